@@ -1,0 +1,114 @@
+"""`Executor`: runs a graph."""
+
+import warnings
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from minigraph.core import pool
+from minigraph.core.builder import Builder, Recorded
+from minigraph.core.context import quietly
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import AttrError, DTypeError, FeedError, TraceError
+from minigraph.core.explain import describe
+from minigraph.core.ir import Value
+from minigraph.core.source import located, user_frame
+from minigraph.core.tensor import Tensor
+from minigraph.executor.feeds import bind_feed
+from minigraph.executor.llvm import compiler
+from minigraph.executor.passes import PASSES
+from minigraph.executor.plan import Plan
+from minigraph.executor.program import Program
+
+_MOST_PROGRAMS = 32  # for each graph
+_programs: weakref.WeakKeyDictionary[Builder, dict[Hashable, Program]] = weakref.WeakKeyDictionary()
+
+
+@cache
+def _native_or_numpy() -> str:
+    if compiler.available():
+        return "native"
+    message = "llvmlite is not installed, so graphs run on the slower numpy backend"
+    warnings.warn(message, RuntimeWarning, stacklevel=user_frame()[1])
+    return "numpy"
+
+
+class Executor:
+    """Runs graphs, as fused native code or, with `backend="numpy"`, one NumPy kernel at a time.
+
+    `threads` defaults to MINIGRAPH_NUM_THREADS, or else to the CPUs that the process may use.
+    """
+
+    def __init__(self, backend: str = "native", threads: int | None = None) -> None:
+        if not isinstance(backend, str) or backend not in PASSES:
+            raise AttrError(located(f"backend must be 'native' or 'numpy', not {backend!r}"))
+        if threads is not None:
+            whole = hasattr(threads, "__index__") and not isinstance(threads, bool)
+            if not whole or not 1 <= threads <= pool.MAX_THREADS:
+                expected = f"None or an integer from 1 to {pool.MAX_THREADS}"
+                raise AttrError(located(f"threads must be {expected}, not {threads!r}"))
+        self.backend, self.threads = backend, threads
+
+    def run(
+        self, graph: Recorded, feed: Mapping[str, Any] | None = None, fetch: Any = None
+    ) -> list[Array]:
+        """Compute `fetch`: tensors of the graph, or names of its outputs, which are the default.
+
+        Only what they need is run, and only the inputs that they need must be fed.
+        """
+        builder = _builder_of(graph)
+        program = self._program(builder, list(_fetched(builder, fetch).values()))
+        return quietly(_run, program, builder, {} if feed is None else feed)
+
+    def plan(self, graph: Recorded, fetch: Any = None) -> Plan:
+        """The steps that `run` would take. Print it, or draw it."""
+        builder = _builder_of(graph)
+        fetched = _fetched(builder, fetch)
+        return Plan(self._program(builder, list(fetched.values())), [name for _, name in fetched])
+
+    def _program(self, builder: Builder, fetched: Sequence[Value]) -> Program:
+        backend = _native_or_numpy() if self.backend == "native" else self.backend
+        threads = int(self.threads or pool.default_threads())
+        programs, key = _programs.setdefault(builder, {}), (backend, threads, *fetched)
+        if (program := programs.get(key)) is None:
+            if len(programs) >= _MOST_PROGRAMS:
+                programs.clear()
+            program = programs[key] = quietly(Program, builder.block(fetched), backend, threads)
+        return program
+
+    def __repr__(self) -> str:
+        return f"Executor(backend={self.backend!r}, threads={self.threads})"
+
+
+def _run(program: Program, builder: Builder, feed: Any) -> list[Array]:
+    return program.run(*bind_feed(builder.inputs, program.required, feed))
+
+
+def _builder_of(graph: Any) -> Builder:
+    if not isinstance(graph, Recorded):
+        raise DTypeError(located(f"expected a Graph, not {describe(graph)}"))
+    return graph._builder
+
+
+def _fetched(builder: Builder, fetch: Any) -> dict[tuple[int, str], Value]:
+    """The values asked for, by their position and the name that they were asked for by."""
+    if fetch is None:
+        if not builder.outputs:
+            raise FeedError(
+                located("the graph has no outputs; mark one with mg.output, or pass fetch")
+            )
+        fetch = list(builder.outputs)
+    fetched = {}
+    for position, item in enumerate(fetch if isinstance(fetch, list | tuple) else [fetch]):
+        if isinstance(item, str) and item in builder.outputs:
+            fetched[position, item] = builder.outputs[item]
+        elif not isinstance(item, Tensor):
+            expected = f"a tensor of the graph or one of its outputs, {list(builder.outputs)}"
+            raise FeedError(located(f"cannot fetch {describe(item)}; expected {expected}"))
+        elif item._place is None or item._place.cell.builder is not builder:
+            origin = "belongs to another graph" if item._place else "is eager, and in no graph"
+            raise TraceError(located(f"cannot fetch a tensor ({describe(item)}) that {origin}"))
+        else:
+            fetched[position, ""] = item._place.read()
+    return fetched

@@ -1,0 +1,1 @@
+"""From a loop nest to machine code. Only `compiler` touches llvmlite."""

@@ -1,0 +1,89 @@
+"""Compiling kernels for this machine, and keeping the most recent ones."""
+
+import ctypes
+import importlib.util
+import itertools
+import os
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+from minigraph.executor.llvm.kernel import Structure, kernel_text
+
+MOST_KERNELS = 1024
+
+# ctypes lets go of the interpreter lock for the call.
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.py_object, ctypes.c_void_p)
+
+# Held across `fork`: a child that inherits LLVM in mid-compilation would hang.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire,
+        after_in_parent=_lock.release,
+        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+    )
+
+
+def available() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
+
+
+class _Host:
+    def __init__(self) -> None:
+        from llvmlite import binding
+
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        features = binding.get_host_cpu_features()
+        self.binding = binding
+        self.vector_bytes = 64 if features.get("avx512bw") else 32 if features.get("avx2") else 16
+        self.machine = binding.Target.from_triple(
+            binding.get_process_triple()
+        ).create_target_machine(
+            cpu=binding.get_host_cpu_name(),
+            features=features.flatten(),
+            opt=2,
+            reloc="pic",
+            codemodel="small",
+            jit=True,
+        )
+        self.linker = binding.create_lljit_compiler()
+        self.names = itertools.count()
+
+    def assemble(self, text: str) -> bytes:
+        """Code generation alone. The text is explicit vector code, and LLVM's optimiser leaks."""
+        with (
+            self.binding.create_context() as context,
+            self.binding.parse_assembly(text, context) as module,
+        ):
+            module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
+            module.verify()
+            return self.machine.emit_object(module)
+
+    def link(self, machine_code: bytes) -> Any:
+        """A symbol that the process lacks is an exception here, not a crash at the first call."""
+        library = (
+            self.binding.JITLibraryBuilder().add_object_img(machine_code).add_current_process()
+        )
+        return library.export_symbol("kernel").link(self.linker, f"kernel{next(self.names)}")
+
+
+_host = cache(_Host)
+
+
+class Kernel:
+    """Machine code, which stays loaded for as long as this object lives."""
+
+    def __init__(self, structure: Structure) -> None:
+        with _lock:
+            host = _host()
+            self._library = host.link(host.assemble(kernel_text(structure, host.vector_bytes)))
+            self.call = _SIGNATURE(self._library["kernel"])
+
+    def __del__(self, lock: Any = _lock) -> None:
+        with lock:
+            self._library = None
+
+
+compiled = lru_cache(maxsize=MOST_KERNELS)(Kernel)

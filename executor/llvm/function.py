@@ -1,0 +1,94 @@
+"""Writing one LLVM function as text. No text of a user's ever reaches it."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Function:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.declarations: dict[str, None] = {}
+        self.block = "entry"
+        self._slots: list[str] = []
+        self._numbers = itertools.count()
+
+    def value(self, instruction: str) -> str:
+        name = f"%v{next(self._numbers)}"
+        self.lines.append(f"  {name} = {instruction}")
+        return name
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(f"  {instruction}")
+
+    def slot(self, type_: str) -> str:
+        """Stack memory that starts as zeros."""
+        name = f"%v{next(self._numbers)}"
+        self._slots += [
+            f"  {name} = alloca {type_}",
+            f"  store {type_} zeroinitializer, ptr {name}",
+        ]
+        return name
+
+    def call(self, result: str, name: str, *args: tuple[str, str]) -> str:
+        """Call an intrinsic or an outside function, with (type, value) pairs."""
+        self.declarations[f"declare {result} @{name}({', '.join(t for t, _ in args)})"] = None
+        return self.value(f"call {result} @{name}({', '.join(map(' '.join, args))})")
+
+    def offset(self, pointer: str, bytes_: str | int) -> str:
+        return self.value(f"getelementptr i8, ptr {pointer}, i64 {bytes_}") if bytes_ else pointer
+
+    def advance(self, pointer: str, count: str | int, stride: str | int) -> str:
+        return self.offset(pointer, self.value(f"mul i64 {count}, {stride}"))
+
+    def label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def enter(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.block = label
+
+    @contextmanager
+    def loop(self, start: str | int, stop: str | int, step: int = 1) -> Iterator[str]:
+        """A loop that runs at least once."""
+        before, (body, latch, after) = self.block, (self.label() for _ in range(3))
+        self.do(f"br label %{body}")
+        self.enter(body)
+        counter = self.value(f"phi i64 [{start}, %{before}], [%{latch}.next, %{latch}]")
+        yield counter
+        self.do(f"br label %{latch}")
+        self.enter(latch)
+        self.do(f"%{latch}.next = add nsw i64 {counter}, {step}")
+        again = self.value(f"icmp slt i64 %{latch}.next, {stop}")
+        self.do(f"br i1 {again}, label %{body}, label %{after}, !prof !1")
+        self.enter(after)
+
+    @contextmanager
+    def seldom(self, condition: str) -> Iterator["Branch"]:
+        """Code that runs only if `condition` holds, which it is not expected to."""
+        branch, body, after = Branch(self, self.block), self.label(), self.label()
+        self.do(f"br i1 {condition}, label %{body}, label %{after}, !prof !0")
+        self.enter(body)
+        yield branch
+        branch.end = self.block
+        self.do(f"br label %{after}")
+        self.enter(after)
+
+    def text(self, header: str) -> str:
+        return "\n".join([f"{header} {{", "entry:", *self._slots, *self.lines, "}"])
+
+
+class Branch:
+    def __init__(self, function: Function, start: str) -> None:
+        self.function, self.start, self.end = function, start, start
+
+    def merge(self, type_: str, if_taken: str, if_not: str) -> str:
+        """Call this straight after the branch."""
+        return self.function.value(
+            f"phi {type_} [{if_taken}, %{self.end}], [{if_not}, %{self.start}]"
+        )
+
+
+BRANCH_WEIGHTS = (
+    '!0 = !{!"branch_weights", i32 1, i32 2000}\n!1 = !{!"branch_weights", i32 64, i32 1}'
+)

@@ -1,0 +1,107 @@
+"""An elementwise node's formula, flattened into code that is shared by all nodes like it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import exact_key
+from minigraph.core.conversions import convert, widen
+from minigraph.core.ir import Node
+from minigraph.core.scalar import Expr, argument
+
+_FREE = ("operand", "argument", "literal", "view")
+_MOST_REMEMBERED = 4096
+
+
+class Instruction(NamedTuple):
+    """`args` are earlier instructions. The detail of an operand or an argument is its position."""
+
+    name: str
+    dtype: dt.DType
+    args: tuple[int, ...]
+    detail: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """Instructions, of which the last is the result. Equal code is one object, quick to compare."""
+
+    instructions: tuple[Instruction, ...]
+    cost: int
+
+
+class Formula(NamedTuple):
+    code: Code
+    arguments: tuple[np.generic, ...]
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _code(instructions: tuple[Instruction, ...]) -> Code:
+    return Code(instructions, sum(each.name not in _FREE for each in instructions))
+
+
+_remembered: dict[Hashable, Formula | str] = {}
+
+
+def formula_of(node: Node) -> Formula | str:
+    """The node's formula, or the reason why it has none."""
+    op = node.op
+    if not op.formula:
+        return "it has no lowering" if op.kind != "reduction" else "reductions run on NumPy kernels"
+    special = None if op.specialises_on is None else node.inputs[op.specialises_on]
+    single = special is not None and not special.shape
+    known = special.constant if special and single else None
+    key = (
+        op,
+        *[value.dtype for value in node.inputs],
+        exact_key(node.attrs) if node.attrs else None,
+        single and exact_key(known),
+    )
+    if (formula := _remembered.get(key)) is None:
+        operands = [
+            widen(Expr("operand", value.dtype, detail=(position, single and value is special)))
+            for position, value in enumerate(node.inputs)
+        ]
+        if known is not None and op.specialises_on is not None:
+            operands[op.specialises_on] = argument(known, dt.widened(known.dtype))
+        result = op.formula(*operands, **node.attrs)
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        formula = result if isinstance(result, str) else _flatten(_rounded(result, node))
+        _remembered[key] = formula
+    return formula
+
+
+def _rounded(result: Expr, node: Node) -> Expr:
+    """Half types are computed in float32, and round after each op."""
+    dtype = node.outputs[0].dtype
+    assert result.dtype in (dtype, dt.widened(dtype)), f"{node.op}: {result.dtype} is not {dtype}"
+    return convert(result, dtype)
+
+
+def _flatten(result: Expr) -> Formula:
+    positions: dict[Instruction, int] = {}
+    visited: dict[int, int] = {}
+    arguments: list[np.generic] = []
+    pending = [result]
+    while pending:
+        expr = pending[-1]
+        if missing := [arg for arg in expr.args if id(arg) not in visited]:
+            pending += reversed(missing)
+            continue
+        if id(pending.pop()) in visited:
+            continue
+        detail = expr.detail[0] if expr.name == "operand" else expr.detail
+        if expr.name == "argument":
+            arguments.append(detail)
+            detail = len(arguments) - 1
+        args = tuple(visited[id(arg)] for arg in expr.args)
+        instruction = Instruction(expr.name, expr.dtype, args, detail)
+        visited[id(expr)] = positions.setdefault(instruction, len(positions))
+    return Formula(_code(tuple(positions)), tuple(arguments))

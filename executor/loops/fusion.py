@@ -1,0 +1,163 @@
+"""Fusion: which nodes share a kernel.
+
+One walk, from the outputs back. When it comes to a node, all the node's readers have been placed,
+so it knows at which indices each kernel wants the value, and whether anything needs it in memory.
+A kernel runs where its last node stood, which keeps the steps in a valid order.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from minigraph.core.indices import Index, broadcast_index
+from minigraph.core.ir import Block, Node, Value
+from minigraph.executor.loops.formulas import Formula, formula_of
+from minigraph.executor.loops.groups import MOST_STORES, Group, Member
+
+# A view or a copy is repeated in at most this many places. Without a bound, a chain of them that
+# is read at every link would take quadratic time.
+_MOST_COPIES = 8
+
+Use = tuple[Group, Index]
+
+
+class Unfused(NamedTuple):
+    node: Node
+    reason: str
+
+
+def fuse(block: Block) -> list[Group | Unfused]:
+    """The block's steps, in an order in which they can run."""
+    return _Fusion(block).run()
+
+
+class _Fusion:
+    def __init__(self, block: Block) -> None:
+        self.nodes = block.nodes
+        self.steps: list[Group | Unfused] = []
+        self.uses: defaultdict[Value, dict[Use, None]] = defaultdict(dict)
+        # For a value that must be in memory: the first position that needs it there, and why.
+        self.in_memory: dict[Value, tuple[float, str]] = dict.fromkeys(
+            block.outputs, (math.inf, "its result is fetched")
+        )
+        self.families = _families(block.nodes)
+        self.newest: dict[Value, Group] = {}
+
+    def run(self) -> list[Group | Unfused]:
+        for position in reversed(range(len(self.nodes))):
+            node = self.nodes[position]
+            for value in node.sized_by:
+                self.in_memory[value] = (position, f"{node.op} needs its size")
+            if node.op.index_map:
+                reason = self._place_view(node)
+            elif isinstance(formula := formula_of(node), str):
+                reason = formula
+            else:
+                self._place_elementwise(node, formula, position)
+                continue
+            if reason:
+                self.steps.append(Unfused(node, reason))
+                for value in node.inputs:
+                    self.in_memory[value] = (position, f"{node.op} reads its result from memory")
+        return self.steps[::-1]
+
+    def _place_view(self, node: Node) -> str | None:
+        """Turn a view into index arithmetic in the kernels that read it, or say why not."""
+        assert node.op.index_map
+        [value], [operand] = node.outputs, node.inputs
+        uses = self.uses.pop(value, {})
+        if value in self.in_memory:
+            return f"a view; {self.in_memory[value][1]}"
+        if len(uses) > _MOST_COPIES:
+            return "a view that is read in many places"
+        mapped = [node.op.index_map(i, operand.spec, g.unravel, **node.attrs) for g, i in uses]
+        if None in mapped:
+            return "a view whose indices would need a division"
+        for (group, index), inner in zip(uses, mapped, strict=True):
+            self._add(group, index, Member(node, None, [inner]))
+        return None
+
+    def _place_elementwise(self, node: Node, formula: Formula, position: int) -> None:
+        [value], cost = node.outputs, formula.code.cost
+        uses = list(self.uses.pop(value, ()))
+        needed_at, reason = self.in_memory.get(value, (math.inf, ""))
+        if not reason and not (reason := _refusal_to_inline(uses, cost)):
+            uses[0][0].spare -= _waste(uses, cost) if cost else 0
+            for group, index in uses:
+                self._compute(group, index, node, formula)
+            return
+
+        family = self.families[value]
+        first_reader = min((group for group, _ in uses), key=lambda g: g.position, default=None)
+        for host in (first_reader, self.newest.get(family)):
+            if host and host.position < needed_at and _can_store(host, value, uses, cost):
+                break
+        else:
+            host = self.newest[family] = Group(value.shape, position, reason)
+            self.steps.append(host)
+        host.stored.append(value)
+        self._compute(host, host.index, node, formula)
+
+    def _compute(self, group: Group, index: Index, node: Node, formula: Formula) -> None:
+        shape = node.outputs[0].shape
+        indices = [
+            index if v.shape == shape else broadcast_index(index, v.shape) for v in node.inputs
+        ]
+        group.instructions += formula.code.cost
+        self._add(group, index, Member(node, formula, indices))
+
+    def _add(self, group: Group, index: Index, member: Member) -> None:
+        group.members[member.node.outputs[0], index] = member
+        for operand, inner in zip(member.node.inputs, member.operand_indices, strict=True):
+            if operand.constant is None:
+                self.uses[operand][group, inner] = None
+
+
+def _waste(uses: Sequence[Use], cost: int) -> int:
+    group = uses[0][0]
+    return cost * (len(uses) - 1 + any(group.repeats(index) for _, index in uses))
+
+
+def _refusal_to_inline(uses: Sequence[Use], cost: int) -> str:
+    """Why a value cannot simply be computed where it is used, without being stored."""
+    group = uses[0][0]
+    if not all(each.has_room(cost * len(uses)) for each, _ in uses):
+        return "the next kernel is full"
+    if not cost and len(uses) <= _MOST_COPIES:
+        return ""
+    if not cost or any(each is not group for each, _ in uses):
+        return "several kernels read its result"
+    return "fusing it would repeat its work" if _waste(uses, cost) > group.spare else ""
+
+
+def _can_store(host: Group, value: Value, uses: Sequence[Use], cost: int) -> bool:
+    """Whether a kernel can make `value` as one more output, in time for all that read it."""
+    return (
+        host.shape == value.shape
+        and host.has_room(cost)
+        and len(host.stored) < MOST_STORES
+        and all(i == host.index if g is host else g.position > host.position for g, i in uses)
+    )
+
+
+def _families(nodes: Sequence[Node]) -> dict[Value, Value]:
+    """One representative for all values that elementwise ops of one shape connect.
+
+    Only these share a kernel without one feeding the other: they read the same memory.
+    """
+    parent: dict[Value, Value] = {}
+
+    def root(value: Value) -> Value:
+        while (above := parent.setdefault(value, value)) is not value:
+            parent[value] = value = parent[above]
+        return value
+
+    for node in nodes:
+        if node.op.formula:
+            [result] = node.outputs
+            root(result)
+            for operand in node.inputs:
+                if operand.constant is None and operand.shape == result.shape:
+                    parent[root(result)] = root(operand)
+    return {value: root(value) for value in list(parent)}

@@ -1,0 +1,120 @@
+"""A group: the nodes that fusion has put in one kernel so far, and the index each is needed at."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from minigraph.core.indices import Index
+from minigraph.core.ir import Node, Value
+from minigraph.core.sizes import (
+    Dim,
+    Shape,
+    product,
+    same,
+    substitute,
+    symbol,
+    symbol_name,
+    symbols_in,
+)
+from minigraph.executor.loops.formulas import Formula
+from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
+
+# LLVM's time grows faster than the code does, so a long chain becomes several kernels.
+MOST_INSTRUCTIONS = 600
+MOST_NODES = 256
+MOST_STORES = 16
+# Instructions that a kernel may spend, for each element, on computing a value more than once.
+# Up to about this many cost less than storing the value and loading it again.
+SPARE_INSTRUCTIONS = 8
+
+_variable = cache(symbol)
+
+
+class Member(NamedTuple):
+    node: Node
+    formula: Formula | None  # a view has none
+    operand_indices: Sequence[Index]
+
+
+class Group:
+    def __init__(self, shape: Shape, position: int, reason: str) -> None:
+        self.shape, self.position, self.reason = shape, position, reason
+        self.index: Index = tuple(0 if same(n, 1) else _variable(i) for i, n in enumerate(shape))
+        self.extents: dict[int, Dim] = dict(enumerate(shape))
+        # Variables that a reshape has split into finer ones.
+        self.splits: dict[int, list[int]] = {}
+        self.members: dict[tuple[Value, Index], Member] = {}
+        self.stored: list[Value] = []
+        self.instructions = 0
+        self.spare = SPARE_INSTRUCTIONS
+
+    def has_room(self, cost: int) -> bool:
+        return self.instructions + cost <= MOST_INSTRUCTIONS and len(self.members) < MOST_NODES
+
+    def unravel(self, flat: Dim, sizes: Shape) -> list[Dim] | None:
+        """Split a whole loop into one loop for each size, which keeps every index affine."""
+        name = symbol_name(flat)
+        if not isinstance(name, int) or not same(self.extents[name], product(sizes)):
+            return None
+        if name not in self.splits:
+            self.splits[name] = list(range(len(self.extents), len(self.extents) + len(sizes)))
+            self.extents.update(zip(self.splits[name], sizes, strict=True))
+        parts = self.splits[name]
+        return (
+            list(map(_variable, parts)) if tuple(self.extents[p] for p in parts) == sizes else None
+        )
+
+    def repeats(self, index: Index) -> bool:
+        """Whether the loops would come to the same element of a value again and again."""
+        if index == self.index:
+            return False
+        used = symbols_in(index) & self.extents.keys()
+
+        def covered(name: int) -> bool:
+            whole = name in used or same(self.extents[name], 1)
+            return whole or (name in self.splits and all(map(covered, self.splits[name])))
+
+        # A value that depends on no loop is computed once, ahead of them all.
+        return bool(used) and not all(map(covered, range(len(self.shape))))
+
+    def nodes(self) -> list[Node]:
+        return list({id(m.node): m.node for m in reversed(self.members.values())}.values())
+
+    def nest(self) -> Nest:
+        finest: dict[int, Dim] = {}
+        for name in sorted(self.splits, reverse=True):
+            flat: Dim = 0
+            for part in self.splits[name]:
+                flat = flat * self.extents[part] + finest.get(part, _variable(part))
+            finest[name] = flat
+
+        def refined(index: Index) -> Index:
+            return tuple(substitute(i, finest) for i in index) if finest else index
+
+        def leaves(name: int) -> list[int]:
+            return (
+                [leaf for p in self.splits[name] for leaf in leaves(p)]
+                if name in finest
+                else [name]
+            )
+
+        statements: list[Statement] = []
+        made: dict[tuple[Value, Index], int] = {}
+
+        def statement_for(value: Value, index: Index) -> int:
+            if (value, index) not in made:
+                made[value, index] = len(statements)
+                if value.constant is not None and not value.shape:
+                    statements.append(Constant(value.constant.flat[0]))
+                else:
+                    statements.append(Load(value, refined(index)))
+            return made[value, index]
+
+        for key, (node, formula, indices) in reversed(self.members.items()):
+            operands = tuple(map(statement_for, node.inputs, indices))
+            made[key] = len(statements) if formula else operands[0]
+            if formula:
+                statements.append(Compute(formula, operands))
+        stores = [Store(v, refined(self.index), made[v, self.index]) for v in reversed(self.stored)]
+        order = [leaf for name in range(len(self.shape)) for leaf in leaves(name)]
+        return Nest({name: self.extents[name] for name in order}, tuple(statements), tuple(stores))

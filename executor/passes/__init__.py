@@ -1,0 +1,23 @@
+"""Passes: functions from a block to a block that gives the same results, bit for bit."""
+
+from collections.abc import Callable
+
+from minigraph.core.ir import Block
+from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
+from minigraph.executor.passes.constant_folding import fold_constants
+from minigraph.executor.passes.dead_code import remove_dead_code
+from minigraph.executor.passes.expansion import expand_lowerings
+
+Pass = Callable[[Block], Block]
+
+# Dead code goes first, so that a node which nobody needs is never run, and cannot fail.
+PASSES: dict[str, list[Pass]] = {
+    "numpy": [remove_dead_code, fold_constants, merge_common_subexpressions, remove_dead_code],
+    "native": [
+        remove_dead_code,
+        expand_lowerings,
+        fold_constants,
+        merge_common_subexpressions,
+        remove_dead_code,
+    ],
+}

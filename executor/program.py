@@ -1,0 +1,104 @@
+"""A block made ready to run: optimised, fused and scheduled."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context, pool
+from minigraph.core.conditions import Condition
+from minigraph.core.dtypes import Array
+from minigraph.core.interpreter import Sizes, check_conditions
+from minigraph.core.ir import Block, Node, Value
+from minigraph.core.sizes import symbols_in
+from minigraph.executor.loops.fusion import Unfused, fuse
+from minigraph.executor.native_step import NativeStep
+from minigraph.executor.passes import PASSES
+from minigraph.executor.scheduler import Wave, schedule
+from minigraph.executor.steps import NumpyStep, Step
+
+
+class Program:
+    """Make and run it with `context.quietly`. Several threads may run it at once."""
+
+    def __init__(self, block: Block, backend: str, threads: int) -> None:
+        for each in PASSES[backend]:
+            block = each(block)
+        self.block, self.backend, self.threads = block, backend, threads
+        used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
+        parts = fuse(block) if backend == "native" else [Unfused(n, "") for n in block.nodes]
+        steps = [NumpyStep(*p, used) if isinstance(p, Unfused) else NativeStep(p) for p in parts]
+        self.waves = schedule(steps, block.outputs, threads)
+        self.required = [value for value in block.inputs if value in used]
+        self._constants = {value: value.constant for value in used if value.constant is not None}
+
+        # Conditions on fed sizes are checked before any work; the rest just before their step.
+        fed = symbols_in(size for value in block.inputs for size in value.shape)
+        self._feed_conditions: dict[Condition, Node] = {}
+        self._step_conditions: dict[Step, list[tuple[Node, Condition]]] = {}
+        for step in steps:
+            for node, condition in ((n, c) for n in step.nodes for c in n.conditions):
+                if condition.symbols <= fed:
+                    self._feed_conditions.setdefault(condition, node)
+                else:
+                    self._step_conditions.setdefault(step, []).append((node, condition))
+        self._owners = _owners(steps, block.outputs)
+
+    def run(self, arrays: dict[Value, Any], sizes: Sizes) -> list[Array]:
+        """The outputs, for inputs that are known to match. This empties `arrays` as it goes."""
+        context.threads.set(self.threads)
+        if self._feed_conditions:
+            check_conditions(((n, c) for c, n in self._feed_conditions.items()), sizes, fed=True)
+        arrays.update(self._constants)
+        for wave in self.waves:
+            if len(wave.steps) == 1:
+                self._run_step(wave.steps[0], arrays, sizes)
+            else:
+                self._run_wave(wave, arrays, sizes)
+            for value in wave.frees:
+                del arrays[value]
+        return [
+            _own(arrays[value], owner)
+            for value, owner in zip(self.block.outputs, self._owners, strict=True)
+        ]
+
+    def _run_step(self, step: Step, arrays: dict[Value, Array], sizes: Sizes) -> None:
+        if step in self._step_conditions:
+            check_conditions(self._step_conditions[step], sizes)
+        results = step.run([arrays[value] for value in step.inputs], sizes)
+        arrays.update(zip(step.outputs, results, strict=True))
+
+    def _run_wave(self, wave: Wave, arrays: dict[Value, Array], sizes: Sizes) -> None:
+        durations = []
+
+        def timed(step: Step) -> None:
+            start = time.perf_counter_ns()
+            self._run_step(step, arrays, sizes)
+            durations.append(time.perf_counter_ns() - start)
+
+        pool.for_each(timed, wave.steps, self.threads if wave.side_by_side else 1)
+        wave.side_by_side = sum(durations) - max(durations) > pool.NANOSECONDS_PER_THREAD
+
+
+def _owners(steps: Sequence[Step], fetched: Sequence[Value]) -> list[str]:
+    """Whether each result is new memory, a view of new memory that is its alone, or shared."""
+    base: dict[Value, Value | None] = {}
+    for step in steps:
+        for value in step.outputs:
+            base[value] = base.get(step.inputs[0]) if step.is_view else value
+    claimed: set[Value | None] = {None}
+    owners = []
+    for value in fetched:
+        root = base.get(value)
+        owners.append("shared" if root in claimed else "new" if root is value else "view")
+        claimed.add(root)
+    return owners
+
+
+def _own(array: Array, owner: str) -> Array:
+    """An array that is the caller's alone, and keeps no larger buffer alive."""
+    if owner == "view":
+        whole = array.base if isinstance(array.base, np.ndarray) else array
+        owner = "new" if array.flags.writeable and array.nbytes == whole.nbytes else "shared"
+    return array if owner == "new" else np.array(array, order="C")

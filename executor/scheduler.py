@@ -1,0 +1,92 @@
+"""Ordering steps into waves, and deciding when each buffer is freed or written over."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from minigraph.core.ir import Value
+from minigraph.executor.steps import Step
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+# How far ahead, in steps, the scheduler looks for one to run beside another. Whatever it starts
+# early holds memory for longer.
+_LOOKAHEAD = 32
+
+
+class Wave:
+    """Steps that do not depend on each other, and the values that are dead after them."""
+
+    __slots__ = ("frees", "side_by_side", "steps")
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = steps
+        self.frees: list[Value] = []
+        # Cleared while the steps prove too quick to be worth waking a thread for.
+        self.side_by_side = len(steps) > 1
+
+
+def dependency_graph(steps: Sequence[Step]) -> nx.DiGraph[int]:
+    """An edge from each step to those that need its results. A step is its position."""
+    import networkx as nx
+
+    maker = {value: i for i, step in enumerate(steps) for value in step.outputs}
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(len(steps)))
+    graph.add_edges_from(
+        (maker[value], i) for i, step in enumerate(steps) for value in step.needs if value in maker
+    )
+    return graph
+
+
+def schedule(steps: Sequence[Step], fetched: Sequence[Value], threads: int) -> list[Wave]:
+    # One step has one order, and networkx takes longer to load than a kernel to compile.
+    ordered = _in_waves(steps, threads) if len(steps) > 1 else ([step] for step in steps)
+    waves = [Wave(each) for each in ordered]
+    _plan_memory(waves, set(fetched))
+    return waves
+
+
+def _in_waves(steps: Sequence[Step], threads: int) -> Iterator[list[Step]]:
+    """The program's order, except that a single-core step waits a little for company."""
+    graph = dependency_graph(steps)
+    waiting = dict(graph.in_degree)
+    ready = [i for i, count in waiting.items() if not count]
+    held: list[int] = []
+    while ready or held:
+        if held and (not ready or len(held) == threads or ready[0] > held[0] + _LOOKAHEAD):
+            wave, held = held, []
+        elif steps[first := heapq.heappop(ready)].shares_cores:
+            held.append(first)
+            continue
+        else:
+            wave = [first]
+        yield [steps[i] for i in wave]
+        for follower in (j for i in wave for j in graph.successors(i)):
+            waiting[follower] -= 1
+            if not waiting[follower]:
+                heapq.heappush(ready, follower)
+    assert not any(waiting.values()), "the steps depend on each other in a cycle"
+
+
+def _plan_memory(waves: Sequence[Wave], fetched: set[Value]) -> None:
+    last_use: dict[Value, Wave] = {}
+    # Values whose memory this run allocated, and no view reaches.
+    owned: set[Value] = set()
+    for wave in waves:
+        for step in wave.steps:
+            last_use.update(dict.fromkeys((*step.needs, *step.outputs), wave))
+            if step.is_view:
+                owned.difference_update(step.inputs)
+            else:
+                owned.update(step.outputs)
+    for value, wave in last_use.items():
+        if value not in fetched and value.constant is None:
+            wave.frees.append(value)
+    for wave in waves:
+        for step in wave.steps:
+            others = [value for other in wave.steps if other is not step for value in other.inputs]
+            step.take_over(owned.intersection(wave.frees).difference(others))

@@ -1,0 +1,49 @@
+"""Steps: the units that the scheduler orders and runs."""
+
+from collections.abc import Collection, Sequence
+
+from minigraph.core.dtypes import Array
+from minigraph.core.interpreter import Sizes, run_node
+from minigraph.core.ir import Node, Value
+
+
+class Step:
+    """Some nodes that run as one."""
+
+    backend: str
+    # The step uses one core, as far as we know, so others may run beside it.
+    shares_cores = False
+    # Its outputs may be its input's memory.
+    is_view = False
+
+    def __init__(
+        self, nodes: Sequence[Node], inputs: Sequence[Value], outputs: Sequence[Value], reason: str
+    ) -> None:
+        self.nodes, self.inputs, self.outputs, self.reason = nodes, inputs, outputs, reason
+        self.needs = [*inputs, *(value for node in nodes for value in node.sized_by)]
+        # The input whose memory an output takes over, by their positions.
+        self.reuses: dict[int, int] = {}
+
+    def take_over(self, dead: Collection[Value]) -> None:
+        """Plan to write over inputs that nothing else needs, where that is safe."""
+        raise NotImplementedError
+
+    def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
+        raise NotImplementedError
+
+
+class NumpyStep(Step):
+    backend = "numpy"
+
+    def __init__(self, node: Node, reason: str, used: Collection[Value]) -> None:
+        super().__init__([node], node.inputs, node.outputs, reason)
+        self.wanted = [value in used or node.binds for value in node.outputs]
+        self.is_view = node.op.kind == "view"
+        self.shares_cores = not self.is_view and not node.op.uses_all_cores
+
+    def take_over(self, dead: Collection[Value]) -> None:
+        if self.nodes[0].op.overwriting_kernel and self.inputs[0] in dead:
+            self.reuses = {0: 0}
+
+    def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
+        return run_node(self.nodes[0], arrays, sizes, self.wanted, overwrite=bool(self.reuses))

@@ -1,0 +1,127 @@
+"""minigraph: array ops that run eagerly, or as a graph of fused native kernels."""
+
+import os as _os
+from typing import Any as _Any
+
+# In a checkout, `ops` and `executor` lie beside this folder. A wheel has them inside it, and must
+# not look beside itself, where another project's `ops` may be.
+if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
+    __path__.append(_os.path.dirname(__path__[0]))
+
+from minigraph.core.dtypes import named as _dtype
+from minigraph.core.errors import (
+    AttrError,
+    DTypeError,
+    Error,
+    FeedError,
+    GraphFileError,
+    ShapeError,
+    TraceError,
+)
+from minigraph.core.profiles import dtype_profile
+from minigraph.core.registry import get_op, list_ops
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.executor.executor import Executor
+from minigraph.front.graph import Graph, input, output
+from minigraph.front.jit import jit
+from minigraph.front.tracing import trace
+from minigraph.ops import operators as _operators
+from minigraph.ops.arithmetic import (
+    abs,
+    add,
+    divide,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    positive,
+    sqrt,
+    square,
+    subtract,
+)
+from minigraph.ops.casts import asarray, astype, from_dlpack
+from minigraph.ops.comparison import (
+    equal,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    not_equal,
+    where,
+)
+from minigraph.ops.complex_parts import angle, conj, imag, real
+from minigraph.ops.creation import (
+    arange,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from minigraph.ops.custom import register_op
+from minigraph.ops.division import floor_divide, remainder
+from minigraph.ops.exponential import exp, tanh
+from minigraph.ops.joining import concat, stack
+from minigraph.ops.logarithm import log, log2, log10, log_
+from minigraph.ops.logic import (
+    bitwise_and,
+    bitwise_invert,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+)
+from minigraph.ops.matmul import matmul
+from minigraph.ops.power import pow
+from minigraph.ops.reductions import max, mean, min, sum
+from minigraph.ops.reshaping import expand_dims, reshape, squeeze
+from minigraph.ops.rounding import trunc, trunc_
+from minigraph.ops.sorting import argsort, sort, sort_with_indices
+from minigraph.ops.trigonometry import cos, sin, sinc, sinc_
+from minigraph.ops.views import (
+    broadcast_arrays,
+    broadcast_shapes,
+    broadcast_to,
+    matrix_transpose,
+    moveaxis,
+    permute_dims,
+)
+
+__version__ = "0.1.0"
+
+bool = _dtype("bool")
+int8, int16, int32, int64 = map(_dtype, ("int8", "int16", "int32", "int64"))
+uint8, uint16, uint32, uint64 = map(_dtype, ("uint8", "uint16", "uint32", "uint64"))
+float16, float32, float64 = map(_dtype, ("float16", "float32", "float64"))
+complex64, complex128 = map(_dtype, ("complex64", "complex128"))
+
+e = 2.718281828459045
+pi = 3.141592653589793
+inf = float("inf")
+nan = float("nan")
+newaxis = None
+
+
+def __getattr__(name: str) -> _Any:
+    """bfloat16 is loaded on first use, since ml_dtypes is slow to import."""
+    if name == "bfloat16":
+        return _dtype(name)
+    raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
+
+
+_INNER = ("core", "executor", "front", "look", "ops")
+__all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER] + ["bfloat16"]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

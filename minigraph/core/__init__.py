@@ -1,0 +1,1 @@
+"""The core: values, the op registry, dispatch and the graph. It imports no op and no backend."""

@@ -1,0 +1,174 @@
+"""Recording a graph, node by node."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigraph.core.attrs import exact_key, sizes_in
+from minigraph.core.context import quietly
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import AttrError, ShapeError, TraceError
+from minigraph.core.inference import Call, infer
+from minigraph.core.interpreter import evaluate
+from minigraph.core.ir import Block, Node, Value
+from minigraph.core.registry import Op
+from minigraph.core.sizes import symbol, symbol_name, symbols_in
+from minigraph.core.source import Location, user_location
+from minigraph.core.spec import Spec, spec_of
+
+if TYPE_CHECKING:
+    from minigraph.core.cells import View
+
+
+class Builder:
+    """A graph under construction. Nodes are only ever appended, and not after `finish`."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[str, Value] = {}
+        self.outputs: dict[str, Value] = {}
+        self.nodes: list[Node] = []
+        self.finished = False
+        # The value whose shape gives each symbol its size.
+        self.binders: dict[Hashable, Value] = {}
+        # Inputs whose present value Python may look at, and those that it has looked at.
+        self.peekable: dict[Value, Array] = {}
+        self.peeked: set[Value] = set()
+        self.views: weakref.WeakSet[View] = weakref.WeakSet()
+        self._fed_symbols: set[Hashable] = set()
+        self._producers: dict[Value, Node] = {}
+        self._constants: dict[Hashable, Value] = {}
+        self._evaluated: dict[Value, Array] = {}
+        self._evaluated_sizes: dict[Hashable, int] = {}
+
+    def add_input(self, name: str, spec: Spec) -> Value:
+        _check_name(name, self.inputs, "input")
+        bare = {symbol_name(size) for size in spec.shape if size is not None}
+        if unbound := symbols_in(spec.shape) - bare - self._fed_symbols:
+            raise ShapeError(
+                f"no input has {', '.join(sorted(map(str, unbound)))} as a size of its own, "
+                f"so the shape {spec.shape} could not be checked"
+            )
+        value = self.inputs[name] = self._new_value(spec, name)
+        self.adopt_symbols([value])
+        self._fed_symbols.update(symbols_in(value.shape))
+        return value
+
+    def adopt_symbols(self, values: Iterable[Value]) -> None:
+        """Take each symbol from the first of these values that has it as a size."""
+        for value in values:
+            for size in value.shape:
+                if (name := symbol_name(size)) is not None:
+                    self.binders.setdefault(name, value)
+
+    def add_output(self, name: str, value: Value) -> None:
+        _check_name(name, self.outputs, "output")
+        self.outputs[name] = value
+
+    def constant(self, array: Array) -> Value:
+        """A snapshot of `array`. One that is used again unchanged is stored once."""
+        key = exact_key(array) if array.size <= 16 else (id(array), array.shape, array.dtype)
+        known = self._constants.get(key)
+        if known is None or (array.size > 16 and not _same_bits(known.constant, array)):
+            known = self._constants[key] = Value.holding(np.array(array, order="C"))
+        return known
+
+    def append(
+        self, op: Op, inputs: Sequence[Value], call: Call, location: Location | None = None
+    ) -> tuple[Value, ...]:
+        sized_by = self._binders_of(sizes_in(tuple(call.attrs.values()))) if call.attrs else ()
+        outputs = tuple([self._new_value(spec) for spec in call.results])
+        where = location or user_location()
+        binds = any(v.spec is not spec for v, spec in zip(outputs, call.results, strict=True))
+        node = Node(op, tuple(inputs), call.attrs, outputs, where, call.conditions, sized_by, binds)
+        self.nodes.append(node)
+        for value in outputs:
+            self._producers[value] = node
+        return outputs
+
+    def emit(
+        self,
+        op: Op,
+        inputs: Sequence[Value],
+        attrs: Mapping[str, Any],
+        location: Location | None = None,
+    ) -> tuple[Value, ...]:
+        """Infer and append a node whose operands need no promotion."""
+        call = infer(op, [v.shape for v in inputs], [v.dtype for v in inputs], attrs)
+        return self.append(op, inputs, call, location)
+
+    def _new_value(self, spec: Spec, name: str | None = None) -> Value:
+        """A value of `spec`, with a new symbol for each size that is None."""
+        value = Value(spec, name)
+        if any(size is None for size in spec.shape):
+            shape = list(spec.shape)
+            for axis, size in enumerate(shape):
+                if size is None:
+                    self.binders[fresh := f"?{len(self.binders)}"] = value
+                    shape[axis] = symbol(fresh)
+            value.spec = spec_of(tuple(shape), spec.dtype)
+        return value
+
+    def _binders_of(self, sizes: Iterable[Any]) -> tuple[Value, ...]:
+        names = sorted(symbols_in(sizes), key=str)
+        for name in names:
+            if name not in self.binders:
+                raise TraceError(f"the size {name} belongs to another graph")
+        return tuple(dict.fromkeys(self.binders[name] for name in names))
+
+    def peek(self, wanted: Value) -> Array | None:
+        """The data of a value that depends only on constants and peekable inputs."""
+        known, pending, peeked = self._evaluated, [wanted], set()
+        while pending:
+            value = pending[-1]
+            if value in known:
+                pending.pop()
+            elif value.constant is not None:
+                known[value] = value.constant
+            elif value in self.peekable:
+                known[value] = self.peekable[value]
+                peeked.add(value)
+            elif (node := self._producers.get(value)) is None:
+                break
+            elif missing := [each for each in node.needs if each not in known]:
+                pending += missing
+            else:
+                arrays = [known[each] for each in node.inputs]
+                results = quietly(evaluate, node, arrays, self._evaluated_sizes)
+                known.update(zip(node.outputs, results, strict=True))
+        self.peeked |= peeked
+        return known.get(wanted)
+
+    def finish(self) -> None:
+        """Close the graph. Views that a write left behind catch up, so that they can be fetched."""
+        for view in list(self.views):
+            if not view.cell.spoiled:
+                view.read()
+        self.finished = True
+        self._constants.clear()
+        self._evaluated.clear()
+
+    def block(self, outputs: Iterable[Value] | None = None) -> Block:
+        chosen = self.outputs.values() if outputs is None else outputs
+        return Block(tuple(self.inputs.values()), tuple(self.nodes), tuple(chosen))
+
+
+class Recorded:
+    """What the executor knows of a `Graph`."""
+
+    _builder: Builder
+
+
+def _check_name(name: str, taken: Mapping[str, Value], role: str) -> None:
+    if not isinstance(name, str) or not name:
+        raise AttrError(f"the name of an {role} must be a string that is not empty, not {name!r}")
+    if name in taken:
+        raise AttrError(f"the graph already has an {role} named {name!r}")
+
+
+def _same_bits(a: Any, b: Array) -> bool:
+    raw = f"V{b.itemsize}" if b.itemsize > 8 else f"u{b.itemsize}"
+    return bool(np.array_equal(a.view(raw), b.view(raw)))

@@ -1,0 +1,114 @@
+"""What stands behind a traced tensor: a cell, which is its memory, and a chain of views onto it.
+
+The graph holds no mutation. A write gives the cell a new value, and every view of the cell is
+recorded again when it is next read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from minigraph.core.errors import TraceError, WriteError
+from minigraph.core.ir import Value
+from minigraph.core.registry import Op
+from minigraph.core.source import located
+
+if TYPE_CHECKING:
+    from minigraph.core.builder import Builder
+
+
+class Cell:
+    __slots__ = ("builder", "doubtful", "ordered", "read_only", "spoiled", "value", "version")
+
+    def __init__(
+        self, builder: Builder, value: Value, *, ordered: bool = True, read_only: str = ""
+    ) -> None:
+        self.builder, self.value, self.version = builder, value, 0
+        # Whether NumPy is sure to have laid this memory out in C order.
+        self.ordered = ordered
+        # Why it cannot be written, if it cannot.
+        self.read_only = read_only
+        # Cells, this one among them, that may or may not be the same memory.
+        self.doubtful: list[Cell] | None = None
+        self.spoiled = False
+
+    @property
+    def cell(self) -> Cell:
+        return self
+
+    def read(self) -> Value:
+        if self.spoiled:
+            raise TraceError(
+                located(
+                    "a write went to an array, or to a reshape of it, whose memory layout is not "
+                    "known, so the other may or may not have changed.\n  Reshape with copy=True, "
+                    "or make the array C-contiguous first."
+                )
+            )
+        return self.value
+
+    def may_alias(self, other: Cell) -> None:
+        """Note that NumPy might have made the new cell `other` a view of this one."""
+        if self.doubtful is None:
+            self.doubtful = [self]
+        self.doubtful.append(other)
+        other.doubtful, other.read_only = self.doubtful, self.read_only
+
+
+class View:
+    __slots__ = ("__weakref__", "attrs", "cell", "op", "ordered", "parent", "value", "version")
+
+    def __init__(self, parent: Place, op: Op, attrs: Mapping[str, Any], value: Value) -> None:
+        self.parent, self.op, self.attrs, self.value = parent, op, attrs, value
+        self.cell: Cell = parent.cell
+        self.version: int = self.cell.version
+        self.ordered: bool = parent.ordered
+        self.cell.builder.views.add(self)
+
+    def read(self) -> Value:
+        cell = self.cell
+        cell.read()
+        stale: list[View] = []
+        place: Place = self
+        while isinstance(place, View) and place.version != cell.version:
+            stale.append(place)
+            place = place.parent
+        for view in reversed(stale):
+            [view.value] = cell.builder.emit(view.op, [view.parent.value], view.attrs)
+            view.version = cell.version
+        return self.value
+
+
+Place = Cell | View
+
+
+def views_of(place: Place) -> list[View]:
+    """The chain from `place` down to its cell."""
+    chain = []
+    while isinstance(place, View):
+        chain.append(place)
+        place = place.parent
+    return chain
+
+
+def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]) -> None:
+    """Make `place` hold `value`. `write_back` gives a view's parent, given the view's new value."""
+    cell, chain = place.cell, views_of(place)
+    if cell.read_only:
+        raise WriteError(f"the target is read-only: {cell.read_only}")
+    for view in chain:
+        if view.op.write_back is None:
+            raise WriteError(f"the target is read-only: it is a view made by {view.op.name}")
+    place.read()
+    values = [value]
+    for view in chain:
+        values.append(write_back(view, values[-1]))
+
+    cell.version += 1
+    places: list[Place] = [*chain, cell]
+    for changed, new in zip(places, values, strict=True):
+        changed.value, changed.version = new, cell.version
+    for other in cell.doubtful or ():
+        other.spoiled = other is not cell
+    cell.doubtful = None

@@ -1,0 +1,161 @@
+"""The one way in which an op is called: check, infer, then run the kernel or append a node."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import as_array, cast, number_as_array
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell, Place, View
+from minigraph.core.errors import TraceError
+from minigraph.core.explain import explain
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.inference import Call, check_profile, infer
+from minigraph.core.ir import Value
+from minigraph.core.kernels import run_kernel
+from minigraph.core.registry import Op, get_op
+from minigraph.core.sizes import Size
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, traced
+
+# A tensor, or a Python number that is still to get its dtype.
+Operand = Tensor | bool | int | float | complex
+
+_MOST_REMEMBERED = 4096
+_remembered: dict[Hashable, Call] = {}
+
+_CAPTURED = "it was made outside the trace; write to a copy, or pass it to a jit function"
+
+
+def apply(op: Op, /, *operands: Any, **attrs: Any) -> Tensor:
+    """Call an op that has one output."""
+    return dispatch(op, operands, attrs)[0]
+
+
+def dispatch(
+    op: Op, operands: Sequence[Any], attrs: Mapping[str, Any], wanted: Sequence[bool] | None = None
+) -> list[Tensor]:
+    """Call an op. Outputs that are not `wanted` may not be computed, and must be ignored."""
+    try:
+        operands = [x if type(x) is Tensor else as_operand(x) for x in operands]
+        call = _infer_call(op, operands, attrs)
+        if (builder := context.builder.get()) is not None:
+            return _record(builder, op, operands, call)
+        return context.quietly(_run, op, operands, call, wanted)
+    except Exception as error:
+        explain(error, op.name, zip(op.roles(len(operands)), operands, strict=False))
+        raise
+
+
+def as_operand(given: Any) -> Operand:
+    if isinstance(given, Tensor) or type(given) in dt.DEFAULTS:
+        return given
+    if isinstance(given, np.ndarray | np.generic):
+        return eager(as_array(given))
+    if isinstance(given, Size):
+        return given.as_tensor()
+    return FUNCTIONS["asarray"].__wrapped__(given)  # type: ignore[attr-defined]
+
+
+def as_tensor(given: Any) -> Tensor:
+    """An operand as a tensor, for a function that must look at its shape or dtype."""
+    operand = as_operand(given)
+    return operand if isinstance(operand, Tensor) else FUNCTIONS["asarray"](operand)
+
+
+def kind_of(operand: Operand) -> dt.Kind:
+    if not isinstance(operand, Tensor):
+        return type(operand)
+    return dt.python_type(operand.dtype) if operand._form == PYTHON_NUMBER else operand.dtype
+
+
+def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -> Call:
+    shapes = [x.shape if isinstance(x, Tensor) else () for x in operands]
+    kinds = [kind_of(x) for x in operands]
+    if attrs or not op.built_in:
+        call = infer(op, shapes, kinds, attrs)
+    else:
+        # np.dtype("float64") == float, so a key must tell the two apart by other means.
+        key = (op, *shapes, *kinds, *map(type, kinds))
+        if (known := _remembered.get(key)) is None:
+            if len(_remembered) >= _MOST_REMEMBERED:
+                _remembered.clear()
+            known = _remembered[key] = infer(op, shapes, kinds, attrs)
+        call = known
+    if (profile := context.profile.get()) and op.name in profile:
+        check_profile(op, kinds, call, profile[op.name])
+    return call
+
+
+def _run(
+    op: Op, operands: Sequence[Operand], call: Call, wanted: Sequence[bool] | None
+) -> list[Tensor]:
+    arrays = []
+    for operand, dtype in zip(operands, call.dtypes, strict=True):
+        if not isinstance(operand, Tensor):
+            arrays.append(number_as_array(operand, dtype))
+        elif (array := operand._array) is None:
+            raise _stray(operand)
+        else:
+            arrays.append(array if array.dtype == dtype else cast(array, dtype))
+    results = run_kernel(op, arrays, call.attrs, call.results, wanted)
+    return [
+        eager(result, _form(op, spec.shape))
+        for result, spec in zip(results, call.results, strict=True)
+    ]
+
+
+def _record(builder: Builder, op: Op, operands: Sequence[Operand], call: Call) -> list[Tensor]:
+    inputs, places = [], []
+    for operand, dtype in zip(operands, call.dtypes, strict=True):
+        if isinstance(operand, Tensor):
+            places.append(place := place_in(builder, operand))
+            inputs.append(cast_value(builder, place.read(), dtype))
+        else:
+            inputs.append(builder.constant(context.quietly(number_as_array, operand, dtype)))
+    outputs = builder.append(op, inputs, call)
+    if op.kind == "view" and places:
+        return [traced(View(places[0], op, call.attrs, outputs[0]))]
+    # NumPy lays a result out as its operands are laid out.
+    ordered = all(place.ordered for place in places)
+    return [
+        traced(
+            Cell(builder, value, ordered=ordered or len(value.shape) < 2), _form(op, value.shape)
+        )
+        for value in outputs
+    ]
+
+
+def _form(op: Op, shape: tuple[Any, ...]) -> int:
+    return ARRAY if shape or op.kind == "view" else NUMPY_SCALAR
+
+
+def cast_value(builder: Builder, value: Value, dtype: dt.DType) -> Value:
+    if value.dtype == dtype:
+        return value
+    return builder.emit(get_op("astype"), [value], {"dtype": dtype})[0]
+
+
+def place_in(builder: Builder, tensor: Tensor) -> Place:
+    """What stands behind a tensor in the graph being built. An eager one becomes a constant."""
+    if (array := tensor._array) is not None:
+        value = builder.constant(array)
+        return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
+    if tensor._place is None or tensor._place.cell.builder is not builder or builder.finished:
+        raise _stray(tensor)
+    return tensor._place
+
+
+def _stray(tensor: Tensor) -> TraceError:
+    assert tensor._place
+    if tensor._place.cell.builder.finished:
+        return TraceError(
+            "a traced tensor was used after its graph was finished; another graph or an eager "
+            "call can take its data only from Executor.run or from the jit function's result"
+        )
+    return TraceError(
+        "a traced tensor belongs to another graph than the one being built here, in this thread; "
+        "pass it in as an input"
+    )

@@ -1,0 +1,40 @@
+"""Adding the op, its operands and the user's line to an error."""
+
+import reprlib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from minigraph.core.source import Location, user_location
+
+E = TypeVar("E", bound=BaseException)
+
+_MOST_OPERANDS = 4
+
+
+def describe(operand: Any) -> str:
+    """An array's name, if any, with its shape and dtype; anything else as Python shows it."""
+    if not (hasattr(operand, "shape") and hasattr(operand, "dtype")):
+        return reprlib.repr(operand)
+    name = getattr(operand, "name", None)
+    text = f"shape {tuple(operand.shape)}, dtype {operand.dtype}"
+    return f"{name!r}, {text}" if isinstance(name, str) else text
+
+
+def explain(
+    error: E, op: str, operands: Iterable[tuple[str, Any]], where: Location | None = None
+) -> E:
+    """Extend the message of `error`, once. It keeps its type, so that callers can catch it."""
+    if getattr(error, "_explained", False):
+        return error
+    lines = [f"  {role}: {describe(operand)}" for role, operand in operands]
+    if len(lines) > _MOST_OPERANDS:
+        lines[_MOST_OPERANDS - 1 :] = [f"  and {len(lines) - _MOST_OPERANDS + 1} more operands"]
+    plain = len(error.args) <= 1 and str(error) == "".join(map(str, error.args))
+    head, at, place = str(error).partition("\n  at ")
+    lines.append(f"  at {place if at and not where else (where or user_location()).quote()}")
+    if plain and all(isinstance(arg, str) for arg in error.args):
+        error.args = ("\n".join([f"{op}: {head}", *lines]),)
+    else:
+        error.add_note("\n".join([f"in {op}:", *lines]))
+    vars(error)["_explained"] = True
+    return error

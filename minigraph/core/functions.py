@@ -1,0 +1,45 @@
+"""The functions that ops publish, by name. This is how the core calls ops without importing any."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from minigraph.core.errors import CallError, Error
+from minigraph.core.explain import explain
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def public(function: F) -> F:
+    """Publish a function, and give the errors of a bad call to it our type and wording."""
+    name = function.__name__
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except Error as error:
+            explain(error, name, [("operand", a) for a in args if hasattr(a, "shape")])
+            raise
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise
+            # No frame below this one: Python refused the arguments.
+            raise _bad_call(function, args, kwargs, error) from None
+
+    FUNCTIONS[name] = checked
+    return cast(F, checked)
+
+
+def _bad_call(function: Callable[..., Any], args: Any, kwargs: Any, error: TypeError) -> Exception:
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as cause:
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+        expected = f"{function.__name__}{inspect.Signature(bare)}"
+        error = CallError(f"{cause}; expected {expected}, got {len(args)} by position")
+    return explain(error, function.__name__, [])

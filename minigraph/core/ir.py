@@ -1,0 +1,90 @@
+"""The graph proper: values in SSA form, the nodes that make them, and blocks of nodes.
+
+A value does not point to its node. A graph is then a flat list that is freed or pickled without
+recursion, and a pass can change a node's operands while keeping its outputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from minigraph.core.conditions import Condition
+from minigraph.core.dtypes import Array, DType
+from minigraph.core.registry import Op
+from minigraph.core.source import Location
+from minigraph.core.spec import Spec, spec_of
+
+
+class Value:
+    """An input, a constant, or an output of a node. Values compare by identity."""
+
+    __slots__ = ("constant", "name", "spec")
+
+    def __init__(self, spec: Spec, name: str | None = None, constant: Array | None = None) -> None:
+        self.spec, self.name, self.constant = spec, name, constant
+
+    @classmethod
+    def holding(cls, array: Array) -> Value:
+        """A constant. The array must be one that nobody will change."""
+        array.flags.writeable = False
+        return cls(spec_of(array.shape, array.dtype), constant=array)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return self.spec.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.spec.dtype
+
+    def __repr__(self) -> str:
+        return f"<{self.name or 'value'}: {self.spec}>"
+
+
+class Node(NamedTuple):
+    op: Op
+    inputs: tuple[Value, ...]
+    attrs: Mapping[str, Any]
+    outputs: tuple[Value, ...]
+    location: Location
+    # What must hold of the sizes for this node to run.
+    conditions: tuple[Condition, ...] = ()
+    # Values whose data is not read, but whose shapes bind symbols that the attributes use.
+    sized_by: tuple[Value, ...] = ()
+    # An output has a size that depends on the data, and so binds a new symbol.
+    binds: bool = False
+
+    @property
+    def needs(self) -> tuple[Value, ...]:
+        return self.inputs + self.sized_by
+
+    def reading(self, replacements: Mapping[Value, Value]) -> Node:
+        """This node with some of its operands replaced."""
+        if not any(value in replacements for value in self.needs):
+            return self
+        return self._replace(
+            inputs=replaced(self.inputs, replacements),
+            sized_by=replaced(self.sized_by, replacements),
+        )
+
+    def labelled_inputs(self) -> list[tuple[str, Value]]:
+        return list(zip(self.op.roles(len(self.inputs)), self.inputs, strict=True))
+
+    def __repr__(self) -> str:
+        return f"<{self.op.name} at {self.location}>"
+
+
+class Block(NamedTuple):
+    """Nodes in an order in which they can run."""
+
+    inputs: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Value, ...]
+
+    def rewritten(self, nodes: Iterable[Node], replacements: Mapping[Value, Value]) -> Block:
+        return Block(self.inputs, tuple(nodes), replaced(self.outputs, replacements))
+
+
+def replaced(values: Iterable[Value], replacements: Mapping[Value, Value]) -> tuple[Value, ...]:
+    return tuple([replacements.get(value, value) for value in values])

@@ -1,0 +1,131 @@
+"""The thread pool, shared by NumPy kernels, native kernels and the scheduler.
+
+The caller always works too, and takes only helpers that are idle. So nested and concurrent use
+cannot deadlock: at worst the caller does the whole job.
+"""
+
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from minigraph.core import context
+from minigraph.core.errors import AttrError
+
+T = TypeVar("T")
+
+MAX_THREADS = 1024
+# The least work for which waking one more thread pays; `benchmarks/threads.py` measures it.
+NANOSECONDS_PER_THREAD = 120_000
+
+
+@cache
+def default_threads() -> int:
+    given = os.environ.get("MINIGRAPH_NUM_THREADS", "").strip()
+    if not given:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not given.isdecimal() or not 1 <= int(given) <= MAX_THREADS:
+        raise AttrError(f"MINIGRAPH_NUM_THREADS must be from 1 to {MAX_THREADS}, not {given!r}")
+    return int(given)
+
+
+def thread_limit() -> int:
+    return context.threads.get() or default_threads()
+
+
+def threads_for(nanoseconds: float) -> int:
+    """How many threads a job should get, given the time that one would take."""
+    return max(1, min(thread_limit(), int(nanoseconds / NANOSECONDS_PER_THREAD)))
+
+
+class _Job:
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self.work, self.context = work, contextvars.copy_context()
+        self.error: BaseException | None = None
+        self.done = threading.Lock()
+        self.done.acquire()
+
+
+class _Helper:
+    def __init__(self) -> None:
+        self.jobs: list[_Job] = []
+        self.wake = threading.Lock()
+        self.wake.acquire()
+        threading.Thread(target=self._serve, name="minigraph", daemon=True).start()
+
+    def _serve(self) -> None:
+        while self.wake.acquire():
+            self._do(self.jobs.pop())
+
+    def _do(self, job: _Job) -> None:
+        try:
+            job.context.run(job.work)
+        except BaseException as error:
+            job.error = error
+        del job.work  # the caller's arrays must not outlive its call
+        _idle.append(self)
+        job.done.release()
+
+
+_helpers: list[_Helper] = []
+_idle: list[_Helper] = []
+
+
+def _take_helper(most: int) -> _Helper | None:
+    try:
+        return _idle.pop()
+    except IndexError:
+        if len(_helpers) >= most:
+            return None
+        _helpers.append(helper := _Helper())
+        return helper
+
+
+def run_together(work: Callable[[], Any], threads: int) -> None:
+    """Call `work` on up to `threads` threads at once. The calls share out the job themselves."""
+    jobs: list[_Job] = []
+    try:
+        while len(jobs) < threads - 1 and (helper := _take_helper(thread_limit() - 1)):
+            helper.jobs.append(job := _Job(work))
+            helper.wake.release()
+            jobs.append(job)
+        work()
+    finally:
+        for job in jobs:
+            job.done.acquire()
+    for job in jobs:
+        if job.error:
+            raise job.error
+
+
+def for_each(task: Callable[[T], Any], items: Sequence[T], threads: int) -> None:
+    """Call `task` on each item, side by side. The first item that fails decides the error."""
+    pending = iter(list(enumerate(items)))
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        for position, item in pending:
+            try:
+                task(item)
+            except BaseException as error:
+                errors[position] = error
+            if errors:
+                return
+
+    run_together(work, min(threads, len(items)))
+    if errors:
+        raise errors[min(errors)]
+
+
+def _forget_helpers() -> None:
+    """A forked child has none of its parent's threads."""
+    _helpers.clear()
+    _idle.clear()
+    default_threads.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_helpers)

@@ -1,0 +1,38 @@
+"""Finding the line of the user's program that a call came from."""
+
+import linecache
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+_LIBRARY = ("minigraph.core", "minigraph.ops", "minigraph.executor", "minigraph.front", "numpy.")
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def quote(self) -> str:
+        """The location, and the line's text where the file can be read."""
+        text = linecache.getline(self.file, self.line).strip()
+        return f"{self}: {text[:120]}" if text else str(self)
+
+
+def user_frame() -> tuple[FrameType, int]:
+    """The nearest frame outside the library, and its `stacklevel` as seen from the caller."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_LIBRARY):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def user_location() -> Location:
+    frame, _ = user_frame()
+    return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def located(message: str) -> str:
+    return f"{message}\n  at {user_location().quote()}"

@@ -1,0 +1,213 @@
+"""`Tensor`: one class for values that exist and for values that a graph will compute."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.cells import Place
+from minigraph.core.dtypes import Array, DType
+from minigraph.core.errors import CallError, DTypeError, ShapeError, TraceError
+from minigraph.core.explain import describe
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.ir import Value
+from minigraph.core.sizes import Dim, product, same
+from minigraph.core.source import located
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# What a tensor would be in plain NumPy. `+=` rebinds a scalar instead of writing to it, and a
+# Python number also adopts the dtype of the arrays that it meets.
+ARRAY, NUMPY_SCALAR, PYTHON_NUMBER = range(3)
+
+
+class Tensor:
+    """An array: eager, with its data, or traced, with only a shape and a dtype.
+
+    Make one with `asarray`, `input` or any other function.
+    """
+
+    __slots__ = ("__weakref__", "_array", "_form", "_place")
+    _array: Array | None
+    _place: Place | None
+    _form: int
+
+    __array_priority__ = 100  # so that `array + tensor` comes to us
+    __hash__: ClassVar[Any] = None
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        raise CallError(located("a Tensor is made by mg.asarray(data), not by mg.Tensor(data)"))
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return _described(self).shape
+
+    @property
+    def dtype(self) -> DType:
+        return _described(self).dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Dim:
+        return product(self.shape)
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    @property
+    def name(self) -> str | None:
+        """The name given by `input`, if any."""
+        return self._place.value.name if self._place else None
+
+    def numpy(self) -> Array:
+        """The data as a NumPy array, which shares the tensor's memory."""
+        return data_of(self, "x.numpy()").view()
+
+    def tolist(self) -> Any:
+        return data_of(self, "x.tolist()").tolist()
+
+    def item(self) -> Any:
+        return _number(self, "x.item()")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(data_of(self, "NumPy").view(), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return data_of(self, "DLPack").__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (1, 0)  # DLPack's code for the CPU, and its first device
+
+    def __bool__(self) -> bool:
+        return bool(_number(self, "an `if`, `while`, `and`, `or` or bool(x)"))
+
+    def __int__(self) -> int:
+        return int(_number(self, "int(x)"))
+
+    def __float__(self) -> float:
+        return float(_number(self, "float(x)"))
+
+    def __complex__(self) -> complex:
+        return complex(_number(self, "complex(x)"))
+
+    def __index__(self) -> int:
+        if self.ndim or not dt.within(self.dtype, dt.INTEGER):
+            raise DTypeError(located(f"only a 0-d integer is an index, not {describe(self)}"))
+        return int(_number(self, "an index or a size"))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise DTypeError(located("a 0-d tensor has no length and cannot be iterated"))
+        return operator.index(self.shape[0])
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(data_of(self == value, "`in`").any())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return eager, (data_of(self, "pickle"), self._form)
+
+    def __copy__(self) -> Tensor:
+        copied: Tensor = FUNCTIONS["astype"](self, self.dtype)
+        copied._form = self._form
+        return copied
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.__copy__()
+
+    def __format__(self, format_spec: str) -> str:
+        return format(_number(self, "a format"), format_spec) if format_spec else str(self)
+
+    def __repr__(self) -> str:
+        if self._array is None:
+            name = f"{self.name!r}, " if self.name else ""
+            return f"Tensor({name}traced, shape={self.shape}, dtype={self.dtype})"
+        shown = self._array.astype(np.float32) if self.dtype.kind == "V" else self._array
+        text = np.array2string(shown, separator=", ", prefix="Tensor(")
+        shape = f"shape={self.shape}, " if "..." in text or not shown.size else ""
+        return f"Tensor({text}, {shape}dtype={self.dtype})"
+
+    if TYPE_CHECKING:
+        # The operators and the other methods are attached by the ops that they call.
+        def __getattr__(self, name: str) -> Any: ...
+        def _unary(self) -> Tensor: ...
+        def _binary(self, other: Any) -> Tensor: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
+        def __ne__(self, other: Any) -> Tensor: ...  # type: ignore[override]
+
+        __neg__ = __pos__ = __abs__ = __invert__ = _unary
+        __getitem__ = __lt__ = __le__ = __gt__ = __ge__ = _binary
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _binary
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _binary
+        __matmul__ = __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = _binary
+        __rpow__ = __rmatmul__ = __rand__ = __ror__ = __rxor__ = _binary
+
+
+def eager(array: Array, form: int = ARRAY) -> Tensor:
+    tensor = object.__new__(Tensor)
+    tensor._array, tensor._place, tensor._form = array, None, form
+    return tensor
+
+
+def traced(place: Place, form: int = ARRAY) -> Tensor:
+    tensor = object.__new__(Tensor)
+    tensor._array, tensor._place, tensor._form = None, place, form
+    return tensor
+
+
+def with_form(tensor: Tensor, form: int) -> Tensor:
+    """Set the form of a tensor that was just made, and return it."""
+    tensor._form = form
+    return tensor
+
+
+def method(function: F) -> F:
+    """Make a function a method of `Tensor` as well."""
+    setattr(Tensor, function.__name__, function)
+    return function
+
+
+def _described(tensor: Tensor) -> Array | Value:
+    return tensor._place.value if tensor._place else tensor._array  # type: ignore[return-value]
+
+
+def data_of(tensor: Tensor, use: str) -> Array:
+    """The tensor's data. A traced tensor has some only if it depends on no array input."""
+    if tensor._array is not None:
+        return tensor._array
+    assert tensor._place
+    builder = tensor._place.cell.builder
+    if builder.finished:
+        way_out = (
+            "Its graph is finished: fetch it with Executor.run, or return it from the function."
+        )
+    elif (data := builder.peek(tensor._place.read())) is not None:
+        data = data.view()
+        data.flags.writeable = False
+        return data
+    else:
+        way_out = "Keep it a tensor: use mg functions on it, and mg.where in place of a branch."
+    raise TraceError(
+        located(
+            f"{use} needs the value of a traced tensor, which is known only when the graph runs."
+            f"\n  tensor: {describe(tensor)}\n  {way_out}"
+        )
+    )
+
+
+def _number(tensor: Tensor, use: str) -> Any:
+    data = data_of(tensor, use)
+    if not same(data.size, 1):
+        raise ShapeError(located(f"{use} needs a single value, but got {describe(tensor)}"))
+    return data.item()

@@ -1,0 +1,50 @@
+"""Writing into a tensor, eagerly or under a trace."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import cells, context
+from minigraph.core import dtypes as dt
+from minigraph.core.cells import Cell, View
+from minigraph.core.dispatch import dispatch, place_in
+from minigraph.core.errors import DTypeError, WriteError
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.ir import Value
+from minigraph.core.registry import get_op
+from minigraph.core.sizes import same_shape
+from minigraph.core.tensor import Tensor, data_of, traced
+
+
+def assign(target: Tensor, value: Tensor) -> None:
+    """Write `value` over all of `target`. It has that dtype, and broadcasts to that shape."""
+    with context.setting(context.profile, None):
+        if not same_shape(value.shape, target.shape):
+            [value] = dispatch(get_op("broadcast_to"), [value], {"shape": target.shape})
+        if (builder := context.builder.get()) is None:
+            array = data_of(target, "a write")
+            if not array.flags.writeable:
+                raise WriteError("the target is read-only")
+            np.copyto(array, data_of(value, "a write"))
+        else:
+            cells.write(place_in(builder, target), place_in(builder, value).read(), _write_back)
+
+
+def _write_back(view: View, value: Value) -> Value:
+    builder = view.cell.builder
+    parent, new = (traced(Cell(builder, each)) for each in (view.parent.value, value))
+    assert view.op.write_back
+    return place_in(builder, view.op.write_back(parent, new, **view.attrs)).read()
+
+
+def store_result(target: Tensor, result: Any) -> None:
+    """Finish an in-place op, under NumPy's rule that the result must be of the target's kind."""
+    if result.dtype != target.dtype:
+        if not dt.same_kind(result.dtype, target.dtype):
+            raise DTypeError(
+                f"the result has dtype {result.dtype} and cannot be written into {target.dtype}; "
+                "use the form that is not in place, or cast the target first"
+            )
+        with context.setting(context.profile, None):
+            result = FUNCTIONS["astype"](result, target.dtype)
+    assign(target, result)

@@ -1,0 +1,111 @@
+"""`Graph`, with its inputs and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from types import MappingProxyType
+from typing import Any
+
+from minigraph.core import context
+from minigraph.core.builder import Builder, Recorded
+from minigraph.core.cells import Cell
+from minigraph.core.dispatch import as_tensor, place_in
+from minigraph.core.errors import FeedError, TraceError
+from minigraph.core.functions import public
+from minigraph.core.ir import Block, Node, Value
+from minigraph.core.source import located
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor, eager, traced
+from minigraph.executor.executor import Executor
+from minigraph.front.inlining import inline
+from minigraph.look.drawable import Drawable
+from minigraph.look.text import dump
+
+
+class Graph(Recorded, Drawable):
+    """A computation, recorded inside `with Graph() as g:` and fixed from then on."""
+
+    def __init__(self) -> None:
+        self._builder = Builder()
+        self._recording: ExitStack | None = None
+
+    def __enter__(self) -> Graph:
+        if self._recording is not None:
+            raise TraceError(located("a graph is built once and then fixed; make a new Graph"))
+        self._recording = ExitStack()
+        self._recording.enter_context(context.setting(context.builder, self._builder))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        assert self._recording
+        with self._recording:
+            self._builder.finish()
+
+    @property
+    def inputs(self) -> Mapping[str, Tensor]:
+        """The inputs by name, in the order in which they were declared."""
+        return self._tensors(self._builder.inputs)
+
+    @property
+    def outputs(self) -> Mapping[str, Tensor]:
+        """The outputs by name, in the order in which they were marked."""
+        return self._tensors(self._builder.outputs)
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The nodes as recorded, each with `op`, `attrs`, `inputs`, `outputs` and `location`."""
+        return tuple(self._builder.nodes)
+
+    def _tensors(self, values: Mapping[str, Value]) -> Mapping[str, Tensor]:
+        cells = {
+            n: Cell(self._builder, v, read_only="it is part of a graph") for n, v in values.items()
+        }
+        return MappingProxyType({name: traced(cell) for name, cell in cells.items()})
+
+    def __call__(self, /, *arrays: Any, **named: Any) -> Any:
+        """Run the graph on its inputs, given in order or by name. One result, or a tuple.
+
+        Results are tensors if any argument is one. Inside another graph, the nodes are added to it.
+        """
+        names = list(self._builder.inputs)
+        feed = dict(zip(names, arrays, strict=False)) | named
+        if len(feed) < len(arrays) + len(named):
+            count = len(arrays) + len(named)
+            raise FeedError(located(f"expected each of {names} once, but got {count} arguments"))
+        results: Sequence[Any]
+        if (builder := context.builder.get()) is not None:
+            results = inline(builder, self._builder, feed)
+        else:
+            results = Executor().run(self, feed)
+            if any(isinstance(each, Tensor) for each in feed.values()):
+                results = [eager(result) for result in results]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _subject(self) -> tuple[Block, list[str]]:
+        return self._builder.block(), list(self._builder.outputs)
+
+    def __str__(self) -> str:
+        return dump(*self._subject())
+
+
+def _current_builder() -> Builder:
+    if (builder := context.builder.get()) is None:
+        raise TraceError("no graph is being built; call it inside `with mg.Graph():`")
+    return builder
+
+
+@public
+def input(name: str, shape: Any, dtype: Any) -> Tensor:
+    """Declare an input of the graph being built. A size may be a name, or None."""
+    builder = _current_builder()
+    return traced(Cell(builder, builder.add_input(name, Spec(shape, dtype))))
+
+
+@public
+def output(name: str, tensor: Any) -> Tensor:
+    """Make the present value of `tensor` an output of the graph being built, and return it."""
+    builder = _current_builder()
+    place = place_in(builder, as_tensor(tensor))
+    builder.add_output(name, place.read())
+    return tensor if isinstance(tensor, Tensor) and tensor._place else traced(place)

@@ -1,0 +1,241 @@
+"""`jit`: trace a function once for each kind of call, and run its graph from then on."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import types
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core.arrays import as_array
+from minigraph.core.attrs import exact_key
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import CallError, Error, TraceError, WriteError
+from minigraph.core.explain import describe, explain
+from minigraph.core.source import located, user_frame
+from minigraph.core.spec import spec_of
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager
+from minigraph.executor.executor import Executor
+from minigraph.executor.plan import Plan
+from minigraph.front import trees
+from minigraph.front.checking import check_against_plain
+from minigraph.front.graph import Graph
+from minigraph.front.tracing import Arguments, Recording, Returned, Stand, is_array, record
+
+MOST_TRACES = 128  # for each function
+RETRACES_BEFORE_WARNING = 16
+
+
+class _Call:
+    """One call's arguments: those that are run-time inputs, and a key made of all else."""
+
+    __slots__ = ("arguments", "arrays", "forms", "parts", "tensors")
+
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.arguments = Arguments.of(args, kwargs)
+        self.arrays: dict[int, Array] = {}
+        self.forms: dict[int, int] = {}
+        self.parts: list[Hashable] = []
+        self.tensors = False
+        for position, leaf in enumerate(self.arguments.leaves):
+            try:
+                array, form = _run_time_input(leaf)
+            except Error as error:
+                explain(error, f"argument {self.arguments.names(function)[position]!r}", [])
+                raise
+            if array is None:
+                self.parts.append(exact_key(leaf))
+                continue
+            self.arrays[position], self.forms[position] = array, form
+            self.parts.append((array.shape, array.dtype, form, array.flags.c_contiguous))
+            self.tensors |= type(leaf) is Tensor
+
+    def key(self) -> Hashable:
+        profile = context.profile.get()
+        return self.arguments.tree, profile and tuple(profile.items()), *self.parts
+
+    def values_of(self, positions: Sequence[int]) -> tuple[bytes, ...]:
+        return tuple([self.arrays[position].tobytes() for position in positions])
+
+
+def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
+    if isinstance(leaf, Tensor):
+        return data_of(leaf, "a jit function called outside that trace"), leaf._form
+    if isinstance(leaf, np.ndarray) or is_array(leaf):
+        return as_array(leaf), NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
+    if type(leaf) is float or type(leaf) is complex:
+        return np.array(leaf), PYTHON_NUMBER
+    return None, ARRAY
+
+
+class _Trace:
+    def __init__(self, recording: Recording, executor: Executor) -> None:
+        self.recording, self._executor = recording, executor
+        peeked = recording.graph._builder.peeked
+        # Scalars whose value Python looked at. The trace holds for those values only.
+        self.pinned = tuple(i for i, value in recording.inputs.items() if value in peeked)
+
+    @functools.cached_property
+    def program(self) -> Any:
+        builder = self.recording.graph._builder
+        return self._executor._program(builder, list(builder.outputs.values()))
+
+
+class Jitted:
+    """A function that runs as a graph. See `jit`."""
+
+    def __init__(self, function: Callable[..., Any], executor: Executor, check: bool) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._executor, self._check = function, executor, check
+        # Each key's distinct sets of pinned scalars, and the traces by key and pinned values.
+        self._pins: dict[Hashable, list[tuple[int, ...]]] = {}
+        self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], _Trace] = {}
+        self._lock = threading.Lock()
+        self._last_static: dict[str, Hashable] = {}
+        self._changes: Counter[str] | None = Counter()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if context.builder.get() is not None:
+            return self._function(*args, **kwargs)
+        call = _Call(self._function, args, kwargs)
+        trace = self._trace_for(call)
+        recording, leaves = trace.recording, call.arguments.leaves
+        if recording.written:
+            self._check_writable(call, recording)
+        arrays = {value: call.arrays[position] for position, value in recording.inputs.items()}
+        outputs = context.quietly(trace.program.run, arrays, {})
+        if self._check:
+            check_against_plain(self._function, call.arguments, recording, outputs)
+        for position, output in recording.written.items():
+            np.copyto(np.asarray(leaves[position]), outputs[output])
+
+        def result(item: Any) -> Any:
+            if type(item) is not Returned:
+                return item
+            if item.argument is not None:
+                return leaves[item.argument]
+            array = outputs[item.output]
+            return eager(array, ARRAY if array.ndim else NUMPY_SCALAR) if call.tensors else array
+
+        return trees.unflatten(recording.tree, map(result, recording.results))
+
+    def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
+        """The graph that a call with these arguments runs."""
+        return self._trace_for(_Call(self._function, args, kwargs)).recording.graph
+
+    def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
+        """The steps that a call with these arguments takes."""
+        graph = self.graph(*args, **kwargs)
+        return self._executor.plan(graph, list(graph.outputs))
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else _BoundJitted(self, instance)
+
+    def __repr__(self) -> str:
+        return f"jit({self._function!r})"
+
+    def _trace_for(self, call: _Call) -> _Trace:
+        key = call.key()
+        for pinned in self._pins.get(key, ()):
+            if trace := self._traces.get((key, pinned, call.values_of(pinned))):
+                return trace
+        stands = {
+            position: Stand(
+                spec_of(array.shape, array.dtype),
+                form := call.forms[position],
+                array.flags.c_contiguous or array.ndim < 2,
+                None if form == ARRAY else array.copy(),
+            )
+            for position, array in call.arrays.items()
+        }
+        trace = _Trace(
+            record(self._function, call.arguments, stands, write_back=True), self._executor
+        )
+        with self._lock:
+            if len(self._traces) >= MOST_TRACES:
+                del self._traces[next(iter(self._traces))]
+            self._traces[key, trace.pinned, call.values_of(trace.pinned)] = trace
+            pins: dict[Hashable, dict[tuple[int, ...], None]] = {}
+            for each, pinned, _ in self._traces:
+                pins.setdefault(each, {})[pinned] = None
+            self._pins = {each: list(found) for each, found in pins.items()}
+        self._note_retrace(call, trace)
+        return trace
+
+    def _note_retrace(self, call: _Call, trace: _Trace) -> None:
+        """Warn, once, of a static argument that keeps changing. New shapes are to be expected."""
+        if (changes := self._changes) is None:
+            return
+        static = {
+            name: call.values_of([i]) if i in trace.pinned else call.parts[i]
+            for i, name in enumerate(call.arguments.names(self._function))
+            if i in trace.pinned or i not in call.arrays
+        }
+        changes.update(
+            name for name in static if self._last_static.get(name, static[name]) != static[name]
+        )
+        self._last_static = static
+        if names := [repr(n) for n, count in changes.items() if count >= RETRACES_BEFORE_WARNING]:
+            self._changes = None
+            warnings.warn(
+                f"{getattr(self, '__name__', 'a jit function')} is traced again and again because "
+                f"the argument {', '.join(names)} keeps changing. Pass it as a NumPy scalar or "
+                "array, and keep Python from looking at its value.",
+                RuntimeWarning,
+                stacklevel=user_frame()[1],
+            )
+
+    def _check_writable(self, call: _Call, recording: Recording) -> None:
+        leaves = call.arguments.leaves
+        held = {i: np.asarray(leaves[i]) for i in call.arrays if call.forms[i] == ARRAY}
+        for position in recording.written:
+            target = held[position]
+            others = [
+                i for i, other in held.items() if i != position and np.shares_memory(target, other)
+            ]
+            if target.flags.writeable and not others:
+                continue
+            names = call.arguments.names(self._function)
+            problem = f"the function writes to its argument {names[position]!r}, which"
+            if not others:
+                raise WriteError(located(f"{problem} is read-only"))
+            raise TraceError(
+                located(f"{problem} overlaps {names[others[0]]!r}; pass a copy of one")
+            )
+
+
+class _BoundJitted:
+    """A jit method of one object."""
+
+    def __init__(self, jitted: Jitted, instance: Any) -> None:
+        self._call = types.MethodType(jitted, instance)
+        self.graph = types.MethodType(jitted.graph, instance)
+        self.plan = types.MethodType(jitted.plan, instance)
+        functools.update_wrapper(self, types.MethodType(jitted._function, instance), updated=())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+
+@overload
+def jit(fn: Callable[..., Any], *, backend: str = ..., check: bool = ...) -> Jitted: ...
+@overload
+def jit(*, backend: str = ..., check: bool = ...) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(fn: Any = None, *, backend: str = "native", check: bool = False) -> Any:
+    """Make `fn` run as a compiled graph. Use it as `@jit` or `@jit(backend=..., check=...)`.
+
+    Arrays, floats and NumPy scalars are run-time inputs; a new shape, dtype or value of any other
+    argument traces again. `check=True` also runs the plain function each time, and compares.
+    """
+    executor = Executor(backend)
+    if fn is None:
+        return functools.partial(jit, backend=backend, check=check)
+    if not callable(fn):
+        raise CallError(located(f"jit: expected a function, not {describe(fn)}"))
+    return Jitted(fn, executor, check)

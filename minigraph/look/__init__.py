@@ -1,0 +1,1 @@
+"""Graphs as text, DOT, pictures and networkx. This knows only the core."""

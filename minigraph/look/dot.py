@@ -1,0 +1,87 @@
+"""DOT text, and pictures of it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from minigraph.core.errors import AttrError, Error
+from minigraph.core.ir import Node
+from minigraph.core.source import located
+from minigraph.look.diagram import Arrow, Box
+
+FORMATS = ("svg", "png", "pdf")
+# Graphviz's layout takes minutes beyond this.
+MOST_BOXES = 5000
+
+_COLOURS = {
+    "input": "#cfe8d5",
+    "output": "#f6d3cd",
+    "constant": "#e6e6e6",
+    "elementwise": "#d6e4f7",
+    "view": "#ffffff",
+    "reduction": "#fbe6bf",
+    "opaque": "#e5d9f2",
+}
+_LONGEST_LINE = 80
+
+
+class Cluster(NamedTuple):
+    title: str
+    nodes: Sequence[Node]
+
+
+class MissingExtraError(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
+def _quoted(*lines: str) -> str:
+    """Lines as a DOT string that shows them as they are: no escape or entity in them is live."""
+
+    def escaped(line: str) -> str:
+        line = line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…"
+        shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+        return shown.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+    return '"' + "\\n".join(map(escaped, lines)) + '"'
+
+
+def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Cluster]) -> str:
+    ids = {box.key: f"n{i}" for i, box in enumerate(boxes)}
+    lines = [
+        'graph [fontname="Helvetica", fontsize=10, nodesep=0.25, ranksep=0.25];',
+        'node [shape=box, style="filled,rounded", color="#555555", fontname="Helvetica", '
+        "fontsize=10, height=0.3];",
+        'edge [color="#555555", arrowsize=0.6];',
+    ]
+    for box in boxes:
+        label = _quoted(box.title, *box.notes, *(str(value.spec) for value in box.values))
+        shape = "" if box.node else ", style=filled"
+        lines.append(f'{ids[box.key]} [label={label}, fillcolor="{_COLOURS[box.kind]}"{shape}];')
+    # A view may be part of several kernels, but a box can lie in only one cluster.
+    unplaced = {id(box.node): ids[box.key] for box in boxes}
+    for i, (title, nodes) in enumerate(clusters):
+        members = " ".join(f"{unplaced.pop(id(n))};" for n in nodes if id(n) in unplaced)
+        style = 'labeljust=l; style="filled,rounded"; color="#4a78b5"; fillcolor="#f3f7fd";'
+        lines.append(f"subgraph cluster_{i} {{ label={_quoted(title)}; {style} {members} }}")
+    lines += [f"{ids[arrow.source]} -> {ids[arrow.target]};" for arrow in arrows]
+    return "digraph minigraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def picture_format(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower().removeprefix(".")
+    if suffix not in FORMATS:
+        endings = ", ".join(f".{each}" for each in FORMATS)
+        raise AttrError(located(f"cannot draw to {os.fspath(path)!r}; expected one of {endings}"))
+    return suffix
+
+
+def render(dot: str, picture: str) -> bytes:
+    try:
+        import pygraphviz
+    except ImportError:
+        raise MissingExtraError(
+            'drawing needs the viz extra: in a checkout of minigraph, run pip install ".[viz]", '
+            'or anywhere, pip install "pygraphviz>=2"'
+        ) from None
+    return pygraphviz.AGraph(string=dot).draw(format=picture, prog="dot")

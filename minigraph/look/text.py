@@ -1,0 +1,73 @@
+"""The text dump."""
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core.attrs import exact_key
+from minigraph.core.ir import Block, Node, Value
+
+
+def plain_name(name: str) -> str:
+    """A user's name as it is, or quoted if it could be taken for something else."""
+    return name if name.isidentifier() else repr(name)
+
+
+def attribute_text(value: Any) -> str:
+    if isinstance(value, slice):
+        parts = ["" if n is None else str(n) for n in (value.start, value.stop, value.step)]
+        return ":".join(parts).removesuffix(":") or ":"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(attribute_text, value))}{',' if len(value) == 1 else ''})"
+    if isinstance(value, np.dtype):
+        return str(value)
+    return " ".join(reprlib.repr(value).split()) if not hasattr(value, "symbols") else str(value)
+
+
+def attributes_text(node: Node, *, changed_only: bool = False) -> list[str]:
+    return [
+        f"{name}={attribute_text(value)}"
+        for name, value in node.attrs.items()
+        if not changed_only or exact_key(value) != exact_key(node.op.attrs[name].default)
+    ]
+
+
+class Names:
+    """What values are called: inputs by name, results %0, %1 and so on, and constants $0, $1."""
+
+    def __init__(self, block: Block) -> None:
+        self._names = {value: plain_name(value.name or "") for value in block.inputs}
+        results = [value for node in block.nodes for value in node.outputs]
+        self._names |= {value: f"%{i}" for i, value in enumerate(results)}
+        used = dict.fromkeys([*(v for node in block.nodes for v in node.inputs), *block.outputs])
+        self.constants = [value for value in used if value.constant is not None and value.shape]
+        self._names |= {value: f"${i}" for i, value in enumerate(self.constants)}
+
+    def of(self, value: Value) -> str:
+        """A constant number stands for itself."""
+        return self._names.get(value) or str(value.constant[()])  # type: ignore[index]
+
+    def typed(self, value: Value) -> str:
+        return f"{self.of(value)}: {value.spec}"
+
+    def node_line(self, node: Node) -> str:
+        arguments = ", ".join([*map(self.of, node.inputs), *attributes_text(node)])
+        return (
+            f"{', '.join(map(self.typed, node.outputs))} = {plain_name(node.op.name)}({arguments})"
+        )
+
+    def return_line(self, labels: Sequence[str], values: Sequence[Value]) -> str:
+        results = [
+            f"{plain_name(label)}={self.of(value)}" if label else self.of(value)
+            for label, value in zip(labels, values, strict=True)
+        ]
+        return f"return {', '.join(results)}".rstrip()
+
+
+def dump(block: Block, labels: Sequence[str]) -> str:
+    names = Names(block)
+    lines = [f"{names.typed(value)} = constant" for value in names.constants]
+    lines += [*map(names.node_line, block.nodes), names.return_line(labels, block.outputs)]
+    return "\n    ".join([f"graph({', '.join(map(names.typed, block.inputs))}):", *lines])

@@ -1,0 +1,1 @@
+"""The built-in ops, by family. Importing a module registers its ops."""

@@ -1,0 +1,104 @@
+"""Sums, products, quotients and their like. On real numbers every mode agrees bit for bit."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr
+from minigraph.ops.elementwise import binary, real_dtype, to_inexact, to_number, unary, widening
+
+
+def real_only(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """`formula`, with complex operands left to the NumPy kernel."""
+
+    def guarded(*operands: Expr, **attrs: Any) -> Any:
+        if any(x.dtype.kind == "c" for x in operands):
+            return "complex operands run on the NumPy kernel"
+        return formula(*operands, **attrs)
+
+    return guarded
+
+
+def _by_parts(formula: Callable[..., Expr]) -> Callable[..., Expr]:
+    """`formula`, applied to the real and the imaginary parts of complex operands."""
+
+    def split(*operands: Expr) -> Expr:
+        if operands[0].dtype.kind != "c":
+            return formula(*operands)
+        real, imag = formula(*(z.real for z in operands)), formula(*(z.imag for z in operands))
+        return sc.make_complex(real, imag)
+
+    return split
+
+
+def _to_quotient(*kinds: dt.Kind) -> list[dt.DType]:
+    dtype = dt.common(*kinds)
+    return [dtype if dt.within(dtype, dt.INEXACT) else dt.float64] * len(kinds)
+
+
+add = binary(
+    "add",
+    "The sum. On bool it is `or`.",
+    np.add,
+    _by_parts(lambda a, b: a | b if a.dtype == dt.bool_ else a + b),
+)
+subtract = binary(
+    "subtract", "The difference.", np.subtract, _by_parts(operator.sub), dtypes=dt.NUMERIC
+)
+multiply = binary(
+    "multiply",
+    "The product. On bool it is `and`.",
+    np.multiply,
+    real_only(lambda a, b: a & b if a.dtype == dt.bool_ else a * b),
+)
+divide = binary(
+    "divide",
+    "The quotient. Integers give float64.",
+    np.divide,
+    real_only(operator.truediv),
+    promote=_to_quotient,
+    domain=(0.5, 4),
+)
+negative = unary("negative", "`-x`.", np.negative, _by_parts(operator.neg), dtypes=dt.NUMERIC)
+positive = unary("positive", "`+x`, a copy.", np.positive, lambda x: x, dtypes=dt.NUMERIC)
+square = unary("square", "`x * x`.", np.square, real_only(lambda x: x * x), promote=to_number)
+abs = unary(
+    "abs",
+    "The absolute value. The lowest integer wraps to itself.",
+    np.abs,
+    real_only(lambda x: x if x.dtype.kind in "bu" else x.__abs__()),
+    infer_dtype=real_dtype,
+)
+sqrt = unary(
+    "sqrt",
+    "The square root.",
+    np.sqrt,
+    real_only(sc.sqrt),
+    promote=to_inexact,
+    cost=0.4,
+    domain=(0.1, 9),
+)
+
+
+def _extreme(wins: Callable[[Expr, Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
+    return lambda a, b: sc.select(wins(a, b) | (a != a) if a.is_float else wins(a, b), a, b)
+
+
+maximum = binary(
+    "maximum",
+    "The larger operand, or NaN if either is. Between 0.0 and -0.0 it may give either.",
+    widening(np.maximum),
+    _extreme(operator.gt),
+    dtypes=dt.ORDERED,
+)
+minimum = binary(
+    "minimum",
+    "The smaller operand, or NaN if either is. Between 0.0 and -0.0 it may give either.",
+    widening(np.minimum),
+    _extreme(operator.lt),
+    dtypes=dt.ORDERED,
+)

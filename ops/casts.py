@@ -1,0 +1,123 @@
+"""Getting data into tensors, and from one dtype to another."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs, context
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import as_array, cast, check_cast
+from minigraph.core.attrs import Attr
+from minigraph.core.cells import Cell
+from minigraph.core.conversions import convert
+from minigraph.core.dispatch import apply, as_tensor, dispatch, place_in
+from minigraph.core.errors import AttrError
+from minigraph.core.functions import FUNCTIONS, public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Size
+from minigraph.core.spec import MAX_RANK, Spec
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, method, traced, with_form
+from minigraph.ops.elementwise import elementwise, samples_of
+
+
+def check_device(device: Any) -> None:
+    if device is not None and device != "cpu":
+        raise AttrError(f"the only device is 'cpu', not {device!r}")
+
+
+def _cast_dtype(x: Spec, *, dtype: dt.DType) -> dt.DType:
+    check_cast(x.dtype, dtype)
+    return dtype
+
+
+ASTYPE = elementwise(
+    "astype",
+    doc=(
+        "A copy in another dtype. From float to integer it truncates and saturates, and NaN gives "
+        "0. Complex does not cast to a real dtype."
+    ),
+    attrs={"dtype": Attr(attrs.dtype)},
+    infer_dtype=_cast_dtype,
+    kernel=cast,
+    formula=convert,
+    samples=[*samples_of(1, dtype="complex64"), Sample((37,), dtype="bool")],
+)
+
+SIZE = register(
+    Op(
+        name="size",
+        doc="A symbolic size as a 0-d integer.",
+        operands=(),
+        attrs={"size": Attr(attrs.dim)},
+        infer_shape=lambda size: (),
+        infer_dtype=lambda size: dt.int64,
+        kernel=lambda size: np.array(size, np.int64),
+        samples=[Sample(size=7)],
+    )
+)
+
+
+@public
+def size_as_tensor(size: Size) -> Tensor:
+    return with_form(apply(SIZE, size=size), PYTHON_NUMBER)
+
+
+@method
+@public
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tensor:
+    """`x` in another dtype. With `copy=False`, `x` itself if it has that dtype already."""
+    check_device(device)
+    x = as_tensor(x)
+    if not attrs.flag("copy", copy) and x.dtype == dt.as_dtype(dtype) and x._form != PYTHON_NUMBER:
+        return x
+    return with_form(apply(ASTYPE, x, dtype=dtype), min(x._form, 1))
+
+
+@method
+def copy(x: Tensor) -> Tensor:
+    """A copy with memory of its own."""
+    return astype(x, x.dtype)
+
+
+def _holds_traced(data: Any, depth: int = 0) -> bool:
+    if isinstance(data, list | tuple):
+        return depth < MAX_RANK and any(_holds_traced(item, depth + 1) for item in data)
+    return isinstance(data, Size) or (isinstance(data, Tensor) and data._array is None)
+
+
+@public
+def asarray(
+    obj: Any, /, *, dtype: Any = None, device: Any = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor from an array, a number or nested lists. It shares an array's memory if it can."""
+    check_device(device)
+    copy = None if copy is None else attrs.flag("copy", copy)
+    dtype = None if dtype is None else dt.as_dtype(dtype)
+    builder = context.builder.get()
+    literal = isinstance(obj, int | float | complex | list | tuple | range | np.generic | Size)
+    if isinstance(obj, Tensor):
+        tensor, shared = obj, obj._form == ARRAY
+        copy = True if not shared and copy is None else copy
+    elif isinstance(obj, Size):
+        tensor, shared = obj.as_tensor(), False
+    elif builder and _holds_traced(obj):
+        tensor, shared = FUNCTIONS["stack"]([asarray(item, dtype=dtype) for item in obj]), False
+    else:
+        array = as_array(obj, dtype)
+        tensor = eager(array)
+        shared = not literal and (not isinstance(obj, np.ndarray) or obj.dtype.isnative)
+    converts = dtype is not None and dtype != tensor.dtype
+    if copy is False and (converts or not shared):
+        raise AttrError("copy=False was asked for, but this conversion needs a copy")
+    if converts or (copy and (shared or tensor is obj)):
+        [tensor] = dispatch(ASTYPE, [tensor], {"dtype": dtype if converts else tensor.dtype})
+    elif builder and not shared and tensor._array is not None:
+        tensor = traced(Cell(builder, place_in(builder, tensor).value))
+    return tensor if tensor is obj else with_form(tensor, ARRAY)
+
+
+@public
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
+    """A tensor that shares the memory of another library's array."""
+    check_device(device)
+    return asarray(x if isinstance(x, Tensor) else np.from_dlpack(x), copy=copy)

@@ -1,0 +1,93 @@
+"""Comparisons, and choosing by their result."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import apply, as_operand, kind_of
+from minigraph.core.functions import public
+from minigraph.core.scalar import Expr, make_complex, select
+from minigraph.core.tensor import Tensor
+from minigraph.ops.elementwise import Binary, binary, bool_dtype, elementwise, to_common
+
+
+def _to_comparable(a: dt.Kind, b: dt.Kind) -> list[dt.DType]:
+    """Integers compare exactly, even uint64 with a signed type, which would promote to float64."""
+    dtype = dt.common(a, b)
+    given = [dt.DEFAULTS[kind] if isinstance(kind, type) else kind for kind in (a, b)]
+    if dtype.kind == "f" and all(each.kind in "iu" for each in given):
+        return [dt.int64 if each.kind == "i" else dt.uint64 for each in given]
+    return [dtype, dtype]
+
+
+def _beyond_range(x1: Any, x2: Any) -> list[Any]:
+    """A Python int that the other operand's dtype cannot hold compares as an infinity does."""
+    operands = [as_operand(x1), as_operand(x2)]
+    for i, number in enumerate(operands):
+        if type(number) is int:
+            dtype = dt.common(kind_of(operands[1 - i]), int)
+            if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+                operands[i] = math.inf if number > 0 else -math.inf
+                break
+    return operands
+
+
+def _comparison(name: str, symbol: str, compare: Callable[[Any, Any], Any]) -> Binary:
+    def formula(a: Expr, b: Expr) -> Any:
+        if a.dtype.kind == "c":
+            equal = (a.real == b.real) & (a.imag == b.imag)
+            return equal if compare is operator.eq else ~equal
+        if a.dtype == b.dtype:
+            return compare(a, b)
+        negative, answer = (
+            (a < 0, compare(-1, 0)) if a.dtype.kind == "i" else (b < 0, compare(0, -1))
+        )
+        return select(negative, answer, compare(a.bits, b.bits))
+
+    return binary(
+        name,
+        f"`x1 {symbol} x2`.",
+        getattr(np, name),
+        formula,
+        prepare=_beyond_range,
+        promote=_to_comparable,
+        infer_dtype=bool_dtype,
+        dtypes=dt.ALL if symbol in ("==", "!=") else dt.ORDERED,
+    )
+
+
+equal = _comparison("equal", "==", operator.eq)
+not_equal = _comparison("not_equal", "!=", operator.ne)
+less = _comparison("less", "<", operator.lt)
+less_equal = _comparison("less_equal", "<=", operator.le)
+greater = _comparison("greater", ">", operator.gt)
+greater_equal = _comparison("greater_equal", ">=", operator.ge)
+
+
+def _choose(condition: Expr, a: Expr, b: Expr) -> Expr:
+    if a.dtype.kind == "c":
+        return make_complex(select(condition, a.real, b.real), select(condition, a.imag, b.imag))
+    return select(condition, a, b)
+
+
+WHERE = elementwise(
+    "where",
+    ("condition", "x1", "x2"),
+    doc="`x1` where `condition` holds, and `x2` elsewhere. Both are computed everywhere.",
+    promote=lambda condition, *choices: [dt.bool_, *to_common(*choices)],
+    operand_dtypes={"condition": dt.BOOL},
+    infer_dtype=lambda condition, x1, x2: x1.dtype,
+    kernel=np.where,
+    formula=_choose,
+    cost=2,
+)
+
+
+@public
+def where(condition: Any, x1: Any, x2: Any, /) -> Tensor:
+    """`x1` where `condition` holds, and `x2` elsewhere."""
+    return apply(WHERE, condition, x1, x2)

@@ -1,0 +1,230 @@
+"""Making tensors from nothing but sizes and numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import cast, check_cast
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import AttrError, DTypeError, RangeError
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim, Size, maximum
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import ARRAY, Tensor, with_form
+from minigraph.ops.casts import asarray, astype, check_device
+from minigraph.ops.elementwise import elementwise
+from minigraph.ops.shapes import broadcast_shape, first_dtype, given_dtype, given_shape, stretched
+
+
+def _full(value: dt.Array, *, shape: tuple[int, ...]) -> dt.Array:
+    if value.ndim == 0 and not any(value.tobytes()):
+        return np.zeros(shape, value.dtype)  # its pages cost nothing until they are written
+    return np.full(shape, value, value.dtype)
+
+
+FULL = elementwise(
+    "full",
+    ("fill_value",),
+    doc="A new array, filled with a value that broadcasts to its shape.",
+    attrs={"shape": Attr(attrs.shape)},
+    infer_shape=stretched,
+    kernel=_full,
+    formula=lambda value, shape: value,
+    cost=0,
+    samples=[Sample((), shape=(2, 19)), Sample((3,), shape=(2, 3)), Sample((), shape=(0,))],
+)
+
+
+@public
+def full(shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """An array filled with `fill_value`."""
+    return with_form(
+        apply(FULL, asarray(fill_value, dtype=dtype, device=device), shape=shape), ARRAY
+    )
+
+
+@public
+def zeros(shape: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """An array of zeros, float64 by default."""
+    return full(shape, 0.0, dtype=dtype, device=device)
+
+
+@public
+def ones(shape: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """An array of ones, float64 by default."""
+    return full(shape, 1.0, dtype=dtype, device=device)
+
+
+@public
+def empty(shape: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """An array to be overwritten. It holds zeros, so that every mode agrees."""
+    return zeros(shape, dtype=dtype, device=device)
+
+
+@public
+def full_like(x: Any, /, fill_value: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """An array with the shape of `x`, and by default its dtype, filled with `fill_value`."""
+    x = as_tensor(x)
+    return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=device)
+
+
+@public
+def zeros_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """Zeros with the shape of `x`, and by default its dtype."""
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+@public
+def ones_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """Ones with the shape of `x`, and by default its dtype."""
+    return full_like(x, 1, dtype=dtype, device=device)
+
+
+@public
+def empty_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """An array to be overwritten, with the shape of `x`, and by default its dtype."""
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+def _range_number(name: str, value: Any) -> Any:
+    if isinstance(value, Tensor | np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    return value if isinstance(value, int | Size) else attrs.finite(name, value)
+
+
+def _range_shape(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> tuple[Any]:
+    if isinstance(step, Size) or step == 0:
+        raise AttrError(f"step must be a number other than 0, not {step}")
+    if float not in map(type, (start, stop, step)):
+        count = maximum(-((start - stop) // step), 0)
+    elif Size in map(type, (start, stop)):
+        raise AttrError("with a symbolic size, start, stop and step must all be integers")
+    else:
+        count = max(math.ceil(attrs.finite("the length", (stop - start) / step)), 0)
+    if isinstance(count, int) and count and isinstance(start, int | float):
+        _check_range(start, start + (count - 1) * step, dtype)
+    return (count,)
+
+
+def _check_range(first: float, last: float, dtype: dt.DType) -> None:
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        if not limits.min <= min(first, last) <= max(first, last) <= limits.max:
+            raise RangeError(f"the values from {first} to {last} do not fit {dtype}")
+
+
+def _range_dtype(*, dtype: dt.DType, **_: Any) -> dt.DType:
+    if dtype == dt.bool_:
+        raise DTypeError("dtype must be a numeric dtype, not bool")
+    return dtype
+
+
+def _arange(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> dt.Array:
+    [count] = _range_shape(start=start, stop=stop, step=step, dtype=dtype)
+    if dtype.kind in "iu" and float not in map(type, (start, stop, step)):
+        # Exact to the last bit: NumPy would count the elements in floating point.
+        steps = np.arange(count, dtype=np.uint64)
+        return (steps * np.uint64(step % 2**64) + np.uint64(start % 2**64)).astype(dtype)
+    # The step as NumPy takes it: the distance between the first two values.
+    spacing = float(start + step) - float(start)
+    return cast(np.arange(count, dtype=np.float64) * spacing + float(start), dtype)
+
+
+ARANGE = register(
+    Op(
+        name="arange",
+        doc="Evenly spaced values from `start` up to, but without, `stop`.",
+        operands=(),
+        attrs={name: Attr(_range_number) for name in ("start", "stop", "step")}
+        | {"dtype": Attr(attrs.dtype)},
+        infer_shape=_range_shape,
+        infer_dtype=_range_dtype,
+        kernel=_arange,
+        samples=[
+            Sample(start=9, stop=0, step=-2, dtype="int32"),
+            Sample(start=0, stop=1, step=0.3, dtype="float32"),
+            Sample(start=3, stop=3, step=1, dtype="int64"),
+        ],
+    )
+)
+
+
+@public
+def arange(
+    start: Any, /, stop: Any = None, step: Any = 1, *, dtype: Any = None, device: Any = None
+) -> Tensor:
+    """Evenly spaced values in [start, stop), or in [0, start) if that is all that is given."""
+    check_device(device)
+    given = {"start": 0 if stop is None else start, "stop": start if stop is None else stop}
+    given = {name: _range_number(name, value) for name, value in (given | {"step": step}).items()}
+    if dtype is None:
+        dtype = dt.float64 if float in map(type, given.values()) else dt.int64
+    return apply(ARANGE, **given, dtype=dtype)
+
+
+def _count(name: str, value: Any, *_: Spec) -> Dim:
+    return attrs.shape(name, [value])[0]
+
+
+LINSPACE = register(
+    Op(
+        name="linspace",
+        doc="`num` evenly spaced values from `start` to `stop`, along a new first axis.",
+        operands=("start", "stop"),
+        attrs={"num": Attr(_count), "endpoint": Attr(attrs.flag, True)},
+        promote=lambda *kinds: [dt.common(*kinds, dt.float64)] * 2,
+        infer_shape=lambda *ends, num, endpoint: (num, *broadcast_shape(*ends)),
+        infer_dtype=first_dtype,
+        kernel=np.linspace,
+        samples=[Sample((), (), num=7), Sample((3,), (), num=4, endpoint=False)],
+    )
+)
+
+
+@public
+def linspace(
+    start: Any,
+    stop: Any,
+    /,
+    num: Any,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, computed in double precision."""
+    check_device(device)
+    values = apply(LINSPACE, start, stop, num=num, endpoint=endpoint)
+    if dtype is None:
+        return values
+    check_cast(values.dtype, dtype := dt.as_dtype(dtype))
+    return astype(values // 1 if dtype.kind in "iu" else values, dtype, copy=False)
+
+
+EYE = register(
+    Op(
+        name="eye",
+        doc="Ones on the `k`th diagonal, and zeros elsewhere.",
+        operands=(),
+        attrs={"shape": Attr(attrs.shape), "k": Attr(attrs.dim, 0), "dtype": Attr(attrs.dtype)},
+        infer_shape=given_shape,
+        infer_dtype=given_dtype,
+        kernel=lambda shape, k, dtype: np.eye(shape[0], shape[1], k, dtype),
+        samples=[Sample(shape=(3, 4), k=1, dtype="float32"), Sample(shape=(0, 2), dtype="bool")],
+    )
+)
+
+
+@public
+def eye(
+    n_rows: Any, n_cols: Any = None, /, *, k: int = 0, dtype: Any = None, device: Any = None
+) -> Tensor:
+    """A matrix with ones on the `k`th diagonal, and zeros elsewhere."""
+    check_device(device)
+    shape = (n_rows, n_rows if n_cols is None else n_cols)
+    return apply(EYE, shape=shape, k=k, dtype=dt.float64 if dtype is None else dtype)

@@ -1,0 +1,70 @@
+"""Joining arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_equal
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import ShapeError
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.elementwise import to_common
+from minigraph.ops.reshaping import expand_dims, reshape
+from minigraph.ops.shapes import first_dtype
+
+
+def _joined_shape(first: Spec, *rest: Spec, axis: int) -> Shape:
+    shape = list(first.shape)
+    for other in rest:
+        if other.ndim != first.ndim:
+            raise ShapeError(f"expected one rank for all, but got {first.ndim} and {other.ndim}")
+        for each, size in enumerate(other.shape):
+            if each == axis:
+                shape[each] += size
+            else:
+                problem = f"axis {each} has sizes {{}} and {{}}; only axis {axis} may differ"
+                shape[each] = require_equal(shape[each], size, problem)
+    return tuple(shape)
+
+
+CONCAT = register(
+    Op(
+        name="concat",
+        doc="The arrays joined along an axis that they have.",
+        operands=("*arrays",),
+        attrs={"axis": Attr(attrs.axis, 0)},
+        promote=to_common,
+        infer_shape=_joined_shape,
+        infer_dtype=first_dtype,
+        kernel=lambda *arrays, axis: np.concatenate(arrays, axis),
+        samples=[Sample((2, 3), (0, 3), (1, 3)), Sample((2, 3), (2, 19), axis=-1)],
+    )
+)
+
+
+def _some(arrays: Any) -> list[Tensor]:
+    if not isinstance(arrays, Sequence | Tensor | np.ndarray) or not len(arrays):
+        raise ShapeError("expected a sequence of at least one array")
+    return [as_tensor(x) for x in arrays]
+
+
+@public
+def concat(arrays: Any, /, *, axis: int | None = 0) -> Tensor:
+    """Join arrays along an axis that they have, or flattened if `axis` is None."""
+    if axis is None:
+        return apply(CONCAT, *(reshape(x, -1) for x in _some(arrays)))
+    return apply(CONCAT, *_some(arrays), axis=axis)
+
+
+@public
+def stack(arrays: Any, /, *, axis: int = 0) -> Tensor:
+    """Join arrays of one shape along a new axis."""
+    axis = attrs.integer("axis", axis)
+    return apply(CONCAT, *(expand_dims(x, axis) for x in _some(arrays)), axis=axis)

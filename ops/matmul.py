@@ -1,0 +1,63 @@
+"""Matrix products, through NumPy's BLAS."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core.conditions import require_equal
+from minigraph.core.dispatch import apply
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import ShapeError
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.elementwise import to_common, widening
+from minigraph.ops.shapes import broadcast, first_dtype
+
+
+def _product_shape(a: Spec, b: Spec) -> Shape:
+    if not a.ndim or not b.ndim:
+        raise ShapeError("expected operands with at least 1 axis; to scale, use *")
+    inner = b.shape[-2 if b.ndim > 1 else 0]
+    require_equal(a.shape[-1], inner, "x1 has {} columns, but x2 has {} rows; expected the same")
+    columns = b.shape[-1:] if b.ndim > 1 else ()
+    return (*broadcast(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns)
+
+
+def _for_blas(x: Array) -> Array:
+    """NumPy has a slow loop, which sums less accurately, for strides that BLAS cannot take."""
+    if x.flags.aligned and (x.flags.c_contiguous or x.flags.f_contiguous):
+        return x
+    last = x.strides[-2:]
+    usable = x.flags.aligned and min(last) == x.itemsize and len(set(last)) == len(last)
+    return x if usable else x.copy()
+
+
+MATMUL = register(
+    Op(
+        name="matmul",
+        doc="The matrix product, as accurate as NumPy's BLAS. Half types accumulate in float32.",
+        operands=("x1", "x2"),
+        promote=to_common,
+        infer_shape=_product_shape,
+        infer_dtype=first_dtype,
+        kernel=widening(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
+        uses_all_cores=True,
+        ulps=None,
+        samples=[
+            Sample((3, 4), (4, 5)),
+            Sample((2, 1, 3, 4), (5, 4, 2)),
+            Sample((4,), (4,)),
+            Sample((4,), (2, 4, 3)),
+            Sample((3, 0), (0,)),
+        ],
+    )
+)
+
+
+@public
+def matmul(x1: Any, x2: Any, /) -> Tensor:
+    """The matrix product, `x1 @ x2`."""
+    return apply(MATMUL, x1, x2)

@@ -1,0 +1,109 @@
+"""Python's operators on tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.errors import Error
+from minigraph.core.explain import explain
+from minigraph.core.sizes import Size
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.writes import store_result
+from minigraph.ops import arithmetic, comparison, division, logic, matmul, power, slicing
+from minigraph.ops.casts import astype
+
+_OPERANDS = (Tensor, int, float, complex, np.ndarray, np.generic, list, tuple, range, Size)
+
+_ARITHMETIC = {
+    "add": arithmetic.add,
+    "sub": arithmetic.subtract,
+    "mul": arithmetic.multiply,
+    "truediv": arithmetic.divide,
+    "floordiv": division.floor_divide,
+    "mod": division.remainder,
+    "pow": power.pow,
+    "matmul": matmul.matmul,
+    "lshift": logic.bitwise_left_shift,
+    "rshift": logic.bitwise_right_shift,
+}
+_BITWISE = {"and": logic.bitwise_and, "or": logic.bitwise_or, "xor": logic.bitwise_xor}
+_COMPARISONS = {
+    "eq": comparison.equal,
+    "ne": comparison.not_equal,
+    "lt": comparison.less,
+    "le": comparison.less_equal,
+    "gt": comparison.greater,
+    "ge": comparison.greater_equal,
+}
+_UNARY = {
+    "neg": arithmetic.negative,
+    "pos": arithmetic.positive,
+    "abs": arithmetic.abs,
+    "invert": logic.bitwise_invert,
+}
+
+
+def _is_python_number(x: Any) -> bool:
+    return x._form == PYTHON_NUMBER if isinstance(x, Tensor) else type(x) in (*dt.DEFAULTS, Size)
+
+
+def _on_python_numbers(name: str, function: Callable[..., Tensor], *operands: Any) -> Tensor:
+    """Python numbers give a Python number, and its bools count as the integers 0 and 1."""
+    if name not in _BITWISE:
+        operands = tuple(
+            astype(x, dt.int64) if isinstance(x, Tensor) and x.dtype == dt.bool_ else x
+            for x in operands
+        )
+    return with_form(function(*operands), PYTHON_NUMBER)
+
+
+def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = False) -> Any:
+    def operator(x: Tensor, other: Any) -> Any:
+        if not isinstance(other, _OPERANDS) and (
+            name in ("eq", "ne") or getattr(other, "__array_ufunc__", True) is None
+        ):
+            return NotImplemented
+        operands = (other, x) if reflected else (x, other)
+        if x._form == PYTHON_NUMBER and _is_python_number(other):
+            return _on_python_numbers(name, function, *operands)
+        return function(*operands)
+
+    return operator
+
+
+def _augmented(name: str, function: Callable[..., Tensor]) -> Any:
+    def operator(x: Tensor, other: Any) -> Any:
+        if x._form != ARRAY:
+            return NotImplemented  # a scalar is immutable, so Python rebinds the name instead
+        try:
+            store_result(x, function(x, other))
+        except Error as error:
+            explain(error, f"{function.__name__} in place", [("target", x), ("x2", other)])
+            raise
+        return x
+
+    return operator
+
+
+def _unary(name: str, function: Callable[..., Tensor]) -> Any:
+    return lambda x: (
+        _on_python_numbers(name, function, x) if x._form == PYTHON_NUMBER else function(x)
+    )
+
+
+def _attach() -> None:
+    for name, function in (_ARITHMETIC | _BITWISE).items():
+        setattr(Tensor, f"__{name}__", _binary(name, function))
+        setattr(Tensor, f"__r{name}__", _binary(name, function, reflected=True))
+        setattr(Tensor, f"__i{name}__", _augmented(name, function))
+    for name, function in _COMPARISONS.items():
+        setattr(Tensor, f"__{name}__", _binary(name, function))
+    for name, unary in _UNARY.items():
+        setattr(Tensor, f"__{name}__", _unary(name, unary))
+    for name, indexer in (("__getitem__", slicing.getitem), ("__setitem__", slicing.setitem)):
+        setattr(Tensor, name, indexer)
+
+
+_attach()

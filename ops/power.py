@@ -1,0 +1,116 @@
+"""`pow`."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.ops.arithmetic import real_only
+from minigraph.ops.elementwise import binary, to_number, widening
+from minigraph.ops.exponential import exp_formula
+from minigraph.ops.float_bits import LN2, pieces
+from minigraph.ops.log_formulas import logarithm, split
+
+# In z = s**2, on |s| <= 3 - 2*sqrt(2): (2*atanh(s) - 2*s - 2/3 * s**3) / s**5.
+_ATANH_TAIL = (
+    *(0.11723051028097753, 0.11706248540922386, 0.13334804238225345, 0.15384594970895457),
+    *(0.18181818335314404, 0.22222222221656232, 0.28571428571429364, 0.4),
+)
+
+
+def _add_smaller(large: Expr, small: Expr) -> tuple[Expr, Expr]:
+    """The rounded sum, and what rounding lost."""
+    total = large + small
+    return total, small - (total - large)
+
+
+def _long_log(x: Expr) -> tuple[Expr, Expr]:
+    """ln(x) as two float64s, good to 2**-64: `exp` magnifies its error up to 745 times."""
+    k, f = split(x)
+    below, below_low = _add_smaller(literal(2, dt.float64), f)
+    s = f / below
+    s_low = fma(-s, below_low, fma(-s, below, f)) / below
+    z = s * s
+    cube = z * s
+    cube_low = fma(fma(s, s, -z), s, fma(z, s, -cube))
+    two_thirds, two_thirds_low = pieces(Fraction(2, 3), dt.float64)
+    third = cube * two_thirds
+    third_low = fma(cube, two_thirds_low, fma(cube_low, two_thirds, fma(cube, two_thirds, -third)))
+    rest = fma(cube * z, sc.polynomial(z, _ATANH_TAIL), fma(2 * s_low, fma(z, z, z + 1), third_low))
+
+    series, series_low = _add_smaller(s + s, third)
+    ln2, ln2_low = pieces(LN2, dt.float64)
+    steps = k * ln2
+    total, total_low = _add_smaller(steps, series)
+    return _add_smaller(total, fma(k, ln2_low, fma(k, ln2, -steps)) + total_low + series_low + rest)
+
+
+def _positive_power(x: Expr, y: Expr) -> Expr:
+    if x.dtype == dt.float32:
+        exponent = y.to(dt.float64) * logarithm(x.to(dt.float64), dt.float64)
+        return exp_formula(exponent).to(dt.float32)
+    high, low = _long_log(x)
+    high = select(x == 0, -math.inf, select(x < math.inf, high, x))
+    exponent = y * high
+    lost = fma(y, low, fma(y, high, -exponent))
+    return exp_formula(exponent, select(abs(exponent) < 746, lost, 0))
+
+
+def _float_power(x: Expr, y: Expr) -> Expr:
+    """C's `pow`, with all its special cases."""
+    size = abs(x)
+    result = select((size == 1) & (y == y), 1, _positive_power(size, y))
+    whole = sc.trunc(y) == y
+    odd = whole & (sc.trunc(y * 0.5) != y * 0.5)
+    result = select(odd, sc.copysign(result, x), result)
+    result = select((x < 0) & (size < math.inf) & ~whole, math.nan, result)
+    return select((y == 0) | (x == 1), 1, result)
+
+
+def _by_squaring(x: Expr, exponent: int) -> Expr:
+    if exponent < 2:
+        return x if exponent else literal(1, x.dtype)
+    root = _by_squaring(x, exponent // 2)
+    return root * root * x if exponent % 2 else root * root
+
+
+def _formula(x: Expr, y: Expr) -> Any:
+    if not x.is_float:
+        if y.known is None or y.known < 0:
+            return "an integer exponent that may be negative must be able to raise an error"
+        return _by_squaring(x, int(y.known))
+    if y.known in (0, 1, 2, 3, 4):
+        return _by_squaring(x, int(y.known))
+    if y.known == -1:
+        return 1 / x
+    if y.known == 0.5:
+        return sc.sqrt(x)
+    result = _float_power(x, y)
+    return select(y == 0.5, sc.sqrt(x), result) if y.is_single and y.known is None else result
+
+
+def _kernel(x: dt.Array, y: dt.Array) -> Any:
+    if y.ndim == 0 and y == 0.5:
+        return np.sqrt(x)
+    result = np.power(x, y)
+    if y.ndim and x.dtype.kind == "f" and (y == 0.5).any():
+        # NumPy takes the square root for some layouts of y, which differs at -0.0 and -inf.
+        return np.where((y == 0.5) & ((x == 0) | (x == -np.inf)), np.abs(x), result)
+    return result
+
+
+pow = binary(
+    "pow",
+    "`x1 ** x2`. A 0-d exponent of 0.5 is `sqrt`; an integer to a negative power is a ValueError.",
+    widening(_kernel),
+    real_only(_formula),
+    promote=to_number,
+    specialises_on=1,
+    ulps=4,
+    cost=5,
+    domain=(0.5, 3),
+)

@@ -1,0 +1,164 @@
+"""Reductions over axes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import cast, check_cast
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_at_least
+from minigraph.core.dispatch import apply
+from minigraph.core.dtypes import Array
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.elementwise import widening
+from minigraph.ops.shapes import first_dtype
+from minigraph.ops.summation import pairwise_sum
+
+Axes = tuple[int, ...]
+
+_SAMPLES = (
+    Sample((3, 19)),
+    Sample((19, 3), axis=0),
+    Sample((2, 3, 4), axis=(0, -1), keepdims=True),
+    Sample((0, 3), axis=1),
+    Sample((2, 3), axis=()),
+    Sample(()),
+)
+
+
+def reduced_shape(x: Spec, *, axis: Axes, keepdims: bool, **_: Any) -> Shape:
+    kept = [(each, size) for each, size in enumerate(x.shape) if keepdims or each not in axis]
+    return tuple(1 if each in axis else size for each, size in kept)
+
+
+def nonempty_reduced_shape(x: Spec, *, axis: Axes, keepdims: bool) -> Shape:
+    for each in axis:
+        require_at_least(
+            x.shape[each], 1, f"axis {each} has size {{}}; expected at least {{}} value"
+        )
+    return reduced_shape(x, axis=axis, keepdims=keepdims)
+
+
+def reduction(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) -> Op:
+    """Register a reduction. Its `kernel(x, axis)` keeps the reduced axes, with size 1."""
+
+    def reduce(x: Array, *, axis: Axes, keepdims: bool, **rest: Any) -> Array:
+        result = np.asarray(kernel(x, axis, **rest))
+        return result if keepdims else result.squeeze(axis)
+
+    shared = {"axis": Attr(attrs.axes, None), "keepdims": Attr(attrs.flag, False)}
+    fields["attrs"] = shared | fields.get("attrs", {})
+    defaults: dict[str, Any] = {
+        "infer_shape": reduced_shape,
+        "infer_dtype": first_dtype,
+        "samples": _SAMPLES,
+    }
+    return register(Op(name=name, doc=doc, kind="reduction", kernel=reduce, **defaults | fields))
+
+
+def total_dtype(x: Spec, *, dtype: dt.DType | None, **_: Any) -> dt.DType:
+    """The dtype of a sum or a product."""
+    if dtype is not None:
+        check_cast(x.dtype, dtype)
+        return dtype
+    return {"b": dt.int64, "i": dt.int64, "u": dt.uint64}.get(x.dtype.kind, x.dtype)
+
+
+def _sum(x: Array, axis: Axes, *, dtype: dt.DType | None) -> Any:
+    if dtype is not None and dtype != x.dtype:
+        x = cast(x, dtype)
+    if dt.within(x.dtype, dt.INEXACT):
+        return pairwise_sum(x, axis).astype(x.dtype, copy=False)
+    return np.add.reduce(x, axis, total_dtype(Spec((), x.dtype), dtype=dtype), keepdims=True)
+
+
+def _mean_dtype(x: Spec, **_: Any) -> dt.DType:
+    return x.dtype if dt.within(x.dtype, dt.INEXACT) else dt.float64
+
+
+def _mean(x: Array, axis: Axes) -> Any:
+    dtype = _mean_dtype(Spec((), x.dtype))
+    total = pairwise_sum(x.astype(dtype, copy=False), axis)
+    count = np.float64(math.prod(x.shape[each] for each in axis))
+    return np.asarray(total / count).astype(dtype)
+
+
+SUM = reduction(
+    "sum",
+    "The sum. Floats are as accurate as pairwise summation along every axis, and half types "
+    "accumulate in float32. bool and integers give int64 or uint64.",
+    _sum,
+    attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
+    infer_dtype=total_dtype,
+    ulps=None,
+    samples=[*_SAMPLES, Sample((0, 3), axis=0), Sample((5,), dtype="complex128")],
+)
+MEAN = reduction(
+    "mean",
+    "The mean, summed as `sum` does. bool and integers give float64, and nothing gives NaN.",
+    _mean,
+    infer_dtype=_mean_dtype,
+    ulps=None,
+    samples=[*_SAMPLES, Sample((0, 3), axis=0)],
+)
+
+
+def _extreme(name: str, doc: str, ufunc: np.ufunc) -> Op:
+    reduce = widening(lambda x, axis: ufunc.reduce(x, axis, keepdims=True))
+    return reduction(
+        name,
+        doc,
+        lambda x, axis: reduce(x, axis=axis),
+        dtypes=dt.ORDERED,
+        infer_shape=nonempty_reduced_shape,
+    )
+
+
+MAX = _extreme("max", "The largest value, or NaN if there is one.", np.maximum)
+MIN = _extreme("min", "The smallest value, or NaN if there is one.", np.minimum)
+
+
+@public
+def sum(x: Any, /, *, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
+    """The sum over some axes, or over all."""
+    return apply(SUM, x, axis=axis, keepdims=keepdims, dtype=dtype)
+
+
+@public
+def mean(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """The mean over some axes, or over all."""
+    return apply(MEAN, x, axis=axis, keepdims=keepdims)
+
+
+@public
+def max(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """The largest value over some axes, or over all."""
+    return apply(MAX, x, axis=axis, keepdims=keepdims)
+
+
+@public
+def min(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """The smallest value over some axes, or over all."""
+    return apply(MIN, x, axis=axis, keepdims=keepdims)
+
+
+def _as_method(function: Callable[..., Tensor]) -> None:
+    """NumPy's methods take the axis by position too."""
+
+    def reduce(x: Tensor, axis: Any = None, **options: Any) -> Tensor:
+        return function(x, axis=axis, **options)
+
+    reduce.__doc__ = function.__doc__
+    setattr(Tensor, function.__name__, reduce)
+
+
+for _function in (sum, mean, max, min):
+    _as_method(_function)

@@ -1,0 +1,163 @@
+"""`reshape`, and the functions that add or drop axes of size 1."""
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core.attrs import Attr
+from minigraph.core.cells import Cell, View, views_of
+from minigraph.core.conditions import require_at_least, require_equal
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import AttrError, ShapeError, TraceError
+from minigraph.core.functions import public
+from minigraph.core.indices import Index, Unravel
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim, Shape, Size, product, same, symbols_in
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import ARRAY, Tensor, eager, traced
+from minigraph.ops.casts import asarray
+from minigraph.ops.shapes import first_dtype, given_shape
+
+
+def _new_shape(name: str, value: Any, x: Spec) -> Shape:
+    sizes = [attrs.dim(f"each size in {name}", size) for size in attrs.sequence(value)]
+    unknown = [axis for axis, size in enumerate(sizes) if same(size, -1)]
+    if len(unknown) > 1:
+        raise ShapeError(f"only one size can be -1, but the shape is {tuple(sizes)}")
+    known = product(attrs.shape(name, [size for size in sizes if not same(size, -1)]))
+    asked = str(tuple(sizes)).replace("{", "{{").replace("}", "}}")
+    if unknown:
+        require_at_least(known, 1, f"cannot tell the -1 in {asked} when the other sizes give {{}}")
+        sizes[unknown[0]] = x.size // known
+    require_equal(x.size, product(sizes), f"cannot reshape {{}} elements into {asked}")
+    return tuple(sizes)
+
+
+def _matching_runs(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
+    """The shortest runs of old and of new axes that hold the same elements, without the 1s."""
+    old_axes, new_axes = ([a for a, n in enumerate(s) if not same(n, 1)] for s in (old, new))
+    new_ends = list(itertools.accumulate((new[axis] for axis in new_axes), operator.mul))
+    old_start = new_start = 0
+    for old_stop in range(1, len(old_axes)):
+        held = product(old[axis] for axis in old_axes[:old_stop])
+        stops = [i + 1 for i, end in enumerate(new_ends[:-1]) if i >= new_start and same(end, held)]
+        if stops:
+            yield old_axes[old_start:old_stop], new_axes[new_start : stops[0]]
+            old_start, new_start = old_stop, stops[0]
+    yield old_axes[old_start:], new_axes[new_start:]
+
+
+def _reshaped_index(index: Index, x: Spec, unravel: Unravel, *, shape: Shape) -> Index | None:
+    result: list[Dim] = [0] * x.ndim
+    for old_axes, new_axes in _matching_runs(x.shape, shape):
+        flat: Dim = 0
+        for axis in new_axes:
+            flat = flat * shape[axis] + index[axis]
+        parts = unravel(flat, tuple(x.shape[a] for a in old_axes)) if len(old_axes) > 1 else [flat]
+        if parts is None:
+            return None
+        for axis, part in zip(old_axes, parts, strict=False):
+            result[axis] = part
+    return tuple(result)
+
+
+RESHAPE: Op = register(
+    Op(
+        name="reshape",
+        doc="The same elements, in C order, in another shape. A view where the layout allows it.",
+        kind="view",
+        attrs={"shape": Attr(_new_shape)},
+        infer_shape=given_shape,
+        infer_dtype=first_dtype,
+        kernel=lambda x, shape: x.reshape(shape),
+        index_map=_reshaped_index,
+        write_back=lambda x, new, shape: apply(RESHAPE, new, shape=x.shape),
+        samples=[
+            Sample((6, 19), shape=(2, -1, 19)),
+            Sample((2, 3, 4), shape=(-1,)),
+            Sample((2, 6), shape=(3, 4)),
+            Sample((), shape=(1, 1)),
+            Sample((0, 3), shape=(3, 0)),
+        ],
+    )
+)
+
+
+def _is_view(reshaped: View) -> bool | None:
+    """Whether NumPy's reshape would give a view here. None if that cannot be known."""
+    old, new = reshaped.parent.value.shape, reshaped.value.shape
+    if all(len(old_axes) < 2 for old_axes, _ in _matching_runs(old, new)):
+        return True
+    chain, cell = views_of(reshaped.parent), reshaped.cell
+    if not cell.ordered:
+        return None
+    if all(view.op is RESHAPE for view in chain):
+        return True
+    if symbols_in(attrs.sizes_in([cell.value.shape, *(list(v.attrs.values()) for v in chain)])):
+        return None
+    # Ask NumPy, with a stand-in that has the strides but no memory. No view reads its elements.
+    shape = cell.value.shape
+    strides = [product(shape[axis + 1 :]) for axis in range(len(shape))]
+    stand_in = np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), shape, strides)  # type: ignore[arg-type]
+    for view in reversed(chain):
+        stand_in = view.op.kernel(stand_in, **view.attrs)
+    try:
+        np.reshape(stand_in, new, copy=False)
+    except ValueError:
+        return False
+    return True
+
+
+@public
+def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
+    """`x` in another shape, in which one size may be -1. A view where NumPy would give one."""
+    copy = None if copy is None else attrs.flag("copy", copy)
+    x = as_tensor(x)
+    result = apply(RESHAPE, asarray(x), shape=shape)
+    if isinstance(view := result._place, View):
+        is_view = False if copy else _is_view(view)
+        if is_view is None and copy is False:
+            raise TraceError("copy=False cannot be promised: the memory layout is not known")
+        if not is_view:
+            cell = Cell(view.cell.builder, view.value, ordered=is_view is False or result.ndim < 2)
+            if is_view is None:
+                view.cell.may_alias(cell)
+            result = traced(cell)
+    else:
+        is_view = not result.size or np.may_share_memory(result.numpy(), x.numpy())
+        if copy and is_view:
+            result = eager(result.numpy().copy())
+    if copy is False and not is_view and x._form == ARRAY:
+        raise AttrError("copy=False was asked for, but this reshape needs a copy")
+    return result
+
+
+def _reshape_method(x: Tensor, *shape: Any, copy: bool | None = None) -> Tensor:
+    return reshape(x, shape[0] if len(shape) == 1 else shape, copy=copy)
+
+
+Tensor.reshape = _reshape_method  # type: ignore[attr-defined]
+
+
+@public
+def expand_dims(x: Any, /, axis: Any = 0) -> Tensor:
+    """A view with new axes of size 1 at the given positions of the result."""
+    x = as_tensor(x)
+    rank = x.ndim + len(attrs.sequence(axis))
+    added, sizes = attrs.axes_within("axis", axis, rank), iter(x.shape)
+    return reshape(x, [1 if each in added else next(sizes) for each in range(rank)])
+
+
+@public
+def squeeze(x: Any, /, axis: Any) -> Tensor:
+    """A view without the given axes, which must have size 1."""
+    x = as_tensor(x)
+    dropped = attrs.axes_within("axis", axis, x.ndim)
+    for each in dropped:
+        if not isinstance(x.shape[each], Size) and x.shape[each] != 1:
+            raise ShapeError(f"axis {each} has size {x.shape[each]}; expected 1")
+    return reshape(x, [size for each, size in enumerate(x.shape) if each not in dropped])

@@ -1,0 +1,59 @@
+"""Shape and dtype rules that many ops share."""
+
+from typing import Any
+
+from minigraph.core.conditions import require_equal
+from minigraph.core.dtypes import DType
+from minigraph.core.errors import ShapeError
+from minigraph.core.sizes import Dim, Shape, Size, same
+from minigraph.core.spec import Spec
+
+
+def first_shape(x: Spec, *_: Spec, **attrs: Any) -> Shape:
+    return x.shape
+
+
+def first_dtype(x: Spec, *_: Spec, **attrs: Any) -> DType:
+    return x.dtype
+
+
+def given_shape(*_: Spec, shape: Shape, **attrs: Any) -> Shape:
+    return shape
+
+
+def given_dtype(*_: Spec, dtype: DType, **attrs: Any) -> DType:
+    return dtype
+
+
+def _mismatch(axis: int, *sizes: Dim) -> str:
+    rule = "a literal 1" if Size in map(type, sizes) else "1"
+    return f"axis {axis} has sizes {{}} and {{}}; to broadcast, they must be equal or one be {rule}"
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """NumPy's broadcasting, in which a symbolic size never stands for 1."""
+    result: list[Dim] = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, -len(shape)):
+            if same(result[axis], 1):
+                result[axis] = size
+            elif not same(size, 1) and not same(size, result[axis]):
+                result[axis] = require_equal(
+                    result[axis], size, _mismatch(axis, result[axis], size)
+                )
+    return tuple(result)
+
+
+def broadcast_shape(*operands: Spec, **attrs: Any) -> Shape:
+    return broadcast(*(operand.shape for operand in operands))
+
+
+def stretched(x: Spec, *_: Spec, shape: Shape, **attrs: Any) -> Shape:
+    """`shape`, once it is sure that `x` broadcasts to it."""
+    problem = f"cannot broadcast shape {x.shape} to {shape}"
+    if x.ndim > len(shape):
+        raise ShapeError(f"{problem}, which has fewer axes")
+    for axis, size in enumerate(x.shape, -x.ndim):
+        if not same(size, 1):
+            require_equal(size, shape[axis], f"cannot broadcast axis {axis} from size {{}} to {{}}")
+    return shape

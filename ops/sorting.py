@@ -1,0 +1,85 @@
+"""`argsort`: one op that gives both the sorted values and their indices."""
+
+from typing import Any
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import dispatch
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor, method
+from minigraph.core.writes import assign
+from minigraph.ops.sort_kernel import sort_kernel
+
+
+def _sort_axis(name: str, value: Any, x: Spec) -> int:
+    return attrs.axis_within(name, value, max(x.ndim, 1))
+
+
+ARGSORT = register(
+    Op(
+        name="argsort",
+        doc=(
+            "The sorted values, and their int64 indices. Ties keep their order, descending too; "
+            "-0.0 ties with 0.0, and NaN is largest. An output that nobody uses is not computed."
+        ),
+        attrs={
+            "axis": Attr(_sort_axis, -1),
+            "descending": Attr(attrs.flag, False),
+            "stable": Attr(attrs.flag, True),
+        },
+        dtypes=dt.ORDERED,
+        infer_shape=lambda x, **_: [x.shape, x.shape],
+        infer_dtype=lambda x, **_: [x.dtype, dt.int64],
+        kernel=sort_kernel,
+        skips_outputs=True,
+        samples=[
+            Sample((3, 37)),
+            Sample((19, 2, 3), axis=0, descending=True),
+            Sample((5,), stable=False),
+            Sample((0, 3)),
+            Sample(()),
+        ],
+    )
+)
+
+
+def _sort(x: Any, wanted: tuple[bool, bool], **options: Any) -> list[Tensor]:
+    return dispatch(ARGSORT, [x], options, wanted)
+
+
+@method
+@public
+def sort_with_indices(
+    x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> tuple[Tensor, Tensor]:
+    """The values of `x`, sorted along an axis, and where each came from."""
+    values, indices = _sort(x, (True, True), axis=axis, descending=descending, stable=stable)
+    return values, indices
+
+
+@public
+def sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """The values of `x`, sorted along an axis."""
+    return _sort(x, (True, False), axis=axis, descending=descending, stable=stable)[0]
+
+
+@public
+def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """The indices that sort `x` along an axis."""
+    return _sort(x, (False, True), axis=axis, descending=descending, stable=stable)[1]
+
+
+def _argsort_method(x: Tensor, axis: int = -1, **options: Any) -> Tensor:
+    return argsort(x, axis=axis, **options)
+
+
+def _sort_method(x: Tensor, axis: int = -1, **options: Any) -> None:
+    """Sort in place, as NumPy's method does."""
+    assign(x, sort(x, axis=axis, **options))
+
+
+Tensor.argsort = _argsort_method  # type: ignore[attr-defined]
+Tensor.sort = _sort_method  # type: ignore[attr-defined]

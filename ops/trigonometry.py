@@ -1,0 +1,106 @@
+"""`sin`, `cos` and `sinc`."""
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, fma, select
+from minigraph.core.tensor import method
+from minigraph.ops.arithmetic import real_only
+from minigraph.ops.elementwise import in_place, to_inexact, unary
+from minigraph.ops.float_bits import (
+    PI,
+    flip_sign,
+    fraction_bits,
+    lowest_to_sign,
+    nearest_multiple,
+    subtract_multiple,
+)
+
+# In z = r**2, on |r| <= 1.02 * pi/4: (sin(r)/r - 1) / z, and (cos(r) - 1) / z.
+_SIN = {
+    dt.float32: (-0.00019577722, 0.0083327005, -0.16666664),
+    dt.float64: (
+        *(1.5912461499839467e-10, -2.505105158684691e-08, 2.7557315709635293e-06),
+        *(-0.00019841269835985584, 0.008333333333330428, -0.16666666666666663),
+    ),
+}
+_COS = {
+    dt.float32: (2.4450232e-05, -0.0013887483, 0.04166665, -0.5),
+    dt.float64: (
+        *(-1.136386615384583e-11, 2.0875815217557377e-09, -2.755731510594113e-07),
+        *(2.4801587292340917e-05, -0.0013888888888879001, 0.04166666666666663, -0.5),
+    ),
+}
+# In z = r**2, on |r| <= 1/2: (sinc(r) - 1) / z.
+_SINC = {
+    dt.float32: (-0.0022550628, 0.02612806, -0.19075006, 0.81174237, -1.644934),
+    dt.float64: (
+        *(2.459180384815939e-07, -6.972960555564221e-06, 0.00014842817816693618),
+        *(-0.0023460809634923995, 0.026147847813078808, -0.19075182412194128),
+        *(0.8117424252833519, -1.6449340668482264),
+    ),
+}
+# Up to here, three floats of pi/2 reduce the argument well. Beyond, it takes up to 1,100 bits of
+# pi, and the C library has them.
+REDUCTION_LIMIT = {dt.float32: 2.0**17, dt.float64: 2.0**44}
+
+
+def quarter_turns(size: Expr) -> tuple[Expr, Expr, Expr]:
+    """For `size = k * pi/2 + r`: the integer k as low bits, sin(r) and cos(r)."""
+    count, bits = nearest_multiple(size, float(2 / PI))
+    r = subtract_multiple(size, count, PI / 2, 3)
+    z = r * r
+    sine = fma(r * z, sc.polynomial(z, _SIN[size.dtype]), r)
+    return bits, sine, fma(z, sc.polynomial(z, _COS[size.dtype]), 1)
+
+
+def _sin(x: Expr) -> Expr:
+    size = abs(x)
+    turns, sine, cosine = quarter_turns(size)
+    unsigned = select((turns & 1) == 0, sine, cosine)
+    usual = flip_sign(unsigned, lowest_to_sign(turns, 1) ^ x.bits)
+    return sc.rarely(size > REDUCTION_LIMIT[x.dtype], "sin", [x], usual)
+
+
+def _cos(x: Expr) -> Expr:
+    size = abs(x)
+    turns, sine, cosine = quarter_turns(size)
+    usual = flip_sign(select((turns & 1) == 0, cosine, sine), lowest_to_sign(turns + 1, 1))
+    return sc.rarely(size > REDUCTION_LIMIT[x.dtype], "cos", [x], usual)
+
+
+def _sinc_formula(x: Expr) -> Expr:
+    # From here on every float is an integer, and gives 0 as infinity does.
+    whole = 2.0 ** fraction_bits(x.dtype)
+    size = sc.at_most(abs(x), whole)
+    shifted = size + whole
+    r = size - (shifted - whole)
+    z = r * r
+    share = flip_sign(r / size, lowest_to_sign(shifted.bits))
+    # Adding 0.0 clears the sign that the zeros at odd integers would have.
+    return select(size == 0, 1, fma(share * z, sc.polynomial(z, _SINC[x.dtype]), share) + 0.0)
+
+
+def _sinc_kernel(x: dt.Array) -> dt.Array:
+    size = np.minimum(np.abs(x.astype(np.float64)), 2.0**52)
+    nearest = np.rint(size)
+    half = nearest * 0.5
+    sign = 1 - 4 * (half - np.floor(half))
+    result = np.sin((size - nearest) * sign * np.pi) / (size * np.pi) + 0.0
+    return np.where(size == 0, 1.0, result).astype(x.dtype)
+
+
+sin = unary("sin", "The sine.", np.sin, real_only(_sin), promote=to_inexact, ulps=4, cost=2)
+cos = unary("cos", "The cosine.", np.cos, real_only(_cos), promote=to_inexact, ulps=4, cost=2)
+sinc = unary(
+    "sinc",
+    "sin(πx) / (πx). It is 1 at 0, and exactly 0 at other integers and at ±inf.",
+    _sinc_kernel,
+    _sinc_formula,
+    dtypes=dt.FLOAT,
+    ulps=4,
+    cost=15,
+)
+method(sinc)
+sinc_ = method(in_place(sinc))

@@ -1,0 +1,133 @@
+"""Transposes and broadcasts: views that rearrange axes."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core.attrs import Attr
+from minigraph.core.cells import View
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import AttrError, ShapeError
+from minigraph.core.functions import public
+from minigraph.core.indices import Index, broadcast_index
+from minigraph.core.inference import checking
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape, same
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor, method
+from minigraph.ops.shapes import broadcast, first_dtype, stretched
+
+
+def _permutation(name: str, value: Any, x: Spec) -> tuple[int, ...]:
+    axes = attrs.axes_within(name, value, x.ndim)
+    if len(axes) != x.ndim:
+        raise AttrError(f"axes must name each of the {x.ndim} axes once, but is {value!r}")
+    return axes
+
+
+def inverse_permutation(axes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(axes.index, range(len(axes))))
+
+
+def _permuted_index(index: Index, x: Spec, unravel: Any, *, axes: tuple[int, ...]) -> Index:
+    return tuple(index[axis] for axis in inverse_permutation(axes))
+
+
+PERMUTE_DIMS = register(
+    Op(
+        name="permute_dims",
+        doc="A view with its axes in another order.",
+        kind="view",
+        attrs={"axes": Attr(_permutation)},
+        infer_shape=lambda x, axes: tuple(x.shape[axis] for axis in axes),
+        infer_dtype=first_dtype,
+        kernel=lambda x, axes: x.transpose(axes),
+        index_map=_permuted_index,
+        write_back=lambda x, new, axes: permute_dims(new, inverse_permutation(axes)),
+        samples=[
+            Sample((2, 3, 19), axes=(2, 0, -2)),
+            Sample((), axes=()),
+            Sample((0, 3), axes=(1, 0)),
+        ],
+    )
+)
+
+
+@public
+def permute_dims(x: Any, /, axes: Any) -> Tensor:
+    """A view whose axis `i` is axis `axes[i]` of `x`."""
+    result = apply(PERMUTE_DIMS, x, axes=axes)
+    if isinstance(view := result._place, View):
+        moved = [a for a, n in zip(view.attrs["axes"], result.shape, strict=True) if not same(n, 1)]
+        view.ordered &= moved == sorted(moved)
+    return result
+
+
+@method
+def transpose(x: Tensor, *axes: Any) -> Tensor:
+    """NumPy's method: by default it reverses the axes."""
+    order = axes[0] if len(axes) == 1 else axes or None
+    return permute_dims(x, range(x.ndim)[::-1] if order is None else order)
+
+
+@public
+def matrix_transpose(x: Any, /) -> Tensor:
+    """A view with the last two axes swapped."""
+    x = as_tensor(x)
+    if x.ndim < 2:
+        raise ShapeError("expected at least 2 axes")
+    return permute_dims(x, (*range(x.ndim - 2), -1, -2))
+
+
+@public
+def moveaxis(x: Any, source: Any, destination: Any, /) -> Tensor:
+    """A view with the axes `source` at the positions `destination`."""
+    x = as_tensor(x)
+    sources = attrs.axes_within("source", source, x.ndim)
+    destinations = attrs.axes_within("destination", destination, x.ndim)
+    if len(sources) != len(destinations):
+        raise AttrError("source and destination must name equally many axes")
+    order = [axis for axis in range(x.ndim) if axis not in sources]
+    for position, axis in sorted(zip(destinations, sources, strict=True)):
+        order.insert(position, axis)
+    return permute_dims(x, order)
+
+
+Tensor.T = property(transpose)  # type: ignore[attr-defined]
+Tensor.mT = property(matrix_transpose)  # type: ignore[attr-defined]
+
+BROADCAST_TO = register(
+    Op(
+        name="broadcast_to",
+        doc="A read-only view that repeats its operand along new axes and those of size 1.",
+        kind="view",
+        attrs={"shape": Attr(attrs.shape)},
+        infer_shape=stretched,
+        infer_dtype=first_dtype,
+        kernel=lambda x, shape: np.broadcast_to(x, shape),
+        index_map=lambda index, x, unravel, shape: broadcast_index(index, x.shape),
+        samples=[Sample((3, 1), shape=(2, 3, 19)), Sample((), shape=()), Sample((1,), shape=(0,))],
+    )
+)
+
+
+@public
+def broadcast_to(x: Any, /, shape: Any) -> Tensor:
+    """A read-only view of `x`, repeated to fill `shape`."""
+    return apply(BROADCAST_TO, x, shape=shape)
+
+
+@public
+def broadcast_shapes(*shapes: Any) -> Shape:
+    """The shape that these broadcast to."""
+    with checking():
+        return broadcast(*(attrs.shape("shapes", shape) for shape in shapes))
+
+
+@public
+def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
+    """Read-only views of the arrays, all of one shape."""
+    tensors = [as_tensor(x) for x in arrays]
+    shape = broadcast_shapes(*(x.shape for x in tensors))
+    return tuple(broadcast_to(x, shape) for x in tensors)
