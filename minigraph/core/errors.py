@@ -37,6 +37,8 @@ class GraphFileError(Error):
 class AxisError(AttrError, np.exceptions.AxisError):
     """An axis is out of range."""
 
+    __str__ = ValueError.__str__  # NumPy's ignores `args`, which is where the context is added
+
 
 class BoundsError(Error, IndexError):
     """An index is out of range, or is no index."""

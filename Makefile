@@ -1,0 +1,30 @@
+# Each target sets up what it needs in .venv. Choose the interpreter with `make PYTHON=python3.13`.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs clean
+
+demo: .venv/has-viz
+	$(BIN)/minigraph demo
+
+test: .venv/has-test
+	$(BIN)/python -m pytest -q -n auto
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PYTHON=$(abspath $(BIN))/python .ci/typecheck
+
+docs: .venv/has-test
+	$(BIN)/python docs/generate.py
+
+clean:
+	rm -rf .venv build dist *.egg-info minigraph-demo.*
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "minigraph needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,95 @@
+"""minigraph beside NumPy, PyTorch, torch.compile and JAX, on the same programs in one run.
+
+    pip install array-api-compat jax torch
+    python benchmarks/peers.py [PROGRAM ...]
+
+Each library runs in a process of its own, so that their thread pools do not compete. A result must
+match NumPy's in double precision before it is timed. A time includes allocating the result.
+"""
+
+import functools
+import importlib.util
+import math
+import multiprocessing
+import statistics
+import sys
+import timeit
+
+import numpy as np
+
+PEERS = ("numpy", "torch", "torch.compile", "jax")
+ROUNDS = 3
+
+
+def spread(*shape: int, scale: float = 1.0) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(shape, np.float32) * np.float32(scale)
+
+
+PROGRAMS = {
+    "sinc": (lambda xp, x: xp.sinc(x), lambda: spread(4_000_000, scale=10)),
+    "decibels": (lambda xp, x: 10 * xp.log10(x * x + 1e-9), lambda: spread(4_000_000)),
+    "angle": (lambda xp, z: xp.angle(z), lambda: spread(4_000_000).view(np.complex64)),
+    "wave_packet": (
+        lambda xp, x: xp.exp(-0.5 * x * x) * xp.cos(math.tau * x),
+        lambda: spread(4_000_000),
+    ),
+    "soft_clip": (lambda xp, x: 0.8 * xp.tanh(x / 0.8), lambda: spread(2000, 2000)),
+    "argsort": (lambda xp, x: xp.argsort(x, stable=True), lambda: spread(1000, 1000)),
+}
+
+
+def prepare(library: str, program):
+    """A function that takes a NumPy array and returns the call to be timed."""
+    if library == "jax":
+        import jax
+
+        compiled = jax.jit(functools.partial(program, jax.numpy))
+        return lambda x: functools.partial(
+            lambda held: compiled(held).block_until_ready(), jax.numpy.asarray(x)
+        )
+    if library.startswith("torch"):
+        import array_api_compat.torch as xp
+        import torch
+
+        torch.compiler.reset()
+        wrap = torch.compile if library == "torch.compile" else None
+    elif library == "numpy":
+        xp, wrap = np, None
+    else:
+        import minigraph as xp
+
+        wrap = xp.jit
+    function = functools.partial(program, xp)
+    function = wrap(function) if wrap else function
+    return lambda x: functools.partial(function, xp.asarray(x))
+
+
+def measure(library: str, names: list[str]) -> dict[str, float]:
+    times = {}
+    for name in names:
+        program, make = PROGRAMS[name]
+        x = make()
+        call = prepare(library, program)(x)
+        truth = program(np, x.astype(np.promote_types(x.dtype, np.float64)))
+        np.testing.assert_allclose(np.asarray(call()), truth, atol=1e-4)
+        times[name] = statistics.median(timeit.repeat(call, number=1, repeat=25))
+    return times
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(PROGRAMS)
+    peers = [peer for peer in PEERS if importlib.util.find_spec(peer.partition(".")[0])]
+    best = {library: dict.fromkeys(names, math.inf) for library in [*peers, "minigraph"]}
+    for library in list(best) * ROUNDS:
+        with multiprocessing.get_context("spawn").Pool(1) as process:
+            times = process.apply(measure, (library, names))
+        best[library] = {name: min(times[name], best[library][name]) for name in names}
+    print(f"| ms | {' | '.join(best)} | lead |\n|{'---|' * (len(best) + 2)}")
+    for name in names:
+        lead = min(best[peer][name] for peer in peers) / best["minigraph"][name]
+        cells = " | ".join(f"{times[name] * 1e3:.1f}" for times in best.values())
+        print(f"| {name} | {cells} | {lead:.1f}x |")
+
+
+if __name__ == "__main__":
+    main()

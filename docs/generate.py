@@ -1,0 +1,91 @@
+"""Write the pages that are generated from the code. `make docs` runs this."""
+
+import inspect
+from pathlib import Path
+
+import minigraph as mg
+from minigraph.core import dtypes as dt
+from minigraph.core.registry import Op
+
+FAMILIES = {
+    "all": dt.ALL,
+    "integers": dt.INTEGER,
+    "floats": dt.FLOAT,
+    "complex": dt.COMPLEX,
+}
+
+
+def dtype_list(names: dt.Family) -> str:
+    words = list(names)
+    for family, members in FAMILIES.items():
+        if set(members) <= set(words):
+            words[words.index(members[0])] = family
+            words = [word for word in words if word not in members]
+    return ", ".join(words)
+
+
+def op_row(op: Op) -> str:
+    attrs = [
+        f"{name}={attr.default!r}".removesuffix("=required") for name, attr in op.attrs.items()
+    ]
+    dtypes = [dtype_list(op.dtypes)]
+    dtypes += [f"`{role}`: {dtype_list(names)}" for role, names in op.operand_dtypes.items()]
+    dtypes += [f"*{profile}*: {dtype_list(names)}" for profile, names in op.profiles.items()]
+    cells = [
+        f"`{op.name}({', '.join([*op.operands, *attrs])})`",
+        op.doc,
+        "; ".join(dtypes) if op.operands else "",
+        op.kind + (", fuses" if op.formula or op.index_map or op.lower else ""),
+        {0: "exact", None: ""}.get(op.ulps, f"{op.ulps} ULP"),
+    ]
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def function_row(name: str, function: object) -> str:
+    signature = inspect.signature(function)
+    bare = inspect.Signature([p.replace(annotation=p.empty) for p in signature.parameters.values()])
+    summary = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+    return f"| `{name}{bare}` | {summary.replace('|', chr(92) + '|')} |"
+
+
+def public_functions(module: object, prefix: str = "") -> list[str]:
+    rows, inner = [], []
+    for name in sorted(set(module.__all__) - {"bfloat16"}):
+        member = getattr(module, name)
+        if inspect.isfunction(member):
+            rows.append(function_row(prefix + name, member))
+        elif inspect.ismodule(member):
+            inner += public_functions(member, f"{name}.")
+    return rows + inner
+
+
+def reference() -> str:
+    ops = [op for op in map(mg.get_op, mg.list_ops()) if op.built_in]
+    lines = [
+        "# Reference",
+        "",
+        "`make docs` generates this page from the code.",
+        "",
+        "## Ops",
+        "",
+        "These are the nodes of a graph. The dtypes are those accepted after promotion; a name in",
+        "italics is a [dtype profile](guide.md#dtypes). The error is the bound for real results.",
+        "",
+        "| Op | Result | Dtypes | Kind | Error |",
+        "|---|---|---|---|---|",
+        *map(op_row, ops),
+        "",
+        "## Functions",
+        "",
+        "| Function | What it does |",
+        "|---|---|",
+        *public_functions(mg),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"reference.md": reference}
+
+if __name__ == "__main__":
+    for page, text in PAGES.items():
+        Path(__file__).with_name(page).write_text(text(), encoding="utf-8")

@@ -1,0 +1,5 @@
+import sys
+
+from minigraph.front.cli import main
+
+sys.exit(main())
