@@ -16,6 +16,7 @@ from minigraph.ops.float_bits import (
     nearest_multiple,
     subtract_multiple,
 )
+from minigraph.ops.huge_angles import mended_formula, mended_kernel
 
 # In z = r**2, on |r| <= 1.02 * pi/4: (sin(r)/r - 1) / z, and (cos(r) - 1) / z.
 _SIN = {
@@ -55,19 +56,25 @@ def quarter_turns(size: Expr) -> tuple[Expr, Expr, Expr]:
     return bits, sine, fma(z, sc.polynomial(z, _COS[size.dtype]), 1)
 
 
+def _unless_huge(function: str, x: Expr, usual: Expr) -> Expr:
+    huge = abs(x) > REDUCTION_LIMIT[x.dtype]
+    from_library = Expr("libm", x.dtype, [huge, x], function)
+    return sc.seldom(huge, mended_formula(abs(x), from_library), usual)
+
+
 def _sin(x: Expr) -> Expr:
     size = abs(x)
     turns, sine, cosine = quarter_turns(size)
     unsigned = select((turns & 1) == 0, sine, cosine)
     usual = flip_sign(unsigned, lowest_to_sign(turns, 1) ^ x.bits)
-    return sc.rarely(size > REDUCTION_LIMIT[x.dtype], "sin", [x], usual)
+    return _unless_huge("sin", x, usual)
 
 
 def _cos(x: Expr) -> Expr:
     size = abs(x)
     turns, sine, cosine = quarter_turns(size)
     usual = flip_sign(select((turns & 1) == 0, cosine, sine), lowest_to_sign(turns + 1, 1))
-    return sc.rarely(size > REDUCTION_LIMIT[x.dtype], "cos", [x], usual)
+    return _unless_huge("cos", x, usual)
 
 
 def _sinc_formula(x: Expr) -> Expr:
@@ -91,8 +98,12 @@ def _sinc_kernel(x: dt.Array) -> dt.Array:
     return np.where(size == 0, 1.0, result).astype(x.dtype)
 
 
-sin = unary("sin", "The sine.", np.sin, real_only(_sin), promote=to_inexact, ulps=4, cost=2)
-cos = unary("cos", "The cosine.", np.cos, real_only(_cos), promote=to_inexact, ulps=4, cost=2)
+sin = unary(
+    "sin", "The sine.", mended_kernel(np.sin), real_only(_sin), promote=to_inexact, ulps=4, cost=2
+)
+cos = unary(
+    "cos", "The cosine.", mended_kernel(np.cos), real_only(_cos), promote=to_inexact, ulps=4, cost=2
+)
 sinc = unary(
     "sinc",
     "sin(πx) / (πx). It is 1 at 0, and exactly 0 at other integers and at ±inf.",

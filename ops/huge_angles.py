@@ -1,0 +1,81 @@
+"""float64 sines and cosines of huge angles that are almost multiples of pi/2.
+
+glibc reduces a huge angle to within about 2**-93, so a result as small as 1e-18 can be off by
+100,000 ULP. Such a result is, but for its sign, the angle's distance from the multiple. That is
+worked out again here, with all the bits of pi that it takes.
+"""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, fma, literal, select
+
+_HUGE = 2.0**26
+_SUSPECT = 2.0**-32  # a larger result has all its digits
+_BITS = 1280
+_CHUNK_BITS = 50
+_WINDOW = 5  # chunks of 2/pi that one angle needs
+
+
+@cache
+def _quarter_turn() -> Fraction:
+    """pi/2, from the series 1 + 1/3 + (1*2)/(3*5) + ..."""
+    total, term, n = 0, 1 << _BITS, 0
+    while term:
+        total, n = total + term, n + 1
+        term = term * n // (2 * n + 1)
+    return Fraction(total, 1 << _BITS)
+
+
+def mended_kernel(function: np.ufunc) -> Callable[[dt.Array], Any]:
+    def kernel(x: dt.Array) -> Any:
+        result = np.asarray(function(x))
+        if x.dtype == dt.float64 and (huge := np.abs(x) > _HUGE).any():
+            for i in np.flatnonzero(huge & (np.abs(result) < _SUSPECT)):
+                turns = Fraction(x.flat[i]) / _quarter_turn()
+                distance = (turns - round(turns)) * _quarter_turn()
+                result.flat[i] = math.copysign(distance, result.flat[i])
+        return result
+
+    return kernel
+
+
+def mended_formula(size: Expr, result: Expr) -> Expr:
+    """`result`, the C library's sine or cosine of an angle of this size, with all its digits."""
+    if size.dtype != dt.float64:
+        return result
+    suspect = (size > _HUGE) & (abs(result) < _SUSPECT)
+    return sc.seldom(suspect, sc.copysign(_excess_turns(size) * (math.pi / 2), result), result)
+
+
+def _excess_turns(size: Expr) -> Expr:
+    """`size * 2/pi` less the nearest integer, if that is tiny (Payne and Hanek's reduction)."""
+    digits = int((1 << _BITS) / _quarter_turn())
+    chunks = [
+        literal((digits >> shift) % (1 << _CHUNK_BITS), dt.float64)
+        for shift in range(_BITS - _CHUNK_BITS, 0, -_CHUNK_BITS)
+    ]
+    # Leading chunks whose products with the angle are integers add nothing, and are skipped.
+    for step in (16, 8, 4, 2, 1):
+        skip = size >= 2.0 ** (52 + step * _CHUNK_BITS)
+        size = select(skip, size * 2.0 ** (-step * _CHUNK_BITS), size)
+        moved = [select(skip, far, near) for near, far in zip(chunks, chunks[step:], strict=False)]
+        chunks = moved + chunks[len(moved) :]
+    # Each term cancels the sum so far, which therefore stays short enough to be exact.
+    total = literal(0, dt.float64)
+    for position, chunk in enumerate(chunks[:_WINDOW]):
+        size *= 2.0**-_CHUNK_BITS
+        if position < 3:  # later products are far below 1
+            high = size * chunk
+            total = high - sc.rint(high + total) + total + fma(size, chunk, -high)
+            total -= sc.rint(total)
+        else:
+            total = fma(size, chunk, total)
+    return total
