@@ -58,11 +58,11 @@ def _tail(f: Expr) -> Expr:
 
 
 def _in_base(k: Expr, f: Expr, tail: Expr, base: float | None) -> Expr:
-    """`(k * ln 2 + f + tail) / ln(base)`, close enough to be exact at exact powers."""
+    """`(k * ln 2 + f + tail) / |ln(base)|`, close enough to be exact at exact powers."""
     if base is None:
         high, low = pieces(LN2, k.dtype)
         return fma(k, high, f + fma(k, low, tail))
-    factor = 1 / Fraction(decimal.Decimal(base).ln(decimal.Context(prec=50)))
+    factor = 1 / abs(Fraction(decimal.Decimal(base).ln(decimal.Context(prec=50))))
     high_factor, low_factor = (sc.argument(part, k.dtype) for part in pieces(factor, k.dtype))
     fraction = fma(f, high_factor, fma(tail, high_factor, f * low_factor))
     if base == 2:
@@ -83,11 +83,11 @@ def logarithm(
         # Unless the sum was halved or doubled, f is x itself. Else add back what rounding lost.
         f = select(k == 0, x, f).to(dtype)
         lost = select(k == 0, 0, (x - (whole - 1)) / whole).to(dtype)
-        result = _in_base(k.to(dtype), f, _tail(f) + lost, base)
-        return select(x == 0, f * math.copysign(1, infinity), result)
+        # A result of zero, exact or by underflow, keeps the sign of x.
+        return sc.copysign(_in_base(k.to(dtype), f, _tail(f) + lost, base), x.to(dtype))
 
-    infinity = -math.inf if base is not None and base < 1 else math.inf
-    edge = select(whole == 0, -infinity, select(whole > 0, literal(infinity, dtype), math.nan))
+    edge = select(whole == 0, -math.inf, select(whole > 0, literal(math.inf, dtype), math.nan))
     careful = select((whole > 0) & (whole < math.inf), from_parts(*split(whole)), edge)
     normal = (whole >= float(np.finfo(x.dtype).tiny)) & (whole < math.inf)
-    return sc.seldom(~normal, careful, from_parts(*_split_normal(whole)))
+    result = sc.seldom(~normal, careful, from_parts(*_split_normal(whole)))
+    return -result if base is not None and base < 1 else result

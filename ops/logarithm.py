@@ -47,7 +47,12 @@ def _check_dtype(name: str, value: Any, x: Spec) -> None:
 def _real_log(x: dt.Array, base: float | None, scale: float, shift: float) -> Any:
     x = x if scale == 1 else x * scale
     if shift == 1:
-        return np.log1p(x) if base is None else np.log1p(x) / math.log(base)
+        result = np.log1p(x) if base is None else np.log1p(x) / math.log(base)
+        if base not in (2, 10):
+            return result
+        # Where the sum loses nothing, it may be an exact power.
+        whole = x + 1
+        return np.where((whole - 1 == x) & (x != 0), _real_log(whole, base, 1, 0), result)
     x = x + shift if shift else x
     if base in (2, 10):
         return np.log2(x) if base == 2 else np.log10(x)
@@ -59,18 +64,18 @@ def _complex_log(z: dt.Array, base: float | None, scale: float, shift: float) ->
     real, imag = z.real * scale, z.imag * scale
     z.real, z.imag = real + shift if shift else real, imag
     result = np.asarray(np.log(z))
-    size = np.abs(z)
-    if base in (2, 10) and shift != 1:
-        near_one = ~((size > 2) | (size < 0.5)) | np.isinf(size) | (size < 1e-300)
-        result.real = np.where(near_one, result.real / math.log(base), _real_log(size, base, 1, 0))
-    else:
-        if shift == 1:
-            small = np.hypot(real, imag) < 0.5
-            result.real = np.where(
-                small, np.log1p(real * (2 + real) + imag * imag) / 2, result.real
-            )
-        result.real /= math.log(base) if base else 1
-    result.imag /= math.log(base) if base else 1
+    if shift == 1:
+        small = np.hypot(real, imag) < 0.5
+        result.real = np.where(small, np.log1p(real * (2 + real) + imag * imag) / 2, result.real)
+    if base is not None:
+        result.real /= math.log(base)
+        result.imag /= math.log(base)
+    if base in (2, 10):
+        # The real logarithm is exact at exact powers, but needs a size that has lost no digits.
+        size = np.abs(z)
+        harmless = ((size >= 2) & (size < math.inf)) | ((size <= 0.5) & (size > 1e-300))
+        harmless |= (size <= 0.5) & ((z.real == 0) | (z.imag == 0))
+        result.real = np.where(harmless, _real_log(size, base, 1, 0), result.real)
     return result
 
 
