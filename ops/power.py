@@ -78,6 +78,11 @@ def _by_squaring(x: Expr, exponent: int) -> Expr:
     return root * root * x if exponent % 2 else root * root
 
 
+def _is_single(y: Expr) -> bool:
+    """Whether `y` is 0-d. A half type reaches a formula behind the instructions that widen it."""
+    return y.is_single if y.name == "operand" else all(map(_is_single, y.args))
+
+
 def _formula(x: Expr, y: Expr) -> Any:
     if not x.is_float:
         if y.known is None or y.known < 0:
@@ -90,7 +95,7 @@ def _formula(x: Expr, y: Expr) -> Any:
     if y.known == 0.5:
         return sc.sqrt(x)
     result = _float_power(x, y)
-    return select(y == 0.5, sc.sqrt(x), result) if y.is_single and y.known is None else result
+    return select(y == 0.5, sc.sqrt(x), result) if _is_single(y) and y.known is None else result
 
 
 def _kernel(x: dt.Array, y: dt.Array) -> Any:
