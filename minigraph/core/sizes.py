@@ -5,9 +5,10 @@ A size that is known is a plain `int`; a `Size` always holds a symbol. Symbols a
 
 from __future__ import annotations
 
+import hashlib
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -20,6 +21,11 @@ from minigraph.core.source import located
 Dim: TypeAlias = "int | Size"
 Shape: TypeAlias = "tuple[Dim, ...]"
 Bounds: TypeAlias = tuple[float, float]
+
+# A size that does not simplify can double in length with each op. Past these limits, an atom is
+# known by a digest, and a sum is judged by its interval alone.
+_LONGEST_KEY = 400
+_MOST_TERMS = 6
 
 
 class Atom:
@@ -34,6 +40,9 @@ class Atom:
             self.key, self.symbols = repr(args[0]), frozenset(args)
         else:
             self.key, self.symbols = f"{kind}({','.join(map(key_of, args))})", symbols_in(args)
+            if len(self.key) > _LONGEST_KEY:
+                digest = hashlib.sha256(self.key.encode()).hexdigest()
+                self.key = f"~{digest}"
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -44,6 +53,8 @@ class Atom:
     def __str__(self) -> str:
         if self.kind == "symbol":
             return str(self.args[0])
+        if self.key.startswith("~"):
+            return f"<size {self.key[1:7]}>"
         if self.kind == "//":
             return "//".join(str(a) if str(a).isalnum() else f"({a})" for a in self.args)
         return f"{self.kind}({', '.join(map(str, self.args))})"
@@ -72,7 +83,33 @@ def _add(a: Dim, b: Dim) -> Dim:
     terms = dict(_terms(a))
     for atoms, factor in _terms(b).items():
         terms[atoms] = terms.get(atoms, 0) + factor
-    return _polynomial(terms)
+    return _rejoined(_polynomial(terms))
+
+
+def _extremes_in(size: Size, kind: str) -> Iterator[tuple[Atom, int]]:
+    """The terms that are a multiple of a `max`, or of a `min`, of two sizes."""
+    for atoms, factor in size.terms.items():
+        if len(atoms) == 1 and atoms[0].kind == kind and len(atoms[0].args) == 2:
+            yield atoms[0], factor
+
+
+def _rejoined(size: Dim) -> Dim:
+    """The two parts of a cut axis add up to the whole: `min(n, 1) + max(n-1, 0)` is `n`."""
+    if not isinstance(size, Size) or not 2 <= len(size.terms) <= _MOST_TERMS:
+        return size
+    for low, factor in _extremes_in(size, "min"):
+        for high, other_factor in _extremes_in(size, "max"):
+            (a, b), rest = low.args, size.terms | {(low,): 0, (high,): 0}
+            for c, d in (high.args, high.args[::-1]):
+                if factor == other_factor and same(_gap(a, b), _gap(c, d)):
+                    return _polynomial(rest) + factor * (a + d)
+    return size
+
+
+def _gap(a: Dim, b: Dim) -> Dim:
+    """`a - b`, term by term, without looking inside any atom."""
+    left, right = _terms(a), _terms(b)
+    return _polynomial({atoms: left.get(atoms, 0) - right.get(atoms, 0) for atoms in left | right})
 
 
 def _multiply(a: Dim, b: Dim) -> Dim:
@@ -296,11 +333,13 @@ def never_negative(size: Dim, depth: int = 3) -> bool:
         return size >= 0
     if bounds(size)[0] >= 0:
         return True
+    if not depth or len(size.terms) > _MOST_TERMS:
+        return False
     for atoms, factor in size.terms.items():
-        if len(atoms) != 1 or not depth:
+        if len(atoms) != 1:
             continue
         kind, args = atoms[0].kind, atoms[0].args
-        rest = size - Size({atoms: factor})
+        rest = _polynomial(size.terms | {atoms: 0})
         if kind in ("max", "min"):
             enough = any if (kind == "max") == (factor > 0) else all
             if enough(never_negative(rest + factor * arg, depth - 1) for arg in args):
@@ -312,9 +351,21 @@ def never_negative(size: Dim, depth: int = 3) -> bool:
     return False
 
 
+def _as_minimum(size: Dim) -> Dim:
+    """`n - max(n-1, 0)`, the length of `x[-1:]`, is `min(n, 1)`, the length of `x[:1]`."""
+    if isinstance(size, Size):
+        for atom, factor in _extremes_in(size, "max"):
+            rest = _polynomial(size.terms | {(atom,): 0})
+            if factor == -1 and isinstance(rest, Size):
+                gaps = [_gap(rest, arg) for arg in atom.args]
+                if int in map(type, gaps):
+                    return minimum(*gaps)
+    return size
+
+
 def _extreme(kind: str, sign: int, sizes: Iterable[Dim]) -> Dim:
     kept: list[Dim] = []
-    for size in sizes:
+    for size in map(_as_minimum, sizes):
         atom, offset = _lone_atom(size)
         for part in [a + offset for a in atom.args] if atom and atom.kind == kind else [size]:
             if not any(never_negative(sign * (other - part)) for other in kept):
@@ -347,14 +398,30 @@ def substitute(size: Dim, values: Mapping[Any, Dim]) -> Any:
     """`size` with its symbols replaced: an int, if all of them are given as ints."""
     if not isinstance(size, Size):
         return size
+    # Atoms share their parts, and may be nested as deeply as a graph is long.
+    known: dict[str, Dim] = {}
+    pending = [atom for atoms in size.terms for atom in atoms]
+    while pending:
+        if (atom := pending.pop()).key in known:
+            continue
+        if atom.kind == "symbol":
+            name = atom.args[0]
+            known[atom.key] = values[name] if name in values else symbol(name)
+            continue
+        parts = (part for arg in atom.args for atoms in _terms(arg) for part in atoms)
+        if missing := [part for part in parts if part.key not in known]:
+            pending += [atom, *missing]
+        else:
+            known[atom.key] = _COMBINE[atom.kind](*[_summed(arg, known) for arg in atom.args])
+    return _summed(size, known)
+
+
+def _summed(size: Dim, atom_values: Mapping[str, Dim]) -> Dim:
     total: Dim = 0
-    for atoms, factor in size.terms.items():
+    for atoms, factor in _terms(size).items():
         term: Dim = factor
         for atom in atoms:
-            if atom.kind != "symbol":
-                term *= _COMBINE[atom.kind](*(substitute(arg, values) for arg in atom.args))
-            else:
-                term *= values[atom.args[0]] if atom.args[0] in values else symbol(atom.args[0])
+            term *= atom_values[atom.key]
         total += term
     return total
 
