@@ -80,8 +80,12 @@ def _take_helper(most: int) -> _Helper | None:
     except IndexError:
         if len(_helpers) >= most:
             return None
-        _helpers.append(helper := _Helper())
-        return helper
+    try:
+        helper = _Helper()
+    except RuntimeError:  # the process is at its limit of threads, or is shutting down
+        return None
+    _helpers.append(helper)
+    return helper
 
 
 def run_together(work: Callable[[], Any], threads: int) -> None:
@@ -97,7 +101,7 @@ def run_together(work: Callable[[], Any], threads: int) -> None:
         for job in jobs:
             job.done.acquire()
     for job in jobs:
-        if job.error:
+        if job.error is not None:
             raise job.error
 
 
