@@ -2,7 +2,7 @@
 
 import warnings
 import weakref
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
 from functools import cache
 from typing import Any
 
@@ -82,7 +82,7 @@ class Executor:
 
 
 def _run(program: Program, builder: Builder, feed: Any) -> list[Array]:
-    return program.run(*bind_feed(builder.inputs, program.required, feed))
+    return program.run(*bind_feed(builder.inputs, program.required, program.required_symbols, feed))
 
 
 def _builder_of(graph: Any) -> Builder:
@@ -100,7 +100,8 @@ def _fetched(builder: Builder, fetch: Any) -> dict[tuple[int, str], Value]:
             )
         fetch = list(builder.outputs)
     fetched = {}
-    for position, item in enumerate(fetch if isinstance(fetch, list | tuple) else [fetch]):
+    several = isinstance(fetch, list | tuple | MappingView | Iterator)
+    for position, item in enumerate(fetch if several else [fetch]):
         if isinstance(item, str) and item in builder.outputs:
             fetched[position, item] = builder.outputs[item]
         elif not isinstance(item, Tensor):

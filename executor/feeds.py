@@ -1,7 +1,7 @@
 """Checking what is fed to a graph, before any work starts."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,17 @@ from minigraph.core.dtypes import Array
 from minigraph.core.errors import Error, FeedError
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Value
-from minigraph.core.sizes import Size, substitute, symbol_name
+from minigraph.core.sizes import Size, substitute, symbol_name, symbols_in
 from minigraph.core.source import located
 
 
 def bind_feed(
-    inputs: Mapping[str, Value], required: Sequence[Value], feed: Any
+    inputs: Mapping[str, Value], required: Sequence[Value], symbols: Set[Hashable], feed: Any
 ) -> tuple[dict[Value, Array], Sizes]:
-    """The array for each input that is fed, and the size of each symbol that they bind."""
+    """The array for each input that is fed, and the size of each symbol that they bind.
+
+    The `required` inputs must be fed. Each of the `symbols` may come from any input that has it.
+    """
     if not isinstance(feed, Mapping):
         raise FeedError(located(f"a feed maps input names to arrays; got a {type(feed).__name__}"))
     for name in feed:
@@ -30,7 +33,23 @@ def bind_feed(
     if missing := [f"{v.name!r} ({v.spec})" for v in required if v.name not in feed]:
         raise FeedError(located(f"the feed is missing {', '.join(missing)}"))
     arrays = {value: _as_input(value, feed[name]) for name, value in inputs.items() if name in feed}
-    return arrays, _bind_sizes(arrays)
+    sizes = _bind_sizes(arrays)
+    for value, array in arrays.items():
+        if value.shape != array.shape:
+            expected = tuple(substitute(size, sizes) for size in value.shape)
+            if expected != array.shape:
+                _require_bound(symbols_in(expected), sizes, inputs)
+                raise _refusal(value, f"was fed shape {array.shape}; expected {expected}")
+    _require_bound(symbols, sizes, inputs)
+    return arrays, sizes
+
+
+def _require_bound(symbols: Set[Hashable], sizes: Sizes, inputs: Mapping[str, Value]) -> None:
+    for name in symbols:
+        if name not in sizes:
+            givers = [v for v in inputs.values() if name in map(symbol_name, v.shape)]
+            missing = " or ".join(f"{value.name!r} ({value.spec})" for value in givers)
+            raise FeedError(located(f"the feed is missing {missing}, which gives the size {name}"))
 
 
 def _refusal(value: Value, problem: str) -> FeedError:
@@ -45,7 +64,7 @@ def _as_input(value: Value, given: Any) -> Array:
     if array.dtype != value.dtype:
         advice = f"convert it with .astype({dt.name_of(value.dtype)!r})"
         raise _refusal(value, f"was fed dtype {array.dtype}; {advice}")
-    literal = isinstance(given, int | float | list | tuple)
+    literal = isinstance(given, int | float | list | tuple | range)
     if literal and value.dtype.kind in "biu" and not np.array_equal(array, given):
         raise _refusal(value, "was fed numbers that it cannot hold exactly")
     return array
@@ -63,9 +82,4 @@ def _bind_sizes(arrays: Mapping[Value, Array]) -> Sizes:
                 if sizes.setdefault(name, size) != size:
                     other = f"{name} is {sizes[name]} in input {source[name].name!r}"
                     raise _refusal(value, f"was fed shape {array.shape}, while {other}")
-    for value, array in arrays.items():
-        if value.shape != array.shape:
-            expected = tuple(substitute(size, sizes) for size in value.shape)
-            if expected != array.shape:
-                raise _refusal(value, f"was fed shape {array.shape}; expected {expected}")
     return sizes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minigraph.core import pool
-from minigraph.core.dtypes import Array
+from minigraph.core.dtypes import Array, DType
 from minigraph.core.interpreter import Sizes, blame
 from minigraph.core.ir import Value
 from minigraph.core.sizes import symbols_in
@@ -34,6 +34,10 @@ class _Launch(NamedTuple):
     strides: Sequence[tuple[int, ...]]  # of each output
     reuses: Sequence[int | None]  # for each output, the input that it is written over
     nanoseconds: float
+
+
+def _allocate(shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]) -> Array:
+    return np.ndarray(shape, dtype, strides=strides)
 
 
 class NativeStep(Step):
@@ -68,10 +72,10 @@ class NativeStep(Step):
         kernel, parameters, shape, strides, reuses, nanoseconds = launch
         try:
             results = [
-                np.ndarray(shape, value.dtype, strides=each) if reused is None else arrays[reused]
+                _allocate(shape, value.dtype, each) if reused is None else arrays[reused]
                 for value, each, reused in zip(self.outputs, strides, reuses, strict=True)
             ]
-        except (MemoryError, ValueError) as error:
+        except (MemoryError, OverflowError, ValueError) as error:
             blame(error, self.nodes[-1])
             raise
         if kernel:

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import context, pool
+from minigraph.core.attrs import sizes_in
 from minigraph.core.conditions import Condition
 from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes, check_conditions
+from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.native_step import NativeStep
 from minigraph.executor.passes import PASSES
-from minigraph.executor.scheduler import Wave, schedule
+from minigraph.executor.passes.dead_code import remove_dead_code
+from minigraph.executor.scheduler import Wave, buffers_of, schedule
 from minigraph.executor.steps import NumpyStep, Step
 
 
@@ -23,6 +25,15 @@ class Program:
     """Make and run it with `context.quietly`. Several threads may run it at once."""
 
     def __init__(self, block: Block, backend: str, threads: int) -> None:
+        context.threads.set(threads)  # folding constants runs kernels
+        # What a feed must satisfy is read off the user's own nodes, so that the backends agree.
+        block = written = remove_dead_code(block)
+        read = {value for node in written.nodes for value in node.inputs}.union(written.outputs)
+        self.required = [value for value in block.inputs if value in read]
+        fed = symbols_in(size for value in block.inputs for size in value.shape)
+        attrs = [tuple(node.attrs.values()) for node in written.nodes if node.sized_by]
+        self.required_symbols = fed & symbols_in(sizes_in(attrs))
+
         for each in PASSES[backend]:
             block = each(block)
         self.block, self.backend, self.threads = block, backend, threads
@@ -30,18 +41,18 @@ class Program:
         parts = fuse(block) if backend == "native" else [Unfused(n, "") for n in block.nodes]
         steps = [NumpyStep(*p, used) if isinstance(p, Unfused) else NativeStep(p) for p in parts]
         self.waves = schedule(steps, block.outputs, threads)
-        self.required = [value for value in block.inputs if value in used]
         self._constants = {value: value.constant for value in used if value.constant is not None}
 
         # Conditions on fed sizes are checked before any work; the rest just before their step.
-        fed = symbols_in(size for value in block.inputs for size in value.shape)
         self._feed_conditions: dict[Condition, Node] = {}
+        for node in (*written.nodes, *block.nodes):
+            for condition in node.conditions:
+                if condition.symbols <= fed:
+                    self._feed_conditions.setdefault(condition, node)
         self._step_conditions: dict[Step, list[tuple[Node, Condition]]] = {}
         for step in steps:
             for node, condition in ((n, c) for n in step.nodes for c in n.conditions):
-                if condition.symbols <= fed:
-                    self._feed_conditions.setdefault(condition, node)
-                else:
+                if condition not in self._feed_conditions:
                     self._step_conditions.setdefault(step, []).append((node, condition))
         self._owners = _owners(steps, block.outputs)
 
@@ -57,11 +68,17 @@ class Program:
             else:
                 self._run_wave(wave, arrays, sizes)
             for value in wave.frees:
-                del arrays[value]
-        return [
-            _own(arrays[value], owner)
-            for value, owner in zip(self.block.outputs, self._owners, strict=True)
-        ]
+                arrays.pop(value, None)  # an input that only names a size may not be fed
+        results = []
+        for value, owner in zip(self.block.outputs, self._owners, strict=True):
+            try:
+                results.append(_own(arrays[value], owner))
+            except MemoryError as error:
+                for node in self.block.nodes:
+                    if value in node.outputs:
+                        blame(error, node)
+                raise
+        return results
 
     def _run_step(self, step: Step, arrays: dict[Value, Array], sizes: Sizes) -> None:
         if step in self._step_conditions:
@@ -83,14 +100,11 @@ class Program:
 
 def _owners(steps: Sequence[Step], fetched: Sequence[Value]) -> list[str]:
     """Whether each result is new memory, a view of new memory that is its alone, or shared."""
-    base: dict[Value, Value | None] = {}
-    for step in steps:
-        for value in step.outputs:
-            base[value] = base.get(step.inputs[0]) if step.is_view else value
+    buffers = buffers_of(steps)
     claimed: set[Value | None] = {None}
     owners = []
     for value in fetched:
-        root = base.get(value)
+        root = buffers.get(value)
         owners.append("shared" if root in claimed else "new" if root is value else "view")
         claimed.add(root)
     return owners

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from minigraph.core.ir import Value
@@ -74,19 +75,28 @@ def _in_waves(steps: Sequence[Step], threads: int) -> Iterator[list[Step]]:
 
 def _plan_memory(waves: Sequence[Wave], fetched: set[Value]) -> None:
     last_use: dict[Value, Wave] = {}
-    # Values whose memory this run allocated, and no view reaches.
-    owned: set[Value] = set()
     for wave in waves:
         for step in wave.steps:
             last_use.update(dict.fromkeys((*step.needs, *step.outputs), wave))
-            if step.is_view:
-                owned.difference_update(step.inputs)
-            else:
-                owned.update(step.outputs)
     for value, wave in last_use.items():
         if value not in fetched and value.constant is None:
             wave.frees.append(value)
-    for wave in waves:
+
+    # A buffer can be written over by its last reader, if no view of it is read then or later.
+    buffers = buffers_of(step for wave in waves for step in wave.steps)
+    taken = {buffers.get(value) for value in fetched}
+    for wave in reversed(waves):
+        reads = Counter(buffers.get(value) for step in wave.steps for value in step.inputs)
         for step in wave.steps:
-            others = [value for other in wave.steps if other is not step for value in other.inputs]
-            step.take_over(owned.intersection(wave.frees).difference(others))
+            whole = (value for value in step.inputs if buffers.get(value) is value)
+            step.take_over({value for value in whole if reads[value] == 1 and value not in taken})
+        taken.update(reads)
+
+
+def buffers_of(steps: Iterable[Step]) -> dict[Value, Value | None]:
+    """For each result, the one whose new memory it lies in. None for a feed's or a constant's."""
+    buffers: dict[Value, Value | None] = {}
+    for step in steps:
+        for value in step.outputs:
+            buffers[value] = buffers.get(step.inputs[0]) if step.is_view else value
+    return buffers

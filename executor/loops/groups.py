@@ -1,6 +1,6 @@
 """A group: the nodes that fusion has put in one kernel so far, and the index each is needed at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from minigraph.core.ir import Node, Value
 from minigraph.core.sizes import (
     Dim,
     Shape,
+    never_negative,
     product,
     same,
     substitute,
@@ -28,6 +29,10 @@ MOST_STORES = 16
 SPARE_INSTRUCTIONS = 8
 
 _variable = cache(symbol)
+
+
+def _affine(start: Dim, steps: Mapping[int, Dim]) -> Dim:
+    return sum((step * _variable(name) for name, step in steps.items()), start)
 
 
 class Member(NamedTuple):
@@ -52,7 +57,32 @@ class Group:
         return self.instructions + cost <= MOST_INSTRUCTIONS and len(self.members) < MOST_NODES
 
     def unravel(self, flat: Dim, sizes: Shape) -> list[Dim] | None:
-        """Split a whole loop into one loop for each size, which keeps every index affine."""
+        """A position along each size, if those are affine in the loops, or can be made so."""
+        return self._digits(flat, sizes) or self._split(flat, sizes)
+
+    def _digits(self, flat: Dim, sizes: Shape) -> list[Dim] | None:
+        """Sort the terms by size, where none carries: `6*i + j` is `i, j` if `j` stays below 6."""
+        names = sorted(name for name in symbols_in([flat]) if isinstance(name, int))
+        origin = dict.fromkeys(names, 0)
+        start = substitute(flat, origin)
+        steps = {name: substitute(flat, origin | {name: 1}) - start for name in names}
+        digits: list[Dim] = []
+        for size in sizes[:0:-1]:
+            if same(size, 0):
+                return None
+            within = {name: step for name, step in steps.items() if not same(step % size, 0)}
+            steps = {name: step // size for name, step in steps.items() if name not in within}
+            if not isinstance(offset := start % size, int):
+                return None
+            highest = offset + sum(step * (self.extents[n] - 1) for n, step in within.items())
+            if not all(map(never_negative, [*within.values(), size - 1 - highest])):
+                return None
+            digits.append(_affine(offset, within))
+            start //= size
+        return [_affine(start, steps), *reversed(digits)]
+
+    def _split(self, flat: Dim, sizes: Shape) -> list[Dim] | None:
+        """Split a whole loop into one loop for each size."""
         name = symbol_name(flat)
         if not isinstance(name, int) or not same(self.extents[name], product(sizes)):
             return None

@@ -10,12 +10,12 @@ from minigraph.executor.passes.expansion import expand_lowerings
 
 Pass = Callable[[Block], Block]
 
-# Dead code goes first, so that a node which nobody needs is never run, and cannot fail.
+# These get a block without dead code, so a node which nobody needs is never run, and cannot fail.
 PASSES: dict[str, list[Pass]] = {
-    "numpy": [remove_dead_code, fold_constants, merge_common_subexpressions, remove_dead_code],
+    "numpy": [fold_constants, merge_common_subexpressions, remove_dead_code],
     "native": [
-        remove_dead_code,
         expand_lowerings,
+        remove_dead_code,
         fold_constants,
         merge_common_subexpressions,
         remove_dead_code,

@@ -20,7 +20,8 @@ def merge_common_subexpressions(block: Block) -> Block:
         node = original.reading(replacements)
         # Results of data-dependent size each bind symbols of their own, so they are not merged.
         shapes = [value.spec for value in node.outputs] if node.binds else ()
-        key = (node.op, node.inputs, exact_key(node.attrs) if node.attrs else (), *shapes)
+        attrs = exact_key(node.attrs) if node.attrs else ()
+        key = (node.op, node.inputs, attrs, node.conditions, *shapes)
         earlier = first.setdefault(key, node)
         if earlier is not node:
             replacements.update(zip(node.outputs, earlier.outputs, strict=True))

@@ -13,8 +13,14 @@ _MOST_GROWTH = 1 << 12
 def fold_constants(block: Block) -> Block:
     kept = []
     replacements: dict[Value, Value] = {}
+    last_reader = {value: node for node in block.nodes for value in node.needs}
+    fetched = set(block.outputs)
     for original in block.nodes:
         node = original.reading(replacements)
+        # A long chain of constants must not keep every link in memory.
+        for value in original.needs:
+            if last_reader[value] is original and value not in fetched:
+                replacements.pop(value, None)
         if not _foldable(node):
             kept.append(node)
             continue
@@ -25,7 +31,9 @@ def fold_constants(block: Block) -> Block:
 
 
 def _foldable(node: Node) -> bool:
-    if node.sized_by or node.binds or any(value.constant is None for value in node.inputs):
+    if node.sized_by or node.binds or node.conditions:
+        return False
+    if any(value.constant is None for value in node.inputs):
         return False
     room = sum(value.spec.size for value in node.inputs) + _MOST_GROWTH
     return all(value.spec.size <= room for value in node.outputs)

@@ -7,9 +7,11 @@ from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor, place_in
 from minigraph.core.errors import DTypeError, ShapeError, TraceError
+from minigraph.core.functions import FUNCTIONS
 from minigraph.core.interpreter import blame
 from minigraph.core.ir import Block, Node, Value, replaced
-from minigraph.core.tensor import traced
+from minigraph.core.sizes import Shape, differ, same, same_shape
+from minigraph.core.tensor import Tensor, traced
 
 _DEEPEST = 32
 
@@ -19,6 +21,7 @@ def expand_lowerings(block: Block) -> Block:
         return block
     builder = Builder()
     builder.adopt_symbols([*block.inputs, *(v for node in block.nodes for v in node.outputs)])
+    binders = dict(builder.binders)
     replacements: dict[Value, Value] = {}
 
     def expand(nodes: Iterable[Node], depth: int) -> Iterator[Node]:
@@ -34,6 +37,11 @@ def expand_lowerings(block: Block) -> Block:
             except Exception as error:
                 blame(error, node)
                 raise
+            if any(part.binds for part in parts):
+                # A data-dependent size cannot fuse, and its symbol might clash with the graph's.
+                builder.binders = dict(binders)
+                yield node
+                continue
             yield from expand(parts, depth + 1)
             replacements.update(zip(node.outputs, replaced(results, replacements), strict=True))
 
@@ -46,8 +54,10 @@ def _lower(builder: Builder, node: Node) -> tuple[list[Node], list[Value]]:
     operands = [traced(Cell(builder, v, read_only="it is an op's operand")) for v in node.inputs]
     with context.setting(context.builder, builder):
         given = node.op.lower(*operands, **node.attrs)
-        tensors = given if isinstance(given, tuple | list) else [given]
-        results = [place_in(builder, as_tensor(tensor)).read() for tensor in tensors]
+        tensors = list(map(as_tensor, given if isinstance(given, tuple | list) else [given]))
+        if len(tensors) == len(node.outputs):
+            tensors = [_fitted(t, v.shape) for t, v in zip(tensors, node.outputs, strict=True)]
+        results = [place_in(builder, tensor).read() for tensor in tensors]
     got, inferred = ([value.spec for value in values] for values in (results, node.outputs))
     problem = f"its lowering gives {', '.join(map(str, got))}, but its inference says "
     problem += ", ".join(map(str, inferred))
@@ -61,3 +71,13 @@ def _lower(builder: Builder, node: Node) -> tuple[list[Node], list[Value]]:
         for part in builder.nodes[start:]
     ]
     return parts, results
+
+
+def _fitted(tensor: Tensor, shape: Shape) -> Tensor:
+    """A lowering may give `m` where inference says `n`. The run then checks that they are equal."""
+    if tensor.ndim != len(shape) or same_shape(tensor.shape, shape):
+        return tensor
+    for got, inferred in zip(tensor.shape, shape, strict=True):
+        if differ(got, inferred) or (same(got, 1) and not same(inferred, 1)):
+            return tensor
+    return FUNCTIONS["broadcast_to"](tensor, shape)

@@ -1,0 +1,115 @@
+"""Native kernels on every kind of memory layout, with each array against an unreadable page."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import minigraph as mg
+from minigraph.executor import native_step
+from minigraph.executor.llvm import compiler
+from minigraph.executor.loops import layout
+from tests.executor.fences import fenced_copy
+from tests.executor.graphs import graph_of
+from tests.support import assert_identical
+
+pytestmark = pytest.mark.usefixtures("fenced_outputs")
+
+
+@pytest.fixture(params=[16, 32, 64])
+def vector_bytes(request, monkeypatch):
+    """LLVM splits or widens vectors to fit the host, so any width runs anywhere."""
+    monkeypatch.setattr(compiler._host(), "vector_bytes", request.param)
+    compiler.compiled.cache_clear()
+    yield
+    compiler.compiled.cache_clear()
+
+
+def ramp(shape, dtype="float32"):
+    values = np.arange(np.prod(shape, dtype=int)).reshape(shape) % 97
+    return np.asarray(values + 1j if dtype.startswith("complex") else values).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64", "complex128"])
+def test_every_motion_with_every_tail(dtype, vector_bytes):
+    graph = graph_of(lambda a, b, c, d: a + b + c + d, *[("n",)] * 4, dtype=dtype)
+    unstrided = graph_of(lambda a, b: a + b, ("n",), ("n",), dtype=dtype)
+    for size, at_end in itertools.product(range(67), (True, False)):
+        x = ramp((size,), dtype)
+        a, b, c = (fenced_copy(x, steps=[step], at_end=at_end) for step in (1, -1, 3))
+        d = np.broadcast_to(fenced_copy(np.ones((), dtype)), (size,))
+        assert_identical(graph(a, b, c, d), x + x + x + d)
+        assert_identical(unstrided(a, b), x + x)
+
+
+@pytest.mark.parametrize("shape", [(50, 1), (50, 2), (37, 3), (2, 7), (3, 50), (130, 130)], ids=str)
+def test_short_inner_axes_and_mixed_orders(shape, vector_bytes):
+    graph = graph_of(lambda a, b: a * b[0] - b, ("n", "m"), ("n", "m"))
+    x = ramp(shape)
+    for first, second in itertools.product([(0, 1), (1, 0)], repeat=2):
+        assert_identical(graph(fenced_copy(x, first), fenced_copy(x, second)), x * x[0] - x)
+
+
+@pytest.mark.parametrize("gap", [1, 2, 3, 7])
+def test_unaligned_arrays(gap):
+    x = ramp((41,), "float64")
+    a = fenced_copy(x, gap=gap)
+    assert not a.flags.aligned
+    assert_identical(graph_of(lambda a: a * a[::-1], ("n",), dtype="float64")(a), x * x[::-1])
+
+
+def test_a_field_of_packed_records():
+    records = np.zeros(23, [("tag", "u1"), ("value", "f4")])
+    records["value"] = ramp((23,))
+    assert_identical(graph_of(lambda a: a + 1, ("n",))(records["value"]), ramp((23,)) + 1)
+
+
+def test_overlapping_windows():
+    windows = np.lib.stride_tricks.sliding_window_view(fenced_copy(ramp((40,))), 11)
+    assert_identical(graph_of(lambda a: a + 1, ("n", "m"))(windows), windows + 1)
+
+
+@pytest.mark.parametrize("shape", [(2,) * 12, (1,) * 61 + (2, 3, 2)], ids=len)
+def test_high_rank(shape):
+    x = ramp(shape)
+    result = graph_of(lambda a: a.T + a, shape)(fenced_copy(x))
+    assert np.array_equal(result.ravel(), (x.T + x).ravel())
+
+
+def test_any_nonzero_byte_is_true(backend):
+    raw = np.arange(256, dtype=np.uint8)
+    graph = graph_of(
+        lambda a, b: (a.astype("int32"), ~a, a == b, a ^ b, a & b, mg.where(a, 1, 0)),
+        *[(256,)] * 2,
+        dtype="bool",
+    )
+    results = mg.Executor(backend).run(graph, {"a": raw.view(bool), "b": raw[::-1].view(bool)})
+    a, b = raw != 0, raw[::-1] != 0
+    for got, expected in zip(results, (a, ~a, a == b, a ^ b, a & b, a), strict=True):
+        assert got.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("shape", [(1, 400_003), (701, 603), (130_001, 3), (67, 71, 73)], ids=str)
+def test_tiles_shared_between_threads_cover_the_result(shape):
+    x = ramp(shape)
+    graph = graph_of(lambda a, b: mg.sqrt(a) / (b + 1), shape, shape, dtype="float32")
+    feed = {"a": fenced_copy(x), "b": fenced_copy(x, list(range(x.ndim))[::-1])}
+    assert_identical(*mg.Executor(threads=4).run(graph, feed), np.sqrt(x) / (x + 1))
+
+
+def test_slices_with_huge_steps_and_ends():
+    x = ramp((5,))
+    for key in np.s_[:: 2**62, :: -(2**62), -(2**62) : 2**62, 2**62 :]:
+        assert_identical(graph_of(lambda a, k=key: a[k] + 1, ("n",))(fenced_copy(x)), x[key] + 1)
+
+
+def test_a_corner_of_a_huge_broadcast():
+    graph = graph_of(lambda a: mg.broadcast_to(a, (2**55, 3))[-2:] + 1, (3,))
+    assert_identical(graph(fenced_copy(ramp((3,)))), np.float32([[1, 2, 3]] * 2))
+
+
+def test_a_kernel_never_reads_past_an_array_that_is_too_small():
+    [step] = mg.Executor().plan(graph_of(lambda a: a + 1, (9,))).steps
+    assert isinstance(step, native_step.NativeStep)
+    with pytest.raises(AssertionError, match="would reach index 0 to 8 of 8"):
+        layout.lay_out(step.nest, [ramp((8,))], {})

@@ -1,0 +1,56 @@
+"""What must hold of a block before and after every pass."""
+
+from minigraph.core.context import quietly
+from minigraph.core.inference import infer
+from minigraph.core.sizes import same, symbol_name, symbols_in
+from minigraph.executor.passes import PASSES
+from minigraph.executor.passes.dead_code import remove_dead_code
+
+
+def verify(block):
+    """The block is in SSA order, its symbols are bound, and inference gives each node's specs."""
+    defined = set(block.inputs)
+    assert len(defined) == len(block.inputs), "an input is listed twice"
+    bound = set(symbols_in(size for value in block.inputs for size in value.shape))
+
+    def check_defined(values):
+        for value in values:
+            if value.constant is None:
+                assert value in defined, f"{value} is read before it is made"
+            else:
+                assert (value.constant.shape, value.constant.dtype) == (value.shape, value.dtype)
+                assert not value.constant.flags.writeable, "a constant can be changed"
+
+    for node in block.nodes:
+        check_defined(node.needs)
+        dtypes = [value.dtype for value in node.inputs]
+        call = infer(node.op, [value.shape for value in node.inputs], dtypes, node.attrs)
+        assert list(call.dtypes) == dtypes, f"{node} has an operand that is not promoted"
+        for value, spec in zip(node.outputs, call.results, strict=True):
+            assert value not in defined and value.constant is None, f"{value} is made twice"
+            defined.add(value)
+            assert (value.dtype, len(value.shape)) == (spec.dtype, spec.ndim), f"{node}: not {spec}"
+            for size, inferred in zip(value.shape, spec.shape, strict=True):
+                if inferred is None:
+                    assert node.binds and symbol_name(size) not in bound, f"{size} is bound twice"
+                    bound.add(symbol_name(size))
+                else:
+                    assert same(size, inferred), f"{node}: not {spec}"
+                    assert symbols_in([size]) <= bound, f"{size} is not bound"
+    check_defined(block.outputs)
+
+
+def after(passes, graph):
+    """The graph's block after `passes`, verified around each."""
+    block = graph._builder.block()
+    specs = [value.spec for value in block.outputs]
+    verify(block)
+    for each in passes:
+        block = quietly(each, block)
+        verify(block)
+        assert [value.spec for value in block.outputs] == specs
+    return block
+
+
+def optimised(graph, backend):
+    return after([remove_dead_code, *PASSES[backend]], graph)
