@@ -11,7 +11,7 @@ from minigraph.core.attrs import Attr
 from minigraph.core.cells import Cell
 from minigraph.core.conversions import convert
 from minigraph.core.dispatch import apply, as_tensor, dispatch, place_in
-from minigraph.core.errors import AttrError
+from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Size
@@ -120,4 +120,6 @@ def asarray(
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """A tensor that shares the memory of another library's array."""
     check_device(device)
+    if not hasattr(x, "__dlpack__"):
+        raise DTypeError(f"{type(x).__name__} does not support DLPack; use mg.asarray")
     return asarray(x if isinstance(x, Tensor) else np.from_dlpack(x), copy=copy)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_operand, kind_of
+from minigraph.core.dispatch import Operand, apply, as_operand, kind_of
 from minigraph.core.functions import public
 from minigraph.core.scalar import Expr, make_complex, select
 from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import Binary, binary, bool_dtype, elementwise, to_common
 
 
@@ -24,16 +25,22 @@ def _to_comparable(a: dt.Kind, b: dt.Kind) -> list[dt.DType]:
     return [dtype, dtype]
 
 
-def _beyond_range(x1: Any, x2: Any) -> list[Any]:
-    """A Python int that the other operand's dtype cannot hold compares as an infinity does."""
-    operands = [as_operand(x1), as_operand(x2)]
-    for i, number in enumerate(operands):
-        if type(number) is int:
-            dtype = dt.common(kind_of(operands[1 - i]), int)
-            if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
-                operands[i] = math.inf if number > 0 else -math.inf
-                break
-    return operands
+def _beyond_range(x1: Any, x2: Any) -> tuple[Operand, Operand]:
+    """Operands that compare as these do, even if one is a Python int that fits no common dtype."""
+    a, b = as_operand(x1), as_operand(x2)
+    if type(a) is int and type(b) is int:
+        return (a > b) - (a < b), 0
+    return _beside(a, b), _beside(b, a)
+
+
+def _beside(x: Operand, other: Operand) -> Operand:
+    if kind_of(x) is not int or (dtype := dt.common(kind_of(other), int)).kind not in "iu":
+        return x
+    if not isinstance(x, int):  # a symbolic size, whose value only the run will tell
+        return astype(x, dt.int64)
+    if np.iinfo(dtype).min <= x <= np.iinfo(dtype).max:
+        return x
+    return math.inf if x > 0 else -math.inf
 
 
 def _comparison(name: str, symbol: str, compare: Callable[[Any, Any], Any]) -> Binary:

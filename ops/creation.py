@@ -9,7 +9,7 @@ from minigraph.core import attrs
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast, check_cast
 from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.errors import AttrError, DTypeError, RangeError
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
@@ -105,17 +105,19 @@ def _range_shape(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> tuple[
     elif Size in map(type, (start, stop)):
         raise AttrError("with a symbolic size, start, stop and step must all be integers")
     else:
-        count = max(math.ceil(attrs.finite("the length", (stop - start) / step)), 0)
-    if isinstance(count, int) and count and isinstance(start, int | float):
-        _check_range(start, start + (count - 1) * step, dtype)
+        length = attrs.finite("the length", (stop - start) / step)
+        # The quotient may have underflowed to 0.
+        count = max(math.ceil(length), 1) if (start < stop if step > 0 else start > stop) else 0
+    if dtype.kind in "iu" and isinstance(count, int) and count and not isinstance(start, Size):
+        first, spacing = _integer_steps(start, step)
+        last, limits = first + (count - 1) * spacing, np.iinfo(dtype)
+        if not limits.min <= min(first, last) <= max(first, last) <= limits.max:
+            raise RangeError(f"the values from {first} to {last} do not fit {dtype}")
     return (count,)
 
 
-def _check_range(first: float, last: float, dtype: dt.DType) -> None:
-    if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        if not limits.min <= min(first, last) <= max(first, last) <= limits.max:
-            raise RangeError(f"the values from {first} to {last} do not fit {dtype}")
+def _integer_steps(start: float, step: float) -> tuple[int, int]:
+    return int(start), int(start + step) - int(start)
 
 
 def _range_dtype(*, dtype: dt.DType, **_: Any) -> dt.DType:
@@ -126,13 +128,16 @@ def _range_dtype(*, dtype: dt.DType, **_: Any) -> dt.DType:
 
 def _arange(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> dt.Array:
     [count] = _range_shape(start=start, stop=stop, step=step, dtype=dtype)
-    if dtype.kind in "iu" and float not in map(type, (start, stop, step)):
-        # Exact to the last bit: NumPy would count the elements in floating point.
-        steps = np.arange(count, dtype=np.uint64)
-        return (steps * np.uint64(step % 2**64) + np.uint64(start % 2**64)).astype(dtype)
-    # The step as NumPy takes it: the distance between the first two values.
-    spacing = float(start + step) - float(start)
-    return cast(np.arange(count, dtype=np.float64) * spacing + float(start), dtype)
+    # As in NumPy, the spacing is the distance between the first two values, once they have the
+    # dtype. NumPy's own function counts even integers in floating point.
+    if dtype.kind in "iu":
+        first, spacing = (np.uint64(n % 2**64) for n in _integer_steps(start, step))
+        return (np.arange(count, dtype=np.uint64) * spacing + first).astype(dtype)
+    real = dt.real_part(dtype)
+    head = cast(cast(np.array([start, start + step], np.float64), real), dt.widened(real))
+    values = np.arange(count).astype(head.dtype) * (head[1] - head[0]) + head[0]
+    values[:2] = head[:count]
+    return values.astype(dtype, copy=False)
 
 
 ARANGE = register(
@@ -199,9 +204,10 @@ def linspace(
 ) -> Tensor:
     """`num` evenly spaced values from `start` to `stop`, computed in double precision."""
     check_device(device)
-    values = apply(LINSPACE, start, stop, num=num, endpoint=endpoint)
+    ends = [as_operand(start), as_operand(stop)]
+    values = apply(LINSPACE, *ends, num=num, endpoint=endpoint)
     if dtype is None:
-        return values
+        dtype = dt.common(*map(kind_of, ends), float)
     check_cast(values.dtype, dtype := dt.as_dtype(dtype))
     return astype(values // 1 if dtype.kind in "iu" else values, dtype, copy=False)
 

@@ -12,7 +12,7 @@ from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape
+from minigraph.core.sizes import Shape, differ
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import to_common
@@ -67,4 +67,9 @@ def concat(arrays: Any, /, *, axis: int | None = 0) -> Tensor:
 def stack(arrays: Any, /, *, axis: int = 0) -> Tensor:
     """Join arrays of one shape along a new axis."""
     axis = attrs.integer("axis", axis)
-    return apply(CONCAT, *(expand_dims(x, axis) for x in _some(arrays)), axis=axis)
+    tensors = _some(arrays)
+    first = tensors[0].shape
+    for other in (x.shape for x in tensors):
+        if len(other) != len(first) or any(map(differ, first, other)):
+            raise ShapeError(f"expected one shape for all, but got {first} and {other}")
+    return apply(CONCAT, *(expand_dims(x, axis) for x in tensors), axis=axis)

@@ -23,7 +23,9 @@ def _product_shape(a: Spec, b: Spec) -> Shape:
     inner = b.shape[-2 if b.ndim > 1 else 0]
     require_equal(a.shape[-1], inner, "x1 has {} columns, but x2 has {} rows; expected the same")
     columns = b.shape[-1:] if b.ndim > 1 else ()
-    return (*broadcast(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns)
+    # Padded to full rank, so that an error names the operands' own axis.
+    batch = broadcast((*a.shape[:-2], 1, 1), (*b.shape[:-2], 1, 1))[:-2]
+    return (*batch, *a.shape[-2:-1], *columns)
 
 
 def _for_blas(x: Array) -> Array:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
-from minigraph.core.errors import Error
+from minigraph.core.errors import Error, ShapeError
 from minigraph.core.explain import explain
-from minigraph.core.sizes import Size
+from minigraph.core.sizes import Size, same
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
 from minigraph.core.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic, matmul, power, slicing
@@ -73,12 +73,21 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
     return operator
 
 
+def _is_smaller(result: Tensor, target: Tensor) -> bool:
+    sizes = zip(result.shape[::-1], target.shape[::-1], strict=False)
+    return result.ndim < target.ndim or any(same(a, 1) and not same(b, 1) for a, b in sizes)
+
+
 def _augmented(name: str, function: Callable[..., Tensor]) -> Any:
     def operator(x: Tensor, other: Any) -> Any:
         if x._form != ARRAY:
             return NotImplemented  # a scalar is immutable, so Python rebinds the name instead
         try:
-            store_result(x, function(x, other))
+            result = function(x, other)
+            # A write would broadcast a matrix product that is smaller than its target.
+            if _is_smaller(result, x):
+                raise ShapeError(f"the result has shape {result.shape}, which is not the target's")
+            store_result(x, result)
         except Error as error:
             explain(error, f"{function.__name__} in place", [("target", x), ("x2", other)])
             raise
@@ -102,8 +111,14 @@ def _attach() -> None:
         setattr(Tensor, f"__{name}__", _binary(name, function))
     for name, unary in _UNARY.items():
         setattr(Tensor, f"__{name}__", _unary(name, unary))
-    for name, indexer in (("__getitem__", slicing.getitem), ("__setitem__", slicing.setitem)):
-        setattr(Tensor, name, indexer)
+    others = {
+        "divmod": lambda x, other: (x // other, x % other),
+        "rdivmod": lambda x, other: (other // x, other % x),
+        "getitem": slicing.getitem,
+        "setitem": slicing.setitem,
+    }
+    for name, special in others.items():
+        setattr(Tensor, f"__{name}__", special)
 
 
 _attach()

@@ -151,9 +151,11 @@ def min(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
 
 
 def _as_method(function: Callable[..., Tensor]) -> None:
-    """NumPy's methods take the axis by position too."""
+    """NumPy's methods take the axis, and then any dtype, by position too."""
 
-    def reduce(x: Tensor, axis: Any = None, **options: Any) -> Tensor:
+    def reduce(x: Tensor, axis: Any = None, dtype: Any = None, **options: Any) -> Tensor:
+        if dtype is not None:
+            options["dtype"] = dtype
         return function(x, axis=axis, **options)
 
     reduce.__doc__ = function.__doc__

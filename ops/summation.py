@@ -17,10 +17,11 @@ _FAN_IN = 8
 
 def pairwise_sum(x: Array, axes: tuple[int, ...]) -> Array:
     """The sum over `axes`, which are kept with size 1. Half types give float32."""
-    total = np.asarray(x, dt.widened(x.dtype), order="C")
+    # NumPy would add up unaligned data a buffer at a time, which is another order.
+    total = np.require(x, dt.widened(x.dtype), ["C", "ALIGNED"])
     shape = list(x.shape)
     if not axes:
-        return total.copy()
+        return np.add.reduce(total, ())
     for reduced, run in itertools.groupby(reversed(range(x.ndim)), axes.__contains__):
         if reduced:
             span = list(run)

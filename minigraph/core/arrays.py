@@ -10,6 +10,12 @@ from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.errors import DTypeError, Error, RangeError, ShapeError
 
+_Number = int | float | complex
+
+# The bits of a float64 that rounding to odd folds into the one above them. The 12 that stay are two
+# more than a half needs, and few enough that float32 holds them among bfloat16's subnormals.
+STICKY_BITS = (1 << 40) - 1
+
 
 def refuse_labelled(data: Any) -> None:
     """Refuse containers whose labels or masks would be dropped without a word."""
@@ -36,17 +42,24 @@ def _convert(data: Any, dtype: DType | None) -> Array:
     if isinstance(data, np.ndarray | np.generic):
         return np.asarray(data)
     try:
-        array = np.asarray(data)
-        numeric = array.dtype.kind == "O" and all(isinstance(x, int | float) for x in array.flat)
+        try:
+            array = np.asarray(data)
+        except TypeError:  # ml_dtypes takes no 0-d tensor as an element
+            array = np.asarray(data := _with_plain_arrays(data, None))
+        numeric = array.dtype.kind == "O" and all(isinstance(x, _Number) for x in array.flat)
         if not numeric and not dt.within(array.dtype, dt.ALL):
             raise DTypeError(f"expected an array or a number, not {reprlib.repr(data)}")
         if numeric and dtype is None:
             raise OverflowError("a Python integer does not fit in 64 bits")
-        if dtype is None or not isinstance(data, int | float | complex | list | tuple | range):
+        if dtype is None or not isinstance(data, _Number | list | tuple | range):
             return array
+        if numeric:
+            array = array.astype(complex if complex in map(type, array.flat) else float)
+        if not dt.within(dtype, dt.INTEGER) or array.dtype.kind == "c":
+            return quietly(cast, array, dtype)
         # Straight from the Python numbers, so that integers are range-checked and lose no digits.
-        direct = dt.within(dtype, dt.INTEGER) and array.dtype.kind != "c"
-        return np.asarray(data, dtype) if direct else quietly(cast, _floated(array), dtype)
+        floats = dt.within(array.dtype, dt.FLOAT)
+        return np.asarray(_with_plain_arrays(data, dtype) if floats else data, dtype)
     except Error:
         raise
     except OverflowError as error:
@@ -55,14 +68,21 @@ def _convert(data: Any, dtype: DType | None) -> Array:
         raise ShapeError(f"cannot make an array of {reprlib.repr(data)}: {error}") from None
 
 
-def _floated(array: Array) -> Array:
-    return array.astype(np.float64) if array.dtype.kind == "O" else array
+def _with_plain_arrays(data: Any, dtype: DType | None) -> Any:
+    """Nested lists in which each array or tensor is a NumPy array, cast by our rules."""
+    if isinstance(data, list | tuple):
+        return [_with_plain_arrays(item, dtype) for item in data]
+    if not hasattr(data, "__array__"):
+        return data
+    return np.asarray(data) if dtype is None else quietly(cast, np.asarray(data), dtype)
 
 
 def number_as_array(number: Any, dtype: DType) -> Array:
     """A Python number in the dtype that promotion chose for it. Call it quietly."""
     try:
-        return np.array(float(number) if dtype.kind == "V" else number, dtype)
+        if dtype.kind == "V":
+            return cast(np.array(float(number)), dtype)
+        return np.array(number, dtype)
     except OverflowError as error:
         raise RangeError(str(error)) from None
 
@@ -79,6 +99,8 @@ def cast(x: Array, dtype: DType) -> Array:
     check_cast(x.dtype, dtype)
     if dt.within(x.dtype, dt.HALF) and x.dtype != dtype:
         x = x.astype(np.float32)
+    if dtype.kind == "V" and x.itemsize >= 4 and x.dtype != dt.float32:
+        x = _round_to_odd(x.astype(np.float64))  # ml_dtypes may round twice, through float32
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(dtype)
     limits = np.iinfo(dtype)
@@ -88,3 +110,11 @@ def cast(x: Array, dtype: DType) -> Array:
     if x.size and not (x.min() >= low and x.max() < past_high):
         result[x < low], result[x >= past_high], result[x != x] = limits.min, limits.max, 0
     return result
+
+
+def _round_to_odd(x: Array) -> Array:
+    """A float64 array, which is overwritten, as float32s that round to a half as it would."""
+    bits = x.view(np.uint64)
+    bits |= (bits & STICKY_BITS) + STICKY_BITS
+    bits &= ~np.uint64(STICKY_BITS)
+    return x.astype(np.float32)

@@ -7,6 +7,7 @@ process does not have, or flush subnormals.
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core.arrays import STICKY_BITS
 from minigraph.core.dtypes import DType
 from minigraph.core.scalar import Expr, at_least, literal, make_complex, select
 
@@ -25,10 +26,10 @@ def convert(x: Expr, dtype: DType) -> Expr:
         return make_complex(x.real.to(dt.real_part(dtype)), x.imag.to(dt.real_part(dtype)))
     if dtype.kind == "c":
         return make_complex(x.to(dt.real_part(dtype)), 0)
-    if dtype == dt.float16:
-        return _to_float16(_round_to_odd(x) if x.dtype == dt.float64 else x.to(dt.float32))
     if dt.within(dtype, dt.HALF):
-        return _to_bfloat16(x.to(dt.float32)).view(dtype)
+        exact = x.dtype == dt.float32 or x.dtype.itemsize < 4
+        x = x.to(dt.float32) if exact else _round_to_odd(x.to(dt.float64))
+        return _to_float16(x) if dtype == dt.float16 else _to_bfloat16(x).view(dtype)
     return _saturate(x, dtype) if x.is_float and dtype.kind in "iu" else x.to(dtype)
 
 
@@ -63,10 +64,9 @@ def _to_bfloat16(x: Expr) -> Expr:
 
 
 def _round_to_odd(x: Expr) -> Expr:
-    """A float64 as a float32 that rounds to float16 as the float64 itself would."""
-    dropped = (1 << 29) - 1
-    sticky = ((x.bits & dropped) + dropped) & (dropped + 1)
-    return ((x.bits | sticky) >> 29 << 29).view(dt.float64).to(dt.float32)
+    """A float64 as a float32 that rounds to a half as the float64 itself would."""
+    carried = x.bits | ((x.bits & STICKY_BITS) + STICKY_BITS)
+    return (carried & ~np.uint64(STICKY_BITS)).view(dt.float64).to(dt.float32)
 
 
 def _saturate(x: Expr, dtype: DType) -> Expr:

@@ -30,7 +30,8 @@ def run_kernel(
 ) -> list[Any]:
     """The op's outputs, which are sure to match `specs`. One that is not wanted may be None."""
     first = specs[0]
-    if op.kind == "elementwise" and op.cost and math.prod(first.shape) >= _SMALLEST_SPLIT:
+    splits = op.kind == "elementwise" and op.cost and len(specs) == 1
+    if splits and math.prod(first.shape) >= _SMALLEST_SPLIT:
         results = _run_in_blocks(op, arrays, attrs, first)
     elif op.skips_outputs:
         results = op.kernel(*arrays, **attrs, wanted=wanted or [True] * len(specs))
