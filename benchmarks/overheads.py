@@ -34,9 +34,7 @@ def main() -> None:
     print(f"import: numpy {numpy * 1e3:.0f} ms, minigraph {ours * 1e3:.0f} ms, {ours / numpy:.2f}x")
     for backend in ("native", "numpy"):
         short, long = (min(chain_seconds(n, backend) for _ in range(2)) for n in (10_000, 100_000))
-        print(
-            f"chain, {backend}: 10,000 in {short:.2f} s, 100,000 in {long:.2f} s, {long / short:.1f}x"
-        )
+        print(f"{backend}: 10,000 in {short:.2f} s, 100,000 in {long:.2f} s, {long / short:.1f}x")
 
 
 if __name__ == "__main__":

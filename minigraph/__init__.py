@@ -8,6 +8,8 @@ from typing import Any as _Any
 if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
+from minigraph import compat as _compat
+from minigraph import fft, linalg, random
 from minigraph.core.dtypes import named as _dtype
 from minigraph.core.errors import (
     AttrError,
@@ -26,7 +28,9 @@ from minigraph.executor.executor import Executor
 from minigraph.front.graph import Graph, input, output
 from minigraph.front.jit import jit
 from minigraph.front.tracing import trace
+from minigraph.ops import numpy_only as _numpy_only
 from minigraph.ops import operators as _operators
+from minigraph.ops.algebra import *
 from minigraph.ops.arithmetic import (
     abs,
     add,
@@ -40,6 +44,7 @@ from minigraph.ops.arithmetic import (
     square,
     subtract,
 )
+from minigraph.ops.arrangement import *
 from minigraph.ops.casts import asarray, astype, from_dlpack
 from minigraph.ops.comparison import (
     equal,
@@ -50,7 +55,7 @@ from minigraph.ops.comparison import (
     not_equal,
     where,
 )
-from minigraph.ops.complex_parts import angle, conj, imag, real
+from minigraph.ops.control import *
 from minigraph.ops.creation import (
     arange,
     empty,
@@ -66,9 +71,8 @@ from minigraph.ops.creation import (
 )
 from minigraph.ops.custom import register_op
 from minigraph.ops.division import floor_divide, remainder
-from minigraph.ops.exponential import exp, tanh
+from minigraph.ops.indexing import *
 from minigraph.ops.joining import concat, stack
-from minigraph.ops.logarithm import log, log2, log10, log_
 from minigraph.ops.logic import (
     bitwise_and,
     bitwise_invert,
@@ -81,13 +85,11 @@ from minigraph.ops.logic import (
     logical_or,
     logical_xor,
 )
+from minigraph.ops.maths import *
 from minigraph.ops.matmul import matmul
-from minigraph.ops.power import pow
 from minigraph.ops.reductions import max, mean, min, sum
 from minigraph.ops.reshaping import expand_dims, reshape, squeeze
-from minigraph.ops.rounding import trunc, trunc_
-from minigraph.ops.sorting import argsort, sort, sort_with_indices
-from minigraph.ops.trigonometry import cos, sin, sinc, sinc_
+from minigraph.ops.statistics import *
 from minigraph.ops.views import (
     broadcast_arrays,
     broadcast_shapes,
@@ -98,6 +100,7 @@ from minigraph.ops.views import (
 )
 
 __version__ = "0.1.0"
+__array_api_version__ = "2025.12"
 
 bool = _dtype("bool")
 int8, int16, int32, int64 = map(_dtype, ("int8", "int16", "int32", "int64"))
@@ -119,7 +122,7 @@ def __getattr__(name: str) -> _Any:
     raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
 
 
-_INNER = ("core", "executor", "front", "look", "ops")
+_INNER = ("compat", "core", "executor", "front", "look", "ops")
 __all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER] + ["bfloat16"]
 
 

@@ -12,6 +12,7 @@ from minigraph.core.attrs import exact_key, sizes_in
 from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, ShapeError, TraceError
+from minigraph.core.folding import foldable
 from minigraph.core.inference import Call, infer
 from minigraph.core.interpreter import evaluate
 from minigraph.core.ir import Block, Node, Value
@@ -24,10 +25,16 @@ if TYPE_CHECKING:
     from minigraph.core.cells import View
 
 
+# What a value depends on at most.
+_CONSTANTS, _PEEKABLE, _RUN_TIME = range(3)
+
+
 class Builder:
     """A graph under construction. Nodes are only ever appended, and not after `finish`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, folds: bool = False) -> None:
+        # Whether an op on constants runs at once, as it would without the trace.
+        self.folds = folds
         self.inputs: dict[str, Value] = {}
         self.outputs: dict[str, Value] = {}
         self.nodes: list[Node] = []
@@ -39,6 +46,7 @@ class Builder:
         self.peeked: set[Value] = set()
         self.views: weakref.WeakSet[View] = weakref.WeakSet()
         self._fed_symbols: set[Hashable] = set()
+        self._dependence: dict[Value, int] = {}
         self._producers: dict[Value, Node] = {}
         self._constants: dict[Hashable, Value] = {}
         self._evaluated: dict[Value, Array] = {}
@@ -84,10 +92,19 @@ class Builder:
         where = location or user_location()
         binds = any(v.spec is not spec for v, spec in zip(outputs, call.results, strict=True))
         node = Node(op, tuple(inputs), call.attrs, outputs, where, call.conditions, sized_by, binds)
+        dependence = max(map(self._depends_on, node.needs), default=_CONSTANTS)
+        if self.folds and dependence == _CONSTANTS and (node.binds or foldable(node)):
+            arrays: Any = [self.peek(value) for value in node.inputs]
+            return tuple(Value.holding(each.view()) for each in quietly(evaluate, node, arrays, {}))
         self.nodes.append(node)
         for value in outputs:
-            self._producers[value] = node
+            self._producers[value], self._dependence[value] = node, dependence
         return outputs
+
+    def _depends_on(self, value: Value) -> int:
+        if value.constant is not None:
+            return _CONSTANTS
+        return _PEEKABLE if value in self.peekable else self._dependence.get(value, _RUN_TIME)
 
     def emit(
         self,
@@ -119,9 +136,13 @@ class Builder:
                 raise TraceError(f"the size {name} belongs to another graph")
         return tuple(dict.fromkeys(self.binders[name] for name in names))
 
-    def peek(self, wanted: Value) -> Array | None:
-        """The data of a value that depends only on constants and peekable inputs."""
-        known, pending, peeked = self._evaluated, [wanted], set()
+    def peek(self, wanted: Value, *, pin: bool = True) -> Array | None:
+        """The data of a value that depends only on constants and, with `pin`, peekable inputs."""
+        if wanted.constant is not None:
+            return wanted.constant
+        if self._depends_on(wanted) > (_PEEKABLE if pin and not self.finished else _CONSTANTS):
+            return None
+        known, pending = self._evaluated, [wanted]
         while pending:
             value = pending[-1]
             if value in known:
@@ -130,17 +151,15 @@ class Builder:
                 known[value] = value.constant
             elif value in self.peekable:
                 known[value] = self.peekable[value]
-                peeked.add(value)
-            elif (node := self._producers.get(value)) is None:
-                break
-            elif missing := [each for each in node.needs if each not in known]:
+                self.peeked.add(value)
+            elif missing := [each for each in self._producers[value].needs if each not in known]:
                 pending += missing
             else:
+                node = self._producers[value]
                 arrays = [known[each] for each in node.inputs]
                 results = quietly(evaluate, node, arrays, self._evaluated_sizes)
                 known.update(zip(node.outputs, results, strict=True))
-        self.peeked |= peeked
-        return known.get(wanted)
+        return known[wanted]
 
     def finish(self) -> None:
         """Close the graph. Views that a write left behind catch up, so that they can be fetched."""

@@ -18,7 +18,15 @@ from minigraph.core.ir import Value
 from minigraph.core.kernels import run_kernel
 from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import Size
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, traced
+from minigraph.core.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    constant_data,
+    eager,
+    traced,
+)
 
 # A tensor, or a Python number that is still to get its dtype.
 Operand = Tensor | bool | int | float | complex
@@ -96,7 +104,7 @@ def _run(
     for operand, dtype in zip(operands, call.dtypes, strict=True):
         if not isinstance(operand, Tensor):
             arrays.append(number_as_array(operand, dtype))
-        elif (array := operand._array) is None:
+        elif (array := operand._array) is None and (array := _left_over(operand)) is None:
             raise _stray(operand)
         else:
             arrays.append(array if array.dtype == dtype else cast(array, dtype))
@@ -140,12 +148,18 @@ def cast_value(builder: Builder, value: Value, dtype: dt.DType) -> Value:
 
 def place_in(builder: Builder, tensor: Tensor) -> Place:
     """What stands behind a tensor in the graph being built. An eager one becomes a constant."""
-    if (array := tensor._array) is not None:
-        value = builder.constant(array)
-        return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
-    if tensor._place is None or tensor._place.cell.builder is not builder or builder.finished:
+    if (place := tensor._place) and place.cell.builder is builder and not builder.finished:
+        return place
+    if (array := _left_over(tensor) if place else tensor._array) is None:
         raise _stray(tensor)
-    return tensor._place
+    value = builder.constant(array)
+    return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
+
+
+def _left_over(tensor: Tensor) -> dt.Array | None:
+    """A constant stays usable after its trace, since a function may keep it in a cache."""
+    assert tensor._place
+    return constant_data(tensor) if tensor._place.cell.builder.finished else None
 
 
 def _stray(tensor: Tensor) -> TraceError:

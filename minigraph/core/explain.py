@@ -38,3 +38,15 @@ def explain(
         error.add_note("\n".join([f"in {op}:", *lines]))
     vars(error)["_explained"] = True
     return error
+
+
+def explain_call(error: Exception, function: str, args: Iterable[Any]) -> None:
+    """Explain an error that a function raised itself, unless it already says where it happened."""
+    if "\n  at " not in str(error):
+        explain(error, function, [("operand", arg) for arg in args if hasattr(arg, "shape")])
+
+
+def name_caller(error: Exception, function: str) -> None:
+    """Start the message with the function that the user called, in place of any inner one."""
+    message = vars(error).setdefault("_message", str(error))
+    error.args = (message if message.startswith(f"{function}: ") else f"{function}: {message}",)

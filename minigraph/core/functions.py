@@ -5,8 +5,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from minigraph.core import context
 from minigraph.core.errors import CallError, Error
-from minigraph.core.explain import explain
+from minigraph.core.explain import explain, explain_call, name_caller
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,7 +23,7 @@ def public(function: F) -> F:
         try:
             return function(*args, **kwargs)
         except Error as error:
-            explain(error, name, [("operand", a) for a in args if hasattr(a, "shape")])
+            explain_call(error, name, args)
             raise
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:
@@ -32,6 +33,28 @@ def public(function: F) -> F:
 
     FUNCTIONS[name] = checked
     return cast(F, checked)
+
+
+def composite(function: F) -> F:
+    """Publish a function that is written in other ops.
+
+    Its errors carry its own name, and a dtype profile does not judge the ops that it is made of.
+    """
+    published = public(function)
+
+    @functools.wraps(function)
+    def unprofiled(*args: Any, **kwargs: Any) -> Any:
+        token = context.profile.set(None)
+        try:
+            return published(*args, **kwargs)
+        except Error as error:
+            name_caller(error, function.__name__)
+            raise
+        finally:
+            context.profile.reset(token)
+
+    FUNCTIONS[function.__name__] = unprofiled
+    return cast(F, unprofiled)
 
 
 def _bad_call(function: Callable[..., Any], args: Any, kwargs: Any, error: TypeError) -> Exception:

@@ -5,7 +5,8 @@ import sys
 from types import FrameType
 from typing import NamedTuple
 
-_LIBRARY = ("minigraph.core", "minigraph.ops", "minigraph.executor", "minigraph.front", "numpy.")
+_LIBRARY = ("minigraph.", "numpy.")
+_DEMO = "minigraph.demo"  # which is a user's program
 
 
 class Location(NamedTuple):
@@ -24,7 +25,9 @@ class Location(NamedTuple):
 def user_frame() -> tuple[FrameType, int]:
     """The nearest frame outside the library, and its `stacklevel` as seen from the caller."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_LIBRARY):
+    while frame.f_back and (name := str(frame.f_globals.get("__name__"))).startswith(_LIBRARY):
+        if name == _DEMO:
+            break
         frame, level = frame.f_back, level + 1
     return frame, level
 

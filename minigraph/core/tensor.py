@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -37,7 +37,6 @@ class Tensor:
     _form: int
 
     __array_priority__ = 100  # so that `array + tensor` comes to us
-    __hash__: ClassVar[Any] = None
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise CallError(located("a Tensor is made by mg.asarray(data), not by mg.Tensor(data)"))
@@ -102,6 +101,11 @@ class Tensor:
         if self.ndim or not dt.within(self.dtype, dt.INTEGER):
             raise DTypeError(located(f"only a 0-d integer is an index, not {describe(self)}"))
         return int(_number(self, "an index or a size"))
+
+    def __hash__(self) -> int:
+        if self._form == ARRAY:
+            raise DTypeError(located("a tensor cannot be hashed, as a NumPy array cannot"))
+        return hash(_number(self, "a dict key"))
 
     def __len__(self) -> int:
         if not self.shape:
@@ -182,22 +186,30 @@ def _described(tensor: Tensor) -> Array | Value:
     return tensor._place.value if tensor._place else tensor._array  # type: ignore[return-value]
 
 
+def constant_data(tensor: Tensor) -> Array | None:
+    """The data of a tensor that is the same on every run, for reading."""
+    if (place := tensor._place) is None:
+        return tensor._array
+    return place.cell.builder.peek(place.read(), pin=False)
+
+
 def data_of(tensor: Tensor, use: str) -> Array:
     """The tensor's data. A traced tensor has some only if it depends on no array input."""
     if tensor._array is not None:
         return tensor._array
     assert tensor._place
     builder = tensor._place.cell.builder
-    if builder.finished:
-        way_out = (
-            "Its graph is finished: fetch it with Executor.run, or return it from the function."
-        )
-    elif (data := builder.peek(tensor._place.read())) is not None:
+    if (data := builder.peek(tensor._place.read())) is not None:
         data = data.view()
         data.flags.writeable = False
         return data
+    if builder.finished:
+        way_out = "Its graph is finished: fetch it with Executor.run, or return it as a result."
     else:
-        way_out = "Keep it a tensor: use mg functions on it, and mg.where in place of a branch."
+        way_out = (
+            "Keep it a tensor, and use mg.where or mg.cond in place of a branch; or run the code "
+            "that needs it as one step, with mg.callback."
+        )
     raise TraceError(
         located(
             f"{use} needs the value of a traced tensor, which is known only when the graph runs."

@@ -1,5 +1,6 @@
 """`jit(check=True)`: comparing a graph's results with those of the plain function."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,8 +12,9 @@ from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import TraceError
 from minigraph.core.source import located
-from minigraph.core.tensor import Tensor, eager
+from minigraph.core.tensor import Tensor
 from minigraph.front import trees
+from minigraph.front.containers import Snapshot
 from minigraph.front.tracing import Arguments, Recording, Returned
 
 # Rounding grows as a program goes on, so floats need only agree in about half their digits,
@@ -26,16 +28,17 @@ def check_against_plain(
     recording: Recording,
     outputs: Sequence[Array],
 ) -> None:
-    """Run the function eagerly, on copies, and raise if it gives other results or writes."""
+    """Run the plain function, on copies, and raise if it gives other results or writes."""
     leaves = [
-        eager(np.array(as_array(leaf)), leaf._form if isinstance(leaf, Tensor) else 0)
-        if isinstance(leaf, Tensor | np.ndarray)
-        else leaf
+        copy.copy(leaf) if isinstance(leaf, Tensor | np.ndarray) else leaf
         for leaf in arguments.leaves
     ]
-    args, kwargs = trees.unflatten(arguments.tree, iter(leaves))
+    args, kwargs = given = trees.unflatten(arguments.tree, iter(leaves))
+    snapshot = Snapshot(given)
     plain: list[Any] = []
-    if trees.flatten(function(*args, **kwargs), plain) != recording.tree:
+    with np.errstate(all="ignore"):
+        tree = trees.flatten((function(*args, **kwargs), snapshot.edits()), plain)
+    if tree != recording.tree:
         raise _mismatch("its results", "are in other containers")
     pairs = [(leaves[position], output) for position, output in recording.written.items()]
     for got, traced in zip(plain, recording.results, strict=True):

@@ -8,6 +8,7 @@ import types
 import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import closing
 from typing import Any, overload
 
 import numpy as np
@@ -25,8 +26,11 @@ from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front import trees
 from minigraph.front.checking import check_against_plain
+from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
 from minigraph.front.tracing import Arguments, Recording, Returned, Stand, is_array, record
+from minigraph.front.unrolling import warn_if_unrolled
+from minigraph.front.viewing.viewer import Transparent, Viewer
 
 MOST_TRACES = 128  # for each function
 RETRACES_BEFORE_WARNING = 16
@@ -87,7 +91,7 @@ class _Trace:
         return self._executor._program(builder, list(builder.outputs.values()))
 
 
-class Jitted:
+class Jitted(Transparent):
     """A function that runs as a graph. See `jit`."""
 
     def __init__(self, function: Callable[..., Any], executor: Executor, check: bool) -> None:
@@ -98,11 +102,13 @@ class Jitted:
         self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], _Trace] = {}
         self._lock = threading.Lock()
         self._last_static: dict[str, Hashable] = {}
+        self._unrolls = False
         self._changes: Counter[str] | None = Counter()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if context.builder.get() is not None:
-            return self._function(*args, **kwargs)
+            with closing(Viewer(self._function)) as viewer:
+                return viewer.view(self._function)(*args, **kwargs)
         call = _Call(self._function, args, kwargs)
         trace = self._trace_for(call)
         recording, leaves = trace.recording, call.arguments.leaves
@@ -121,9 +127,14 @@ class Jitted:
             if item.argument is not None:
                 return leaves[item.argument]
             array = outputs[item.output]
-            return eager(array, ARRAY if array.ndim else NUMPY_SCALAR) if call.tensors else array
+            if item.form == PYTHON_NUMBER:
+                return array.item()
+            return eager(array, item.form) if call.tensors else array
 
-        return trees.unflatten(recording.tree, map(result, recording.results))
+        returned, edits = trees.unflatten(recording.tree, map(result, recording.results))
+        if edits:
+            apply_edits((args, kwargs), edits)
+        return returned
 
     def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
         """The graph that a call with these arguments runs."""
@@ -142,9 +153,12 @@ class Jitted:
 
     def _trace_for(self, call: _Call) -> _Trace:
         key = call.key()
+        rebound: list[str] = []
         for pinned in self._pins.get(key, ()):
             if trace := self._traces.get((key, pinned, call.values_of(pinned))):
-                return trace
+                rebound += [each.name for each in trace.recording.bindings if not each.holds()]
+                if not rebound:
+                    return trace
         stands = {
             position: Stand(
                 spec_of(array.shape, array.dtype),
@@ -158,17 +172,20 @@ class Jitted:
             record(self._function, call.arguments, stands, write_back=True), self._executor
         )
         with self._lock:
-            if len(self._traces) >= MOST_TRACES:
+            if rebound:
+                self._traces.clear()
+            elif len(self._traces) >= MOST_TRACES:
                 del self._traces[next(iter(self._traces))]
             self._traces[key, trace.pinned, call.values_of(trace.pinned)] = trace
             pins: dict[Hashable, dict[tuple[int, ...], None]] = {}
             for each, pinned, _ in self._traces:
                 pins.setdefault(each, {})[pinned] = None
             self._pins = {each: list(found) for each, found in pins.items()}
-        self._note_retrace(call, trace)
+        self._note_retrace(call, trace, rebound)
+        self._unrolls = self._unrolls or warn_if_unrolled(trace.recording.graph.nodes)
         return trace
 
-    def _note_retrace(self, call: _Call, trace: _Trace) -> None:
+    def _note_retrace(self, call: _Call, trace: _Trace, rebound: list[str]) -> None:
         """Warn, once, of a static argument that keeps changing. New shapes are to be expected."""
         if (changes := self._changes) is None:
             return
@@ -180,13 +197,14 @@ class Jitted:
         changes.update(
             name for name in static if self._last_static.get(name, static[name]) != static[name]
         )
+        changes.update(rebound)
         self._last_static = static
         if names := [repr(n) for n, count in changes.items() if count >= RETRACES_BEFORE_WARNING]:
             self._changes = None
             warnings.warn(
                 f"{getattr(self, '__name__', 'a jit function')} is traced again and again because "
-                f"the argument {', '.join(names)} keeps changing. Pass it as a NumPy scalar or "
-                "array, and keep Python from looking at its value.",
+                f"{', '.join(names)} keeps changing. Pass it as an argument that is a NumPy "
+                "scalar or an array, and keep Python from looking at its value.",
                 RuntimeWarning,
                 stacklevel=user_frame()[1],
             )

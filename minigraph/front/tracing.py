@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array, refuse_labelled
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor, place_in
@@ -18,7 +19,10 @@ from minigraph.core.source import located
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, traced
 from minigraph.front import trees
+from minigraph.front.containers import Snapshot
 from minigraph.front.graph import Graph
+from minigraph.front.unrolling import warn_if_unrolled
+from minigraph.front.viewing.viewer import Binding, Viewer
 
 
 class Arguments(NamedTuple):
@@ -59,14 +63,17 @@ class Stand(NamedTuple):
 class Recording(NamedTuple):
     graph: Graph
     inputs: dict[int, Value]  # by the position of their leaf
-    tree: trees.Tree | None  # around the results
-    results: list[Any]  # an output's position in a `Returned`, or what was returned if no tensor
+    # What the function returned, then the edits to its arguments' containers, taken apart.
+    tree: trees.Tree | None
+    results: list[Any]  # a `Returned` for each tensor, and anything else as it is
     written: dict[int, int]  # for each leaf that was written to, the position of its new value
+    bindings: list[Binding]
 
 
 class Returned(NamedTuple):
     output: int
-    argument: int | None  # the leaf that this very object is, if it was written to
+    form: int
+    argument: int | None  # the leaf that the caller gets back instead, as it is this very object
 
 
 def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -80,12 +87,13 @@ def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    taken: dict[str, None] = {}
+    taken: dict[str, int] = {}
     for name in names:
-        unique = name or "''"
+        unique = base = name or "''"
         while unique in taken:
-            unique += "'"
-        taken[unique] = None
+            taken[base] += 1
+            unique = f"{base} {taken[base]}"
+        taken[unique] = 1
     return list(taken)
 
 
@@ -107,18 +115,26 @@ def record(
     write_back: bool,
 ) -> Recording:
     """Call `function` with a new input in place of each leaf in `stands`."""
-    names, leaves = arguments.names(function), list(arguments.leaves)
-    with Graph() as graph:
-        builder, inputs, cells = graph._builder, {}, {}
+    names, viewer, graph = arguments.names(function), Viewer(function), Graph()
+    builder, leaves = graph._builder, list(arguments.leaves)
+    builder.folds = True
+    with graph:
+        inputs, cells = {}, {}
         for position, stand in stands.items():
             inputs[position] = value = builder.add_input(names[position], stand.spec)
             cells[position] = Cell(builder, value, ordered=stand.ordered)
             leaves[position] = traced(cells[position], stand.form)
             if stand.data is not None:
                 builder.peekable[value] = stand.data
-        args, kwargs = trees.unflatten(arguments.tree, iter(leaves))
-        results: list[Any] = []
-        tree = trees.flatten(function(*args, **kwargs), results)
+        try:
+            given = trees.unflatten(arguments.tree, map(viewer.view, leaves))
+            snapshot = Snapshot(given)
+            returned = viewer.call(function, *given)
+            results: list[Any] = []
+            tree = trees.flatten((returned, snapshot.edits() if write_back else []), results)
+            results = [x if isinstance(x, Tensor) else viewer.unview(x) for x in results]
+        finally:
+            bindings = viewer.close()
 
         changed = {
             position: value
@@ -126,21 +142,29 @@ def record(
             if write_back and stands[position].form == ARRAY
             if (value := cell.read()) is not inputs[position]
         }
-        same_object = {id(leaves[position]): position for position in changed}
-        outputs: dict[str, Value] = {}
-        for i, name in enumerate(_distinct(list(trees.paths(tree, "output")))):
-            result = results[i]
+        assert tree
+        labels = list(trees.paths(tree.children[0], "output"))
+        outputs: list[tuple[str, Value]] = []
+        for i, result in enumerate(results):
             number = not write_back and isinstance(result, int | float | complex)
-            if number or isinstance(result, Size) or is_array(result):
-                results[i] = Returned(len(outputs), same_object.get(id(result)))
-                outputs[name] = place_in(builder, as_tensor(result)).read()
-            else:
+            if not (number or isinstance(result, Size) or _is_numeric_array(result)):
                 _refuse_hidden_tensors(result)
+                continue
+            tensor, stored = as_tensor(result), i >= len(labels)
+            same = (p for p in (cells if stored else changed) if leaves[p] is result)
+            results[i] = Returned(len(outputs), tensor._form, next(same, None))
+            outputs.append(("(stored)" if stored else labels[i], place_in(builder, tensor).read()))
         written = {position: len(outputs) + i for i, position in enumerate(changed)}
-        labels = _distinct([*outputs, *(f"{names[position]} (written)" for position in changed)])
-        for label, value in zip(labels, [*outputs.values(), *changed.values()], strict=True):
+        outputs += [(f"{names[position]} (written)", value) for position, value in changed.items()]
+        for label, (_, value) in zip(_distinct([n for n, _ in outputs]), outputs, strict=True):
             builder.add_output(label, value)
-    return Recording(graph, inputs, tree, results, written)
+    return Recording(graph, inputs, tree, results, written, bindings)
+
+
+def _is_numeric_array(result: Any) -> bool:
+    """An array of strings or objects can only be a constant, and is returned as it is."""
+    foreign = isinstance(result, np.ndarray | np.generic) and not dt.within(result.dtype, dt.ALL)
+    return is_array(result) and not foreign
 
 
 def _refuse_hidden_tensors(result: Any) -> None:
@@ -176,4 +200,6 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
             array = as_array(leaf)
             form = NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
             stands[position] = Stand(Spec(array.shape, array.dtype), form)
-    return record(fn, arguments, stands, write_back=False).graph
+    graph = record(fn, arguments, stands, write_back=False).graph
+    warn_if_unrolled(graph.nodes)
+    return graph

@@ -20,8 +20,9 @@ class Tree(NamedTuple):
     identity: Any = None  # what `keys` alone does not tell: 1 from True, or a default factory
 
 
-def _parts(value: Any) -> tuple[tuple[Any, ...] | None, Any] | None:
-    kind = type(value)
+def parts(value: Any) -> tuple[tuple[Any, ...] | None, Any] | None:
+    """The keys and the items of a container. None for a leaf."""
+    kind = value.__class__  # which sees through a trace's proxies
     if kind is tuple or kind is list:
         return None, value
     if kind in (dict, OrderedDict, defaultdict):
@@ -37,18 +38,18 @@ def _parts(value: Any) -> tuple[tuple[Any, ...] | None, Any] | None:
 
 def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Tree | None:
     """Append the leaves of `value` to `leaves`, and return what held them."""
-    if (parts := _parts(value)) is None:
+    if (found := parts(value)) is None:
         leaves.append(value)
         return None
     if depth == MAX_DEPTH:
         raise DTypeError(f"containers are nested more than {MAX_DEPTH} deep, or hold themselves")
-    keys, items = parts
+    keys, items = found
     children = tuple([flatten(item, leaves, depth + 1) for item in items])
     if keys and isinstance(value, dict):
         return Tree(
             type(value), keys, children, (getattr(value, "default_factory", None), exact_key(keys))
         )
-    return Tree(type(value), keys, children)
+    return Tree(value.__class__, keys, children)
 
 
 def unflatten(tree: Tree | None, leaves: Iterator[Any]) -> Any:

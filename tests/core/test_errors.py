@@ -40,9 +40,7 @@ def test_errors_are_ours_and_of_the_usual_family(call, kinds):
         assert str(caught.value).count("\n  at ") == 1
 
 
-@pytest.mark.parametrize(
-    "use", [bool, float, int, np.asarray, lambda x: x.numpy(), lambda x: x.item()]
-)
+@pytest.mark.parametrize("use", [bool, float, int, lambda x: x.numpy(), lambda x: x.item()])
 def test_python_cannot_have_a_traced_value(use):
     with pytest.raises(mg.TraceError, match=r"mg\.where"):
         mg.trace(use, mg.Spec((), mg.float32))

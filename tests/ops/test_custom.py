@@ -92,7 +92,7 @@ def test_bad_registrations():
         register("sinc", np.sinc)
     with pytest.raises(mg.AttrError, match="kernel must be a function"):
         register("test_bad", 3)
-    with pytest.raises(mg.DTypeError, match="float128|not a supported"):
+    with pytest.raises(mg.DTypeError, match="not a supported"):
         register("test_bad", np.sinc, dtypes=["float128"])
     with pytest.raises(LookupError, match="did you mean 'sinc'"):
         mg.get_op("sincc")

@@ -17,7 +17,7 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import elementwise, in_place, samples_of
-from minigraph.ops.log_formulas import logarithm
+from minigraph.ops.maths.log_formulas import logarithm
 
 # Each accepted dtype, and the one that it gives.
 PARTNERS = dict.fromkeys(dt.BOOL + dt.INTEGER, "float32") | {name: name for name in dt.INEXACT}

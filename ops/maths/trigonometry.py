@@ -8,7 +8,7 @@ from minigraph.core.scalar import Expr, fma, select
 from minigraph.core.tensor import method
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import in_place, to_inexact, unary
-from minigraph.ops.float_bits import (
+from minigraph.ops.maths.float_bits import (
     PI,
     flip_sign,
     fraction_bits,
@@ -16,7 +16,7 @@ from minigraph.ops.float_bits import (
     nearest_multiple,
     subtract_multiple,
 )
-from minigraph.ops.huge_angles import mended_formula, mended_kernel
+from minigraph.ops.maths.huge_angles import mended_formula, mended_kernel
 
 # In z = r**2, on |r| <= 1.02 * pi/4: (sin(r)/r - 1) / z, and (cos(r) - 1) / z.
 _SIN = {

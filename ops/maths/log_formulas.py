@@ -10,7 +10,7 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, literal, select
-from minigraph.ops.float_bits import LN2, fraction_bits, pieces, small_integer_as_float
+from minigraph.ops.maths.float_bits import LN2, fraction_bits, pieces, small_integer_as_float
 
 # (log1p(f) - f) / f**2 on [sqrt(1/2) - 1, sqrt(2) - 1].
 _LOG_FLOAT32 = (

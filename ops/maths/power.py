@@ -11,9 +11,9 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, literal, select
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import binary, to_number, widening
-from minigraph.ops.exponential import exp_formula
-from minigraph.ops.float_bits import LN2, pieces
-from minigraph.ops.log_formulas import logarithm, split
+from minigraph.ops.maths.exponential import exp_formula
+from minigraph.ops.maths.float_bits import LN2, pieces
+from minigraph.ops.maths.log_formulas import logarithm, split
 
 # In z = s**2, on |s| <= 3 - 2*sqrt(2): (2*atanh(s) - 2*s - 2/3 * s**3) / s**5.
 _ATANH_TAIL = (

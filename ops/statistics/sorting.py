@@ -11,7 +11,7 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
 from minigraph.core.writes import assign
-from minigraph.ops.sort_kernel import sort_kernel
+from minigraph.ops.statistics.sort_kernel import sort_kernel
 
 
 def _sort_axis(name: str, value: Any, x: Spec) -> int:

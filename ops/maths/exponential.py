@@ -7,7 +7,7 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import to_inexact, unary
-from minigraph.ops.float_bits import (
+from minigraph.ops.maths.float_bits import (
     LN2,
     flip_sign,
     fraction_bits,

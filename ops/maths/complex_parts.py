@@ -11,7 +11,7 @@ from minigraph.core.scalar import Expr, fma, literal, select
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import method
 from minigraph.ops.elementwise import real_dtype, unary, widening
-from minigraph.ops.float_bits import PI, pieces
+from minigraph.ops.maths.float_bits import PI, pieces
 
 # In z = t**2, on 0 <= t <= 1: (atan(t)/t - 1) / z.
 _ATAN = {

@@ -1,0 +1,155 @@
+"""A call to a NumPy function that involves tensors: covered by ops, or else run on the data."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from minigraph.compat.table import COVERED, NotCovered
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.cells import Cell
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.errors import DTypeError, Error, ShapeError, TraceError
+from minigraph.core.explain import explain_call, name_caller
+from minigraph.core.ir import Value
+from minigraph.core.sizes import Size
+from minigraph.core.source import located
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, eager, traced
+from minigraph.core.writes import assign, store_result
+
+_PACKAGES = ("", "linalg.", "fft.", "lib.stride_tricks.")
+
+
+def numpy_name(function: Any) -> str:
+    """The name by which users reach one of NumPy's functions, without `numpy.`."""
+    name = getattr(function, "__name__", "")
+    for package in _PACKAGES:
+        if getattr(sys.modules.get(f"numpy.{package}".rstrip(".")), name, None) is function:
+            return package + name
+    return f"{getattr(function, '__module__', '')}.{name}".removeprefix("numpy.")
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    """The tensors and symbolic sizes in nested arguments."""
+    if isinstance(value, Tensor | Size):
+        yield value
+    elif isinstance(value, slice):
+        yield from tensors_in((value.start, value.stop, value.step))
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            if type(item) not in dt.DEFAULTS:
+                yield from tensors_in(item)
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """Nested arguments or results, with `change` applied to all that is no container."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return tuple.__new__(type(value), [mapped(change, item) for item in value])
+    if type(value) in (list, tuple):
+        return type(value)([mapped(change, item) for item in value])
+    if type(value) is dict:
+        return {key: mapped(change, item) for key, item in value.items()}
+    if isinstance(value, slice):
+        return slice(*mapped(change, (value.start, value.stop, value.step)))
+    return change(value)
+
+
+def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """What `np.<name>(*args, **kwargs)` gives. `real` is NumPy's own function."""
+    use = ""
+    if function := COVERED.get(name):
+        try:
+            return _call_covered(function, args, kwargs)
+        except NotCovered as gap:
+            use = f" with {gap}"
+        except Error as error:
+            explain_call(error, f"np.{name}", args)
+            name_caller(error, f"np.{name}")
+            raise
+    return call_on_data(f"np.{name}{use}", real, args, kwargs)
+
+
+def _call_covered(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    out = kwargs.get("out")
+    given = {k: v for k, v in kwargs.items() if k != "out" and v is not np._NoValue}
+    try:
+        result = function(*args, **given)
+    except TypeError as error:
+        try:
+            inspect.signature(function).bind(*args, **given)
+        except TypeError as cause:
+            raise NotCovered(f"these arguments ({cause})") from None
+        raise error
+    return result if out is None else write_out(out, result)
+
+
+def write_out(out: Any, result: Tensor) -> Any:
+    """NumPy's `out=`."""
+    if not isinstance(out, Tensor | np.ndarray):
+        raise DTypeError(f"out must be an array, not {type(out).__name__}")
+    if out.ndim != result.ndim:
+        raise ShapeError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+    store_result(as_tensor(out), result)
+    return out
+
+
+def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Run a function on the data of its tensors, which a trace has only for constants."""
+    tracing = context.builder.get() is not None
+    given: list[tuple[Tensor, dt.Array]] = []
+
+    def data(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        try:
+            array = data_of(value, title)
+        except TraceError:
+            raise TraceError(
+                located(
+                    f"{title} is not covered on traced tensors.\n  Write it with functions that "
+                    "are, or run it as one step: mg.callback(function, mg.Spec(shape, dtype), x)."
+                )
+            ) from None
+        if value._form != ARRAY:
+            return array[()] if value._form == NUMPY_SCALAR else array.item()
+        given.append((value, array.copy("K") if tracing else array.view()))
+        return given[-1][1]
+
+    args, kwargs = mapped(data, (args, kwargs))
+    result = real(*args, **kwargs)
+    for tensor, array in given if tracing else ():
+        if array.tobytes() != data_of(tensor, title).tobytes():
+            assign(tensor, eager(array.copy()))
+
+    originals = {id(array): tensor for tensor, array in given}
+    operands = [array for _, array in given]
+    return mapped(lambda x: originals[id(x)] if id(x) in originals else _adopt(x, operands), result)
+
+
+def _adopt(result: Any, operands: list[dt.Array]) -> Any:
+    """An array that NumPy made, as a tensor. Anything else stays as it is."""
+    if type(result) is not np.ndarray or not result.dtype.isnative:
+        return result
+    if not dt.within(result.dtype, dt.ALL):
+        return result
+    if (builder := context.builder.get()) is None:
+        return eager(result)
+    aliases = any(np.may_share_memory(result, operand) for operand in operands)
+    read_only = (
+        "it is a view that a trace cannot follow" if aliases or not result.flags.writeable else ""
+    )
+    value = Value.holding(np.array(result, order="C"))
+    return traced(Cell(builder, value, ordered=result.flags.c_contiguous, read_only=read_only))
+
+
+def _array_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    if not all(issubclass(each, Tensor | np.ndarray) for each in types):
+        return NotImplemented
+    real = getattr(function, "__wrapped__", function)  # which does not dispatch to us again
+    return call_numpy(numpy_name(function), real, args, kwargs)
+
+
+Tensor.__array_function__ = _array_function  # type: ignore[attr-defined]

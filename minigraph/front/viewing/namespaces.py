@@ -1,0 +1,68 @@
+"""The globals and built-ins of a viewed function."""
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor
+from minigraph.front.viewing.proxies import proxied
+from minigraph.front.viewing.stand_ins import real_of
+
+if TYPE_CHECKING:
+    from minigraph.front.viewing.viewer import Viewer
+
+# Python reads these straight from the dict, without asking `__missing__`.
+_READ_DIRECTLY = ("__name__", "__file__", "__package__", "__spec__", "__loader__")
+
+
+class Globals(dict[str, Any]):
+    """Reads go through the viewer. What the function assigns stays here until `write_back`."""
+
+    def __init__(self, real: dict[str, Any], viewer: Viewer) -> None:
+        super().__init__({name: real[name] for name in _READ_DIRECTLY if name in real})
+        self.real, self.viewer = real, viewer
+        self["__builtins__"] = _Builtins(self)
+
+    def __missing__(self, name: str) -> Any:
+        return self.viewer.read_global(self.real, name)
+
+    def write_back(self) -> None:
+        for name in [name for name in self if not name.startswith("__")]:
+            self.real[name] = self.viewer.unview(self.pop(name))
+
+
+class _Builtins(dict[str, Any]):
+    def __init__(self, owner: Globals) -> None:
+        def import_viewed(*args: Any, **kwargs: Any) -> Any:
+            return owner.viewer.view(builtins.__import__(*args, **kwargs))
+
+        own = {"isinstance": _isinstance, "issubclass": _issubclass, "__import__": import_viewed}
+        super().__init__(vars(builtins) | own)
+        self.owner = owner
+
+    def __missing__(self, name: str) -> Any:
+        """A class body looks for globals directly, and comes here when it finds none."""
+        return self.owner[name]
+
+
+def _real_classes(classes: Any) -> Any:
+    return (
+        tuple(map(_real_classes, classes)) if type(classes) is tuple else proxied(real_of(classes))
+    )
+
+
+def _isinstance(value: Any, classes: Any, /) -> bool:
+    """A tensor also passes for what it would be without the trace."""
+    classes = _real_classes(classes)
+    if type(value) is not Tensor:
+        return isinstance(proxied(real_of(value)), classes)
+    plain: Any = {ARRAY: np.ndarray, NUMPY_SCALAR: value.dtype.type}.get(value._form)
+    return isinstance(value, classes) or issubclass(plain or dt.python_type(value.dtype), classes)
+
+
+def _issubclass(kind: Any, classes: Any, /) -> bool:
+    return issubclass(_real_classes(kind), _real_classes(classes))

@@ -1,0 +1,132 @@
+"""Stand-ins for NumPy's modules, functions, scalar types and random generators."""
+
+import random
+import sys
+import types
+from typing import Any
+
+import numpy as np
+
+from minigraph.compat.calls import call_numpy, call_on_data, mapped, numpy_name, tensors_in
+from minigraph.compat.table import MAKERS
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.errors import DTypeError, TraceError
+from minigraph.core.source import located
+
+_INDEXERS = {id(getattr(np, name)): name for name in ("r_", "c_", "mgrid", "ogrid")}
+_NO_DRAWS = ("seed", "spawn", "get_state", "set_state", "getstate", "setstate")
+
+
+class StandIn:
+    """Acts as the real thing does, except during a trace."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(object.__getattribute__(self, "_real"), name)
+        return found if name.startswith("_") else stand_in_for(found)
+
+    def __eq__(self, other: object) -> Any:
+        return self._real == real_of(other)
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+    def __repr__(self) -> str:
+        return repr(self._real)
+
+
+def real_of(value: Any) -> Any:
+    return value._real if isinstance(value, StandIn) else value
+
+
+class _Function(StandIn):
+    def __init__(self, real: Any, name: str) -> None:
+        super().__init__(real)
+        self._name = name
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(self._real, args, kwargs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._call(self._real.__getitem__, (key,), {})
+
+    def _call(self, real: Any, args: Any, kwargs: Any) -> Any:
+        args, kwargs = mapped(real_of, (args, kwargs))
+        if context.builder.get() is None:
+            return real(*args, **kwargs)
+        if any(True for _ in tensors_in((args, kwargs))):
+            return call_numpy(self._name, real, args, kwargs)
+        if self._name in MAKERS:
+            try:
+                return call_numpy(self._name, real, args, kwargs)
+            except DTypeError:
+                pass  # NumPy has more dtypes than we do, and says so itself if this is none
+        result = call_on_data(f"np.{self._name}", real, args, kwargs)
+        return stand_in_for(result) if _is_generator(result) else result
+
+
+class _ScalarType(_Function):
+    """`np.float32` and its like, which are dtypes and also casts."""
+
+    @property
+    def dtype(self) -> dt.DType:
+        return np.dtype(self._real)
+
+    def __or__(self, other: Any) -> Any:
+        return self._real | real_of(other)
+
+    __ror__ = __or__
+
+
+class _Draw(StandIn):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if context.builder.get() is not None:
+            raise TraceError(
+                located(
+                    f"the random draw {self._real.__name__}() would be frozen into the graph, and "
+                    "repeat on every run.\n  Use minigraph.random, or draw outside and pass the "
+                    "numbers in."
+                )
+            )
+        return self._real(*args, **kwargs)
+
+
+def _is_generator(value: Any) -> bool:
+    kinds: list[type] = [random.Random]
+    if loaded := sys.modules.get("numpy.random"):
+        kinds += [loaded.Generator, loaded.RandomState]
+    return isinstance(value, tuple(kinds))
+
+
+def _from_numpy(name: Any) -> bool:
+    return isinstance(name, str) and name.partition(".")[0] == "numpy"
+
+
+def stand_in_for(value: Any) -> Any:
+    """The stand-in for one of NumPy's objects. Anything else is returned as it is."""
+    if isinstance(value, types.ModuleType):
+        return StandIn(value) if _from_numpy(value.__name__) or value is random else value
+    if _is_generator(value):
+        return StandIn(value)
+    if id(value) in _INDEXERS:
+        return _Function(value, _INDEXERS[id(value)])
+    if not callable(value) or isinstance(value, StandIn):
+        return value
+    if isinstance(value, type):
+        if issubclass(value, np.generic) and np.sctypeDict.get(value.__name__) is value:
+            name = np.dtype(value).name
+            return _ScalarType(value, name) if name in dt.ALL else value
+        draws = value.__name__ in ("Generator", "RandomState") and _from_numpy(value.__module__)
+        return _Function(value, value.__name__) if draws else value
+    owner: Any = getattr(value, "__self__", None)
+    if _is_generator(owner):
+        return value if value.__name__ in _NO_DRAWS else _Draw(value)
+    if isinstance(owner, np.ufunc):
+        return _Function(value, f"{owner.__name__}.{value.__name__}")
+    if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+        return _Function(value, value.__name__)
+    routine = hasattr(value, "__name__") and _from_numpy(getattr(value, "__module__", None))
+    return _Function(value, numpy_name(value)) if routine else value

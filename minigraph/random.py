@@ -1,0 +1,3 @@
+"""Seeded random draws."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Linear algebra, contractions and Fourier transforms."""
+
+__all__: list[str] = []

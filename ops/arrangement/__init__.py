@@ -1,0 +1,3 @@
+"""Functions that rearrange, repeat and pad elements."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Control flow, callbacks and random draws."""
+
+__all__: list[str] = []

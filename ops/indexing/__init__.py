@@ -1,0 +1,3 @@
+"""Indexing by integer arrays and masks."""
+
+__all__: list[str] = []
