@@ -1,3 +1,6 @@
-"""Functions that rearrange, repeat and pad elements."""
+"""Functions that rearrange, repeat and pad elements, and those that describe dtypes."""
 
-__all__: list[str] = []
+from minigraph.ops.arrangement.data_types import can_cast, finfo, iinfo, isdtype, result_type
+from minigraph.ops.arrangement.inspection import __array_namespace_info__
+
+__all__ = ["__array_namespace_info__", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]

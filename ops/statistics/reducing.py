@@ -1,0 +1,137 @@
+"""Products, tests of truth, and the positions of extremes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import cast
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import apply
+from minigraph.core.dtypes import Array
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.elementwise import bool_dtype
+from minigraph.ops.reductions import Axes, nonempty_reduced_shape, reduction, total_dtype
+
+
+def index_dtype(*_: Spec, **attrs: Any) -> dt.DType:
+    return dt.int64
+
+
+def _truth(x: Array) -> Array:
+    return x.astype(bool, copy=False)
+
+
+def _prod(x: Array, axis: Axes, *, dtype: dt.DType | None) -> Any:
+    if dtype is not None and dtype != x.dtype:
+        x = cast(x, dtype)
+    dtype = total_dtype(Spec((), x.dtype), dtype=dtype)
+    # In C order, so that rounding and overflow do not depend on the layout.
+    factors = np.require(x, dt.widened(x.dtype), ["C", "ALIGNED"])
+    product = np.multiply.reduce(factors, axis, dt.widened(dtype), keepdims=True)
+    return product.astype(dtype, copy=False)
+
+
+ALL = reduction(
+    "all",
+    "Whether no value is zero.",
+    lambda x, axis: np.logical_and.reduce(_truth(x), axis, keepdims=True),
+    infer_dtype=bool_dtype,
+)
+ANY = reduction(
+    "any",
+    "Whether some value is not zero.",
+    lambda x, axis: np.logical_or.reduce(_truth(x), axis, keepdims=True),
+    infer_dtype=bool_dtype,
+)
+COUNT_NONZERO = reduction(
+    "count_nonzero",
+    "How many values are not zero, as int64.",
+    lambda x, axis: np.add.reduce(_truth(x), axis, np.int64, keepdims=True),
+    infer_dtype=index_dtype,
+)
+PROD = reduction(
+    "prod",
+    "The product, rounded after each factor. Half types accumulate in float32, and bool and "
+    "integers give int64 or uint64.",
+    _prod,
+    attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
+    infer_dtype=total_dtype,
+    ulps=None,
+    samples=[
+        Sample((3, 7), axis=1),
+        Sample((2, 3, 2), axis=(0, -1), keepdims=True),
+        Sample((0, 3), axis=0),
+        Sample((5,), dtype="complex128"),
+        Sample(()),
+    ],
+)
+
+
+def _position_of(name: str, extreme: str, find: Callable[..., Any]) -> Op:
+    def kernel(x: Array, axis: Axes) -> Any:
+        kept = [1 if each in axis else size for each, size in enumerate(x.shape)]
+        x = np.moveaxis(x.astype(dt.widened(x.dtype), copy=False), axis, range(-len(axis), 0))
+        rank = x.ndim - len(axis)
+        rows = x.reshape(*x.shape[:rank], math.prod(x.shape[rank:]))
+        return np.asarray(find(rows, -1), np.int64).reshape(kept)
+
+    doc = (
+        f"The int64 position of the first {extreme} value, or of the first NaN. Several axes count "
+        "as one, in C order."
+    )
+    return reduction(
+        name,
+        doc,
+        kernel,
+        dtypes=dt.ORDERED,
+        infer_shape=nonempty_reduced_shape,
+        infer_dtype=index_dtype,
+    )
+
+
+ARGMAX = _position_of("argmax", "largest", np.argmax)
+ARGMIN = _position_of("argmin", "smallest", np.argmin)
+_one_axis = attrs.optional(attrs.integer)
+
+
+@public
+def all(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """Whether every value is true, over some axes or over all. NaN is true."""
+    return apply(ALL, x, axis=axis, keepdims=keepdims)
+
+
+@public
+def any(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """Whether some value is true, over some axes or over all. NaN is true."""
+    return apply(ANY, x, axis=axis, keepdims=keepdims)
+
+
+@public
+def count_nonzero(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """How many values are not zero, over some axes or over all."""
+    return apply(COUNT_NONZERO, x, axis=axis, keepdims=keepdims)
+
+
+@public
+def prod(x: Any, /, *, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
+    """The product over some axes, or over all."""
+    return apply(PROD, x, axis=axis, keepdims=keepdims, dtype=dtype)
+
+
+@public
+def argmax(x: Any, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """Where the first largest value is, along an axis or in the flattened array."""
+    return apply(ARGMAX, x, axis=_one_axis("axis", axis), keepdims=keepdims)
+
+
+@public
+def argmin(x: Any, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """Where the first smallest value is, along an axis or in the flattened array."""
+    return apply(ARGMIN, x, axis=_one_axis("axis", axis), keepdims=keepdims)
