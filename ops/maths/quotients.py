@@ -1,0 +1,41 @@
+"""`reciprocal` and `fmod`."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.scalar import Expr, select
+from minigraph.ops.arithmetic import real_only
+from minigraph.ops.division import truncated_remainder
+from minigraph.ops.elementwise import binary, to_number, unary, widening
+
+
+def _reciprocal_kernel(x: dt.Array) -> Any:
+    return x * (np.abs(x) == 1) if x.dtype.kind in "iu" else np.reciprocal(x)
+
+
+def _fmod_formula(a: Expr, b: Expr) -> Expr:
+    if a.is_float:
+        return truncated_remainder(a, b)
+    # 0 and -1 could trap, and leave 0, as 1 does.
+    return a % select((b == 0) | (abs(b) == 1), 1, b)
+
+
+reciprocal = unary(
+    "reciprocal",
+    "`1 / x`. As in NumPy, integers stay integers: all but 1 and -1 give 0.",
+    widening(_reciprocal_kernel),
+    real_only(lambda x: 1 / x if x.is_float else select(abs(x) == 1, x, 0)),
+    promote=to_number,
+    domain=(0.5, 4),
+)
+fmod = binary(
+    "fmod",
+    "The remainder, with the dividend's sign. An integer divided by 0 leaves 0.",
+    widening(np.fmod),
+    _fmod_formula,
+    promote=to_number,
+    dtypes=dt.ORDERED,
+    cost=8,
+)

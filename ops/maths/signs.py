@@ -1,0 +1,54 @@
+"""`sign`, `signbit` and `copysign`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, select
+from minigraph.ops.arithmetic import real_only
+from minigraph.ops.elementwise import binary, bool_dtype, to_inexact, unary, widening
+
+
+def _sign_kernel(x: dt.Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.sign(x)
+    # Scaled by a power of two, so that the modulus neither overflows nor is subnormal.
+    exponent = -np.frexp(np.maximum(np.abs(x.real), np.abs(x.imag)))[1]
+    scaled = np.empty_like(x)
+    scaled.real, scaled.imag = np.ldexp(x.real, exponent), np.ldexp(x.imag, exponent)
+    return np.where(np.isnan(x), complex(math.nan, math.nan), np.sign(scaled))
+
+
+def _sign_formula(x: Expr) -> Expr:
+    if x.is_float:
+        return select(x == x, (x > 0).to(x.dtype) - (x < 0).to(x.dtype), x)
+    return (x > 0).to(x.dtype) - (x < 0).to(x.dtype)
+
+
+sign = unary(
+    "sign",
+    "-1, 0 or 1, and NaN for NaN. A complex number gives `x / abs(x)`, or 0.",
+    widening(_sign_kernel),
+    real_only(_sign_formula),
+    dtypes=dt.NUMERIC,
+)
+signbit = unary(
+    "signbit",
+    "Whether the sign bit is set, as it is in -0.0.",
+    np.signbit,
+    sc.signbit,
+    promote=to_inexact,
+    dtypes=dt.ORDERED,
+    infer_dtype=bool_dtype,
+)
+copysign = binary(
+    "copysign",
+    "The size of `x1` with the sign of `x2`.",
+    np.copysign,
+    sc.copysign,
+    promote=to_inexact,
+    dtypes=dt.ORDERED,
+)
