@@ -1,9 +1,13 @@
 """Write the pages that are generated from the code. `make docs` runs this."""
 
 import inspect
+import textwrap
 from pathlib import Path
 
+import numpy as np
+
 import minigraph as mg
+from minigraph.compat.table import COVERED
 from minigraph.core import dtypes as dt
 from minigraph.core.registry import Op
 
@@ -84,7 +88,30 @@ def reference() -> str:
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"reference.md": reference}
+def numpy_coverage() -> str:
+    groups: dict[str, list[str]] = {}
+    for name in sorted(COVERED):
+        package, _, last = name.rpartition(".")
+        if isinstance(getattr(np, package, None), np.ufunc):
+            continue
+        ufunc = isinstance(getattr(np, name, None), np.ufunc)
+        title = "Ufuncs" if ufunc else f"`np.{package}`" if package else "Functions"
+        groups.setdefault(title, []).append(last)
+    groups["Methods and attributes of arrays"] = [
+        name for name in dir(np.ndarray) if not name.startswith("_") and hasattr(mg.Tensor, name)
+    ]
+    lines = [
+        "# NumPy coverage",
+        "",
+        "`make docs` generates this page from the code. These names work on tensors, eagerly and in a",
+        "trace. [Running NumPy code](numpy.md) says what happens to the others.",
+    ]
+    for title, names in groups.items():
+        lines += ["", f"## {title}", "", textwrap.fill(" ".join(f"`{n}`" for n in names), 100)]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"reference.md": reference, "numpy-coverage.md": numpy_coverage}
 
 if __name__ == "__main__":
     for page, text in PAGES.items():

@@ -123,6 +123,6 @@ class NativeStep(Step):
         motions = tuple(access.motion for access in layout.accesses)
         kernel = compiled(Structure(tuple(statements), writes, motions, len(layout.extents)))
         moved = sum(value.dtype.itemsize for value in (*self.inputs, *self.outputs))
-        each = nest.cost * _NANOSECONDS_PER_INSTRUCTION + moved * _NANOSECONDS_PER_BYTE
+        each = nest.work * _NANOSECONDS_PER_INSTRUCTION + moved * _NANOSECONDS_PER_BYTE
         parameters = pack_parameters(layout, numbers)
         return _Launch(kernel, parameters, layout.shape, strides, reuses, each * elements)

@@ -22,7 +22,7 @@ class Plan(Drawable):
 
     def _clusters(self) -> list[Cluster]:
         return [
-            Cluster(f"step {number}: native kernel", step.nodes)
+            Cluster(f"step {number}", step.nodes)
             for number, step in enumerate(self.steps, 1)
             if step.backend == "native"
         ]
@@ -65,5 +65,7 @@ def _details(step: Step, names: Names) -> Iterator[str]:
         for value, wanted in zip(step.outputs, step.wanted, strict=True):
             if not wanted:
                 yield f"does not compute {names.of(value)}"
+    if step.backend == "native":
+        yield f"stores {', '.join(map(names.of, step.outputs))}"
     for output, donor in step.reuses.items():
         yield f"writes {names.of(step.outputs[output])} over {names.of(step.inputs[donor])}"

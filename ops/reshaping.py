@@ -126,6 +126,8 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
             cell = Cell(view.cell.builder, view.value, ordered=is_view is False or result.ndim < 2)
             if is_view is None:
                 view.cell.may_alias(cell)
+                if any(each.op.write_back is None for each in views_of(view)):
+                    cell.read_only = "it may be a view of a read-only view"
             result = traced(cell)
     else:
         is_view = not result.size or np.may_share_memory(result.numpy(), x.numpy())

@@ -115,7 +115,11 @@ BROADCAST_TO = register(
 @public
 def broadcast_to(x: Any, /, shape: Any) -> Tensor:
     """A read-only view of `x`, repeated to fill `shape`."""
-    return apply(BROADCAST_TO, x, shape=shape)
+    result = apply(BROADCAST_TO, x, shape=shape)
+    if isinstance(view := result._place, View):
+        # NumPy puts the repeated axes innermost in a copy, so that is in no known order.
+        view.ordered &= same(view.value.spec.size, view.parent.value.spec.size)
+    return result
 
 
 @public

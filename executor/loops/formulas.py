@@ -33,7 +33,8 @@ class Code:
     """Instructions, of which the last is the result. Equal code is one object, quick to compare."""
 
     instructions: tuple[Instruction, ...]
-    cost: int
+    cost: int  # instructions to compile
+    work: int  # those of them that run for a usual element
 
 
 class Formula(NamedTuple):
@@ -43,7 +44,12 @@ class Formula(NamedTuple):
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
 def _code(instructions: tuple[Instruction, ...]) -> Code:
-    return Code(instructions, sum(each.name not in _FREE for each in instructions))
+    usual = {len(instructions) - 1}
+    for position, each in reversed(list(enumerate(instructions))):
+        if position in usual:
+            usual.update(each.args[::2] if each.name == "seldom" else each.args)
+    costly = {position for position, each in enumerate(instructions) if each.name not in _FREE}
+    return Code(instructions, len(costly), len(costly & usual))
 
 
 _remembered: dict[Hashable, Formula | str] = {}

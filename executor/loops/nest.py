@@ -52,6 +52,6 @@ class Nest(NamedTuple):
         return [statement for statement in self.statements if isinstance(statement, Load)]
 
     @property
-    def cost(self) -> int:
+    def work(self) -> int:
         """Instructions for each element."""
-        return sum(s.formula.code.cost for s in self.statements if isinstance(s, Compute))
+        return sum(s.formula.code.work for s in self.statements if isinstance(s, Compute))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,13 +41,37 @@ class _Builtins(dict[str, Any]):
         def import_viewed(*args: Any, **kwargs: Any) -> Any:
             return owner.viewer.view(builtins.__import__(*args, **kwargs))
 
-        own = {"isinstance": _isinstance, "issubclass": _issubclass, "__import__": import_viewed}
+        def super_viewed(*args: Any) -> _Super:
+            return _Super(
+                super(*map(proxied, args[:1]), *args[1:]) if args else _implicit_super(),
+                owner.viewer,
+            )
+
+        own: dict[str, Any] = {"isinstance": _isinstance, "issubclass": _issubclass}
+        own |= {"__import__": import_viewed, "super": super_viewed}
         super().__init__(vars(builtins) | own)
         self.owner = owner
 
     def __missing__(self, name: str) -> Any:
         """A class body looks for globals directly, and comes here when it finds none."""
         return self.owner[name]
+
+
+def _implicit_super() -> Any:
+    """What `super()` means in the method that called our stand-in for it."""
+    frame = sys._getframe(2)
+    return super(frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
+
+
+class _Super:
+    """`super()`, with the methods that it finds viewed too."""
+
+    def __init__(self, real: Any, viewer: Viewer) -> None:
+        self.parts = real, viewer
+
+    def __getattribute__(self, name: str) -> Any:
+        real, viewer = object.__getattribute__(self, "parts")
+        return viewer.view(getattr(real, name))
 
 
 def _real_classes(classes: Any) -> Any:
