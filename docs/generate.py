@@ -103,8 +103,8 @@ def numpy_coverage() -> str:
     lines = [
         "# NumPy coverage",
         "",
-        "`make docs` generates this page from the code. These names work on tensors, eagerly and in a",
-        "trace. [Running NumPy code](numpy.md) says what happens to the others.",
+        "`make docs` generates this page from the code. These names work on tensors, eagerly and",
+        "traced. [Running NumPy code](numpy.md) says what happens to the others.",
     ]
     for title, names in groups.items():
         lines += ["", f"## {title}", "", textwrap.fill(" ".join(f"`{n}`" for n in names), 100)]

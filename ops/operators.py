@@ -11,7 +11,8 @@ from minigraph.core.explain import explain
 from minigraph.core.sizes import Size, same
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
 from minigraph.core.writes import store_result
-from minigraph.ops import arithmetic, comparison, division, logic, matmul, power, slicing
+from minigraph.ops import arithmetic, comparison, division, logic, matmul, slicing
+from minigraph.ops.maths import power
 from minigraph.ops.casts import astype
 
 _OPERANDS = (Tensor, int, float, complex, np.ndarray, np.generic, list, tuple, range, Size)
