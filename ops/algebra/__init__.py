@@ -1,3 +1,6 @@
-"""Linear algebra, contractions and Fourier transforms."""
+"""Linear algebra and Fourier transforms. `minigraph.linalg` and `minigraph.fft` publish most."""
 
-__all__: list[str] = []
+from minigraph.ops.algebra.einstein import einsum
+from minigraph.ops.algebra.products import tensordot, vecdot
+
+__all__ = ["einsum", "tensordot", "vecdot"]

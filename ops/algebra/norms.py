@@ -1,0 +1,80 @@
+"""Norms of vectors and matrices."""
+
+import math
+from typing import Any
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.errors import AttrError
+from minigraph.core.functions import composite
+from minigraph.core.sizes import never_negative
+from minigraph.core.tensor import Tensor
+from minigraph.ops.algebra.lapack import svdvals
+from minigraph.ops.algebra.operands import for_computing, matrix_sizes
+from minigraph.ops.arithmetic import abs, sqrt, square
+from minigraph.ops.casts import astype
+from minigraph.ops.creation import zeros
+from minigraph.ops.joining import concat
+from minigraph.ops.maths.complex_parts import imag, real
+from minigraph.ops.reductions import Axes, max, min, sum
+
+
+def largest_size(sizes: Tensor, axes: Axes, *, keepdims: bool = False) -> Tensor:
+    """The largest of values that are not negative, and 0 if there are none."""
+    for axis in axes:
+        if not never_negative(sizes.shape[axis] - 1):
+            shape = list(sizes.shape)
+            shape[axis] = 1
+            sizes = concat([sizes, zeros(shape, dtype=sizes.dtype)], axis=axis)
+    return max(sizes, axis=axes, keepdims=keepdims)
+
+
+def _order(ord: Any) -> float:
+    if isinstance(ord, str):
+        raise AttrError(f"the order of a vector norm must be a number, not {ord!r}")
+    if hasattr(ord, "item"):
+        ord = ord.item()
+    return float(ord) if ord in (math.inf, -math.inf) else attrs.finite("ord", ord)
+
+
+def _norm(x: Tensor, order: float, axes: Axes, keepdims: bool = False) -> Tensor:
+    def total(terms: Tensor) -> Tensor:
+        return sum(terms, axis=axes, keepdims=keepdims)
+
+    if order == 2:
+        return sqrt(total(square(real(x)) + square(imag(x)) if x.dtype.kind == "c" else square(x)))
+    if order == 1:
+        return total(abs(x))
+    if order == 0:
+        return total(x != 0)
+    if order == math.inf:
+        return largest_size(abs(x), axes, keepdims=keepdims)
+    if order == -math.inf:
+        return min(abs(x), axis=axes, keepdims=keepdims)
+    return total(abs(x) ** order) ** (1 / order)
+
+
+@composite
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Tensor:
+    """The `ord`-norm over some axes, or over all. Order 0 counts the values that are not zero."""
+    x, dtype = for_computing(x)
+    axes = tuple(range(x.ndim)) if axis is None else attrs.axes_within("axis", axis, x.ndim)
+    return astype(_norm(x, _order(ord), axes, keepdims), dt.real_part(dtype), copy=False)
+
+
+@composite
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
+    """The norm of each matrix: "fro", "nuc", or the one induced by order ±1, ±2 or ±inf."""
+    x, dtype = for_computing(x)
+    matrix_sizes(x)
+    if ord in ("fro", None):
+        result = _norm(x, 2, (-2, -1))
+    elif ord == "nuc":
+        result = sum(svdvals(x), axis=-1)
+    elif ord in (1, -1, 2, -2, math.inf, -math.inf):
+        sizes = svdvals(x) if ord in (2, -2) else sum(abs(x), axis=-2 if ord in (1, -1) else -1)
+        result = largest_size(sizes, (-1,)) if ord > 0 else min(sizes, axis=-1)
+    else:
+        raise AttrError(f"ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
+    result = astype(result, dt.real_part(dtype), copy=False)
+    return result[..., None, None] if attrs.flag("keepdims", keepdims) else result
