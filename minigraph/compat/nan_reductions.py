@@ -1,0 +1,66 @@
+"""The reductions that leave NaN out. Where NumPy warns that nothing is left, they do not."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from minigraph.compat import reductions
+from minigraph.compat.reduction_options import delivered, filled, mask_of, ordered
+from minigraph.compat.reductions import count_of, spread, without_nan
+from minigraph.compat.table import covers
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.ops.numpy_only.checks import checked
+
+Function = Callable[..., Any]
+
+
+def _skipping(reduce: Function) -> Function:
+    def function(a: Any, *args: Any, where: Any = True, **options: Any) -> Any:
+        return reduce(a, *args, where=without_nan(as_tensor(a), where), **options)
+
+    return function
+
+
+def _extreme(reduce: Function, loser: float) -> Function:
+    def extreme(
+        a: Any,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: Any = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Any:
+        x = ordered(a)
+        if not dt.within(x.dtype, dt.FLOAT):
+            return reduce(x, axis, out, keepdims, initial, where)
+        numbers = without_nan(x, True)
+        result = reduce(filled(x, numbers, loser), axis, None, keepdims, initial, where)
+        if initial is None:
+            result = filled(result, count_of(x, axis, keepdims, numbers) > 0, math.nan)
+        return delivered(result, out)
+
+    return extreme
+
+
+def _position(find: Function, loser: float) -> Function:
+    def position(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+        x = ordered(a)
+        numbers = without_nan(x, True)
+        found = find(filled(x, mask_of(x, numbers), loser), axis, keepdims=keepdims)
+        if numbers is not True:
+            found = checked(found, count_of(x, axis, False, numbers) > 0, "a slice is all NaN")
+        return delivered(found, out)
+
+    return position
+
+
+covers("nansum")(_skipping(reductions.sum))
+covers("nanprod")(_skipping(reductions.prod))
+covers("nanmean")(_skipping(reductions.mean))
+covers("nanvar")(spread(root=False, skips_nan=True))
+covers("nanstd")(spread(root=True, skips_nan=True))
+covers("nanmax")(_extreme(reductions.max, -math.inf))
+covers("nanmin")(_extreme(reductions.min, math.inf))
+covers("nanargmax")(_position(reductions.argmax, -math.inf))
+covers("nanargmin")(_position(reductions.argmin, math.inf))

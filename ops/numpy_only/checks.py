@@ -1,0 +1,46 @@
+"""A demand on values, which only a run can check."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr, flag
+from minigraph.core.dispatch import apply
+from minigraph.core.errors import AttrError, Error
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.tensor import Tensor
+from minigraph.ops.shapes import first_dtype, first_shape
+
+
+class ZeroDivisorError(Error, ZeroDivisionError):
+    """A divisor is zero where NumPy refuses that."""
+
+
+def _checked(x: dt.Array, valid: dt.Array, *, problem: str, divides: bool) -> dt.Array:
+    if not valid.all():
+        raise (ZeroDivisorError if divides else AttrError)(problem)
+    return x.copy()
+
+
+CHECKED = register(
+    Op(
+        name="checked",
+        doc=(
+            "A copy of `x`, if all of `valid` is true. If not, a ValueError that says `problem`, "
+            "or with `divides`, a ZeroDivisionError."
+        ),
+        operands=("x", "valid"),
+        attrs={"problem": Attr(), "divides": Attr(flag, False)},
+        operand_dtypes={"valid": dt.BOOL},
+        infer_shape=first_shape,
+        infer_dtype=first_dtype,
+        kernel=_checked,
+        samples=[Sample((2, 3), np.ones(4, bool), problem="none")],
+    )
+)
+
+
+def checked(x: Any, valid: Any, problem: str, *, divides: bool = False) -> Tensor:
+    """`x`, on condition that all of `valid` is true. The check runs only if the result is used."""
+    return apply(CHECKED, x, valid, problem=problem, divides=divides)
