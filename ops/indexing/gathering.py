@@ -1,0 +1,163 @@
+"""`gather` and `scatter`: reading and writing the elements that integer arrays name.
+
+The index arrays broadcast together, and stand for consecutive axes from `axis` on.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs, context
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import check_cast
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import Condition
+from minigraph.core.errors import AttrError, BoundsError, DTypeError, ShapeError
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape, differ, same
+from minigraph.core.spec import Spec
+from minigraph.ops.shapes import broadcast, first_dtype, stretched
+
+_COMBINING_MODES = ("add", "subtract", "multiply", "maximum", "minimum")
+
+# For each index array, the size of the mask's axis that it came from, or None.
+MaskSizes = tuple[Any, ...]
+
+
+def _check_mask_sizes(shape: Shape, axis: int, mask_sizes: MaskSizes) -> None:
+    for size, given in zip(shape[axis:], mask_sizes, strict=False):
+        # NumPy lets an empty mask stand for an axis of any size.
+        if given is not None and differ(size, given) and not same(given, 0):
+            raise BoundsError(f"a mask of size {given} does not match an axis of size {size}")
+
+
+def _index_shape(indices: Sequence[Spec]) -> Shape:
+    """The shape that the indices broadcast to. As in NumPy, a mismatch is an IndexError."""
+    conditions: list[Condition] = []
+    try:
+        with context.setting(context.conditions, conditions):
+            shape = broadcast(*(index.shape for index in indices))
+    except ShapeError as error:
+        raise BoundsError(f"the index arrays do not fit each other: {error}") from None
+    if (pending := context.conditions.get()) is not None:
+        pending += [condition._replace(error=BoundsError) for condition in conditions]
+    return shape
+
+
+def _gathered_shape(x: Spec, *indices: Spec, axis: int, mask_sizes: MaskSizes) -> Shape:
+    if not 0 < len(indices) <= x.ndim - axis:
+        raise BoundsError(f"expected 1 to {x.ndim - axis} index arrays, but got {len(indices)}")
+    _check_mask_sizes(x.shape, axis, mask_sizes)
+    return (*x.shape[:axis], *_index_shape(indices), *x.shape[axis + len(indices) :])
+
+
+def _gather(x: dt.Array, *indices: dt.Array, axis: int, mask_sizes: MaskSizes) -> Any:
+    _check_mask_sizes(x.shape, axis, mask_sizes)
+    try:
+        # `take` is faster, but would first copy all of an array that has another layout.
+        if len(indices) == 1 and x.size and x.flags.c_contiguous and x.flags.aligned:
+            return x.take(indices[0], axis)
+        return x[(*[slice(None)] * axis, *indices)]
+    except IndexError as error:
+        raise BoundsError(str(error)) from None
+
+
+def _own_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
+    return [dt.common(kind) for kind in kinds]
+
+
+def _index_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
+    return [dt.int64 if dt.within(each, dt.INTEGER) else each for each in _own_dtypes(*kinds)]
+
+
+_ATTRS = {"axis": Attr(attrs.axis, 0), "mask_sizes": Attr(default=())}
+_ROWS, _COLUMNS = np.array([[2], [-3]]), np.array([1, -1, 1, 0], np.int8)
+
+GATHER = register(
+    Op(
+        name="gather",
+        doc="A copy of `x[..., *indices, ...]`, where the first index array stands for `axis`.",
+        operands=("x", "*indices"),
+        attrs=_ATTRS,
+        promote=lambda x, *indices: _own_dtypes(x) + _index_dtypes(*indices),
+        operand_dtypes={"indices": dt.INTEGER},
+        infer_shape=_gathered_shape,
+        infer_dtype=first_dtype,
+        kernel=_gather,
+        cost=2,
+        samples=[
+            Sample((3, 5), _COLUMNS, axis=1),
+            Sample((3, 5, 2), _ROWS, _COLUMNS),
+            Sample((3, 5), np.array(-1)),
+            Sample((0, 3), np.zeros(0, np.int64)),
+        ],
+    )
+)
+
+
+def _mode(name: str, value: Any, *_: Spec) -> str:
+    if value not in (modes := ("set", *_COMBINING_MODES)):
+        raise AttrError(f"{name} must be one of {', '.join(modes)}, not {value!r}")
+    return str(value)
+
+
+def _scattered_shape(x: Spec, value: Spec, *indices: Spec, mode: str, **where: Any) -> Shape:
+    stretched(value, shape=_gathered_shape(x, *indices, **where))
+    return x.shape
+
+
+def _scattered_dtype(x: Spec, value: Spec, *_: Spec, mode: str, **where: Any) -> dt.DType:
+    check_cast(value.dtype, x.dtype)
+    if mode == "subtract" and x.dtype == value.dtype == dt.bool_:
+        raise DTypeError("bool cannot be subtracted from bool; cast the target first")
+    return x.dtype
+
+
+def _scatter_into(
+    x: dt.Array, *operands: dt.Array, axis: int, mask_sizes: MaskSizes, mode: str
+) -> dt.Array:
+    """NumPy checks every index before it writes, so a failure leaves `x` as it was."""
+    _check_mask_sizes(x.shape, axis, mask_sizes)
+    # NumPy walks the operands in the order of their memory, which decides the last write.
+    value, *indices = (
+        np.array(each, order="C", copy=np.may_share_memory(each, x) or None) for each in operands
+    )
+    key: Any = (*[slice(None)] * axis, *indices)
+    try:
+        if mode == "set":
+            x[key] = value
+        else:
+            # `at` misreads some values that it has to broadcast itself.
+            picked = np.broadcast_shapes(*(index.shape for index in indices))
+            shape = (*x.shape[:axis], *picked, *x.shape[axis + len(indices) :])
+            getattr(np, mode).at(x, key, np.broadcast_to(value, shape))
+    except IndexError as error:
+        raise BoundsError(str(error)) from None
+    return x
+
+
+SCATTER = register(
+    Op(
+        name="scatter",
+        doc=(
+            "What `x` holds after `value` is written to the elements that `gather` would read. Of "
+            'several writes to one element the last stays, unless `mode` is "add", "subtract", '
+            '"multiply", "maximum" or "minimum": then each is combined with it in turn.'
+        ),
+        operands=("x", "value", "*indices"),
+        attrs=_ATTRS | {"mode": Attr(_mode, "set")},
+        promote=lambda x, value, *indices: _own_dtypes(x, value) + _index_dtypes(*indices),
+        operand_dtypes={"indices": dt.INTEGER},
+        infer_shape=_scattered_shape,
+        infer_dtype=_scattered_dtype,
+        kernel=lambda x, *operands, **how: _scatter_into(x.copy(), *operands, **how),
+        overwriting_kernel=_scatter_into,
+        cost=2,
+        samples=[
+            Sample((3, 5), (3, 4), _COLUMNS, axis=1),
+            Sample((3, 5, 2), (2,), _ROWS, _COLUMNS, mode="add"),
+            Sample((3,), (), np.array(-1), mode="multiply"),
+        ],
+    )
+)

@@ -1,0 +1,120 @@
+"""Positions that only the data can tell: the true elements of a mask, and traced integers."""
+
+import weakref
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs, context
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr, exact_key
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell
+from minigraph.core.dispatch import apply, place_in
+from minigraph.core.errors import AttrError, BoundsError
+from minigraph.core.ir import Value
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim
+from minigraph.core.tensor import Tensor, traced
+from minigraph.ops.shapes import first_dtype, first_shape
+
+_recorded: weakref.WeakKeyDictionary[Builder, dict[Hashable, Value]] = weakref.WeakKeyDictionary()
+
+
+def _apply_once(op: Op, x: Tensor, **given: Any) -> Tensor:
+    """Under a trace, the same call on a tensor that has not changed gives the same symbol."""
+    if (builder := context.builder.get()) is None:
+        return apply(op, x, **given)
+    known = _recorded.setdefault(builder, {})
+    if (key := (op, place_in(builder, x).read(), exact_key(given))) not in known:
+        known[key] = place_in(builder, apply(op, x, **given)).read()
+    return traced(Cell(builder, known[key]))
+
+
+def _nonzero(x: dt.Array) -> dt.Array:
+    # NumPy is several times faster on bools, and on one axis.
+    flat = np.flatnonzero(x.astype(bool, copy=False)).astype(np.int64, copy=False)
+    if x.ndim < 2:
+        return flat[None]
+    result = np.empty((x.ndim, flat.size), np.int64)
+    for axis in range(x.ndim - 1, 0, -1):
+        np.floor_divide(flat, x.shape[axis], out=result[axis - 1])
+        result[axis] = flat - result[axis - 1] * x.shape[axis]
+        flat = result[axis - 1]
+    return result
+
+
+NONZERO = register(
+    Op(
+        name="nonzero",
+        doc=(
+            "The positions of the elements that are not zero, in C order, with a row for each "
+            "axis. A 0-d operand counts as having one axis."
+        ),
+        infer_shape=lambda x: (max(x.ndim, 1), None),
+        infer_dtype=lambda x: dt.int64,
+        kernel=_nonzero,
+        samples=[Sample((37,)), Sample((2, 3, 4)), Sample(()), Sample((3, 0))],
+    )
+)
+
+
+def nonzero_rows(x: Tensor) -> Tensor:
+    """The result of `nonzero` as one matrix, so that its rows share their length."""
+    return _apply_once(NONZERO, x)
+
+
+def _position(index: dt.Array, *, size: int, step: int | None) -> dt.Array:
+    given = int(index)
+    if step is None and not -size <= given < size:
+        raise BoundsError(f"index {given} is out of range for an axis of size {size}")
+    start = slice(given, None, step).indices(size)[0]
+    return np.empty((size - 1 - start if step == -1 else start, 0), bool)
+
+
+POSITION = register(
+    Op(
+        name="position",
+        doc=(
+            "An empty array whose length is where the 0-d `index` lies on an axis of `size`. That "
+            "makes a symbol of it, for `slice`. With a `step` of 1 or -1 it is clamped as the "
+            "bound of a slice is, and counted in that direction."
+        ),
+        operands=("index",),
+        attrs={"size": Attr(attrs.dim), "step": Attr(attrs.optional(attrs.integer), None)},
+        dtypes=dt.INTEGER,
+        infer_shape=lambda index, size, step: (None, 0),
+        infer_dtype=lambda index, size, step: dt.bool_,
+        kernel=_position,
+        samples=[Sample((), size=5), Sample((), size=2, step=1), Sample((), size=2, step=-1)],
+    )
+)
+
+
+def symbolic_position(index: Tensor, size: Dim, step: int | None = None) -> Dim:
+    """A traced integer as a size that stands for it: as an index, or in a slice with `step`."""
+    direction = None if step is None else -1 if step < 0 else 1
+    distance: Dim = _apply_once(POSITION, index, size=size, step=direction).shape[0]
+    return -1 - distance if direction == -1 else distance
+
+
+def _in_range(index: dt.Array, *, size: int) -> dt.Array:
+    if (outside := (index < 0) | (index >= size)).any():
+        raise AttrError(f"index {index[outside][0]} is out of range; expected 0 to {size - 1}")
+    return index.copy()
+
+
+IN_RANGE = register(
+    Op(
+        name="in_range",
+        doc="A copy of `index`. An element that is negative, or not below `size`, is a ValueError.",
+        operands=("index",),
+        attrs={"size": Attr(attrs.dim)},
+        dtypes=dt.INTEGER,
+        infer_shape=first_shape,
+        infer_dtype=first_dtype,
+        kernel=_in_range,
+        samples=[Sample((2, 3), domain=(0, 4), size=5), Sample((0,), size=0)],
+    )
+)
