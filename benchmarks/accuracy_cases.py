@@ -9,6 +9,8 @@ import numpy as np
 
 import minigraph as mg
 from benchmarks.accuracy_points import Array, Draw, Points, as_complex, line, plane
+from minigraph.ops.maths.exponential import exp2
+from minigraph.ops.maths.roots import cbrt
 
 DTYPES = ("float16", "bfloat16", "float32", "float64")
 
@@ -109,11 +111,89 @@ def _pow_by(exponent: float) -> Case:
     )
 
 
+def _expm1_points(draw: Draw) -> list[Array]:
+    return [*_exp_points(draw), draw.between(-1.1, 1.1), draw.binades(-70, -50)]
+
+
+def _exp2_points(draw: Draw) -> list[Array]:
+    return [x / math.log(2) for x in _exp_points(draw)]
+
+
+def _sinh_points(draw: Draw) -> list[Array]:
+    overflow = draw.exp_limits()[2] + math.log(2)
+    return [*_expm1_points(draw), draw.between(overflow - 5, overflow + 1)]
+
+
+def _unit_points(draw: Draw) -> list[Array]:
+    return [draw.between(-1, 1), draw.near([-1, 1]), draw.near([-0.5, 0.5]), draw.binades(-8, 0)]
+
+
+def _log1p_points(draw: Draw) -> list[Array]:
+    return [*_unit_points(draw), draw.between(1, 1.2), draw.near([2.0**60, -(2.0**60)])]
+
+
+def _hypot_points(draw: Draw) -> list[tuple[Array, Array]]:
+    edges = [math.sqrt(draw.normal), math.sqrt(draw.largest), draw.largest / 1.5]
+    return [*_angle_points(draw), *((draw.near(edge), draw.near(edge)) for edge in edges)]
+
+
+def _sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def _erf(x: Array) -> Array:
+    """By the series 2/sqrt(pi) * exp(-x**2) * (x + 2x**3/3 + 4x**5/15 + ...), all of one sign."""
+    x = np.clip(x, -6.5, 6.5)
+    series, square = np.ones_like(x), x * x
+    for n in range(130, 0, -1):
+        series = 1 + series * square / (n + 0.5)
+    return x * series * np.exp(-square) / np.sqrt(np.arctan(x.dtype.type(1)))
+
+
+def _logaddexp_points(draw: Draw) -> list[tuple[Array, Array]]:
+    low = draw.exp_limits()[0]
+    pairs = [(draw.binades(-60, 0), draw.between(-45, 0)), (draw.near(0), draw.between(low, 0))]
+    # Exponentials whose sum is ever nearer to 1.
+    for x in (draw.between(-3, 0), draw.between(low, 0)):
+        distances = np.exp2(draw.rng.uniform(-min(draw.digits, 40), 0, draw.count)) * draw.signs()
+        pairs.append((x, np.log1p(-np.exp(x)) * (1 + distances)))
+    return pairs
+
+
+def _exact_logaddexp(a: Any, b: Any) -> Any:
+    return max(a, b) + mpmath.log1p(mpmath.exp(-min(abs(a - b), 10**4)))
+
+
+def _logaddexp(a: Array, b: Array) -> Array:
+    """Where the terms cancel, a wider dtype is not wide enough, and mpmath takes over."""
+    result = np.logaddexp(a, b)
+    with mpmath.workprec(200):
+        for i in np.flatnonzero(abs(result) < -np.maximum(a, b) / 64):
+            exact = _exact_logaddexp(mpmath.mpf(float(a[i])), mpmath.mpf(float(b[i])))
+            fraction, exponent = mpmath.frexp(exact)
+            result[i] = np.ldexp(a.dtype.type(mpmath.nstr(fraction, 25)), exponent)
+    return result
+
+
 CASES = [
     Case("exp", mg.exp, np.exp, mpmath.exp, line(_exp_points)),
+    Case("exp2", exp2, np.exp2, lambda x: 2**x, line(_exp2_points)),
+    Case("expm1", mg.expm1, np.expm1, mpmath.expm1, line(_expm1_points)),
+    Case("sigmoid", mg.sigmoid, _sigmoid, mpmath.sigmoid, line(_exp_points)),
+    Case("erf", mg.erf, _erf, mpmath.erf, line(lambda draw: [draw.near(1), draw.between(0, 7)])),
+    Case("sinh", mg.sinh, np.sinh, mpmath.sinh, line(_sinh_points)),
+    Case("cosh", mg.cosh, np.cosh, mpmath.cosh, line(_sinh_points)),
     Case("tanh", mg.tanh, np.tanh, mpmath.tanh, line(_tanh_points)),
+    Case("asinh", mg.asinh, np.arcsinh, mpmath.asinh, line(_log1p_points)),
+    Case("acosh", mg.acosh, np.arccosh, mpmath.acosh, line(_log1p_points)),
+    Case("atanh", mg.atanh, np.arctanh, mpmath.atanh, line(_unit_points)),
     Case("sin", mg.sin, np.sin, mpmath.sin, line(_turn_points)),
     Case("cos", mg.cos, np.cos, mpmath.cos, line(_turn_points)),
+    Case("tan", mg.tan, np.tan, mpmath.tan, line(_turn_points)),
+    Case("asin", mg.asin, np.arcsin, mpmath.asin, line(_unit_points)),
+    Case("acos", mg.acos, np.arccos, mpmath.acos, line(_unit_points)),
+    Case("atan", mg.atan, np.arctan, mpmath.atan, line(_unit_points)),
+    Case("atan2", mg.atan2, np.arctan2, mpmath.atan2, plane(_angle_points)),
     Case("sinc", mg.sinc, _sinc, mpmath.sincpi, line(_sinc_points), native_bound=3),
     _log(""),
     _log("base=2", base=2),
@@ -126,6 +206,8 @@ CASES = [
     _log("scale=-0.3, shift=1", scale=-0.3, shift=1),
     _log("scale=2.5, shift=0.25", scale=2.5, shift=0.25),
     _log("base=7, scale=1e30, shift=-3", base=7, scale=1e30, shift=-3),
+    Case("log1p", mg.log1p, np.log1p, mpmath.log1p, line(_log1p_points)),
+    Case("logaddexp", mg.logaddexp, _logaddexp, _exact_logaddexp, plane(_logaddexp_points)),
     Case(
         "angle",
         mg.angle,
@@ -139,4 +221,6 @@ CASES = [
     Case("pow", mg.pow, np.power, mpmath.power, plane(_pow_points)),
     *map(_pow_by, (-1, 2, 3, 4)),
     Case("sqrt", mg.sqrt, np.sqrt, mpmath.sqrt, native_bound=0.5, numpy_bound=0.5),
+    Case("cbrt", cbrt, np.cbrt, lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x))),
+    Case("hypot", mg.hypot, np.hypot, mpmath.hypot, plane(_hypot_points)),
 ]

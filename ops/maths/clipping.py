@@ -21,24 +21,25 @@ def clip(x: Any, /, min: Any = None, max: Any = None) -> Tensor:
     x = as_tensor(x)
     if min is None and max is None:
         return maximum(x, x)
-    result = x if min is None else maximum(x, _as_bound(min, x.dtype))
-    return result if max is None else minimum(result, _as_bound(max, x.dtype))
+    result = x if min is None else maximum(x, _as_bound(min, x.dtype, is_lower=True))
+    return result if max is None else minimum(result, _as_bound(max, x.dtype, is_lower=False))
 
 
-def _as_bound(given: Any, dtype: dt.DType) -> Operand:
+def _as_bound(given: Any, dtype: dt.DType, *, is_lower: bool) -> Operand:
     """The nearest value that `dtype` has, if the bound is not of a higher kind."""
     bound = as_operand(given)
     if dtype.kind in "iu" and dt.common(kind_of(bound)).kind in "iu":
-        return _saturated(bound, dtype)
+        return _saturated(bound, dtype, is_lower)
     if isinstance(bound, Tensor) and dt.within(dtype, dt.FLOAT) and bound.dtype.kind != "c":
         return astype(bound, dtype, copy=False)
     return bound
 
 
-def _saturated(bound: Any, dtype: dt.DType) -> Operand:
+def _saturated(bound: Any, dtype: dt.DType, is_lower: bool) -> Operand:
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     if not isinstance(bound, Tensor):
-        return int(max(low, min(bound, high)))
+        # As in NumPy, a number that no value of the dtype could satisfy is left to overflow.
+        return int(max(bound, low) if is_lower else min(bound, high))
     own = np.iinfo(bound.dtype)
     if own.min < low:
         bound = maximum(bound, low)

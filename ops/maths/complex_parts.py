@@ -7,42 +7,11 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.scalar import Expr, literal, select
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import method
 from minigraph.ops.elementwise import real_dtype, unary, widening
-from minigraph.ops.maths.float_bits import PI, pieces
-
-# In z = t**2, on 0 <= t <= 1: (atan(t)/t - 1) / z.
-_ATAN = {
-    dt.float32: (
-        *(-0.0023869972, 0.013507771, -0.03587154, 0.06250169, -0.0865688),
-        *(0.110337645, -0.14278568, 0.1999974, -0.3333333),
-    ),
-    dt.float64: (
-        *(-1.1832505417555692e-05, 0.0001368724853148122, -0.0007518472526973822),
-        *(0.002622977891906089, -0.006575683344151699, 0.012756172907694298),
-        *(-0.020238706986393514, 0.027567942297344678, -0.033750132001619734),
-        *(0.03872640214042632, -0.04308119655330471, 0.04752086773576656),
-        *(-0.05261265735709454, 0.05882074956371294, -0.06666636435777692),
-        *(0.07692305354678655, -0.09090908969557403, 0.11111111107234799),
-        *(-0.14285714285648404, 0.19999999999999554, -0.3333333333333333),
-    ),
-}
-
-
-def atan2_formula(y: Expr, x: Expr) -> Expr:
-    across, up = abs(x), abs(y)
-    steep, left = up > across, sc.signbit(x)
-    small, large = select(steep, across, up), select(steep, up, across)
-    # Equal sizes cover 0/0 and inf/inf.
-    t = select(up == across, (up > 0).to(x.dtype), small / large)
-    z = t * t
-    octant = fma(t * z, sc.polynomial(z, _ATAN[x.dtype]), t)
-    quarters = select(steep, 1, select(left, literal(2, x.dtype), 0))
-    high, low = pieces(PI / 2, x.dtype)
-    turned = fma(quarters, high, fma(quarters, low, select(steep ^ left, -octant, octant)))
-    return sc.copysign(turned, y)
+from minigraph.ops.maths.inverse_trigonometry import atan2_formula
 
 
 def _angle_dtype(x: Spec) -> dt.DType:

@@ -1,8 +1,9 @@
-"""float64 sines and cosines of huge angles that are almost multiples of pi/2.
+"""float64 sines, cosines and tangents of huge angles that are almost multiples of pi/2.
 
 glibc reduces a huge angle to within about 2**-93, so a result as small as 1e-18 can be off by
-100,000 ULP. Such a result is, but for its sign, the angle's distance from the multiple. That is
-worked out again here, with all the bits of pi that it takes.
+100,000 ULP. Such a result is, but for its sign, the angle's distance from the multiple, and a
+tangent next to a pole is one over that. The distance is worked out again here, with all the bits
+of pi that it takes.
 """
 
 import math
@@ -38,21 +39,25 @@ def mended_kernel(function: np.ufunc) -> Callable[[dt.Array], Any]:
     def kernel(x: dt.Array) -> Any:
         result = np.asarray(function(x))
         if x.dtype == dt.float64 and (huge := np.abs(x) > _HUGE).any():
-            for i in np.flatnonzero(huge & (np.abs(result) < _SUSPECT)):
+            size = np.abs(result)
+            for i in np.flatnonzero(huge & ((size < _SUSPECT) | (size > 1 / _SUSPECT))):
                 turns = Fraction(x.flat[i]) / _quarter_turn()
                 distance = (turns - round(turns)) * _quarter_turn()
-                result.flat[i] = math.copysign(distance, result.flat[i])
+                mended = distance if size.flat[i] < 1 else 1 / distance
+                result.flat[i] = math.copysign(mended, result.flat[i])
         return result
 
     return kernel
 
 
 def mended_formula(size: Expr, result: Expr) -> Expr:
-    """`result`, the C library's sine or cosine of an angle of this size, with all its digits."""
+    """`result`, the C library's answer for an angle of this size, with all its digits."""
     if size.dtype != dt.float64:
         return result
-    suspect = (size > _HUGE) & (abs(result) < _SUSPECT)
-    return sc.seldom(suspect, sc.copysign(_excess_turns(size) * (math.pi / 2), result), result)
+    pole = abs(result) > 1 / _SUSPECT
+    suspect = (size > _HUGE) & ((abs(result) < _SUSPECT) | pole)
+    distance = _excess_turns(size) * (math.pi / 2)
+    return sc.seldom(suspect, sc.copysign(select(pole, 1 / distance, distance), result), result)
 
 
 def _excess_turns(size: Expr) -> Expr:

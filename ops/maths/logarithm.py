@@ -1,4 +1,4 @@
-"""`log`, with a base, a scale and a shift."""
+"""`log`, with a base, a scale and a shift, and its special cases."""
 
 import math
 from typing import Any
@@ -8,14 +8,15 @@ import numpy as np
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
+from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.functions import public
+from minigraph.core.functions import composite, public
 from minigraph.core.registry import Sample
 from minigraph.core.scalar import Expr, argument
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
 from minigraph.ops.arithmetic import real_only
+from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import elementwise, in_place, samples_of
 from minigraph.ops.maths.log_formulas import logarithm
 
@@ -162,3 +163,10 @@ def log2(x: Any, /) -> Tensor:
 def log10(x: Any, /) -> Tensor:
     """`log(x, base=10)`."""
     return apply(LOG, x, base=10)
+
+
+@composite
+def log1p(x: Any, /) -> Tensor:
+    """`log(1 + x)`, with all its digits near 0. Integers give the float dtype that `exp` does."""
+    x = as_tensor(x)
+    return apply(LOG, astype(x, dt.inexact(x.dtype), copy=False), shift=1)

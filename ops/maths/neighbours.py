@@ -8,7 +8,8 @@ from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.attrs import Attr
 from minigraph.core.scalar import Expr, select
-from minigraph.ops.elementwise import binary, to_inexact
+from minigraph.ops.elementwise import binary
+from minigraph.ops.maths.promotion import each_to_inexact
 
 # The bits of a float32's fraction that a half type lacks.
 _UNUSED_BITS = {"float16": 13, "bfloat16": 16}
@@ -41,7 +42,7 @@ nextafter = binary(
     _formula,
     # A formula gets half types as float32, so the node notes which dtype to step in.
     attrs={"dtype": Attr(lambda name, value, x1, x2: x1.dtype, None)},
-    promote=to_inexact,
+    promote=each_to_inexact,
     dtypes=dt.ORDERED,
     cost=4,
 )

@@ -11,7 +11,7 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, literal, select
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import binary, to_number, widening
-from minigraph.ops.maths.exponential import exp_formula
+from minigraph.ops.maths.exp_formulas import exp_formula
 from minigraph.ops.maths.float_bits import LN2, pieces
 from minigraph.ops.maths.log_formulas import logarithm, split
 

@@ -10,6 +10,7 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, select
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import binary, bool_dtype, to_inexact, unary, widening
+from minigraph.ops.maths.promotion import each_to_inexact
 
 
 def _sign_kernel(x: dt.Array) -> Any:
@@ -49,6 +50,6 @@ copysign = binary(
     "The size of `x1` with the sign of `x2`.",
     np.copysign,
     sc.copysign,
-    promote=to_inexact,
+    promote=each_to_inexact,
     dtypes=dt.ORDERED,
 )

@@ -1,4 +1,4 @@
-"""`sin`, `cos` and `sinc`."""
+"""`sin`, `cos`, `tan` and `sinc`."""
 
 import numpy as np
 
@@ -31,6 +31,20 @@ _COS = {
     dt.float64: (
         *(-1.136386615384583e-11, 2.0875815217557377e-09, -2.755731510594113e-07),
         *(2.4801587292340917e-05, -0.0013888888888879001, 0.04166666666666663, -0.5),
+    ),
+}
+# On the same interval: (tan(r)/r - 1) / z.
+_TAN = {
+    dt.float32: (
+        *(0.004015879, 0.00088832324, 0.010151837, 0.02156593, 0.05400162),
+        *(0.13333197, 0.33333334),
+    ),
+    dt.float64: (
+        *(9.321459061345765e-06, -2.1867039260660775e-05, 4.322574783647049e-05),
+        *(-1.8464991894435624e-05, 6.0989459080911776e-05, 8.730168878444274e-05),
+        *(0.0002421596976467821, 0.0005893475055497837, 0.0014559414789794116),
+        *(0.0035921165283077676, 0.008863236333859608, 0.021869488502444422),
+        *(0.05396825396899211, 0.13333333333332698, 0.3333333333333333),
     ),
 }
 # In z = r**2, on |r| <= 1/2: (sinc(r) - 1) / z.
@@ -77,6 +91,16 @@ def _cos(x: Expr) -> Expr:
     return _unless_huge("cos", x, usual)
 
 
+def _tan(x: Expr) -> Expr:
+    size = abs(x)
+    count, turns = nearest_multiple(size, float(2 / PI))
+    r = subtract_multiple(size, count, PI / 2, 3)
+    z = r * r
+    tangent = fma(r * z, sc.polynomial(z, _TAN[x.dtype]), r)
+    usual = flip_sign(select((turns & 1) == 0, tangent, -1 / tangent), x.bits)
+    return _unless_huge("tan", x, usual)
+
+
 def _sinc_formula(x: Expr) -> Expr:
     # From here on every float is an integer, and gives 0 as infinity does.
     whole = 2.0 ** fraction_bits(x.dtype)
@@ -103,6 +127,15 @@ sin = unary(
 )
 cos = unary(
     "cos", "The cosine.", mended_kernel(np.cos), real_only(_cos), promote=to_inexact, ulps=4, cost=2
+)
+tan = unary(
+    "tan",
+    "The tangent.",
+    mended_kernel(np.tan),
+    real_only(_tan),
+    promote=to_inexact,
+    ulps=4,
+    cost=9,
 )
 sinc = unary(
     "sinc",

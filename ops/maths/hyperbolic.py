@@ -1,0 +1,107 @@
+"""The hyperbolic functions and their inverses."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, fma, select
+from minigraph.ops.arithmetic import real_only
+from minigraph.ops.elementwise import Unary, to_inexact, unary
+from minigraph.ops.maths.exp_formulas import EXP_SERIES, assemble, reduce_exp, within_exp_limits
+from minigraph.ops.maths.float_bits import (
+    LN2,
+    flip_sign,
+    fraction_bits,
+    nearest_multiple,
+    power_of_two,
+    subtract_multiple,
+)
+from minigraph.ops.maths.log_formulas import logarithm
+
+# Beyond these sizes, tanh rounds to 1.
+_TANH_LIMIT = {dt.float32: 10.0, dt.float64: 20.0}
+# Up to these, half of exp(x) and of exp(-x) are normal numbers.
+_NORMAL_LIMIT = {dt.float32: 86.0, dt.float64: 707.0}
+# Up to here, a square does not overflow. Beyond, asinh and acosh are both log(2x).
+_SQUARE_LIMIT = 2.0**60
+
+
+def _sinh_and_cosh(size: Expr) -> tuple[Expr, Expr]:
+    """From the addition theorems, for `size = k * ln 2 + r`. That takes no division."""
+    dtype, series = size.dtype, EXP_SERIES[size.dtype]
+    count, exponent = nearest_multiple(size, float(1 / LN2))
+    r = subtract_multiple(size, count, LN2, 2)
+    z = r * r
+    # The odd and the even terms of exp(r) - 1.
+    odd = fma(r * z, sc.polynomial(z, series[-2::-2][::-1]), r)
+    even = z * sc.polynomial(z, series[::-2][::-1])
+    up, down = power_of_two(exponent - 1, dtype), power_of_two(~exponent, dtype)
+    sinh_k, cosh_k = up - down, up + down
+
+    large = size > _NORMAL_LIMIT[dtype]
+    large_exponent, p = reduce_exp(within_exp_limits(size))
+    half_exp = assemble(large_exponent - 1, p)
+    return (
+        sc.seldom(large, half_exp, fma(sinh_k, even, fma(cosh_k, odd, sinh_k))),
+        sc.seldom(large, half_exp, fma(sinh_k, odd, cosh_k * even) + cosh_k),
+    )
+
+
+def _sinh(x: Expr) -> Expr:
+    return flip_sign(_sinh_and_cosh(abs(x))[0], x.bits)
+
+
+def _cosh(x: Expr) -> Expr:
+    return _sinh_and_cosh(abs(x))[1]
+
+
+def _tanh(x: Expr) -> Expr:
+    """(e - 1) / (e + 1), for e = exp(2|x|) = 2**k * (1 + 2p). The 2s are folded into constants."""
+    size = sc.at_most(abs(x), _TANH_LIMIT[x.dtype])
+    count, exponent = nearest_multiple(size, float(2 / LN2))
+    # One float of ln 2 is enough: its error grows with k, but matters ever less to the result.
+    r = subtract_multiple(size, count, LN2 / 2, 1)
+    series = [c * 2 ** (power + 1) for power, c in enumerate(reversed(EXP_SERIES[x.dtype]))][::-1]
+    p = fma(r * r, sc.polynomial(r, series), r)
+    half_step = (sc.literal(0.5, x.dtype).bits - (exponent << fraction_bits(x.dtype))).view(x.dtype)
+    return flip_sign((p + (0.5 - half_step)) / (p + (0.5 + half_step)), x.bits)
+
+
+def _log_of_root_sum(size: Expr, excess: Expr) -> Expr:
+    """`log(1 + excess)`, where `1 + excess` is `size + sqrt(size**2 ± 1)`."""
+    usual = logarithm(excess, size.dtype, plus_one=True)
+    return sc.seldom(size > _SQUARE_LIMIT, logarithm(size, size.dtype) + float(LN2), usual)
+
+
+def _asinh(x: Expr) -> Expr:
+    size = abs(x)
+    excess = fma(size, size / (1 + sc.sqrt(fma(size, size, 1))), size)
+    return flip_sign(_log_of_root_sum(size, excess), x.bits)
+
+
+def _acosh(x: Expr) -> Expr:
+    above = select(x < 1, math.nan, x - 1)
+    return _log_of_root_sum(x, above + sc.sqrt(fma(above, above, above + above)))
+
+
+def _atanh(x: Expr) -> Expr:
+    size = abs(x)
+    return flip_sign(0.5 * logarithm((size + size) / (1 - size), x.dtype, plus_one=True), x.bits)
+
+
+def _hyperbolic(
+    name: str, doc: str, kernel: Any, formula: Callable[[Expr], Expr], **fields: Any
+) -> Unary:
+    return unary(name, doc, kernel, real_only(formula), promote=to_inexact, ulps=4, **fields)
+
+
+sinh = _hyperbolic("sinh", "The hyperbolic sine.", np.sinh, _sinh, cost=10)
+cosh = _hyperbolic("cosh", "The hyperbolic cosine.", np.cosh, _cosh, cost=8)
+tanh = _hyperbolic("tanh", "The hyperbolic tangent.", np.tanh, _tanh, cost=3)
+asinh = _hyperbolic("asinh", "The inverse of `sinh`.", np.arcsinh, _asinh, cost=12)
+acosh = _hyperbolic("acosh", "The inverse of `cosh`.", np.arccosh, _acosh, cost=12, domain=(1, 9))
+atanh = _hyperbolic("atanh", "The inverse of `tanh`.", np.arctanh, _atanh, cost=12, domain=(-1, 1))

@@ -1,0 +1,128 @@
+"""`asin`, `acos`, `atan` and `atan2`."""
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.ops.arithmetic import real_only
+from minigraph.ops.elementwise import binary, to_inexact, unary
+from minigraph.ops.maths.float_bits import PI, flip_sign, pieces
+from minigraph.ops.maths.promotion import each_to_inexact
+
+# In z = s**2, on 0 <= s <= 1/2: (asin(s)/s - 1) / z.
+_ASIN = {
+    dt.float32: (0.038085025, 0.026554542, 0.04500138, 0.07498855, 0.16666673),
+    dt.float64: (
+        *(0.028757851367421566, -0.014851887071247204, 0.01740087944269402),
+        *(0.005457506718640358, 0.01032281435018578, 0.011479177415184906),
+        *(0.013971212973552933, 0.017352392720869973, 0.02237217294214989),
+        *(0.030381944138531247, 0.04464285714635543),
+        *(0.07499999999998433, 0.16666666666666669),
+    ),
+}
+# In z = t**2, on 0 <= t <= 1: (atan(t)/t - 1) / z.
+_ATAN = {
+    dt.float32: (
+        *(-0.0023869972, 0.013507771, -0.03587154, 0.06250169, -0.0865688),
+        *(0.110337645, -0.14278568, 0.1999974, -0.3333333),
+    ),
+    dt.float64: (
+        *(-1.1832505417555692e-05, 0.0001368724853148122, -0.0007518472526973822),
+        *(0.002622977891906089, -0.006575683344151699, 0.012756172907694298),
+        *(-0.020238706986393514, 0.027567942297344678, -0.033750132001619734),
+        *(0.03872640214042632, -0.04308119655330471, 0.04752086773576656),
+        *(-0.05261265735709454, 0.05882074956371294, -0.06666636435777692),
+        *(0.07692305354678655, -0.09090908969557403, 0.11111111107234799),
+        *(-0.14285714285648404, 0.19999999999999554, -0.3333333333333333),
+    ),
+}
+
+
+def _turned(quarters: Expr, angle: Expr) -> Expr:
+    """`quarters * pi/2 + angle`."""
+    high, low = pieces(PI / 2, angle.dtype)
+    return fma(quarters, high, fma(quarters, low, angle))
+
+
+def _reduced_asin(size: Expr) -> tuple[Expr, Expr]:
+    """Whether the size is above 1/2; and there its `acos`, elsewhere its `asin`."""
+    steep = size > 0.5
+    z = select(steep, fma(size, -0.5, 0.5), size * size)
+    s = select(steep, 2 * sc.sqrt(z), size)
+    return steep, fma(s * z, sc.polynomial(z, _ASIN[size.dtype]), s)
+
+
+def _asin(x: Expr) -> Expr:
+    steep, angle = _reduced_asin(abs(x))
+    return flip_sign(select(steep, _turned(literal(1, x.dtype), -angle), angle), x.bits)
+
+
+def _acos(x: Expr) -> Expr:
+    steep, angle = _reduced_asin(abs(x))
+    quarters = select(steep, 1 - sc.copysign(1, x), 1)
+    return _turned(quarters, flip_sign(select(steep, angle, -angle), x.bits))
+
+
+def _small_atan(t: Expr) -> Expr:
+    z = t * t
+    return fma(t * z, sc.polynomial(z, _ATAN[t.dtype]), t)
+
+
+def _atan(x: Expr) -> Expr:
+    size = abs(x)
+    steep = size > 1
+    angle = _small_atan(select(steep, -1 / size, size))
+    return flip_sign(select(steep, _turned(literal(1, x.dtype), angle), angle), x.bits)
+
+
+def atan2_formula(y: Expr, x: Expr) -> Expr:
+    across, up = abs(x), abs(y)
+    steep, left = up > across, sc.signbit(x)
+    small, large = select(steep, across, up), select(steep, up, across)
+    # Equal sizes cover 0/0 and inf/inf.
+    t = select(up == across, (up > 0).to(x.dtype), small / large)
+    octant = _small_atan(t)
+    quarters = select(steep, 1, select(left, literal(2, x.dtype), 0))
+    return sc.copysign(_turned(quarters, select(steep ^ left, -octant, octant)), y)
+
+
+asin = unary(
+    "asin",
+    "The inverse sine, from -π/2 to π/2.",
+    np.arcsin,
+    real_only(_asin),
+    promote=to_inexact,
+    ulps=4,
+    cost=8,
+    domain=(-1, 1),
+)
+acos = unary(
+    "acos",
+    "The inverse cosine, from 0 to π.",
+    np.arccos,
+    real_only(_acos),
+    promote=to_inexact,
+    ulps=4,
+    cost=8,
+    domain=(-1, 1),
+)
+atan = unary(
+    "atan",
+    "The inverse tangent, from -π/2 to π/2.",
+    np.arctan,
+    real_only(_atan),
+    promote=to_inexact,
+    ulps=4,
+    cost=8,
+)
+atan2 = binary(
+    "atan2",
+    "The angle of the point with the coordinates x = `x2` and y = `x1`, from -π to π.",
+    np.arctan2,
+    atan2_formula,
+    promote=each_to_inexact,
+    dtypes=dt.ORDERED,
+    ulps=4,
+    cost=15,
+)

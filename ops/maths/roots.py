@@ -1,0 +1,77 @@
+"""`hypot` and `cbrt`."""
+
+import math
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core import scalar as sc
+from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.ops.elementwise import binary, to_inexact, unary
+from minigraph.ops.maths.float_bits import exponent_bias, flip_sign, fraction_bits
+from minigraph.ops.maths.promotion import each_to_inexact
+
+# Either way, these bring a number whose square is out of range to where it is normal.
+_RESCALE = {dt.float32: 2.0**100, dt.float64: 2.0**600}
+# Below this size, the residual of a cube root may be subnormal.
+_SMALL = 2.0**-90
+
+
+def _hypot(a: Expr, b: Expr) -> Expr:
+    square, factor = fma(a, a, b * b), _RESCALE[a.dtype]
+    scale = select(square < 1, literal(factor, a.dtype), 1 / factor)
+    x, y = a * scale, b * scale
+    infinite = (abs(a) == math.inf) | (abs(b) == math.inf)  # even beside NaN
+    careful = select(infinite, math.inf, sc.sqrt(fma(x, x, y * y)) / scale)
+    normal = (square >= float(np.finfo(a.dtype).tiny)) & (square < math.inf)
+    return sc.seldom(~normal, careful, sc.sqrt(square))
+
+
+def _rough_inverse_cbrt(size: Expr) -> Expr:
+    """Within 4%. A float's bits grow as its logarithm does, so their top 32 are divided by -3."""
+    dtype, dropped = size.dtype, 8 * size.dtype.itemsize - 32
+    # The 0.05 centres the error of taking the fraction for its logarithm.
+    one = (exponent_bias(dtype) - 0.05) * 2.0 ** (fraction_bits(dtype) - dropped)
+    top = (size.bits >> dropped).to(dt.int32).to(dt.float32)
+    return (fma(top, -1 / 3, one * 4 / 3).to(dt.int32).to(size.bits.dtype) << dropped).view(dtype)
+
+
+def _normal_cbrt(size: Expr) -> Expr:
+    inverse = _rough_inverse_cbrt(size)
+    for _ in range(1 if size.dtype == dt.float32 else 2):
+        # The series of (1 - miss)**(-1/3) gives four times as many digits.
+        miss = fma(-size * inverse, inverse * inverse, 1)
+        inverse = fma(inverse * miss, sc.polynomial(miss, (14 / 81, 2 / 9, 1 / 3)), inverse)
+    square = inverse * inverse
+    root = size * square
+    # A last step of Newton's makes the roots of exact cubes exact.
+    return fma(fma(-root * root, root, size), square * (1 / 3), root)
+
+
+def _cbrt(x: Expr) -> Expr:
+    size = abs(x)
+    small = size < _SMALL
+    careful = select(small & (size > 0), _normal_cbrt(size * 2.0**120) * 2.0**-40, size)
+    return flip_sign(sc.seldom(small | (size == math.inf), careful, _normal_cbrt(size)), x.bits)
+
+
+hypot = binary(
+    "hypot",
+    "`sqrt(x1**2 + x2**2)`, without overflow or underflow on the way.",
+    np.hypot,
+    _hypot,
+    promote=each_to_inexact,
+    dtypes=dt.ORDERED,
+    ulps=4,
+    cost=4,
+)
+cbrt = unary(
+    "cbrt",
+    "The real cube root.",
+    np.cbrt,
+    _cbrt,
+    promote=to_inexact,
+    dtypes=dt.ORDERED,
+    ulps=4,
+    cost=12,
+)
