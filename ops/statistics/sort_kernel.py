@@ -57,7 +57,7 @@ def _ties_are_identical(x: Array) -> bool:
     return True
 
 
-def _keys(x: Array) -> Array:
+def order_keys(x: Array) -> Array:
     """New unsigned integers, of 32 or 64 bits, that order and tie as `x` should."""
     width = max(x.itemsize, 4)
     unsigned, sign = np.dtype(f"u{width}"), 1 << (8 * width - 1)
@@ -78,7 +78,7 @@ def _keys(x: Array) -> Array:
 
 def _stable_order(x: Array, descending: bool, words: Array) -> None:
     """Fill `words` with the order of each row."""
-    keys = _keys(x)
+    keys = order_keys(x)
     if descending:
         np.invert(keys, out=keys)
     position_bits = (x.shape[1] - 1).bit_length()

@@ -1,0 +1,115 @@
+"""Padding with constants, or with an array's own elements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_at_least
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import AttrError
+from minigraph.core.functions import composite
+from minigraph.core.inference import checking
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape, minimum
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
+from minigraph.ops.creation import full
+from minigraph.ops.joining import concat
+from minigraph.ops.shapes import first_dtype
+from minigraph.ops.slicing import UPDATE_SLICE
+
+_COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, tuple | list | range) or getattr(value, "ndim", 0) > 0
+
+
+def _pairs(name: str, value: Any, rank: int) -> list[tuple[Any, Any]]:
+    """What goes before and after each axis, from anything that broadcasts to `(rank, 2)`."""
+    items = attrs.sequence(value)
+    rows = [attrs.sequence(row) for row in items] if any(map(_is_several, items)) else [items]
+    fits = all(len(row) in (1, 2) and not any(map(_is_several, row)) for row in rows)
+    if rank and (not fits or len(rows) not in (1, rank)):
+        raise AttrError(
+            f"{name} must be a number, a pair (before, after), or a pair for each of {rank} axes, "
+            f"not {value!r}"
+        )
+    return [(row[0], row[-1]) for row in (rows * rank)[:rank]]
+
+
+def _widths(name: str, value: Any, x: Spec | Tensor) -> tuple[Shape, ...]:
+    if isinstance(value, dict):
+        by_axis = {attrs.axis_within("axis", axis, x.ndim): pair for axis, pair in value.items()}
+        value = [attrs.sequence(by_axis.get(axis, 0)) for axis in range(x.ndim)]
+    return tuple(attrs.shape(name, pair) for pair in _pairs(name, value, x.ndim))
+
+
+def _mode(name: str, value: Any, *_: Spec) -> str:
+    if not isinstance(value, str) or value not in _COPYING_MODES:
+        raise AttrError(f"{name} must be constant, {', '.join(_COPYING_MODES)}, not {value!r}")
+    return value
+
+
+def _grown(shape: Shape, widths: Sequence[Shape]) -> Shape:
+    return tuple(size + before + after for size, (before, after) in zip(shape, widths, strict=True))
+
+
+def _padded_shape(x: Spec, *, pad_width: Sequence[Shape], mode: str) -> Shape:
+    for axis, (before, after) in enumerate(pad_width):
+        problem = f"axis {axis} has size {{}}, so mode {mode!r} has nothing to copy"
+        require_at_least(x.shape[axis], minimum(before + after, 1), problem)
+    return _grown(x.shape, pad_width)
+
+
+PAD = register(
+    Op(
+        name="pad",
+        doc="An array extended by its own elements: the edge, a mirror image without or with the "
+        "edge, or the other end. Padding with a constant is written in other ops.",
+        attrs={"pad_width": Attr(_widths), "mode": Attr(_mode)},
+        infer_shape=_padded_shape,
+        infer_dtype=first_dtype,
+        kernel=lambda x, pad_width, mode: np.pad(x, pad_width, mode) if x.ndim else x.copy(),
+        samples=[
+            Sample((3, 19), pad_width=((1, 2), (0, 3)), mode="edge"),
+            Sample((3,), pad_width=7, mode="reflect"),
+            Sample((2, 3), pad_width=(1, 4), mode="symmetric"),
+            Sample((0, 3), pad_width=((0, 0), (2, 2)), mode="wrap"),
+            Sample((), pad_width=1, mode="edge"),
+        ],
+    )
+)
+
+
+@composite
+def pad(x: Any, /, pad_width: Any, *, mode: str = "constant", constant_values: Any = 0) -> Tensor:
+    """`x` with more elements before and after each axis.
+
+    `pad_width` and `constant_values` are a number, a pair (before, after), or a pair for each axis.
+    `pad_width` may also map axes to pairs. The modes are NumPy's "constant", "edge", "reflect",
+    "symmetric" and "wrap".
+    """
+    padded = as_tensor(x)
+    if not isinstance(mode, str) or mode != "constant":
+        if type(constant_values) is not int or constant_values:
+            raise AttrError(f"constant_values is for mode 'constant', not for {mode!r}")
+        return apply(PAD, padded, pad_width=pad_width, mode=mode)
+    with checking():
+        widths = _widths("pad_width", pad_width, padded)
+    shape, dtype = padded.shape, padded.dtype
+    if not _is_several(constant_values) or not shape:
+        inside = tuple(slice(w[0], w[0] + size) for w, size in zip(widths, shape, strict=True))
+        frame = full(_grown(shape, widths), astype(constant_values, dtype))
+        return apply(UPDATE_SLICE, frame, padded, key=inside)
+    for axis, values in enumerate(_pairs("constant_values", constant_values, len(shape))):
+        before, after = (
+            full((*padded.shape[:axis], width, *shape[axis + 1 :]), astype(value, dtype))
+            for width, value in zip(widths[axis], values, strict=True)
+        )
+        padded = concat([before, padded, after], axis=axis)
+    return padded

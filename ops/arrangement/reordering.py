@@ -1,0 +1,78 @@
+"""Flipping, rolling and taking apart along axes."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import AttrError, ShapeError
+from minigraph.core.functions import composite, public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import copy
+from minigraph.ops.reshaping import reshape
+from minigraph.ops.shapes import first_dtype
+from minigraph.ops.views import moveaxis
+
+
+@composite
+def flip(x: Any, /, *, axis: Any = None) -> Tensor:
+    """A view that runs backwards along some axes, or along all."""
+    tensor = as_tensor(x)
+    axes = range(tensor.ndim) if axis is None else attrs.axes_within("axis", axis, tensor.ndim)
+    return tensor[tuple(slice(None, None, -1 if a in axes else 1) for a in range(tensor.ndim))]
+
+
+@composite
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """A view for each position along an axis, whose size must not be symbolic."""
+    x = as_tensor(x)
+    return tuple(moveaxis(x, attrs.axis_within("axis", axis, x.ndim), 0))
+
+
+def _rolled_shape(x: Spec, shift: Spec, *, axis: int) -> Shape:
+    if shift.ndim:
+        raise ShapeError(f"each shift must be a single integer, but one has shape {shift.shape}")
+    return x.shape
+
+
+ROLL = register(
+    Op(
+        name="roll",
+        doc="A copy, shifted along one axis. What leaves at one end comes back at the other.",
+        operands=("x", "shift"),
+        attrs={"axis": Attr(attrs.axis)},
+        operand_dtypes={"shift": dt.INTEGER},
+        infer_shape=_rolled_shape,
+        infer_dtype=first_dtype,
+        kernel=lambda x, shift, axis: np.roll(x, int(shift) % max(x.shape[axis], 1), axis),
+        samples=[
+            Sample((3, 19), np.array(-21), axis=1),
+            Sample((4, 2), (), axis=0),
+            Sample((0, 3), np.array(1), axis=0),
+        ],
+    )
+)
+
+
+@public
+def roll(x: Any, /, shift: Any, *, axis: Any = None) -> Tensor:
+    """`x` shifted round some axes, or as if it were flat. A shift may be a traced integer."""
+    rolled = as_tensor(x)
+    if axis is None:
+        return reshape(roll(reshape(rolled, -1), shift, axis=0), rolled.shape)
+    shifts, axes = attrs.sequence(shift), attrs.sequence(axis)
+    if len(shifts) == 1:
+        shifts *= len(axes)
+    elif len(axes) == 1:
+        axes *= len(shifts)
+    if len(shifts) != len(axes):
+        raise AttrError(f"expected a shift for each of {len(axes)} axes, but got {len(shifts)}")
+    for each_shift, each_axis in zip(shifts, axes, strict=True):
+        rolled = apply(ROLL, rolled, each_shift, axis=each_axis)
+    return rolled if axes else copy(rolled)

@@ -1,0 +1,110 @@
+"""Read-only views that step along two axes at once: sliding windows and diagonals."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core.attrs import Attr
+from minigraph.core.cells import View
+from minigraph.core.conditions import require_at_least
+from minigraph.core.dispatch import apply
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import AttrError
+from minigraph.core.indices import Index
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim, Shape, maximum, minimum
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.shapes import first_dtype
+
+
+def _windows_shape(x: Spec, *, size: Dim, axis: int) -> Shape:
+    require_at_least(size, 0, "the size of a window must not be negative, but is {}")
+    require_at_least(x.shape[axis], size, f"axis {axis} has size {{}}, less than a window of {{}}")
+    return (*x.shape[:axis], x.shape[axis] - size + 1, *x.shape[axis + 1 :], size)
+
+
+def _windows(x: Array, *, size: int, axis: int) -> Array:
+    # NumPy's stride tricks lose the dtype bfloat16, so they get its bits.
+    bits = x.view(np.uint16) if x.dtype.kind == "V" else x
+    return np.lib.stride_tricks.sliding_window_view(bits, size, axis).view(x.dtype)
+
+
+def _window_index(index: Index, x: Spec, unravel: Any, *, size: Dim, axis: int) -> Index:
+    return (*index[:axis], index[axis] + index[-1], *index[axis + 1 : -1])
+
+
+SLIDING_WINDOW = register(
+    Op(
+        name="sliding_window",
+        doc="A read-only view of every run of `size` elements along an axis, on a new last axis.",
+        kind="view",
+        attrs={"size": Attr(attrs.dim), "axis": Attr(attrs.axis, -1)},
+        infer_shape=_windows_shape,
+        infer_dtype=first_dtype,
+        kernel=_windows,
+        index_map=_window_index,
+        samples=[Sample((2, 19), size=3), Sample((4, 3), size=4, axis=0), Sample((0,), size=0)],
+    )
+)
+
+
+def _diagonal_shape(x: Spec, *, offset: Dim, axis1: int, axis2: int) -> Shape:
+    if axis1 == axis2:
+        raise AttrError(f"axis1 and axis2 must differ, but both are {axis1}")
+    length = minimum(x.shape[axis1] - maximum(-offset, 0), x.shape[axis2] - maximum(offset, 0))
+    others = (size for axis, size in enumerate(x.shape) if axis not in (axis1, axis2))
+    return (*others, maximum(length, 0))
+
+
+def _diagonal(x: Array, *, offset: int, axis1: int, axis2: int) -> Array:
+    # NumPy takes no offset beyond 32 bits.
+    return x.diagonal(min(max(offset, -x.shape[axis1]), x.shape[axis2]), axis1, axis2)
+
+
+def _diagonal_index(
+    index: Index, x: Spec, unravel: Any, *, offset: Dim, axis1: int, axis2: int
+) -> Index:
+    along = {axis1: index[-1] + maximum(-offset, 0), axis2: index[-1] + maximum(offset, 0)}
+    others = iter(index)
+    return tuple(along[axis] if axis in along else next(others) for axis in range(x.ndim))
+
+
+DIAGONAL = register(
+    Op(
+        name="diagonal",
+        doc="A read-only view of a diagonal of two axes, which a new last axis replaces.",
+        kind="view",
+        attrs={
+            "offset": Attr(attrs.dim, 0),
+            "axis1": Attr(attrs.axis, 0),
+            "axis2": Attr(attrs.axis, 1),
+        },
+        infer_shape=_diagonal_shape,
+        infer_dtype=first_dtype,
+        kernel=_diagonal,
+        index_map=_diagonal_index,
+        samples=[
+            Sample((19, 21), offset=1),
+            Sample((3, 2, 4), offset=-1, axis1=-1, axis2=0),
+            Sample((2, 3), offset=5),
+        ],
+    )
+)
+
+
+def sliding_window(x: Any, size: Any, axis: int = -1) -> Tensor:
+    """NumPy's `sliding_window_view` along one axis."""
+    result = apply(SLIDING_WINDOW, x, size=size, axis=axis)
+    if isinstance(view := result._place, View):
+        view.ordered &= view.attrs["axis"] == result.ndim - 2
+    return result
+
+
+def diagonal(x: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """NumPy's `diagonal`."""
+    result = apply(DIAGONAL, x, offset=offset, axis1=axis1, axis2=axis2)
+    if isinstance(view := result._place, View):
+        view.ordered &= min(view.attrs["axis1"], view.attrs["axis2"]) == result.ndim - 1
+    return result

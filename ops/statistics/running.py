@@ -1,0 +1,107 @@
+"""Running sums and products along an axis, and the differences that undo a running sum."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import cast
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import AttrError
+from minigraph.core.functions import composite, public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.creation import full
+from minigraph.ops.joining import concat
+from minigraph.ops.reductions import total_dtype
+from minigraph.ops.reshaping import reshape
+from minigraph.ops.shapes import first_shape
+from minigraph.ops.views import broadcast_to
+
+
+def _running(name: str, noun: str, ufunc: np.ufunc) -> Op:
+    def kernel(x: Array, *, axis: int, dtype: dt.DType | None) -> Array:
+        if dtype is not None and dtype != x.dtype:
+            x = cast(x, dtype)
+        dtype = total_dtype(Spec((), x.dtype), dtype=dtype)
+        wide = x.astype(dt.widened(dtype), order="C")
+        return ufunc.accumulate(wide, axis, wide.dtype, out=wide).astype(dtype, copy=False)
+
+    return register(
+        Op(
+            name=name,
+            doc=f"The running {noun} along an axis, rounded after each step. Half types accumulate "
+            "in float32, and bool and integers give int64 or uint64.",
+            attrs={"axis": Attr(attrs.axis, 0), "dtype": Attr(attrs.optional(attrs.dtype), None)},
+            infer_shape=first_shape,
+            infer_dtype=total_dtype,
+            kernel=kernel,
+            ulps=None,
+            samples=[
+                Sample((3, 7), axis=-1),
+                Sample((4, 2, 3)),
+                Sample((0, 3)),
+                Sample((5,), dtype="complex128"),
+            ],
+        )
+    )
+
+
+CUMULATIVE_SUM = _running("cumulative_sum", "sum", np.add)
+CUMULATIVE_PROD = _running("cumulative_prod", "product", np.multiply)
+
+
+def _one_thick(x: Tensor, axis: int) -> Shape:
+    return (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+
+
+def _accumulate(op: Op, x: Any, axis: Any, dtype: Any, include_initial: Any, empty: int) -> Tensor:
+    x = as_tensor(x)
+    if axis is None and x.ndim > 1:
+        raise AttrError(f"axis must be given, since x has {x.ndim} axes")
+    axis = attrs.axis_within("axis", 0 if axis is None else axis, max(x.ndim, 1))
+    totals = apply(op, x if x.ndim else reshape(x, 1), axis=axis, dtype=dtype)
+    if not attrs.flag("include_initial", include_initial):
+        return totals
+    return concat([full(_one_thick(totals, axis), empty, dtype=totals.dtype), totals], axis=axis)
+
+
+@public
+def cumulative_sum(
+    x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> Tensor:
+    """The running sum along an axis. With `include_initial`, a 0 comes first."""
+    return _accumulate(CUMULATIVE_SUM, x, axis, dtype, include_initial, empty=0)
+
+
+@public
+def cumulative_prod(
+    x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> Tensor:
+    """The running product along an axis. With `include_initial`, a 1 comes first."""
+    return _accumulate(CUMULATIVE_PROD, x, axis, dtype, include_initial, empty=1)
+
+
+@composite
+def diff(
+    x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: Any = None
+) -> Tensor:
+    """Each value minus the one before it, `n` times over. For bool, whether the two differ."""
+    x = as_tensor(x)
+    axis = attrs.axis_within("axis", axis, x.ndim)
+    if (n := attrs.integer("n", n)) < 0:
+        raise AttrError(f"n must not be negative, but is {n}")
+    parts = [as_tensor(part) for part in (prepend, x, append) if part is not None]
+    if n and len(parts) > 1:
+        edge = _one_thick(x, axis)
+        x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis)
+    lead = (slice(None),) * axis
+    for _ in range(n):
+        later, earlier = x[(*lead, slice(1, None))], x[(*lead, slice(-1))]
+        x = later != earlier if x.dtype == dt.bool_ else later - earlier
+    return x  # type: ignore[no-any-return]

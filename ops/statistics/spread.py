@@ -1,0 +1,61 @@
+"""Variance and standard deviation, in two passes, so that a large mean costs no digits."""
+
+import math
+from typing import Any
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.functions import composite
+from minigraph.core.sizes import Dim, Size, product
+from minigraph.core.tensor import Tensor
+from minigraph.ops import reductions
+from minigraph.ops.arithmetic import sqrt, square
+from minigraph.ops.casts import asarray, astype
+from minigraph.ops.comparison import where
+from minigraph.ops.maths.complex_parts import imag, real
+
+
+def float_dtype(x: Tensor) -> dt.DType:
+    """The dtype of a statistic of `x`: float64 for bool and integers, as for the mean."""
+    return x.dtype if dt.within(x.dtype, dt.INEXACT) else dt.float64
+
+
+def _degrees_of_freedom(count: Dim, correction: Any, dtype: dt.DType) -> Any:
+    if not isinstance(correction, Tensor | Size) or getattr(correction, "ndim", 0):
+        correction = attrs.finite("correction", correction)
+    if isinstance(count, int) and isinstance(correction, float):
+        return count - correction if count > correction else math.nan
+    left = asarray(count, dtype=dt.float64) - correction
+    return astype(where(left > 0, left, math.nan), dtype)
+
+
+def _wide_variance(x: Tensor, axis: Any, correction: Any, keepdims: bool) -> Tensor:
+    axes = range(x.ndim) if axis is None else attrs.axes_within("axis", axis, x.ndim)
+    x = astype(x, dt.widened(float_dtype(x)), copy=False)
+    deviation = x - reductions.mean(x, axis=axes, keepdims=True)
+    if dt.within(x.dtype, dt.COMPLEX):
+        squares = square(real(deviation)) + square(imag(deviation))
+    else:
+        squares = square(deviation)
+    total = reductions.sum(squares, axis=axes, keepdims=keepdims)
+    return total / _degrees_of_freedom(product(x.shape[a] for a in axes), correction, total.dtype)
+
+
+@composite
+def var(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = False) -> Tensor:
+    """The squared deviations of N values, summed and divided by `N - correction`.
+
+    It is NaN unless that is above 0. Complex values give a real result.
+    """
+    x = as_tensor(x)
+    variance = _wide_variance(x, axis, correction, keepdims)
+    return astype(variance, dt.real_part(float_dtype(x)), copy=False)
+
+
+@composite
+def std(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = False) -> Tensor:
+    """The square root of `var`."""
+    x = as_tensor(x)
+    deviation = sqrt(_wide_variance(x, axis, correction, keepdims))
+    return astype(deviation, dt.real_part(float_dtype(x)), copy=False)
