@@ -11,9 +11,10 @@ from minigraph.core.explain import explain
 from minigraph.core.sizes import Size, same
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
 from minigraph.core.writes import store_result
-from minigraph.ops import arithmetic, comparison, division, logic, matmul, slicing
-from minigraph.ops.maths import power
+from minigraph.ops import arithmetic, comparison, division, logic, matmul
 from minigraph.ops.casts import astype
+from minigraph.ops.indexing import access
+from minigraph.ops.maths import power
 
 _OPERANDS = (Tensor, int, float, complex, np.ndarray, np.generic, list, tuple, range, Size)
 
@@ -115,8 +116,8 @@ def _attach() -> None:
     others = {
         "divmod": lambda x, other: (x // other, x % other),
         "rdivmod": lambda x, other: (other // x, other % x),
-        "getitem": slicing.getitem,
-        "setitem": slicing.setitem,
+        "getitem": access.getitem,
+        "setitem": access.setitem,
     }
     for name, special in others.items():
         setattr(Tensor, f"__{name}__", special)

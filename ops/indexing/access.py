@@ -16,7 +16,7 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.gathering import GATHER, SCATTER
 from minigraph.ops.indexing.keys import Selection, is_0d_array, is_mask, items_of, select
-from minigraph.ops.slicing import SLICE
+from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import broadcast_to
 
 

@@ -13,7 +13,7 @@ from minigraph.core.sizes import Dim, Size
 from minigraph.core.tensor import ARRAY, Tensor, constant_data
 from minigraph.ops.casts import asarray
 from minigraph.ops.indexing.positions import nonzero_rows, symbolic_position
-from minigraph.ops.slicing import SLICE
+from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import permute_dims
 
 _WHOLE = slice(None)

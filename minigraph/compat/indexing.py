@@ -1,0 +1,341 @@
+"""NumPy's functions that pick, place and convert positions."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from minigraph.compat.calls import write_out
+from minigraph.compat.table import NotCovered, covers
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
+from minigraph.core.errors import AttrError, BoundsError, DTypeError, ShapeError
+from minigraph.core.sizes import Dim, Size, differ, maximum, minimum, product, same
+from minigraph.core.tensor import ARRAY, Tensor, constant_data, with_form
+from minigraph.ops import arithmetic, comparison
+from minigraph.ops.casts import asarray, astype
+from minigraph.ops.creation import arange, ones
+from minigraph.ops.indexing import taking
+from minigraph.ops.indexing.flat import Flat, cycled, flattened
+from minigraph.ops.indexing.positions import IN_RANGE, nonzero_rows
+from minigraph.ops.joining import concat, stack
+from minigraph.ops.reshaping import reshape
+from minigraph.ops.views import broadcast_arrays, broadcast_to, matrix_transpose, moveaxis
+
+
+def _target(array: Any) -> Tensor:
+    """An argument that is written to, as a tensor with the same memory."""
+    if isinstance(array, Tensor) or (isinstance(array, np.ndarray) and array.dtype.isnative):
+        return as_tensor(array)
+    raise NotCovered("a target that is no tensor")
+
+
+def _truth(condition: Any) -> Tensor:
+    return astype(condition, dt.bool_, copy=False)
+
+
+def _integers(given: Any) -> Tensor:
+    tensor = taking.as_indices(given)
+    if not dt.within(tensor.dtype, dt.BOOL + dt.INTEGER):
+        raise DTypeError(f"indices must be integers, not {tensor.dtype}")
+    return astype(tensor, dt.int64, copy=False)
+
+
+def _on_axis(given: Any, size: Dim, mode: Any) -> Tensor:
+    """Indices after NumPy's `mode`. With "raise", whatever uses them checks them."""
+    indices = _integers(given)
+    if mode == "wrap":
+        return indices % size
+    if mode == "clip":
+        return arithmetic.minimum(arithmetic.maximum(indices, 0), size - 1)
+    if mode not in ("raise", None):
+        raise AttrError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    return indices
+
+
+def _from_zero(given: Any, size: Dim, mode: Any = "raise") -> Tensor:
+    """As `_on_axis`, for the functions in which no index counts from the end."""
+    indices = _on_axis(given, size, mode)
+    return indices if mode in ("wrap", "clip") else apply(IN_RANGE, indices, size=size)
+
+
+def _along(a: Any, axis: Any) -> tuple[Tensor, int]:
+    """An array and one of its axes. None means the only axis of the flattened array."""
+    a = as_tensor(a)
+    a = flattened(a) if axis is None or not a.ndim else a
+    return a, 0 if axis is None else attrs.axis_within("axis", axis, a.ndim)
+
+
+def _cast(values: Any, dtype: dt.DType, casting: Any) -> Tensor:
+    kind = kind_of(values := as_operand(values))
+    source = dt.common(kind, dtype) if isinstance(kind, type) else kind
+    if source != dtype and not (
+        dt.same_kind(source, dtype)
+        if casting == "same_kind"
+        else np.can_cast(source, dtype, casting)
+    ):
+        raise DTypeError(f"cannot cast {source} to {dtype} under the rule {casting!r}")
+    return asarray(values, dtype=dtype)
+
+
+def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """The arguments of `putmask` and `place`. Only an array of values must cast safely."""
+    a = _target(a)
+    typed = isinstance(values, Tensor | np.ndarray) and values.ndim
+    values = _cast(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
+    return a, reshape(_truth(mask), a.shape), values
+
+
+@covers("take")
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+    a, axis = _along(a, axis)
+    result = taking.take(a, _on_axis(indices, a.shape[axis], mode), axis=axis)
+    return result if out is None else write_out(out, result)
+
+
+@covers("take_along_axis")
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
+    arr, axis = _along(arr, axis)
+    return taking.take_along_axis(arr, indices, axis=axis)
+
+
+@covers("put_along_axis")
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+    if axis is None:
+        raise NotCovered("axis=None")
+    arr = _target(arr)
+    arr[taking.key_along_axis(arr, as_tensor(indices), axis)] = values
+
+
+@covers("put")
+def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+    a = _target(a)
+    Flat(a)[flattened(_on_axis(ind, a.size, mode))] = v
+
+
+@covers("putmask")
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    a, mask, values = _masked_write(a, mask, values)
+    if not same(values.size, 0):
+        a[...] = comparison.where(mask, cycled(values, a.shape), a)
+
+
+@covers("place")
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    arr, mask, vals = _masked_write(arr, mask, vals)
+    if same(vals.size, 0):
+        raise NotCovered("no values")
+    arr[mask] = cycled(vals, () if same(vals.size, 1) else nonzero_rows(mask).shape[1:])
+
+
+@covers("copyto")
+def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    dst = _target(dst)
+    src = _cast(src, dst.dtype, casting)
+    if where is not True:
+        mask = _cast(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
+        src = comparison.where(broadcast_to(mask, dst.shape), src, dst)
+    dst[...] = src
+
+
+@covers("fill_diagonal")
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+    a = _target(a)
+    values = asarray(val, dtype=a.dtype)
+    if a.ndim == 2 and wrap:
+        Flat(a)[:: operator.index(a.shape[1]) + 1] = values
+        return
+    key = (arange(minimum(*a.shape)),) * 2 if a.ndim == 2 else diag_indices_from(a)
+    if not same(values.size, 0):
+        a[key] = cycled(values, key[0].shape)
+
+
+@covers("nonzero")
+def nonzero(a: Any) -> tuple[Tensor, ...]:
+    return taking.nonzero(a)
+
+
+@covers("flatnonzero")
+def flatnonzero(a: Any) -> Tensor:
+    a = as_tensor(a)
+    return nonzero_rows(a if a.ndim < 2 else flattened(a))[0]
+
+
+@covers("argwhere")
+def argwhere(a: Any) -> Tensor:
+    a = as_tensor(a)
+    return matrix_transpose(nonzero_rows(a)[: a.ndim])
+
+
+@covers("compress")
+def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Any:
+    if (condition := as_tensor(condition)).ndim != 1:
+        raise ShapeError(f"the condition must have 1 axis, not {condition.ndim}")
+    return take(a, flatnonzero(condition), axis, out)
+
+
+@covers("extract")
+def extract(condition: Any, arr: Any) -> Any:
+    return take(arr, flatnonzero(condition))
+
+
+@covers("where")
+def where(condition: Any, /, *choices: Any) -> Any:
+    if not choices:
+        return nonzero(condition)
+    if len(choices) != 2:
+        raise AttrError(f"expected both of x and y or neither, but got {len(choices)}")
+    return with_form(comparison.where(_truth(condition), *choices), ARRAY)
+
+
+def _in_common_dtype(choices: Any) -> list[Tensor]:
+    operands = [as_operand(choice) for choice in choices]
+    dtype = dt.common(*map(kind_of, operands))
+    return [asarray(operand, dtype=dtype) for operand in operands]
+
+
+@covers("select")
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Tensor:
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise AttrError(
+            "expected at least one condition, and a choice for each, but got "
+            f"{len(condlist)} and {len(choicelist)}"
+        )
+    *choices, result = _in_common_dtype([*choicelist, default])
+    for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
+        result = comparison.where(_cast(condition, dt.bool_, "no"), choice, result)
+    return with_form(result, ARRAY)
+
+
+@covers("choose")
+def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+    if not isinstance(choices, Tensor | np.ndarray):
+        if not len(choices):
+            raise AttrError("expected at least one choice")
+        choices = stack(broadcast_arrays(*_in_common_dtype(choices)))
+    count, *shape = (choices := as_tensor(choices)).shape
+    index, *places = broadcast_arrays(_from_zero(a, count, mode), *ix_(*map(arange, shape)))
+    result = choices[(index, *places)]
+    return result if out is None else write_out(out, result)
+
+
+def _fastest_first(axes: list[Any], order: Any) -> list[Any]:
+    if order not in ("C", "F"):
+        raise AttrError(f"order must be 'C' or 'F', not {order!r}")
+    return axes[::-1] if order == "C" else axes
+
+
+@covers("unravel_index")
+def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Tensor, ...]:
+    sizes = [attrs.dim("each size in shape", size) for size in attrs.sequence(shape)]
+    rest, positions = _from_zero(indices, product(sizes)), []
+    for size in _fastest_first(sizes, order):
+        positions.append(rest % size)
+        rest = rest // size
+    return tuple(_fastest_first(positions, order))
+
+
+@covers("ravel_multi_index")
+def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: Any = "C") -> Tensor:
+    sizes = [attrs.dim("each size in dims", size) for size in attrs.sequence(dims)]
+    modes = mode if isinstance(mode, tuple | list) else [mode] * len(sizes)
+    if not len(multi_index) == len(modes) == len(sizes):
+        raise AttrError(f"expected an index and a mode for each of the {len(sizes)} axes")
+    if isinstance(total := product(sizes), int) and not 0 < total < 2**63:
+        raise NotCovered(f"an array of {total} elements")
+    flat = as_tensor(np.int64(0))
+    axes = list(zip(multi_index, sizes, modes, strict=True))
+    for index, size, each in reversed(_fastest_first(axes, order)):
+        flat = flat * size + _from_zero(index, size, each)
+    return flat
+
+
+@covers("ix_")
+def ix_(*args: Any) -> tuple[Tensor, ...]:
+    meshed = []
+    for axis, given in enumerate(map(taking.as_indices, args)):
+        if given.ndim != 1:
+            raise ShapeError(f"each argument must have 1 axis, not {given.ndim}")
+        line = flatnonzero(given) if given.dtype == dt.bool_ else given
+        meshed.append(line[(*[None] * axis, slice(None), *[None] * (len(args) - axis - 1))])
+    return tuple(meshed)
+
+
+@covers("diag_indices_from")
+def diag_indices_from(arr: Any) -> tuple[Tensor, ...]:
+    shape = as_tensor(arr).shape
+    if len(shape) < 2 or any(differ(size, shape[0]) for size in shape):
+        raise ShapeError(f"expected at least 2 axes, all of one size, but the shape is {shape}")
+    positions = arange(shape[0])
+    for size in shape[1:]:
+        if not same(size, shape[0]):  # the reshape checks that they are equal, once they are known
+            positions = reshape(positions, (size,))
+    return (positions,) * len(shape)
+
+
+def _diagonal_numbers(arr: Any) -> Tensor:
+    if len(shape := as_tensor(arr).shape) != 2:
+        raise ShapeError(f"expected 2 axes, not {len(shape)}")
+    rows, columns = ix_(*map(arange, shape))
+    return columns - rows
+
+
+@covers("triu_indices_from")
+def triu_indices_from(arr: Any, k: Any = 0) -> tuple[Tensor, ...]:
+    return nonzero(_diagonal_numbers(arr) >= k)
+
+
+@covers("tril_indices_from")
+def tril_indices_from(arr: Any, k: Any = 0) -> tuple[Tensor, ...]:
+    return nonzero(_diagonal_numbers(arr) <= k)
+
+
+def _is_one_position(positions: Tensor) -> bool:
+    return same(positions.size, 1) and positions.dtype != dt.bool_
+
+
+@covers("delete")
+def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
+    arr, axis = _along(arr, axis)
+    size = arr.shape[axis]
+    if not isinstance(obj, slice):
+        obj = taking.as_indices(obj)
+        if obj.dtype == dt.bool_ and (obj.ndim != 1 or differ(obj.shape[0], size)):
+            raise ShapeError(f"a mask must have shape {(size,)}, not {obj.shape}")
+        if _is_one_position(obj):  # the size of the result then does not depend on it
+            kept = arange(maximum(size - 1, 0))
+            return taking.take(arr, kept + (kept >= arange(size)[reshape(obj, ())]), axis=axis)
+    keep = ones(size, dtype=dt.bool_)
+    keep[obj] = False
+    return taking.take(arr, flatnonzero(keep), axis=axis)
+
+
+@covers("insert")
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Tensor:
+    arr, axis = _along(arr, axis)
+    size, values = arr.shape[axis], asarray(values, dtype=arr.dtype)
+    obj = arange(size)[obj] if isinstance(obj, slice) else taking.as_indices(obj)
+    if obj.ndim > 1:
+        raise ShapeError(f"the positions must have at most 1 axis, not {obj.ndim}")
+    obj = flatnonzero(obj) if obj.dtype == dt.bool_ else _integers(obj)
+    # `order` picks the result from `arr` followed by the new elements.
+    if _is_one_position(obj):
+        values = values[(None,) * (arr.ndim - values.ndim) + (...,)]
+        values = values if obj.ndim else moveaxis(values, 0, axis)
+        count = values.shape[axis]
+        # A position may be the size itself, so there is one more of them than elements.
+        back = (start := reshape(obj, ())) < 0
+        start = arange(size + 1)[start - back]
+        order = arange(size + count)
+        after = comparison.where(order < start + count, order - start + size, order - count)
+        order = comparison.where(order < start, order, after)
+    else:
+        if (known := constant_data(obj)) is None or isinstance(size, Size):
+            raise NotCovered("several positions that are not constant, or a symbolic size")
+        if ((known < -size) | (known > size)).any():
+            raise BoundsError(f"a position is out of range for an axis of size {size}")
+        count = len(known)
+        order = asarray(np.insert(np.arange(size), known, size + np.arange(count)))
+    new = broadcast_to(values, (*arr.shape[:axis], count, *arr.shape[axis + 1 :]))
+    return taking.take(concat([arr, new], axis=axis), order, axis=axis)
