@@ -65,7 +65,7 @@ def finfo(type: Any, /) -> FloatInfo:
     if dt.name_of(dtype) == "bfloat16":
         import ml_dtypes
 
-        info: Any = ml_dtypes.finfo(dtype)
+        info: Any = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     else:
         info = np.finfo(dtype)
     limits = (info.eps, info.max, info.min, info.smallest_normal, info.smallest_subnormal)

@@ -92,7 +92,8 @@ def repeat(x: Any, repeats: Any, /, *, axis: int | None = None) -> Tensor:
         x = reshape(x, -1)
     axis = attrs.axis_within("axis", 0 if axis is None else axis, x.ndim)
     if not isinstance(repeats, Size):
-        counts = as_tensor(repeats)
+        is_empty_list = isinstance(repeats, list | tuple) and not repeats  # which has no dtype
+        counts = as_tensor(np.zeros(0, np.int64) if is_empty_list else repeats)
         known = constant_data(counts) if counts.dtype.kind in "biu" else None
         total = None if known is None else int(_checked_counts(known).sum())
         if total is None or counts.ndim > 1 or not same(counts.size, 1):

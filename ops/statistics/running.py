@@ -104,4 +104,4 @@ def diff(
     for _ in range(n):
         later, earlier = x[(*lead, slice(1, None))], x[(*lead, slice(-1))]
         x = later != earlier if x.dtype == dt.bool_ else later - earlier
-    return x  # type: ignore[no-any-return]
+    return x

@@ -22,7 +22,8 @@ def float_dtype(x: Tensor) -> dt.DType:
 
 
 def _degrees_of_freedom(count: Dim, correction: Any, dtype: dt.DType) -> Any:
-    if not isinstance(correction, Tensor | Size) or getattr(correction, "ndim", 0):
+    is_scalar_tensor = isinstance(correction, Tensor) and not correction.ndim
+    if not is_scalar_tensor and not isinstance(correction, Size):
         correction = attrs.finite("correction", correction)
     if isinstance(count, int) and isinstance(correction, float):
         return count - correction if count > correction else math.nan

@@ -13,6 +13,7 @@ def test_they_match_numpy(mode):
             xp.tile(x, (2, 3, 1)),
             xp.tile(x, (0, 1)),
             xp.repeat(x, 2),
+            xp.repeat(x[:0], [], axis=0),
             xp.repeat(x, x.shape[1], axis=0),
             xp.repeat(x, [2, 0, 1], axis=-1),
             *xp.meshgrid(x[:, 0], x),
