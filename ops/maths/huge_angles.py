@@ -17,12 +17,12 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.ops.maths.float_bits import pieces
 
 _HUGE = 2.0**26
 _SUSPECT = 2.0**-32  # a larger result has all its digits
 _BITS = 1280
 _CHUNK_BITS = 50
-_WINDOW = 5  # chunks of 2/pi that one angle needs
 
 
 @cache
@@ -56,12 +56,12 @@ def mended_formula(size: Expr, result: Expr) -> Expr:
         return result
     pole = abs(result) > 1 / _SUSPECT
     suspect = (size > _HUGE) & ((abs(result) < _SUSPECT) | pole)
-    distance = _excess_turns(size) * (math.pi / 2)
+    distance = _distance(size)
     return sc.seldom(suspect, sc.copysign(select(pole, 1 / distance, distance), result), result)
 
 
-def _excess_turns(size: Expr) -> Expr:
-    """`size * 2/pi` less the nearest integer, if that is tiny (Payne and Hanek's reduction)."""
+def _distance(size: Expr) -> Expr:
+    """`size` less the nearest multiple of pi/2, if that is tiny (Payne and Hanek's reduction)."""
     digits = int((1 << _BITS) / _quarter_turn())
     chunks = [
         literal((digits >> shift) % (1 << _CHUNK_BITS), dt.float64)
@@ -75,12 +75,14 @@ def _excess_turns(size: Expr) -> Expr:
         chunks = moved + chunks[len(moved) :]
     # Each term cancels the sum so far, which therefore stays short enough to be exact.
     total = literal(0, dt.float64)
-    for position, chunk in enumerate(chunks[:_WINDOW]):
+    for chunk in chunks[:3]:
         size *= 2.0**-_CHUNK_BITS
-        if position < 3:  # later products are far below 1
-            high = size * chunk
-            total = high - sc.rint(high + total) + total + fma(size, chunk, -high)
-            total -= sc.rint(total)
-        else:
-            total = fma(size, chunk, total)
-    return total
+        high = size * chunk
+        total = high - sc.rint(high + total) + total + fma(size, chunk, -high)
+        total -= sc.rint(total)
+    # Two more products count, both far below 1. The last is too small to be worth a rounding.
+    size *= 2.0**-_CHUNK_BITS
+    total = fma(size, chunks[3], total)
+    last = size * 2.0**-_CHUNK_BITS * chunks[4]
+    turn, turn_low = pieces(_quarter_turn(), dt.float64)
+    return fma(total, turn, fma(total, turn_low, last * turn))

@@ -71,6 +71,14 @@ def _tanh(x: Expr) -> Expr:
     return flip_sign((p + (0.5 - half_step)) / (p + (0.5 + half_step)), x.bits)
 
 
+def _tanh_kernel(x: dt.Array) -> Any:
+    result = np.asarray(np.tanh(x))
+    if x.dtype.kind == "c":
+        # At a real part of ±inf, the Array API keeps the imaginary part's sign, and C99 does not.
+        np.copysign(0, x.imag, out=result.imag, where=np.isinf(x.real))
+    return result
+
+
 def _log_of_root_sum(size: Expr, excess: Expr) -> Expr:
     """`log(1 + excess)`, where `1 + excess` is `size + sqrt(size**2 ± 1)`."""
     usual = logarithm(excess, size.dtype, plus_one=True)
@@ -101,7 +109,7 @@ def _hyperbolic(
 
 sinh = _hyperbolic("sinh", "The hyperbolic sine.", np.sinh, _sinh, cost=10)
 cosh = _hyperbolic("cosh", "The hyperbolic cosine.", np.cosh, _cosh, cost=8)
-tanh = _hyperbolic("tanh", "The hyperbolic tangent.", np.tanh, _tanh, cost=3)
+tanh = _hyperbolic("tanh", "The hyperbolic tangent.", _tanh_kernel, _tanh, cost=3)
 asinh = _hyperbolic("asinh", "The inverse of `sinh`.", np.arcsinh, _asinh, cost=12)
 acosh = _hyperbolic("acosh", "The inverse of `cosh`.", np.arccosh, _acosh, cost=12, domain=(1, 9))
 atanh = _hyperbolic("atanh", "The inverse of `tanh`.", np.arctanh, _atanh, cost=12, domain=(-1, 1))

@@ -37,7 +37,7 @@ def test_the_measure_sees_a_faulty_identity(faulty, least, most):
         assert least <= worst.ulps <= most
 
 
-@pytest.mark.parametrize("name", ["sin", "cos"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
 def test_huge_angles_next_to_a_multiple_of_a_quarter_turn(mode, name):
     angles = [math.ldexp(6381956970095103, 797), 1.2853022199154463e174, 1.5986289000543612e74]
     x = np.array([angles, [-angle for angle in angles], [1, 1e22, 1e-20]]).T
