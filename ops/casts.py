@@ -16,7 +16,7 @@ from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Size
 from minigraph.core.spec import MAX_RANK, Spec
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, method, traced, with_form
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, traced, with_form
 from minigraph.ops.elementwise import elementwise, samples_of
 
 
@@ -62,7 +62,6 @@ def size_as_tensor(size: Size) -> Tensor:
     return with_form(apply(SIZE, size=size), PYTHON_NUMBER)
 
 
-@method
 @public
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tensor:
     """`x` in another dtype. With `copy=False`, `x` itself if it has that dtype already."""
@@ -73,7 +72,6 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> T
     return with_form(apply(ASTYPE, x, dtype=dtype), min(x._form, 1))
 
 
-@method
 def copy(x: Tensor) -> Tensor:
     """A copy with memory of its own."""
     return astype(x, x.dtype)

@@ -148,19 +148,3 @@ def max(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
 def min(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Tensor:
     """The smallest value over some axes, or over all."""
     return apply(MIN, x, axis=axis, keepdims=keepdims)
-
-
-def _as_method(function: Callable[..., Tensor]) -> None:
-    """NumPy's methods take the axis, and then any dtype, by position too."""
-
-    def reduce(x: Tensor, axis: Any = None, dtype: Any = None, **options: Any) -> Tensor:
-        if dtype is not None:
-            options["dtype"] = dtype
-        return function(x, axis=axis, **options)
-
-    reduce.__doc__ = function.__doc__
-    setattr(Tensor, function.__name__, reduce)
-
-
-for _function in (sum, mean, max, min):
-    _as_method(_function)

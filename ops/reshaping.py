@@ -138,13 +138,6 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
     return result
 
 
-def _reshape_method(x: Tensor, *shape: Any, copy: bool | None = None) -> Tensor:
-    return reshape(x, shape[0] if len(shape) == 1 else shape, copy=copy)
-
-
-Tensor.reshape = _reshape_method  # type: ignore[attr-defined]
-
-
 @public
 def expand_dims(x: Any, /, axis: Any = 0) -> Tensor:
     """A view with new axes of size 1 at the given positions of the result."""

@@ -10,7 +10,6 @@ from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
-from minigraph.core.writes import assign
 from minigraph.ops.statistics.sort_kernel import sort_kernel
 
 
@@ -70,16 +69,3 @@ def sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = 
 def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
     """The indices that sort `x` along an axis."""
     return _sort(x, (False, True), axis=axis, descending=descending, stable=stable)[1]
-
-
-def _argsort_method(x: Tensor, axis: int = -1, **options: Any) -> Tensor:
-    return argsort(x, axis=axis, **options)
-
-
-def _sort_method(x: Tensor, axis: int = -1, **options: Any) -> None:
-    """Sort in place, as NumPy's method does."""
-    assign(x, sort(x, axis=axis, **options))
-
-
-Tensor.argsort = _argsort_method  # type: ignore[attr-defined]
-Tensor.sort = _sort_method  # type: ignore[attr-defined]

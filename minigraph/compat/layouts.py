@@ -1,0 +1,99 @@
+"""NumPy's `order`. The layout of memory decides whether a later reshape is a view or a copy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.compat.table import NotCovered
+from minigraph.core.attrs import sizes_in
+from minigraph.core.cells import Cell, views_of
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import AttrError
+from minigraph.core.sizes import Shape, product
+from minigraph.core.tensor import Tensor
+from minigraph.ops.reshaping import RESHAPE, reshape
+from minigraph.ops.views import inverse_permutation, permute_dims
+
+
+def order_letter(order: Any, default: str, allowed: str = "CFAK") -> str:
+    letter = default if order is None else str(order).upper()
+    if letter not in tuple(allowed):
+        raise AttrError(f"order must be one of {', '.join(allowed)}, not {order!r}")
+    return letter
+
+
+def _strided_like(x: Tensor) -> Array | None:
+    """An array, never to be read, with the strides that `x` has in NumPy. None if not known."""
+    if (place := x._place) is None:
+        return x._array
+    chain, value = views_of(place), place.cell.value
+    if not place.cell.ordered:
+        return None
+    if list(sizes_in([value.shape, *(list(view.attrs.values()) for view in chain)])):
+        return None
+    shape: Any = value.shape
+    strides: Any = [product(shape[a + 1 :]) * value.dtype.itemsize for a in range(len(shape))]
+    array = np.lib.stride_tricks.as_strided(np.empty(1, value.dtype), shape, strides)
+    for view in reversed(chain):
+        array = view.op.kernel(array, **view.attrs)
+    return array
+
+
+def is_contiguous(x: Tensor) -> bool | None:
+    """Whether `x` is C-contiguous. None if a trace cannot know."""
+    place = x._place
+    if place and place.cell.ordered and all(view.op is RESHAPE for view in views_of(place)):
+        return True
+    array = _strided_like(x)
+    return None if array is None else array.flags.c_contiguous
+
+
+def memory_order(x: Tensor, letter: str) -> tuple[int, ...] | None:
+    """The axes of an array in this order, outermost first. None if a trace cannot know."""
+    axes = tuple(range(x.ndim))
+    if letter in "CF":
+        return axes if letter == "C" else axes[::-1]
+    if x.ndim < 2 or is_contiguous(x):
+        return axes
+    if (array := _strided_like(x)) is None:
+        return axes if x._place and x._place.ordered else None
+    if array.flags.f_contiguous:
+        return axes[::-1]
+    return axes if letter == "A" else tuple(sorted(axes, key=lambda a: -abs(array.strides[a])))
+
+
+def reads_backwards(x: Tensor, letter: str) -> bool:
+    """Whether reading `x` in this order goes through its first axis fastest."""
+    if letter == "K" and x.ndim > 1 and not (is_contiguous(x) or is_contiguous(x.T)):
+        raise NotCovered("order='K' on an array that may not be contiguous")
+    if (axes := memory_order(x, letter)) is None:
+        raise NotCovered(f"order={letter!r} on an array whose layout is not known")
+    return axes != tuple(range(x.ndim))
+
+
+def laid_out(make: Callable[[Shape], Tensor], shape: Shape, axes: tuple[int, ...] | None) -> Tensor:
+    """A new array of `shape`, with `axes` as its memory order. `make` gives one in C order."""
+    if axes is None:
+        result = make(shape)
+        if isinstance(result._place, Cell):
+            result._place.ordered = False
+        return result
+    result = make(tuple(shape[axis] for axis in axes))
+    return result if list(axes) == sorted(axes) else permute_dims(result, inverse_permutation(axes))
+
+
+def copied(x: Tensor, letter: str) -> Tensor:
+    axes = memory_order(x, letter)
+    source = x if axes is None or list(axes) == sorted(axes) else permute_dims(x, axes)
+    return laid_out(lambda shape: reshape(source, shape, copy=True), x.shape, axes)
+
+
+def contiguous(x: Tensor, letter: str) -> Tensor:
+    """`x` itself if it has the layout that the order asks for, and otherwise a copy."""
+    if letter in "AK" or (known := is_contiguous(x if letter == "C" else x.T)):
+        return x
+    result = copied(x, letter)
+    if known is None and x._place and result._place:
+        x._place.cell.may_alias(result._place.cell)
+    return result

@@ -1,0 +1,202 @@
+"""The methods and attributes of `ndarray`, on `Tensor`."""
+
+import builtins
+from typing import Any, NoReturn
+
+import numpy as np
+
+from minigraph.compat import elementwise, layouts, shapes
+from minigraph.compat.calls import call_numpy
+from minigraph.compat.operands import converted, covered_dtype
+from minigraph.compat.table import COVERED, covers
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.source import located
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.writes import assign
+from minigraph.ops import casts
+from minigraph.ops.statistics import sorting
+
+# Each is `np.ndarray.<name>` where that is covered below, and otherwise `np.<name>`.
+METHODS = (
+    *("sum", "mean", "std", "var", "min", "max", "prod", "any", "all", "argmax", "argmin"),
+    *("cumsum", "cumprod", "clip", "round", "conjugate", "dot", "trace", "diagonal"),
+    *("ravel", "flatten", "reshape", "squeeze", "swapaxes", "repeat", "copy", "astype", "fill"),
+    *("take", "put", "nonzero", "compress", "choose"),
+    *("sort", "argsort", "partition", "argpartition", "searchsorted"),
+)
+
+_SORT_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+_INSTEAD = {
+    "view": "use x[...] for a view, or x.astype(dtype) to convert the values",
+    "resize": "a tensor keeps its shape; use x.reshape or np.pad",
+    **dict.fromkeys(("strides", "flags", "base"), "a graph chooses its own memory layout"),
+}
+
+
+@covers("ndarray.reshape")
+def _reshape(x: Tensor, /, *shape: Any, order: Any = "C", copy: bool | None = None) -> Tensor:
+    return shapes.reshape(x, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+
+
+@covers("ndarray.flatten")
+def _flatten(x: Tensor, /, order: Any = "C") -> Tensor:
+    backwards = layouts.reads_backwards(x, layouts.order_letter(order, "C"))
+    return shapes.reshape(x.T if backwards else x, x.size, copy=True)
+
+
+@covers("ndarray.copy")
+def _copy(x: Tensor, /, order: Any = "C") -> Tensor:
+    return layouts.copied(x, layouts.order_letter(order, "C")) if x.ndim > 1 else casts.copy(x)
+
+
+@covers("ndarray.astype")
+def _astype(
+    x: Tensor,
+    /,
+    dtype: Any,
+    order: Any = "K",
+    casting: str = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+) -> Tensor:
+    result = converted(x, covered_dtype(dtype), casting)
+    result = layouts.contiguous(result, layouts.order_letter(order, "K"))
+    return casts.copy(x) if copy and result is x else result
+
+
+@covers("ndarray.fill")
+def _fill(x: Tensor, value: Any, /) -> None:
+    value = casts.asarray(value, dtype=x.dtype)
+    if value.ndim:
+        raise ShapeError(f"expected a single value, but got shape {value.shape}")
+    assign(x, value)
+
+
+@covers("ndarray.put")
+def _put(x: Tensor, /, indices: Any, values: Any, mode: str = "raise") -> None:
+    COVERED["put"](x, indices, values, mode)
+
+
+@covers("ndarray.compress")
+def _compress(x: Tensor, /, condition: Any, axis: Any = None, out: Any = None) -> Any:
+    return COVERED["compress"](condition, x, axis, out)
+
+
+def _sort_options(kind: Any, order: Any, stable: Any, descending: bool) -> dict[str, Any]:
+    if kind not in _SORT_KINDS:
+        raise AttrError(f"kind must be one of {', '.join(map(str, _SORT_KINDS))}, not {kind!r}")
+    if order is not None:
+        raise AttrError("order names fields, which a tensor does not have")
+    return {"stable": True if stable is None else stable, "descending": descending}
+
+
+@covers("ndarray.argsort")
+def _argsort(
+    x: Tensor,
+    /,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: bool = False,
+) -> Tensor:
+    x, axis = (shapes.ravel(x), 0) if axis is None else (x, axis)
+    return sorting.argsort(x, axis=axis, **_sort_options(kind, order, stable, descending))
+
+
+@covers("ndarray.sort")
+def _sort(
+    x: Tensor,
+    /,
+    axis: int = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: bool = False,
+) -> None:
+    assign(x, sorting.sort(x, axis=axis, **_sort_options(kind, order, stable, descending)))
+
+
+@covers("ndarray.partition")
+def _partition(x: Tensor, /, kth: Any, axis: int = -1, *args: Any, **options: Any) -> None:
+    assign(x, COVERED["partition"](x, kth, attrs.integer("axis", axis), *args, **options))
+
+
+@covers("ndarray.conjugate")
+def _conjugate(x: Tensor, /) -> Tensor:
+    return x.conj() if x.dtype.kind == "c" else x
+
+
+def _attach_method(name: str) -> None:
+    covered = f"ndarray.{name}" if f"ndarray.{name}" in COVERED else name
+
+    def on_data(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(np.asarray(x), name)(*args, **kwargs)
+
+    def method(x: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        return call_numpy(covered, on_data, (x, *args), kwargs)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"As NumPy's `ndarray.{name}`."
+    setattr(Tensor, name, method)
+
+
+def _part(name: str) -> property:
+    read = getattr(elementwise, name)
+
+    def write(x: Tensor, value: Any) -> None:
+        if x._form != ARRAY or (name == "imag" and x.dtype.kind != "c"):
+            raise DTypeError(located(f"this tensor has no {name} part that could be written"))
+        read(x)[...] = value
+
+    return property(read, write, doc=f"The {name} part, as a view.")
+
+
+def _round(x: Tensor, ndigits: int | None = None) -> Any:
+    if ndigits is not None and x._form == PYTHON_NUMBER:
+        # Python rounds the exact decimal expansion, which no op does.
+        return builtins.round(x.item(), ndigits)
+    if ndigits is not None or x.ndim:
+        return x.round(ndigits or 0)
+    if x._array is not None:
+        return builtins.round(x.item())
+    return with_form(casts.astype(x.round(), dt.int64), PYTHON_NUMBER)
+
+
+_only_item = Tensor.item
+
+
+def _item(x: Tensor, /, *index: Any) -> Any:
+    """One element as a Python number: the only one, or that at a flat or a full index."""
+    if not index:
+        return _only_item(x)
+    key = index[0] if len(index) == 1 else index
+    return _only_item(x[key] if isinstance(key, tuple) else x.flat[key])
+
+
+def _lacks(x: Tensor, name: str) -> NoReturn:
+    message = f"'Tensor' object has no attribute {name!r}"
+    if not name.startswith("_") and hasattr(np.ndarray, name):
+        instead = _INSTEAD.get(name, "it needs the data, which a traced tensor does not have")
+        message += f", though a NumPy array has: {instead}. x.numpy() gives an eager tensor's array"
+    raise AttributeError(message, name=name, obj=x)
+
+
+_ATTRIBUTES = {
+    "real": _part("real"),
+    "imag": _part("imag"),
+    "itemsize": property(lambda x: x.dtype.itemsize, doc="The bytes in one element."),
+    "nbytes": property(lambda x: x.size * x.dtype.itemsize, doc="The bytes in all elements."),
+    "item": _item,
+    "__round__": _round,
+    "__getattr__": _lacks,
+}
+
+for _name in METHODS:
+    _attach_method(_name)
+for _name, _attribute in _ATTRIBUTES.items():
+    setattr(Tensor, _name, _attribute)

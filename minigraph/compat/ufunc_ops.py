@@ -1,0 +1,92 @@
+"""What each of NumPy's ufuncs is in our ops, once its operands have the dtypes of its loop."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import dispatch
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
+from minigraph.ops.numpy_only.elementwise import UFUNC
+
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+
+# NumPy's name for each, and ours.
+_PUBLISHED = {
+    name: name
+    for name in (
+        *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "fmod"),
+        *("negative", "positive", "sign", "signbit", "copysign", "nextafter", "reciprocal"),
+        *("square", "sqrt", "cbrt", "hypot", "maximum", "minimum", "floor", "ceil", "trunc"),
+        *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp"),
+        *("sin", "cos", "tan", "sinh", "cosh", "tanh", "isnan", "isinf", "isfinite"),
+        *("logical_and", "logical_or", "logical_xor", "logical_not", *COMPARISONS),
+        *("bitwise_and", "bitwise_or", "bitwise_xor", "matmul", "vecdot"),
+    )
+}
+_PUBLISHED |= {f"arc{f}": f"a{f}" for f in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
+_PUBLISHED |= {name: f"bitwise_{name}" for name in ("invert", "left_shift", "right_shift")}
+_PUBLISHED |= {"absolute": "abs", "fabs": "abs", "conjugate": "conj", "rint": "round"}
+_PUBLISHED |= {"power": "pow", "float_power": "pow"}
+
+# The loops that our function lacks, or has with another meaning.
+_LEFT_TO_NUMPY = {
+    **dict.fromkeys(("maximum", "minimum", "fmax", "fmin", *COMPARISONS[2:]), dt.COMPLEX),
+    **dict.fromkeys(("floor", "ceil", "trunc"), dt.BOOL),
+    "reciprocal": dt.INTEGER,
+}
+
+
+def _scaled(factor: float) -> Callable[[Tensor], Tensor]:
+    return lambda x: astype(x, dt.widened(x.dtype), copy=False) * factor
+
+
+def _logaddexp2(x1: Tensor, x2: Tensor) -> Tensor:
+    a, b = (astype(x, dt.widened(x.dtype), copy=False) for x in (x1, x2))
+    gap = where(a == b, 0, -abs(a - b))  # equal infinities have no difference
+    return FUNCTIONS["maximum"](a, b) + FUNCTIONS["log"](FUNCTIONS["exp2"](gap), base=2, shift=1)
+
+
+def _modf(x: Tensor) -> tuple[Tensor, Tensor]:
+    whole = FUNCTIONS["trunc"](x)
+    return FUNCTIONS["copysign"](where(x == whole, 0, x - whole), x), whole
+
+
+_COMPOSED: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("radians", "deg2rad"), _scaled(math.pi / 180)),
+    **dict.fromkeys(("degrees", "rad2deg"), _scaled(180 / math.pi)),
+    "fmax": lambda a, b: where((a >= b) | (b != b), a, b),
+    "fmin": lambda a, b: where((a <= b) | (b != b), a, b),
+    "heaviside": lambda x, at_zero: where(x == 0, at_zero, where(x != x, x, x > 0)),
+    "logaddexp2": _logaddexp2,
+    "divmod": divmod,
+    "modf": _modf,
+    "matvec": lambda a, v: (a @ v[..., None])[..., 0],
+    "vecmat": lambda v, a: (FUNCTIONS["conj"](v)[..., None, :] @ a)[..., 0, :],
+}
+
+
+def is_numpys(ufunc: np.ufunc) -> bool:
+    return getattr(np, ufunc.__name__, None) is ufunc
+
+
+def _has_op(ufunc: np.ufunc, dtype: dt.DType) -> bool:
+    return is_numpys(ufunc) and not dt.within(dtype, _LEFT_TO_NUMPY.get(ufunc.__name__, ()))
+
+
+def published(ufunc: np.ufunc, dtype: dt.DType) -> Callable[..., Tensor] | None:
+    """Our function that is this ufunc on operands of `dtype`, if there is one."""
+    name = _PUBLISHED.get(ufunc.__name__)
+    return FUNCTIONS[name] if name and _has_op(ufunc, dtype) else None
+
+
+def composed(ufunc: np.ufunc, operands: list[Tensor]) -> Any:
+    """The result, or several, of any other ufunc. A half type may come back as float32."""
+    if ufunc.__name__ in _COMPOSED and _has_op(ufunc, operands[0].dtype):
+        return _COMPOSED[ufunc.__name__](*operands)
+    return dispatch(UFUNC, operands, {"ufunc": ufunc})

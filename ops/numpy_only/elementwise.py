@@ -1,0 +1,127 @@
+"""Any ufunc as one step, and the parts of a complex array as views."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_at_least
+from minigraph.core.dispatch import apply
+from minigraph.core.errors import AttrError, CallError, DTypeError
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.scalar import make_complex
+from minigraph.core.sizes import Shape
+from minigraph.core.spec import Spec
+from minigraph.ops.elementwise import elementwise, real_dtype, samples_of
+from minigraph.ops.shapes import broadcast_shape, first_dtype, first_shape
+
+
+def _ufunc(name: str, value: Any, *_: Spec) -> np.ufunc:
+    if not isinstance(value, np.ufunc) or value.signature:
+        raise CallError(f"{name} must be an elementwise ufunc, not {value!r}")
+    return value
+
+
+def _result_dtypes(*operands: Spec, ufunc: np.ufunc) -> list[dt.DType]:
+    try:
+        loop = ufunc.resolve_dtypes((*(x.dtype for x in operands), *[None] * ufunc.nout))
+    except TypeError as error:
+        raise DTypeError(str(error)) from None
+    return [dt.as_dtype(dtype) for dtype in loop[ufunc.nin :]]
+
+
+UFUNC = register(
+    Op(
+        name="ufunc",
+        doc="An elementwise ufunc, NumPy's or another library's, as one step that is not fused.",
+        operands=("*operands",),
+        attrs={"ufunc": Attr(_ufunc)},
+        infer_shape=lambda *operands, ufunc: [broadcast_shape(*operands)] * ufunc.nout,
+        infer_dtype=_result_dtypes,
+        kernel=lambda *arrays, ufunc: ufunc(*arrays),
+        samples=[*samples_of(2, ufunc=np.fmax), Sample(np.array([0.75, -40.0]), ufunc=np.frexp)],
+    )
+)
+
+
+def _reduced_shape(x: Spec, *, ufunc: np.ufunc, axis: tuple[int, ...]) -> Shape:
+    problem = f"{ufunc.__name__} has no identity, so it cannot reduce an axis of size {{}}"
+    for each in axis if ufunc.identity is None else ():
+        require_at_least(x.shape[each], 1, problem)
+    return tuple(size for each, size in enumerate(x.shape) if each not in axis)
+
+
+UFUNC_REDUCE = register(
+    Op(
+        name="ufunc_reduce",
+        doc="`ufunc.reduce` in the operand's dtype, as one step that is not fused.",
+        attrs={"ufunc": Attr(_ufunc), "axis": Attr(attrs.axes)},
+        infer_shape=_reduced_shape,
+        infer_dtype=first_dtype,
+        kernel=lambda x, ufunc, axis: ufunc.reduce(x, axis, type(x.dtype)),
+        samples=[Sample((3, 19), ufunc=np.fmax, axis=0), Sample((2, 3), ufunc=np.fmin, axis=None)],
+    )
+)
+UFUNC_ACCUMULATE = register(
+    Op(
+        name="ufunc_accumulate",
+        doc="`ufunc.accumulate` in the operand's dtype, as one step that is not fused.",
+        attrs={"ufunc": Attr(_ufunc), "axis": Attr(attrs.axis)},
+        infer_shape=first_shape,
+        infer_dtype=first_dtype,
+        kernel=lambda x, ufunc, axis: ufunc.accumulate(x, axis, type(x.dtype)),
+        samples=[Sample((3, 19), ufunc=np.fmax, axis=1), Sample((0, 2), ufunc=np.fmin, axis=0)],
+    )
+)
+
+
+def _part(name: str, value: Any, *_: Spec) -> str:
+    if value not in ("real", "imag"):
+        raise AttrError(f"{name} must be 'real' or 'imag', not {value!r}")
+    return value
+
+
+def _part_of(z: dt.Array, *, part: str) -> dt.Array:
+    # `reshape` tries views out on a real stand-in, whose `imag` would be new memory.
+    return getattr(z, part) if z.dtype.kind == "c" else z
+
+
+def _with_part(z: dt.Array, new: dt.Array, *, part: str) -> dt.Array:
+    result = np.broadcast_arrays(z, new)[0].copy()
+    setattr(result, part, new)
+    return result
+
+
+UPDATE_PART = elementwise(
+    "update_part",
+    ("z", "value"),
+    doc="What `z` holds after a write to `z.real` or to `z.imag`.",
+    attrs={"part": Attr(_part)},
+    promote=lambda z, value: [dt.common(z), dt.real_part(dt.common(z))],
+    dtypes=dt.COMPLEX,
+    operand_dtypes={"value": dt.FLOAT},
+    kernel=_with_part,
+    formula=lambda z, new, part: make_complex(
+        *((new, z.imag) if part == "real" else (z.real, new))
+    ),
+    samples=[*samples_of(2, part="real"), Sample((37,), (37,), part="imag")],
+)
+PART = register(
+    Op(
+        name="part",
+        doc="`z.real` or `z.imag` of a complex array, as a view.",
+        kind="view",
+        operands=("z",),
+        attrs={"part": Attr(_part)},
+        dtypes=dt.COMPLEX,
+        infer_shape=first_shape,
+        infer_dtype=real_dtype,
+        kernel=_part_of,
+        lower=lambda z, part: FUNCTIONS[part](z),
+        write_back=lambda z, new, part: apply(UPDATE_PART, z, new, part=part),
+        samples=[*samples_of(1, part="imag"), Sample((37,), part="real")],
+    )
+)
