@@ -11,7 +11,7 @@ from minigraph.core.sizes import Dim, same
 from minigraph.core.tensor import Tensor
 from minigraph.ops.algebra.contraction import Labels, Term, contract
 from minigraph.ops.algebra.operands import agreed, conformed
-from minigraph.ops.algebra.products import diagonal_along
+from minigraph.ops.arrangement.windows import diagonal
 from minigraph.ops.reshaping import squeeze
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
@@ -81,7 +81,7 @@ def _without_repeats(term: Term) -> Term:
         second = labels.index(label, first + 1)
         shape = list(x.shape)
         shape[first] = shape[second] = agreed(shape[first], shape[second], _mismatch(label))
-        x = diagonal_along(conformed(x, shape), 0, first, second)
+        x = diagonal(conformed(x, shape), 0, first, second)
         del labels[second], labels[first]
         labels.append(label)
     return Term(x, labels)

@@ -14,12 +14,13 @@ from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, AxisError, DTypeError
-from minigraph.core.functions import FUNCTIONS, composite, public
+from minigraph.core.functions import composite, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, same
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.tensor import Tensor
 from minigraph.ops.algebra.operands import conjugated, to_floating
+from minigraph.ops.arrangement.reordering import roll
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange
@@ -205,7 +206,7 @@ def _shifted(x: Tensor, axes: Any, direction: int) -> Tensor:
     given = range(x.ndim) if axes is None else attrs.sequence(axes)
     chosen = tuple(attrs.axis_within("axis", axis, x.ndim) for axis in given)
     shifts = tuple(direction * (x.shape[axis] // 2) for axis in chosen)
-    return FUNCTIONS["roll"](x, shifts, axis=chosen)
+    return roll(x, shifts, axis=chosen)
 
 
 @composite

@@ -171,19 +171,21 @@ def slogdet(x: Any, /) -> SlogdetResult:
     return SlogdetResult(*dispatch(SLOGDET, [x], {}))
 
 
-def _eigen_shapes(x: Spec, *, vectors: bool) -> list[Shape]:
+def _eigen_shapes(x: Spec, *, vectors: bool, **_: Any) -> list[Shape]:
     stack, size = square_sizes(x)
     return [(*stack, size), (*stack, size, size)][: 1 + vectors]
 
 
 EIGH = _routine(
     "eigh",
-    "The rising eigenvalues of a Hermitian matrix, read from its lower triangle, and its vectors.",
-    lambda x, vectors: np.linalg.eigh(x) if vectors else np.linalg.eigvalsh(x),
+    "The rising eigenvalues of a Hermitian matrix, read from one triangle, and its eigenvectors.",
+    lambda x, vectors, upper: (np.linalg.eigh if vectors else np.linalg.eigvalsh)(
+        x, "U" if upper else "L"
+    ),
     _eigen_shapes,
-    lambda x, vectors: [dt.real_part(x.dtype), x.dtype][: 1 + vectors],
-    attrs={"vectors": Attr(attrs.flag, True)},
-    samples=[*_SQUARES, Sample((4, 4), vectors=False)],
+    lambda x, vectors, upper: [dt.real_part(x.dtype), x.dtype][: 1 + vectors],
+    attrs={"vectors": Attr(attrs.flag, True), "upper": Attr(attrs.flag, False)},
+    samples=[*_SQUARES, Sample((4, 4), vectors=False, upper=True)],
 )
 EIG = _routine(
     "eig",

@@ -7,7 +7,7 @@ from minigraph.core import attrs
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.functions import FUNCTIONS, composite
+from minigraph.core.functions import composite
 from minigraph.core.sizes import Dim
 from minigraph.core.tensor import Tensor
 from minigraph.ops.algebra.contraction import Term, contract
@@ -18,6 +18,7 @@ from minigraph.ops.algebra.operands import (
     in_common_dtype,
     matrix_sizes,
 )
+from minigraph.ops.arrangement import windows
 from minigraph.ops.joining import stack
 from minigraph.ops.matmul import matmul
 from minigraph.ops.reductions import sum
@@ -86,15 +87,11 @@ def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Tensor:
     return stack([a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))], axis=axis)
 
 
-def diagonal_along(x, offset, axis1, axis2):
-    return FUNCTIONS["diagonal_along"](x, offset, axis1, axis2)
-
-
 @composite
 def diagonal(x: Any, /, *, offset: int = 0) -> Tensor:
     """A read-only view of each matrix's diagonal, or of the one that is `offset` above it."""
     matrix_sizes(x := as_tensor(x))
-    return diagonal_along(x, offset, -2, -1)
+    return windows.diagonal(x, offset, -2, -1)
 
 
 @composite
