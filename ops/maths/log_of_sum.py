@@ -135,7 +135,8 @@ def _formula(a: Expr, b: Expr) -> Expr:
 
 logaddexp = binary(
     "logaddexp",
-    "`log(exp(x1) + exp(x2))`, without overflow or underflow on the way.",
+    "`log(exp(x1) + exp(x2))`, without overflow or underflow on the way. A float64 result next to "
+    "0 may also be off by 2**-103 of the larger operand.",
     widening(_kernel),
     _formula,
     promote=each_to_inexact,
