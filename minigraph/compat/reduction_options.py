@@ -10,7 +10,7 @@ from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import DTypeError
 from minigraph.core.sizes import never_negative
 from minigraph.core.tensor import ARRAY, Tensor
-from minigraph.ops.casts import asarray, astype
+from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import full
 from minigraph.ops.joining import concat
@@ -49,15 +49,6 @@ def ordered(x: Any) -> Tensor:
     if dt.within(x.dtype, dt.COMPLEX):
         raise NotCovered("complex values")
     return x
-
-
-def in_dtype(x: Any, dtype: Any) -> Tensor:
-    return astype(x, dtype, copy=False)
-
-
-def float_dtype(x: Tensor) -> dt.DType:
-    """The dtype of a mean of `x`."""
-    return x.dtype if dt.within(x.dtype, dt.INEXACT) else dt.float64
 
 
 def mask_of(x: Tensor, chosen: Any) -> Tensor | None:

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.reduction_options import (
     axes_of,
     delivered,
     filled,
-    float_dtype,
-    in_dtype,
     mask_of,
     never_empty,
     ordered,
@@ -26,6 +25,7 @@ from minigraph.ops.maths.complex_parts import imag, real
 from minigraph.ops.numpy_only.checks import checked
 from minigraph.ops.reshaping import expand_dims
 from minigraph.ops.statistics import reducing
+from minigraph.ops.statistics.spread import float_dtype
 from minigraph.ops.views import broadcast_to, permute_dims
 
 Function = Callable[..., Any]
@@ -42,6 +42,8 @@ def _total(reduce: Function, combine: Function, neutral: int) -> Function:
         where: Any = True,
     ) -> Any:
         x = as_tensor(a)
+        if dtype is not None:
+            x = converted(x, dtype := covered_dtype(dtype))
         x = filled(x, mask_of(x, where), neutral)
         result = reduce(x, axis=axes_of(x, axis), dtype=dtype, keepdims=bool(keepdims))
         if initial is not None:
@@ -134,11 +136,11 @@ def mean(
     where: Any = True,
 ) -> Any:
     x = as_tensor(a)
-    dtype = float_dtype(x) if dtype is None else dt.as_dtype(dtype)
+    dtype = covered_dtype(dtype, float_dtype(x))
     if where is True and dtype == float_dtype(x):
         return delivered(reductions.mean(x, axis=axis, keepdims=bool(keepdims)), out)
     total = sum(x, axis, dt.widened(dtype), keepdims=keepdims, where=where)
-    return delivered(in_dtype(total / count_of(x, axis, keepdims, where), dtype), out)
+    return delivered(converted(total / count_of(x, axis, keepdims, where), dtype), out)
 
 
 def _squared_size(x: Tensor) -> Tensor:
@@ -163,19 +165,19 @@ def spread(root: bool, *, skips_nan: bool = False) -> Function:
         if correction is not None and ddof != 0:
             raise AttrError("ddof and correction mean the same; give only one")
         x = as_tensor(a)
-        dtype = dt.real_part(float_dtype(x)) if dtype is None else dt.as_dtype(dtype)
+        dtype = covered_dtype(dtype, dt.real_part(float_dtype(x)))
         if not dt.within(dtype, dt.INEXACT):
             raise NotCovered(f"dtype={dtype}")
         skips = skips_nan and dt.within(x.dtype, dt.INEXACT)
         where = without_nan(x, where) if skips else where
-        x = in_dtype(x, dt.widened(dt.common(x.dtype, dtype)))
+        x = converted(x, dt.widened(dt.common(x.dtype, dtype)))
         centre = COVERED["mean"](x, axis, keepdims=True, where=where) if mean is None else mean
         total = sum(_squared_size(x - centre), axis, keepdims=keepdims, where=where)
         freedom = count_of(x, axis, keepdims, where) - (ddof if correction is None else correction)
-        variance = in_dtype(total / arithmetic.maximum(freedom, 0), total.dtype)
+        variance = converted(total / arithmetic.maximum(freedom, 0), total.dtype)
         if skips:
             variance = filled(variance, freedom > 0, float("nan"))
-        return delivered(in_dtype(arithmetic.sqrt(variance) if root else variance, dtype), out)
+        return delivered(converted(arithmetic.sqrt(variance) if root else variance, dtype), out)
 
     return function
 
@@ -218,10 +220,10 @@ def average(
     else:
         weights = _aligned_weights(as_tensor(weights), x, axis)
         dtype = dt.common(float_dtype(x), weights.dtype)
-        weights = in_dtype(weights, dt.widened(dtype))
+        weights = converted(weights, dt.widened(dtype))
         scale = sum(weights, axis, keepdims=keepdims)
         scale = checked(scale, scale != 0, "the weights sum to zero", divides=True)
-        result = in_dtype(sum(x * weights, axis, keepdims=keepdims) / scale, dtype)
+        result = converted(sum(x * weights, axis, keepdims=keepdims) / scale, dtype)
     if not returned:
         return result
     return result, delivered(astype(broadcast_to(scale, result.shape), result.dtype))

@@ -1,0 +1,104 @@
+"""Counting in bins, and choosing their edges."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_at_least, require_equal
+from minigraph.core.errors import AttrError, ShapeError
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim
+from minigraph.core.spec import Spec
+from minigraph.ops.shapes import given_dtype
+
+
+def _counts_shape(x: Spec, *weights: Spec, minlength: Dim) -> tuple[None]:
+    require_at_least(minlength, 0, "minlength must not be negative, but is {}", AttrError)
+    for role, operand in zip(("x", "weights"), (x, *weights), strict=False):
+        if operand.ndim != 1:
+            raise ShapeError(f"{role} must have 1 axis, but has {operand.ndim}")
+        require_equal(x.shape[0], operand.shape[0], "x has {} values, but weights has {}")
+    return (None,)
+
+
+def _bincount(x: dt.Array, weights: dt.Array | None = None, *, minlength: int) -> dt.Array:
+    x = x.astype(np.int64, copy=False)
+    if weights is None:
+        return np.bincount(x, minlength=minlength)
+    totals = np.bincount(x, weights.astype(np.float64, copy=False), minlength)
+    return totals.astype(np.float64, copy=False)  # NumPy gives integers if x is empty
+
+
+BINCOUNT = register(
+    Op(
+        name="bincount",
+        doc=(
+            "How often each integer from 0 up occurs, or the float64 sum of its weights. The "
+            "largest value decides the size, which is at least `minlength`."
+        ),
+        operands=("x", "*weights"),
+        attrs={"minlength": Attr(attrs.dim, 0)},
+        dtypes=dt.BOOL + dt.INTEGER,
+        operand_dtypes={"weights": dt.ORDERED},
+        infer_shape=_counts_shape,
+        infer_dtype=lambda x, *weights, minlength: dt.float64 if weights else dt.int64,
+        kernel=_bincount,
+        samples=[
+            Sample((19,), domain=(0, 5)),
+            Sample((7,), (7,), domain=(0, 3), minlength=6),
+            Sample((0,), (0,), minlength=2),
+        ],
+    )
+)
+
+_RULES = ("auto", "doane", "fd", "rice", "scott", "sqrt", "stone", "sturges")
+
+
+def _bins(name: str, value: Any, *_: Spec) -> Any:
+    if isinstance(value, str):
+        if value not in _RULES:
+            raise AttrError(f"{name} must be a number or one of {_RULES}, not {value!r}")
+        return value
+    count = attrs.dim(name, value)
+    require_at_least(count, 1, f"{name} must be at least 1, but is {{}}", AttrError)
+    return count
+
+
+def _edges_shape(x: Spec, *ends: Spec, bins: Any, dtype: dt.DType) -> tuple[Any]:
+    if len(ends) not in (0, 2) or any(end.ndim for end in ends):
+        raise ShapeError("range must be two numbers")
+    return (None if isinstance(bins, str) else bins + 1,)
+
+
+def _bin_edges(x: dt.Array, *ends: dt.Array, bins: Any, dtype: dt.DType) -> dt.Array:
+    if ends and not isinstance(bins, str):
+        x = np.empty(0, dtype)
+    x = x.astype(np.uint8 if x.dtype == dt.bool_ else dt.widened(x.dtype), copy=False)
+    # As Python numbers, wide ends leave the dtype of the edges to `x`.
+    span: Any = [end[()] if end.dtype == dt.float32 else end.item() for end in ends]
+    return np.histogram_bin_edges(x, bins, span or None).astype(dtype, copy=False)
+
+
+BIN_EDGES = register(
+    Op(
+        name="bin_edges",
+        doc=(
+            "The edges of equal bins between two ends, by default the extremes of `x`. `bins` is "
+            "their number, or the name of one of NumPy's rules for it."
+        ),
+        operands=("x", "*range"),
+        attrs={"bins": Attr(_bins), "dtype": Attr(attrs.dtype, "float64")},
+        dtypes=dt.ORDERED,
+        infer_shape=_edges_shape,
+        infer_dtype=given_dtype,
+        kernel=_bin_edges,
+        samples=[
+            Sample((2, 19), bins=4),
+            Sample((19,), np.array(-1.0), np.array(2), bins="sturges"),
+            Sample((0,), bins=2, dtype="float32"),
+        ],
+    )
+)

@@ -1,0 +1,125 @@
+"""Orderings that NumPy's own kernels decide."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_at_least, require_equal
+from minigraph.core.errors import AttrError, ShapeError
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Shape, maximum, minimum
+from minigraph.core.spec import Spec
+from minigraph.ops.elementwise import to_common, widening
+from minigraph.ops.shapes import first_dtype, first_shape
+from minigraph.ops.statistics.reducing import index_dtype
+
+
+def _wide(x: dt.Array) -> dt.Array:
+    """bfloat16 has no place for NaN in its own order."""
+    return x.astype(dt.widened(x.dtype), copy=False)
+
+
+def _positions(name: str, value: Any, *_: Spec) -> Shape:
+    return tuple(attrs.dim(name, each) for each in attrs.sequence(value))
+
+
+def _partitioned_shape(x: Spec, *, kth: Shape, axis: int) -> Shape:
+    size = x.shape[axis]
+    for each in kth:
+        # Any position passes on an empty axis.
+        needed = minimum(size, 1) * maximum(each + 1, -each)
+        problem = f"kth is out of range: axis {axis} has size {{}}, but needs {{}}"
+        require_at_least(size, needed, problem, AttrError)
+    return x.shape
+
+
+def _partition(name: str, doc: str, kernel: Callable[..., Any], infer_dtype: Any) -> Op:
+    return register(
+        Op(
+            name=name,
+            doc=doc,
+            attrs={"kth": Attr(_positions), "axis": Attr(attrs.axis, -1)},
+            infer_shape=_partitioned_shape,
+            infer_dtype=infer_dtype,
+            kernel=kernel,
+            samples=[Sample((3, 19), kth=4), Sample((5, 2), kth=(0, -1), axis=0)],
+        )
+    )
+
+
+PARTITION = _partition(
+    "partition",
+    "The values, with those at `kth` where a sort would put them, and none larger before them.",
+    widening(np.partition),
+    first_dtype,
+)
+ARGPARTITION = _partition(
+    "argpartition",
+    "The int64 indices that partition `x` around the positions `kth`.",
+    lambda x, kth, axis: np.argpartition(_wide(x), kth, axis),
+    index_dtype,
+)
+
+
+def _keys_shape(first: Spec, *rest: Spec, axis: int) -> Shape:
+    for other in rest:
+        if other.ndim != first.ndim:
+            raise ShapeError(f"the keys must have one shape, not {first.shape} and {other.shape}")
+        for a, b in zip(first.shape, other.shape, strict=True):
+            require_equal(a, b, "the keys must have one shape, but have the sizes {} and {}")
+    return first.shape
+
+
+LEXSORT = register(
+    Op(
+        name="lexsort",
+        doc="The int64 indices of a stable sort by the last key, then the one before, and so on.",
+        operands=("*keys",),
+        attrs={"axis": Attr(attrs.axis, -1)},
+        infer_shape=_keys_shape,
+        infer_dtype=index_dtype,
+        kernel=lambda *keys, axis: np.lexsort([_wide(key) for key in keys], axis),
+        samples=[Sample((19,), (19,)), Sample((4, 3), axis=0), Sample((0,))],
+    )
+)
+
+SLICE_RANKS = register(
+    Op(
+        name="slice_ranks",
+        doc="For each slice across `axis`, its int64 place among the sorted, distinct slices.",
+        attrs={"axis": Attr(attrs.axis, 0)},
+        infer_shape=lambda x, axis: (x.shape[axis],),
+        infer_dtype=index_dtype,
+        kernel=lambda x, axis: np.unique(_wide(x), return_inverse=True, axis=axis)[1].ravel(),
+        samples=[Sample((19, 2), domain=(0, 1)), Sample((2, 3, 4), axis=1), Sample((0, 3))],
+    )
+)
+
+
+def _digitized_shape(x: Spec, bins: Spec, *, right: bool) -> Shape:
+    if bins.ndim != 1:
+        raise ShapeError(f"bins must have 1 axis, but has {bins.ndim}")
+    return first_shape(x)
+
+
+DIGITIZE = register(
+    Op(
+        name="digitize",
+        doc="The int64 bin of each value, among edges that rise or fall.",
+        operands=("x", "bins"),
+        attrs={"right": Attr(attrs.flag, False)},
+        promote=to_common,
+        dtypes=dt.ORDERED,
+        infer_shape=_digitized_shape,
+        infer_dtype=index_dtype,
+        kernel=lambda x, bins, right: np.digitize(_wide(x), _wide(bins), right),
+        samples=[
+            Sample((2, 19), np.array([-2, 0, 3], np.int8)),
+            Sample((), np.array([3, 1], np.int8), right=True),
+        ],
+    )
+)
