@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.calls import write_out
+from minigraph.compat.operands import as_target
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
@@ -22,13 +23,6 @@ from minigraph.ops.indexing.positions import IN_RANGE, nonzero_rows
 from minigraph.ops.joining import concat, stack
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_arrays, broadcast_to, matrix_transpose, moveaxis
-
-
-def _target(array: Any) -> Tensor:
-    """An argument that is written to, as a tensor with the same memory."""
-    if isinstance(array, Tensor) or (isinstance(array, np.ndarray) and array.dtype.isnative):
-        return as_tensor(array)
-    raise NotCovered("a target that is no tensor")
 
 
 def _truth(condition: Any) -> Tensor:
@@ -81,7 +75,7 @@ def _cast(values: Any, dtype: dt.DType, casting: Any) -> Tensor:
 
 def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Tensor, Tensor, Tensor]:
     """The arguments of `putmask` and `place`. Only an array of values must cast safely."""
-    a = _target(a)
+    a = as_target(a)
     typed = isinstance(values, Tensor | np.ndarray) and values.ndim
     values = _cast(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
     return a, reshape(_truth(mask), a.shape), values
@@ -104,13 +98,13 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     if axis is None:
         raise NotCovered("axis=None")
-    arr = _target(arr)
+    arr = as_target(arr)
     arr[taking.key_along_axis(arr, as_tensor(indices), axis)] = values
 
 
 @covers("put")
 def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
-    a = _target(a)
+    a = as_target(a)
     Flat(a)[flattened(_on_axis(ind, a.size, mode))] = v
 
 
@@ -131,7 +125,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
 
 @covers("copyto")
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    dst = _target(dst)
+    dst = as_target(dst)
     src = _cast(src, dst.dtype, casting)
     if where is not True:
         mask = _cast(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
@@ -141,7 +135,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 @covers("fill_diagonal")
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
-    a = _target(a)
+    a = as_target(a)
     values = asarray(val, dtype=a.dtype)
     if a.ndim == 2 and wrap:
         Flat(a)[:: operator.index(a.shape[1]) + 1] = values

@@ -14,7 +14,7 @@ from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, with_for
 from minigraph.core.writes import assign
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
-from minigraph.ops.indexing.gathering import GATHER, SCATTER
+from minigraph.ops.indexing.gathering import GATHER, SCATTER, scatter_into
 from minigraph.ops.indexing.keys import Selection, is_0d_array, is_mask, items_of, select
 from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import broadcast_to
@@ -104,8 +104,7 @@ def _write(selection: Selection, value: Tensor, mode: str) -> None:
         call = infer(SCATTER, [a.shape for a in arrays], [a.dtype for a in arrays], attrs)
         if not arrays[0].flags.writeable:
             raise WriteError("the target is read-only")
-        assert SCATTER.overwriting_kernel
-        context.quietly(lambda: SCATTER.overwriting_kernel(*arrays, **call.attrs))
+        context.quietly(lambda: scatter_into(*arrays, **call.attrs))
     except Exception as error:
         explain(error, SCATTER.name, zip(SCATTER.roles(len(operands)), operands, strict=True))
         raise

@@ -1,5 +1,6 @@
 """`x.flat`: a tensor of any shape and layout, indexed as one axis in C order."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,20 +32,34 @@ def cycled(values: Tensor, shape: Shape) -> Tensor:
     return apply(RESHAPE, values, shape=shape)
 
 
+def _comparison(compare: Any) -> Any:
+    return lambda flat, other: compare(flattened(flat.base), other)
+
+
 class Flat:
     """What NumPy's `flatiter` offers. A read is a copy, and a write repeats its values."""
 
     def __init__(self, base: Tensor) -> None:
-        self.base = base
+        self.base, self.index = base, 0
 
     def __len__(self) -> int:
-        return len(flattened(self.base))
+        return operator.index(self.base.size)
 
     def __iter__(self) -> Iterator[Tensor]:
-        return (self[i] for i in range(len(self)))
+        return self
+
+    def __next__(self) -> Tensor:
+        if self.index >= len(self):
+            raise StopIteration
+        self.index += 1
+        return self[self.index - 1]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> dt.Array:
         return np.array(flattened(self.base), dtype, copy=copy)
+
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
     def copy(self) -> Tensor:
         return self[:]

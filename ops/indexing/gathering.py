@@ -52,13 +52,17 @@ def _gathered_shape(x: Spec, *indices: Spec, axis: int, mask_sizes: MaskSizes) -
     return (*x.shape[:axis], *_index_shape(indices), *x.shape[axis + len(indices) :])
 
 
+def _key(axis: int, indices: Sequence[dt.Array]) -> Any:
+    return (*[slice(None)] * axis, *indices)
+
+
 def _gather(x: dt.Array, *indices: dt.Array, axis: int, mask_sizes: MaskSizes) -> Any:
     _check_mask_sizes(x.shape, axis, mask_sizes)
     try:
         # `take` is faster, but would first copy all of an array that has another layout.
         if len(indices) == 1 and x.size and x.flags.c_contiguous and x.flags.aligned:
             return x.take(indices[0], axis)
-        return x[(*[slice(None)] * axis, *indices)]
+        return x[_key(axis, indices)]
     except IndexError as error:
         raise BoundsError(str(error)) from None
 
@@ -114,7 +118,7 @@ def _scattered_dtype(x: Spec, value: Spec, *_: Spec, mode: str, **where: Any) ->
     return x.dtype
 
 
-def _scatter_into(
+def scatter_into(
     x: dt.Array, *operands: dt.Array, axis: int, mask_sizes: MaskSizes, mode: str
 ) -> dt.Array:
     """NumPy checks every index before it writes, so a failure leaves `x` as it was."""
@@ -123,7 +127,7 @@ def _scatter_into(
     value, *indices = (
         np.array(each, order="C", copy=np.may_share_memory(each, x) or None) for each in operands
     )
-    key: Any = (*[slice(None)] * axis, *indices)
+    key = _key(axis, indices)
     try:
         if mode == "set":
             x[key] = value
@@ -151,8 +155,8 @@ SCATTER = register(
         operand_dtypes={"indices": dt.INTEGER},
         infer_shape=_scattered_shape,
         infer_dtype=_scattered_dtype,
-        kernel=lambda x, *operands, **how: _scatter_into(x.copy(), *operands, **how),
-        overwriting_kernel=_scatter_into,
+        kernel=lambda x, *operands, **how: scatter_into(x.copy(), *operands, **how),
+        overwriting_kernel=scatter_into,
         cost=2,
         samples=[
             Sample((3, 5), (3, 4), _COLUMNS, axis=1),

@@ -105,7 +105,8 @@ def _with_symbols(item: slice, size: Dim) -> slice:
         return item
     step = 1 if item.step is None else operator.index(item.step)
     bounds = (item.start, item.stop)
-    return slice(*(symbolic_position(n, size, step) if _is_open(n) else n for n in bounds), step)
+    start, stop = (symbolic_position(n, size, step) if _is_open(n) else n for n in bounds)
+    return slice(start, stop, step)
 
 
 def _lie_apart(items: list[Any]) -> bool:

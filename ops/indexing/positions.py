@@ -16,7 +16,7 @@ from minigraph.core.errors import AttrError, BoundsError
 from minigraph.core.ir import Value
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim
-from minigraph.core.tensor import Tensor, traced
+from minigraph.core.tensor import Tensor, constant_data, traced
 from minigraph.ops.shapes import first_dtype, first_shape
 
 _recorded: weakref.WeakKeyDictionary[Builder, dict[Hashable, Value]] = weakref.WeakKeyDictionary()
@@ -62,6 +62,8 @@ NONZERO = register(
 
 def nonzero_rows(x: Tensor) -> Tensor:
     """The result of `nonzero` as one matrix, so that its rows share their length."""
+    if (builder := context.builder.get()) and (known := constant_data(x)) is not None:
+        return traced(Cell(builder, builder.constant(_nonzero(known))))  # its size is a number
     return _apply_once(NONZERO, x)
 
 

@@ -9,7 +9,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, BoundsError
+from minigraph.core.errors import AttrError, BoundsError, DTypeError
 from minigraph.core.explain import describe
 from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
@@ -31,9 +31,16 @@ def _position(item: Any) -> Dim:
     raise BoundsError(f"an index is an integer, a slice, None or ..., not {describe(item)}")
 
 
+def _bound(given: Any) -> Dim:
+    try:
+        return given if isinstance(given, Size) else operator.index(given)
+    except TypeError:
+        raise DTypeError(f"a slice takes integers and None, not {describe(given)}") from None
+
+
 def _checked_slice(item: slice) -> slice:
     start, stop, step = (
-        None if n is None else _position(n) for n in (item.start, item.stop, item.step)
+        None if n is None else _bound(n) for n in (item.start, item.stop, item.step)
     )
     if isinstance(step, Size) or step == 0:
         raise AttrError(f"the step of a slice must be a number other than 0, not {step}")

@@ -97,7 +97,7 @@ def through_flat(x, i):
     def fill(y):
         y.flat = [1, 2, 3, 4, 5]
 
-    reads = x.T.flat[1], x.T.flat[2:9:3], x.flat[i[:, None]], x.flat[x.flat[:] > 0]
+    reads = x.T.flat[1], x.T.flat[2:9:3], x.flat[i[:, None]], x.flat[x.flat > 0], x.flat == 3
     return *reads, *written(x, write), *written(x, fill)
 
 
@@ -130,6 +130,7 @@ def with_known_sizes(x, i):
         np.insert(x, np.s_[1:3], 0, axis=0),
         np.insert(x, [], 0),
         sum(x.flat),
+        next(x.flat),
     )
 
 

@@ -103,7 +103,7 @@ def test_any_key_reads_and_writes_as_in_numpy(way):
     @given(keys())
     def check(case):
         shape, key = case
-        if way != "eager" and needs_a_counted_size_to_broadcast(key):
+        if not shape or (way != "eager" and needs_a_counted_size_to_broadcast(key)):
             return
 
         def program(x, *parts):
@@ -116,8 +116,6 @@ def test_any_key_reads_and_writes_as_in_numpy(way):
             return read, filled, changed, base
 
         arrays = [numbered(*shape), *fed_parts(key)]
-        if not shape:
-            return
         try:
             expected = program(*arrays)
         except IndexError:
@@ -322,6 +320,29 @@ def test_a_write_to_the_result_of_nonzero_is_not_remembered(mode):
 
 def test_a_constant_mask_gives_a_concrete_size():
     assert mg.trace(lambda x: x[mg.arange(5) > 1], numbered(5)).outputs["output"].shape == (3,)
+
+
+def test_a_constant_mask_gives_a_concrete_size_in_a_built_graph():
+    with mg.Graph():
+        assert mg.input("x", (3,), "float32")[[True, False, True]].shape == (2,)
+
+
+def test_the_bound_of_a_slice_must_be_an_integer(mode):
+    with pytest.raises(TypeError, match="a slice takes integers"):
+        run_in(mode, lambda x: x[: x[0]], numbered(3))
+
+
+def test_each_turn_of_a_loop_has_its_own_positions(mode):
+    def step(x, total, k):
+        return total + x[k] * x[k][k] + x[0, :k].sum() + x[x > k * 4].sum()
+
+    def looped(x, ks):
+        return mg.scan(lambda total, k: (step(x, total, k), k), x[0] * 0, ks)[0]
+
+    x, ks, expected = numbered(3, 4), np.array([2, 0, 1]), 0
+    for k in ks:
+        expected = step(x, expected, k)
+    assert_identical(run_in(mode, looped, x, ks), expected)
 
 
 def test_an_escape_time_loop(mode):

@@ -98,7 +98,7 @@ def test_writes_behave_as_in_numpy(mode):
         ((..., ...), IndexError, "only one"),
         (1.0, IndexError, "an index is"),
         ("a", IndexError, "an index is"),
-        (slice(0.5), IndexError, "an index is"),
+        (slice(0.5), TypeError, "a slice takes integers"),
         (slice(None, None, 0), ValueError, "other than 0"),
     ],
 )
