@@ -15,6 +15,7 @@ from minigraph.core.sizes import Dim, same
 from minigraph.core.tensor import Tensor, constant_data
 from minigraph.ops.algebra import inverses, lapack
 from minigraph.ops.algebra.contraction import Term, contract
+from minigraph.ops.algebra.norms import static_order
 from minigraph.ops.algebra.operands import (
     MatrixShapeError,
     agreed,
@@ -172,7 +173,7 @@ def matrix_norm(x: Any, /, *, keepdims: Any = False, ord: Any = "fro") -> Tensor
 
 @covers("linalg.norm")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Tensor:
-    x, keepdims = as_tensor(x), bool(keepdims)
+    x, ord, keepdims = as_tensor(x), static_order(ord), bool(keepdims)
     if axis is None and ord is None:
         return linalg.vector_norm(x, keepdims=keepdims)
     axes = attrs.axes_within("axis", range(x.ndim) if axis is None else axis, x.ndim)
@@ -191,7 +192,7 @@ def cond(x: Any, p: Any = None) -> Tensor:
     _, rows, columns = matrix_sizes(x := _for_lapack(x))
     if same(rows * columns, 0):
         raise MatrixShapeError("an empty matrix has no condition number")
-    if p in (None, 2, -2):
+    if (p := static_order(p)) in (None, 2, -2):
         values = linalg.svdvals(x)
         ratio = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
     else:
@@ -218,4 +219,4 @@ def multi_dot(arrays: Any) -> Tensor:
         for label, size in zip(terms[-1].labels, x.shape, strict=True):
             problem = f"array {i - 1} has {{}} columns, but array {i} has {{}} rows"
             sizes[label] = agreed(sizes.get(label, size), size, problem)
-    return contract(terms, [end for end in (0, len(factors)) if end in sizes], sizes)[()]
+    return contract(terms, [end for end in (0, len(factors)) if end in sizes], sizes)

@@ -52,7 +52,7 @@ def vdot(a: Any, b: Any, /) -> Tensor:
 @covers("inner")
 def inner(a: Any, b: Any, /) -> Tensor:
     a, b = in_common_dtype(a, b)
-    return products.tensordot(a, b, axes=(-1, -1))[()] if a.ndim and b.ndim else a * b
+    return products.tensordot(a, b, axes=(-1, -1)) if a.ndim and b.ndim else a * b
 
 
 @covers("outer")
@@ -69,11 +69,12 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
 @covers("kron")
 def kron(a: Any, b: Any) -> Tensor:
     a, b = in_common_dtype(a, b)
-    rank = max(a.ndim, b.ndim)
+    if not (rank := max(a.ndim, b.ndim)):
+        return a * b
     blocks, cells = ((1,) * (rank - x.ndim) + x.shape for x in (a, b))
     a = reshape(a, [size for n in blocks for size in (n, 1)])
     b = reshape(b, [size for n in cells for size in (1, n)])
-    return reshape(a * b, [m * n for m, n in zip(blocks, cells, strict=True)])[()]
+    return reshape(a * b, [m * n for m, n in zip(blocks, cells, strict=True)])
 
 
 @covers("cross")

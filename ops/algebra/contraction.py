@@ -50,7 +50,8 @@ def contract(terms: Sequence[Term], output: Labels, sizes: Sizes) -> Tensor:
         needed = _needed(left, (i, j), output)
         left[i] = _multiplied(left[i], left[j], needed, sizes)
         del left[j]
-    return astype(_arranged(left[0], [[label] for label in output], sizes), dtype, copy=False)
+    result = astype(_arranged(left[0], [[label] for label in output], sizes), dtype, copy=False)
+    return result if output else result[()]
 
 
 def _needed(terms: Sequence[Term], taken: Collection[int], output: Labels) -> set[Hashable]:

@@ -35,8 +35,7 @@ def einsum(subscripts: str, /, *operands: Any) -> Tensor:
     kept = _output_labels(output if arrow else None, labels)
     terms = [_without_repeats(term) for term in terms]
     sizes = _label_sizes(terms)
-    result = contract([_without_stretched(term, sizes) for term in terms], kept, sizes)
-    return result[()]
+    return contract([_without_stretched(term, sizes) for term in terms], kept, sizes)
 
 
 def _parts(text: str) -> tuple[str, bool, str]:

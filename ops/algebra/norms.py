@@ -29,11 +29,14 @@ def largest_size(sizes: Tensor, axes: Axes, *, keepdims: bool = False) -> Tensor
     return max(sizes, axis=axes, keepdims=keepdims)
 
 
+def static_order(ord: Any) -> Any:
+    """The order chooses the formula, so one that came as a tensor must give up its value."""
+    return ord.item() if hasattr(ord, "item") else ord
+
+
 def _order(ord: Any) -> float:
-    if isinstance(ord, str):
+    if isinstance(ord := static_order(ord), str):
         raise AttrError(f"the order of a vector norm must be a number, not {ord!r}")
-    if hasattr(ord, "item"):
-        ord = ord.item()
     return float(ord) if ord in (math.inf, -math.inf) else attrs.finite("ord", ord)
 
 
@@ -67,7 +70,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Tenso
     """The norm of each matrix: "fro", "nuc", or the one induced by order ±1, ±2 or ±inf."""
     x, dtype = for_computing(x)
     matrix_sizes(x)
-    if ord in ("fro", None):
+    if (ord := static_order(ord)) in ("fro", None):
         result = _norm(x, 2, (-2, -1))
     elif ord == "nuc":
         result = sum(svdvals(x), axis=-1)
