@@ -20,7 +20,7 @@ from minigraph.ops.casts import astype
 from minigraph.ops.creation import full
 from minigraph.ops.joining import concat
 from minigraph.ops.shapes import first_dtype
-from minigraph.ops.slicing import UPDATE_SLICE
+from minigraph.ops.indexing.slicing import UPDATE_SLICE
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
