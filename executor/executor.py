@@ -70,11 +70,15 @@ class Executor:
     def _program(self, builder: Builder, fetched: Sequence[Value]) -> Program:
         backend = _native_or_numpy() if self.backend == "native" else self.backend
         threads = int(self.threads or pool.default_threads())
-        programs, key = _programs.setdefault(builder, {}), (backend, threads, *fetched)
+        # A graph that is still being built may write to a state again.
+        stores = [use.cell.value for use in builder.states.values()]
+        key = (backend, threads, *fetched, None, *stores)
+        programs = _programs.setdefault(builder, {})
         if (program := programs.get(key)) is None:
             if len(programs) >= _MOST_PROGRAMS:
                 programs.clear()
-            program = programs[key] = quietly(Program, builder.block(fetched), backend, threads)
+            block, state = builder.block(fetched), builder.live_state()
+            program = programs[key] = quietly(Program, block, backend, threads, state)
         return program
 
     def __repr__(self) -> str:

@@ -13,30 +13,51 @@ class Plan(Drawable):
     """What an executor will do: which nodes share a native kernel, and why the others do not."""
 
     def __init__(self, program: Program, outputs: list[str]) -> None:
-        self._program, self._labels = program, outputs
+        self._program, self._labels = program, [*outputs, *program.state.labels]
         self.steps = tuple(step for wave in program.waves for step in wave.steps)
+        self._regions = {
+            step: {
+                name: Plan(region.program, [""] * len(region.program.block.outputs))
+                for name, region in step.regions.items()
+            }
+            for step in self.steps
+            if step.regions
+        }
 
     def _subject(self) -> tuple[Block, list[str]]:
         nodes = {id(node): node for step in self.steps for node in step.nodes}
+        for step, plans in self._regions.items():
+            [node] = step.nodes
+            planned = {name: plan._subject()[0] for name, plan in plans.items()}
+            nodes[id(node)] = node._replace(attrs={**node.attrs, **planned})
         return self._program.block._replace(nodes=tuple(nodes.values())), self._labels
 
     def _clusters(self) -> list[Cluster]:
-        return [
+        own = [
             Cluster(f"step {number}", step.nodes)
             for number, step in enumerate(self.steps, 1)
             if step.backend == "native"
         ]
+        return own + [cluster for plan in self._inner_plans() for cluster in plan._clusters()]
+
+    def _inner_plans(self) -> list["Plan"]:
+        return [plan for plans in self._regions.values() for plan in plans.values()]
+
+    def _all_steps(self) -> list[Step]:
+        return [*self.steps, *(step for plan in self._inner_plans() for step in plan._all_steps())]
 
     def __str__(self) -> str:
-        block, labels = self._subject()
-        names, program = Names(block), self._program
-        kernels = sum(step.backend == "native" for step in self.steps)
-        lines = [
-            f"plan: {_count(len(self.steps), 'step')}, {_count(kernels, 'native kernel')}, "
+        steps, program = self._all_steps(), self._program
+        kernels = sum(step.backend == "native" for step in steps)
+        title = (
+            f"plan: {_count(len(steps), 'step')}, {_count(kernels, 'native kernel')}, "
             f"backend {program.backend}, {_count(program.threads, 'thread')}"
-        ]
-        number = 0
-        for wave in program.waves:
+        )
+        return "\n".join([title, *self._lines(Names(self._subject()[0]))])
+
+    def _lines(self, names: Names) -> list[str]:
+        block, lines, number = self._program.block, [], 0
+        for wave in self._program.waves:
             numbers = range(number + 1, (number := number + len(wave.steps)) + 1)
             for own, step in zip(numbers, wave.steps, strict=True):
                 beside = ", ".join(str(other) for other in numbers if other != own)
@@ -44,9 +65,13 @@ class Plan(Drawable):
                     f"step {own}: {_title(step)}" + (f" (beside step {beside})" if beside else "")
                 )
                 lines += [f"    {line}" for line in _details(step, names)]
-            if freed := [names.of(value) for value in wave.frees if value.name is None]:
+                for name, plan in self._regions.get(step, {}).items():
+                    inner = Names(region := plan._subject()[0], names)
+                    lines.append(f"    {inner.header(name, region)}")
+                    lines += [f"        {line}" for line in plan._lines(inner)]
+            if freed := [names.of(value) for value in wave.frees if value not in block.inputs]:
                 lines.append(f"    frees {', '.join(freed)}")
-        return "\n".join([*lines, names.return_line(labels, block.outputs)])
+        return [*lines, names.return_line(self._labels, block.outputs)]
 
 
 def _count(number: int, noun: str) -> str:
@@ -56,6 +81,8 @@ def _count(number: int, noun: str) -> str:
 def _title(step: Step) -> str:
     if step.backend == "native":
         return f"native kernel of {_count(len(step.nodes), 'op')}; it ends because {step.reason}"
+    if step.regions:
+        return f"{step.nodes[0].op}, which runs the steps below"
     return f"numpy {step.nodes[0].op}" + (f"; not fused: {step.reason}" if step.reason else "")
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
+from minigraph.core.state import LiveState
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.native_step import NativeStep
 from minigraph.executor.passes import PASSES
@@ -24,12 +26,15 @@ from minigraph.executor.steps import NumpyStep, Step
 class Program:
     """Make and run it with `context.quietly`. Several threads may run it at once."""
 
-    def __init__(self, block: Block, backend: str, threads: int) -> None:
+    def __init__(
+        self, block: Block, backend: str, threads: int, state: LiveState | None = None
+    ) -> None:
         context.threads.set(threads)  # folding constants runs kernels
         # What a feed must satisfy is read off the user's own nodes, so that the backends agree.
         block = written = remove_dead_code(block)
         read = {value for node in written.nodes for value in node.inputs}.union(written.outputs)
-        self.required = [value for value in block.inputs if value in read]
+        self.state = state or LiveState([])
+        self.required = [v for v in block.inputs if v in read and v not in self.state.read]
         fed = symbols_in(size for value in block.inputs for size in value.shape)
         attrs = [tuple(node.attrs.values()) for node in written.nodes if node.sized_by]
         self.required_symbols = fed & symbols_in(sizes_in(attrs))
@@ -39,7 +44,10 @@ class Program:
         self.block, self.backend, self.threads = block, backend, threads
         used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
         parts = fuse(block) if backend == "native" else [Unfused(n, "") for n in block.nodes]
-        steps = [NumpyStep(*p, used) if isinstance(p, Unfused) else NativeStep(p) for p in parts]
+        inner = partial(Program, backend=backend, threads=threads)
+        steps = [
+            NumpyStep(*p, used, inner) if isinstance(p, Unfused) else NativeStep(p) for p in parts
+        ]
         self.waves = schedule(steps, block.outputs, threads)
         self._constants = {value: value.constant for value in used if value.constant is not None}
 
@@ -58,9 +66,20 @@ class Program:
 
     def run(self, arrays: dict[Value, Any], sizes: Sizes) -> list[Array]:
         """The outputs, for inputs that are known to match. This empties `arrays` as it goes."""
+        if not self.state.read:
+            return self.compute(arrays, sizes)
+
+        def with_state(present: dict[Value, Array]) -> list[Array]:
+            arrays.update(present)
+            return self.compute(arrays, sizes)
+
+        return self.state.around(with_state)
+
+    def compute(self, arrays: dict[Value, Any], sizes: Sizes, *, fed: bool = True) -> list[Array]:
+        """The outputs from all the inputs, states among them. A region's are not `fed`."""
         context.threads.set(self.threads)
         if self._feed_conditions:
-            check_conditions(((n, c) for c, n in self._feed_conditions.items()), sizes, fed=True)
+            check_conditions(((n, c) for c, n in self._feed_conditions.items()), sizes, fed=fed)
         arrays.update(self._constants)
         for wave in self.waves:
             if len(wave.steps) == 1:

@@ -1,10 +1,32 @@
 """Steps: the units that the scheduler orders and runs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, run_node
-from minigraph.core.ir import Node, Value
+from minigraph.core.ir import Block, Node, Value
+from minigraph.core.regions import Runnable
+
+if TYPE_CHECKING:
+    from minigraph.executor.program import Program
+
+
+class Region:
+    """A block inside a step. It is compiled once, when it is first run or shown."""
+
+    def __init__(self, block: Block, compile_block: Callable[[Block], "Program"]) -> None:
+        self._block, self._compile = block, compile_block
+
+    @cached_property
+    def program(self) -> "Program":
+        return quietly(self._compile, self._block)
+
+    def run(self, arrays: Sequence[Array], sizes: Sizes) -> list[Array]:
+        inputs = dict(zip(self._block.inputs, arrays, strict=True))
+        return self.program.compute(inputs, dict(sizes), fed=False)
 
 
 class Step:
@@ -23,6 +45,7 @@ class Step:
         self.needs = [*inputs, *(value for node in nodes for value in node.sized_by)]
         # The input whose memory an output takes over, by their positions.
         self.reuses: dict[int, int] = {}
+        self.regions: dict[str, Region] = {}
 
     def take_over(self, dead: Collection[Value]) -> None:
         """Plan to write over inputs that nothing else needs, where that is safe."""
@@ -35,8 +58,19 @@ class Step:
 class NumpyStep(Step):
     backend = "numpy"
 
-    def __init__(self, node: Node, reason: str, used: Collection[Value]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        reason: str,
+        used: Collection[Value],
+        compile_block: Callable[[Block], "Program"],
+    ) -> None:
         super().__init__([node], node.inputs, node.outputs, reason)
+        self.regions = {name: Region(block, compile_block) for name, block in node.regions.items()}
+        compiled = {
+            name: Runnable(node.attrs[name], each.run) for name, each in self.regions.items()
+        }
+        self._node = node._replace(attrs={**node.attrs, **compiled}) if compiled else node
         self.wanted = [value in used or node.binds for value in node.outputs]
         self.is_view = node.op.kind == "view"
         self.shares_cores = not self.is_view and not node.op.uses_all_cores
@@ -46,4 +80,4 @@ class NumpyStep(Step):
             self.reuses = {0: 0}
 
     def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
-        return run_node(self.nodes[0], arrays, sizes, self.wanted, overwrite=bool(self.reuses))
+        return run_node(self._node, arrays, sizes, self.wanted, overwrite=bool(self.reuses))

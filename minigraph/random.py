@@ -1,3 +1,5 @@
-"""Seeded random draws."""
+"""Seeded random draws: the same in every mode, and fresh on each run of a graph."""
 
-__all__: list[str] = []
+from minigraph.ops.control.draws import integers, normal, permutation, seed, uniform
+
+__all__ = ["integers", "normal", "permutation", "seed", "uniform"]

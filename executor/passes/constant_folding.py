@@ -2,12 +2,9 @@
 
 import numpy as np
 
+from minigraph.core.folding import foldable
 from minigraph.core.interpreter import evaluate
-from minigraph.core.ir import Block, Node, Value
-
-# A result may outgrow its operands by this many elements. A larger one, such as `zeros(10**9)`,
-# is cheaper to fuse or to make again than to keep.
-_MOST_GROWTH = 1 << 12
+from minigraph.core.ir import Block, Value
 
 
 def fold_constants(block: Block) -> Block:
@@ -21,19 +18,15 @@ def fold_constants(block: Block) -> Block:
         for value in original.needs:
             if last_reader[value] is original and value not in fetched:
                 replacements.pop(value, None)
-        if not _foldable(node):
+        if node.conditions or not foldable(node):
             kept.append(node)
             continue
-        results = evaluate(node, [value.constant for value in node.inputs], {})  # type: ignore[misc]
+        try:
+            results = evaluate(node, [value.constant for value in node.inputs], {})  # type: ignore[misc]
+        except Exception:
+            # It fails again when it runs, which in a region may be never.
+            kept.append(node)
+            continue
         for value, result in zip(node.outputs, results, strict=True):
             replacements[value] = Value.holding(np.asarray(result).view())
     return block.rewritten(kept, replacements)
-
-
-def _foldable(node: Node) -> bool:
-    if node.sized_by or node.binds or node.conditions:
-        return False
-    if any(value.constant is None for value in node.inputs):
-        return False
-    room = sum(value.spec.size for value in node.inputs) + _MOST_GROWTH
-    return all(value.spec.size <= room for value in node.outputs)

@@ -58,6 +58,8 @@ def _lower(builder: Builder, node: Node) -> tuple[list[Node], list[Value]]:
         if len(tensors) == len(node.outputs):
             tensors = [_fitted(t, v.shape) for t, v in zip(tensors, node.outputs, strict=True)]
         results = [place_in(builder, tensor).read() for tensor in tensors]
+    if builder.states:
+        raise TraceError("its lowering uses live state, such as a random draw; make it an operand")
     got, inferred = ([value.spec for value in values] for values in (results, node.outputs))
     problem = f"its lowering gives {', '.join(map(str, got))}, but its inference says "
     problem += ", ".join(map(str, inferred))

@@ -149,7 +149,7 @@ def sizes_in(value: Any) -> Iterator[Size]:
         yield value
     elif isinstance(value, slice):
         yield from sizes_in((value.start, value.stop, value.step))
-    elif isinstance(value, tuple | list):
+    elif type(value) in (tuple, list):  # not a region, whose symbols are its own
         for item in value:
             yield from sizes_in(item)
 

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from minigraph.core.attrs import exact_key, sizes_in
-from minigraph.core.context import quietly
+from minigraph.core.cells import Cell, Place, View
+from minigraph.core.conditions import Condition, require_equal
+from minigraph.core.context import conditions, quietly, setting
 from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, ShapeError, TraceError
+from minigraph.core.errors import AttrError, Error, ShapeError, TraceError
 from minigraph.core.folding import foldable
 from minigraph.core.inference import Call, infer
 from minigraph.core.interpreter import evaluate
 from minigraph.core.ir import Block, Node, Value
-from minigraph.core.registry import Op
-from minigraph.core.sizes import symbol, symbol_name, symbols_in
+from minigraph.core.registry import Op, get_op
+from minigraph.core.sizes import Shape, same_shape, symbol, symbol_name, symbols_in
 from minigraph.core.source import Location, user_location
 from minigraph.core.spec import Spec, spec_of
-
-if TYPE_CHECKING:
-    from minigraph.core.cells import View
-
+from minigraph.core.state import LiveState, State, StateUse
 
 # What a value depends on at most.
 _CONSTANTS, _PEEKABLE, _RUN_TIME = range(3)
@@ -32,6 +31,8 @@ _CONSTANTS, _PEEKABLE, _RUN_TIME = range(3)
 class Builder:
     """A graph under construction. Nodes are only ever appended, and not after `finish`."""
 
+    depth = 0  # how many regions enclose what is being recorded
+
     def __init__(self, *, folds: bool = False) -> None:
         # Whether an op on constants runs at once, as it would without the trace.
         self.folds = folds
@@ -39,6 +40,7 @@ class Builder:
         self.outputs: dict[str, Value] = {}
         self.nodes: list[Node] = []
         self.finished = False
+        self.states: dict[int, StateUse] = {}  # by the state's id
         # The value whose shape gives each symbol its size.
         self.binders: dict[Hashable, Value] = {}
         # Inputs whose present value Python may look at, and those that it has looked at.
@@ -76,6 +78,18 @@ class Builder:
         _check_name(name, self.outputs, "output")
         self.outputs[name] = value
 
+    def reach(self, place: Place) -> Place | None:
+        """What stands for `place` here. None if it belongs to another graph."""
+        return place if place.cell.builder is self and not self.finished else None
+
+    def cell_of(self, state: State) -> Cell:
+        if id(state) not in self.states:
+            name = None if self.depth else f"state#{len(self.states)}"
+            value = Value(spec_of(state.shape, state.dtype), name)
+            cell = Cell(self, value, ordered=state._array.flags.c_contiguous)
+            self.states[id(state)] = StateUse(state, value, cell)
+        return self.states[id(state)].cell
+
     def constant(self, array: Array) -> Value:
         """A snapshot of `array`. One that is used again unchanged is stored once."""
         key = exact_key(array) if array.size <= 16 else (id(array), array.shape, array.dtype)
@@ -93,13 +107,20 @@ class Builder:
         binds = any(v.spec is not spec for v, spec in zip(outputs, call.results, strict=True))
         node = Node(op, tuple(inputs), call.attrs, outputs, where, call.conditions, sized_by, binds)
         dependence = max(map(self._depends_on, node.needs), default=_CONSTANTS)
-        if self.folds and dependence == _CONSTANTS and (node.binds or foldable(node)):
-            arrays: Any = [self.peek(value) for value in node.inputs]
-            return tuple(Value.holding(each.view()) for each in quietly(evaluate, node, arrays, {}))
+        if self.folds and dependence == _CONSTANTS and (folded := self._fold(node)):
+            return folded
         self.nodes.append(node)
         for value in outputs:
             self._producers[value], self._dependence[value] = node, dependence
         return outputs
+
+    def _fold(self, node: Node) -> tuple[Value, ...] | None:
+        if not ((node.binds and node.op.folds and not node.sized_by) or foldable(node)):
+            return None
+        if symbols_in(size for value in node.inputs for size in value.shape):
+            return None
+        arrays: Any = [self.peek(value) for value in node.inputs]
+        return tuple(Value.holding(each.view()) for each in quietly(evaluate, node, arrays, {}))
 
     def _depends_on(self, value: Value) -> int:
         if value.constant is not None:
@@ -115,7 +136,22 @@ class Builder:
     ) -> tuple[Value, ...]:
         """Infer and append a node whose operands need no promotion."""
         call = infer(op, [v.shape for v in inputs], [v.dtype for v in inputs], attrs)
-        return self.append(op, inputs, call, location)
+        return self.append(op, inputs, call, location) if call.results else ()
+
+    def with_shape(self, value: Value, shape: Shape, problem: str, error: type[Error]) -> Value:
+        """`value` as one of `shape`, behind a node that checks what cannot be decided yet.
+
+        `problem` has a `{}` for the size that was found, and one for the size that was expected.
+        """
+        if same_shape(value.shape, shape):
+            return value
+        pending: list[Condition] = []
+        with setting(conditions, pending):
+            for actual, expected in zip(value.shape, shape, strict=True):
+                require_equal(actual, expected, problem, error)
+        op = get_op("reshape")
+        call = infer(op, [value.shape], [value.dtype], {"shape": shape})
+        return self.append(op, [value], call._replace(conditions=tuple(pending)))[0]
 
     def _new_value(self, spec: Spec, name: str | None = None) -> Value:
         """A value of `spec`, with a new symbol for each size that is None."""
@@ -124,17 +160,30 @@ class Builder:
             shape = list(spec.shape)
             for axis, size in enumerate(shape):
                 if size is None:
-                    self.binders[fresh := f"?{len(self.binders)}"] = value
+                    self.binders[fresh := self._fresh_symbol()] = value
                     shape[axis] = symbol(fresh)
             value.spec = spec_of(tuple(shape), spec.dtype)
         return value
 
+    def _fresh_symbol(self) -> str:
+        return f"?{len(self.binders)}"
+
     def _binders_of(self, sizes: Iterable[Any]) -> tuple[Value, ...]:
-        names = sorted(symbols_in(sizes), key=str)
-        for name in names:
-            if name not in self.binders:
-                raise TraceError(f"the size {name} belongs to another graph")
-        return tuple(dict.fromkeys(self.binders[name] for name in names))
+        return tuple(dict.fromkeys(map(self._binder, sorted(symbols_in(sizes), key=str))))
+
+    def has_symbol(self, name: Hashable) -> bool:
+        return name in self.binders
+
+    def _binder(self, name: Hashable) -> Value:
+        if name not in self.binders:
+            raise TraceError(f"the size {name} belongs to another graph")
+        return self.binders[name]
+
+    def _given(self, value: Value) -> Array | None:
+        """The data of a value that no node here makes."""
+        if value in self.peekable:
+            self.peeked.add(value)
+        return self.peekable.get(value, value.constant)
 
     def peek(self, wanted: Value, *, pin: bool = True) -> Array | None:
         """The data of a value that depends only on constants and, with `pin`, peekable inputs."""
@@ -147,11 +196,8 @@ class Builder:
             value = pending[-1]
             if value in known:
                 pending.pop()
-            elif value.constant is not None:
-                known[value] = value.constant
-            elif value in self.peekable:
-                known[value] = self.peekable[value]
-                self.peeked.add(value)
+            elif (data := self._given(value)) is not None:
+                known[value] = data
             elif missing := [each for each in self._producers[value].needs if each not in known]:
                 pending += missing
             else:
@@ -171,8 +217,17 @@ class Builder:
         self._evaluated.clear()
 
     def block(self, outputs: Iterable[Value] | None = None) -> Block:
+        """The graph. Its states come last among the inputs, and if written, the outputs."""
         chosen = self.outputs.values() if outputs is None else outputs
-        return Block(tuple(self.inputs.values()), tuple(self.nodes), tuple(chosen))
+        uses = self.states.values()
+        return Block(
+            (*self.inputs.values(), *(use.initial for use in uses)),
+            tuple(self.nodes),
+            (*chosen, *(use.cell.read() for use in uses if use.written)),
+        )
+
+    def live_state(self) -> LiveState:
+        return LiveState(list(self.states.values()))
 
 
 class Recorded:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from minigraph.core.builder import Builder
 
 
+class RegionWriteError(TraceError, WriteError):
+    """A region wrote to a tensor that is not its own."""
+
+
 class Cell:
     __slots__ = ("builder", "doubtful", "ordered", "read_only", "spoiled", "value", "version")
 
@@ -96,7 +100,8 @@ def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]
     """Make `place` hold `value`. `write_back` gives a view's parent, given the view's new value."""
     cell, chain = place.cell, views_of(place)
     if cell.read_only:
-        raise WriteError(f"the target is read-only: {cell.read_only}")
+        error = RegionWriteError if cell.builder.depth else WriteError
+        raise error(f"the target is read-only: {cell.read_only}")
     for view in chain:
         if view.op.write_back is None:
             raise WriteError(f"the target is read-only: it is a view made by {view.op.name}")
@@ -105,10 +110,14 @@ def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]
     for view in chain:
         values.append(write_back(view, values[-1]))
 
-    cell.version += 1
-    places: list[Place] = [*chain, cell]
-    for changed, new in zip(places, values, strict=True):
-        changed.value, changed.version = new, cell.version
+    store(cell, values.pop())
+    for view, new in zip(chain, values, strict=True):
+        view.value, view.version = new, cell.version
+
+
+def store(cell: Cell, value: Value) -> None:
+    """Give the whole of a cell a new value."""
+    cell.value, cell.version = value, cell.version + 1
     for other in cell.doubtful or ():
         other.spoiled = other is not cell
     cell.doubtful = None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
+from minigraph.core import context, regions
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array, cast, number_as_array
 from minigraph.core.builder import Builder
@@ -18,6 +18,7 @@ from minigraph.core.ir import Value
 from minigraph.core.kernels import run_kernel
 from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import Size
+from minigraph.core.state import State
 from minigraph.core.tensor import (
     ARRAY,
     NUMPY_SCALAR,
@@ -148,12 +149,15 @@ def cast_value(builder: Builder, value: Value, dtype: dt.DType) -> Value:
 
 def place_in(builder: Builder, tensor: Tensor) -> Place:
     """What stands behind a tensor in the graph being built. An eager one becomes a constant."""
-    if (place := tensor._place) and place.cell.builder is builder and not builder.finished:
-        return place
+    if (place := tensor._place) and (reached := builder.reach(place)):
+        return reached
+    if isinstance(tensor, State):
+        return builder.cell_of(tensor)
     if (array := _left_over(tensor) if place else tensor._array) is None:
         raise _stray(tensor)
     value = builder.constant(array)
-    return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
+    reason = regions.CAPTURED if builder.depth else _CAPTURED
+    return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=reason)
 
 
 def _left_over(tensor: Tensor) -> dt.Array | None:
@@ -164,6 +168,11 @@ def _left_over(tensor: Tensor) -> dt.Array | None:
 
 def _stray(tensor: Tensor) -> TraceError:
     assert tensor._place
+    if tensor._place.cell.builder.finished and tensor._place.cell.builder.depth:
+        return TraceError(
+            "a traced tensor was used outside the function given to cond, while_loop or scan that "
+            "made it; return it from that function"
+        )
     if tensor._place.cell.builder.finished:
         return TraceError(
             "a traced tensor was used after its graph was finished; another graph or an eager "

@@ -8,6 +8,8 @@ _MOST_GROWTH = 1 << 12
 
 
 def foldable(node: Node) -> bool:
+    if not node.op.folds:
+        return False
     if node.sized_by or node.binds or any(value.constant is None for value in node.inputs):
         return False
     room = sum(value.spec.size for value in node.inputs) + _MOST_GROWTH

@@ -59,6 +59,11 @@ class Node(NamedTuple):
     def needs(self) -> tuple[Value, ...]:
         return self.inputs + self.sized_by
 
+    @property
+    def regions(self) -> dict[str, Block]:
+        """The attributes that are blocks. Their inputs stand for the last operands."""
+        return {name: value for name, value in self.attrs.items() if isinstance(value, Block)}
+
     def reading(self, replacements: Mapping[Value, Value]) -> Node:
         """This node with some of its operands replaced."""
         if not any(value in replacements for value in self.needs):
@@ -81,6 +86,20 @@ class Block(NamedTuple):
     inputs: tuple[Value, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[Value, ...]
+
+    def live_nodes(self) -> list[Node]:
+        """The nodes that some output depends on."""
+        needed, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(node.needs)
+                kept.append(node)
+        return kept[::-1]
+
+    def node_count(self) -> int:
+        """How many nodes there are, with those in regions."""
+        inner = (region for node in self.nodes for region in node.regions.values())
+        return len(self.nodes) + sum(region.node_count() for region in inner)
 
     def rewritten(self, nodes: Iterable[Node], replacements: Mapping[Value, Value]) -> Block:
         return Block(self.inputs, tuple(nodes), replaced(self.outputs, replacements))

@@ -56,6 +56,8 @@ class Op:
     cost: float = 0.3
     # The kernel fills the cores by itself, as BLAS does, so no step should run beside it.
     uses_all_cores: bool = False
+    # The kernel may be run ahead of time on constants. Not so one that may never end.
+    folds: bool = True
 
     # Elementwise: (*scalar expressions) -> an expression, or a sentence on why there is none.
     formula: Callable[..., Any] | None = None

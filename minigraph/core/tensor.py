@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.cells import Place
 from minigraph.core.dtypes import Array, DType
@@ -35,6 +36,7 @@ class Tensor:
     _array: Array | None
     _place: Place | None
     _form: int
+    _live = False  # whether graphs capture it by reference: see `State`
 
     __array_priority__ = 100  # so that `array + tensor` comes to us
 
@@ -186,24 +188,27 @@ def _described(tensor: Tensor) -> Array | Value:
     return tensor._place.value if tensor._place else tensor._array  # type: ignore[return-value]
 
 
+def _is_traced_state(tensor: Tensor) -> bool:
+    return tensor._live and context.builder.get() is not None
+
+
 def constant_data(tensor: Tensor) -> Array | None:
     """The data of a tensor that is the same on every run, for reading."""
     if (place := tensor._place) is None:
-        return tensor._array
+        return None if _is_traced_state(tensor) else tensor._array
     return place.cell.builder.peek(place.read(), pin=False)
 
 
 def data_of(tensor: Tensor, use: str) -> Array:
     """The tensor's data. A traced tensor has some only if it depends on no array input."""
-    if tensor._array is not None:
+    if tensor._array is not None and not _is_traced_state(tensor):
         return tensor._array
-    assert tensor._place
-    builder = tensor._place.cell.builder
-    if (data := builder.peek(tensor._place.read())) is not None:
+    place = tensor._place
+    if place and (data := place.cell.builder.peek(place.read())) is not None:
         data = data.view()
         data.flags.writeable = False
         return data
-    if builder.finished:
+    if place and place.cell.builder.finished:
         way_out = "Its graph is finished: fetch it with Executor.run, or return it as a result."
     else:
         way_out = (

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core import trees
 from minigraph.core.arrays import as_array
 from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import TraceError
 from minigraph.core.source import located
 from minigraph.core.tensor import Tensor
-from minigraph.front import trees
 from minigraph.front.containers import Snapshot
 from minigraph.front.tracing import Arguments, Recording, Returned
 

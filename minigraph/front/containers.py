@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from minigraph.front import trees
+from minigraph.core import trees
 
 
 class Edit(NamedTuple):

@@ -83,7 +83,8 @@ class Graph(Recorded, Drawable):
         return results[0] if len(results) == 1 else tuple(results)
 
     def _subject(self) -> tuple[Block, list[str]]:
-        return self._builder.block(), list(self._builder.outputs)
+        builder = self._builder
+        return builder.block(), [*builder.outputs, *builder.live_state().labels]
 
     def __str__(self) -> str:
         return dump(*self._subject())
@@ -92,6 +93,8 @@ class Graph(Recorded, Drawable):
 def _current_builder() -> Builder:
     if (builder := context.builder.get()) is None:
         raise TraceError("no graph is being built; call it inside `with mg.Graph():`")
+    if builder.depth:
+        raise TraceError("call it outside the function given to cond, while_loop or scan")
     return builder
 
 

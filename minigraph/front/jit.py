@@ -13,7 +13,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from minigraph.core import context
+from minigraph.core import context, trees
 from minigraph.core.arrays import as_array
 from minigraph.core.attrs import exact_key
 from minigraph.core.dtypes import Array
@@ -21,10 +21,10 @@ from minigraph.core.errors import CallError, Error, TraceError, WriteError
 from minigraph.core.explain import describe, explain
 from minigraph.core.source import located, user_frame
 from minigraph.core.spec import spec_of
+from minigraph.core.state import LiveState
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
-from minigraph.front import trees
 from minigraph.front.checking import check_against_plain
 from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
@@ -58,7 +58,7 @@ class _Call:
                 continue
             self.arrays[position], self.forms[position] = array, form
             self.parts.append((array.shape, array.dtype, form, array.flags.c_contiguous))
-            self.tensors |= type(leaf) is Tensor
+            self.tensors |= isinstance(leaf, Tensor)
 
     def key(self) -> Hashable:
         profile = context.profile.get()
@@ -115,9 +115,16 @@ class Jitted(Transparent):
         if recording.written:
             self._check_writable(call, recording)
         arrays = {value: call.arrays[position] for position, value in recording.inputs.items()}
-        outputs = context.quietly(trace.program.run, arrays, {})
+        state = trace.program.state
+        if state.read and (state.written or recording.written):
+            self._check_apart_from_state(call, recording, state)
         if self._check:
+            # Both must start from the same state, which then advances once.
+            with state.undone():
+                outputs = context.quietly(trace.program.run, arrays, {})
             check_against_plain(self._function, call.arguments, recording, outputs)
+        else:
+            outputs = context.quietly(trace.program.run, arrays, {})
         for position, output in recording.written.items():
             np.copyto(np.asarray(leaves[position]), outputs[output])
 
@@ -208,6 +215,20 @@ class Jitted(Transparent):
                 RuntimeWarning,
                 stacklevel=user_frame()[1],
             )
+
+    def _check_apart_from_state(self, call: _Call, recording: Recording, live: LiveState) -> None:
+        written = set(map(id, live.written))
+        for state in live.read.values():
+            for position, array in call.arrays.items():
+                changes = id(state) in written or position in recording.written
+                if changes and np.shares_memory(array, state._array):
+                    name = call.arguments.names(self._function)[position]
+                    raise TraceError(
+                        located(
+                            f"the argument {name!r} overlaps a state that the function captures, "
+                            "and one of them is written to; pass a copy"
+                        )
+                    )
 
     def _check_writable(self, call: _Call, recording: Recording) -> None:
         leaves = call.arguments.leaves

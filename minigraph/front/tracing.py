@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core import trees
 from minigraph.core.arrays import as_array, refuse_labelled
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor, place_in
@@ -18,7 +19,6 @@ from minigraph.core.sizes import Size
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, traced
-from minigraph.front import trees
 from minigraph.front.containers import Snapshot
 from minigraph.front.graph import Graph
 from minigraph.front.unrolling import warn_if_unrolled

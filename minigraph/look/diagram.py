@@ -7,6 +7,13 @@ from minigraph.core.ir import Block, Node, Value
 from minigraph.look.text import Names, attributes_text
 
 
+class Frame(NamedTuple):
+    """A region, as the key of its node's box and a title."""
+
+    owner: str
+    title: str
+
+
 class Box(NamedTuple):
     key: str
     kind: str  # "input", "constant", "output", or the kind of the node's op
@@ -14,6 +21,7 @@ class Box(NamedTuple):
     notes: Sequence[str]
     values: Sequence[Value]
     node: Node | None = None
+    within: tuple[Frame, ...] = ()  # the regions around it, from the outermost
 
 
 class Arrow(NamedTuple):
@@ -22,10 +30,48 @@ class Arrow(NamedTuple):
     value: Value
 
 
-def diagram(block: Block, labels: Sequence[str]) -> tuple[list[Box], list[Arrow]]:
-    """A constant number gets no box of its own: it is written in the box that uses it."""
-    names = Names(block)
-    boxes = [Box(f"input {v.name}", "input", v.name or "", [], [v]) for v in block.inputs]
+Diagram = tuple[list[Box], list[Arrow]]
+
+
+def diagram(block: Block, labels: Sequence[str]) -> Diagram:
+    """One block, without the insides of its regions."""
+    return _level(block, labels, Names(block), "")
+
+
+def opened(block: Block, labels: Sequence[str]) -> Diagram:
+    """A block with its regions: operands flow into a region, and its results on to its node."""
+    return _opened(block, labels, Names(block), ())
+
+
+def _opened(
+    block: Block, labels: Sequence[str], names: Names, within: tuple[Frame, ...]
+) -> Diagram:
+    own, arrows = _level(block, labels, names, f"{within[-1]} " if within else "")
+    boxes = [box._replace(within=within) for box in own]
+    maker = {value: box.key for box in own if box.kind != "output" for value in box.values}
+    rerouted = set()
+    for box, node in ((box, box.node) for box in own if box.node):
+        for name, region in node.regions.items():
+            frames = (*within, Frame(box.key, f"{node.op}: {name}"))
+            blank = [""] * len(region.outputs)
+            inside, flows = _opened(region, blank, Names(region, names), frames)
+            used = {flow.source for flow in flows}
+            for entry, operand in zip(
+                inside, node.inputs[len(node.inputs) - len(region.inputs) :], strict=False
+            ):
+                if entry.key in used and operand in maker:
+                    flows.append(Arrow(maker[operand], entry.key, operand))
+                    rerouted.add(Arrow(maker[operand], box.key, operand))
+            ends = [end for end in inside if end.kind == "output" and end.within == frames]
+            arrows += [*flows, *(Arrow(end.key, box.key, end.values[0]) for end in ends)]
+            boxes += [each for each in inside if each.kind != "input" or each.key in used]
+    return boxes, [arrow for arrow in arrows if arrow not in rerouted]
+
+
+def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Diagram:
+    """The inputs come first. A constant number is written in the box that uses it."""
+    titles = {value: value.name or names.of(value) for value in block.inputs}
+    boxes = [Box(f"input {title}", "input", title, [], [v]) for v, title in titles.items()]
     boxes += [Box(names.of(v), "constant", "constant", [], [v]) for v in names.constants]
     for node in block.nodes:
         numbers = [v.constant is not None and not v.shape for v in node.inputs]
@@ -38,7 +84,7 @@ def diagram(block: Block, labels: Sequence[str]) -> tuple[list[Box], list[Arrow]
     maker = {value: box.key for box in boxes for value in box.values}
     reads = [(value, box.key) for box in boxes if box.node for value in box.node.needs]
     for position, (label, value) in enumerate(zip(labels, block.outputs, strict=True)):
-        key = f"output {label or position}"
+        key = f"{scope}output {label or position}"
         notes = [] if value in maker else [names.of(value)]
         boxes.append(Box(key, "output", label or "result", notes, [value]))
         reads.append((value, key))

@@ -1,6 +1,7 @@
 """DOT text, and pictures of it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from minigraph.core.errors import AttrError, Error
 from minigraph.core.ir import Node
 from minigraph.core.source import located
-from minigraph.look.diagram import Arrow, Box
+from minigraph.look.diagram import Arrow, Box, Frame
 
 FORMATS = ("svg", "png", "pdf")
 # Graphviz's layout takes minutes beyond this.
@@ -54,16 +55,35 @@ def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Clu
         "fontsize=10, height=0.3];",
         'edge [color="#555555", arrowsize=0.6];',
     ]
+    frames: dict[Frame, int] = {}
+
+    def framed(text: str, within: Sequence[Frame]) -> str:
+        for frame in reversed(within):
+            head = f"subgraph cluster_region_{frames.setdefault(frame, len(frames))}"
+            style = 'labeljust=l; style="dashed,rounded"; color="#7a5aa6";'
+            text = f"{head} {{ label={_quoted(frame.title)}; {style} {text} }}"
+        return text
+
+    members: defaultdict[tuple[Frame, ...], list[str]] = defaultdict(list)
+    unplaced: defaultdict[int, list[Box]] = defaultdict(list)
     for box in boxes:
+        members[box.within].append(f"{ids[box.key]};")
+        unplaced[id(box.node)].append(box)
         label = _quoted(box.title, *box.notes, *(str(value.spec) for value in box.values))
         shape = "" if box.node else ", style=filled"
         lines.append(f'{ids[box.key]} [label={label}, fillcolor="{_COLOURS[box.kind]}"{shape}];')
-    # A view may be part of several kernels, but a box can lie in only one cluster.
-    unplaced = {id(box.node): ids[box.key] for box in boxes}
+    lines += [framed(" ".join(keys), within) for within, keys in members.items() if within]
     for i, (title, nodes) in enumerate(clusters):
-        members = " ".join(f"{unplaced.pop(id(n))};" for n in nodes if id(n) in unplaced)
+        # A kernel's last node is its alone. A view may be part of several kernels, but a box can
+        # lie in only one cluster. One node has several boxes if its region is used twice.
+        last = unplaced[id(nodes[-1])]
+        within = last[0].within if last else ()
+        waiting = (unplaced[id(node)] for node in nodes)
+        placed = [each.pop(0) for each in waiting if each and each[0].within == within]
+        keys = " ".join(f"{ids[box.key]};" for box in placed)
         style = 'labeljust=l; style="filled,rounded"; color="#4a78b5"; fillcolor="#f3f7fd";'
-        lines.append(f"subgraph cluster_{i} {{ label={_quoted(title)}; {style} {members} }}")
+        cluster = f"subgraph cluster_{i} {{ label={_quoted(title)}; {style} {keys} }}"
+        lines.append(framed(cluster, within))
     lines += [f"{ids[arrow.source]} -> {ids[arrow.target]};" for arrow in arrows]
     return "digraph minigraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 

@@ -25,7 +25,7 @@ class Drawable:
 
     def to_dot(self) -> str:
         """The graph in Graphviz's DOT language."""
-        return dot.to_dot(*diagram.diagram(*self._subject()), self._clusters())
+        return dot.to_dot(*diagram.opened(*self._subject()), self._clusters())
 
     def to_networkx(self) -> Any:
         """A `networkx.DiGraph` of inputs, nodes and outputs, with `op`, `shape` and `dtype`."""
@@ -34,7 +34,7 @@ class Drawable:
     def draw(self, path: str | os.PathLike[str]) -> None:
         """Write a picture: `.svg`, `.png` or `.pdf`. This needs the `viz` extra."""
         picture = dot.picture_format(path)
-        if (count := len(self._subject()[0].nodes)) > dot.MOST_BOXES:
+        if (count := self._subject()[0].node_count()) > dot.MOST_BOXES:
             raise AttrError(
                 f"cannot draw {count} nodes: the limit is {dot.MOST_BOXES}. Print the graph, or "
                 "lay out its to_dot() yourself"
@@ -43,7 +43,7 @@ class Drawable:
 
     def _repr_svg_(self) -> str | None:
         """Jupyter shows this, or the text if it is None."""
-        small = len(self._subject()[0].nodes) <= _MOST_NODES_INLINE
+        small = self._subject()[0].node_count() <= _MOST_NODES_INLINE
         if small and importlib.util.find_spec("pygraphviz"):
             return dot.render(self.to_dot(), "svg").decode()
         return None

@@ -1,7 +1,8 @@
 """The text dump."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ def attribute_text(value: Any) -> str:
         return ":".join(parts).removesuffix(":") or ":"
     if isinstance(value, tuple):
         return f"({', '.join(map(attribute_text, value))}{',' if len(value) == 1 else ''})"
+    if isinstance(name := getattr(value, "__name__", None), str) and callable(value):
+        return name
     if isinstance(value, np.dtype):
         return str(value)
     return " ".join(reprlib.repr(value).split()) if not hasattr(value, "symbols") else str(value)
@@ -30,20 +33,26 @@ def attributes_text(node: Node, *, changed_only: bool = False) -> list[str]:
     return [
         f"{name}={attribute_text(value)}"
         for name, value in node.attrs.items()
+        if not isinstance(value, Block)
         if not changed_only or exact_key(value) != exact_key(node.op.attrs[name].default)
     ]
 
 
 class Names:
-    """What values are called: inputs by name, results %0, %1 and so on, and constants $0, $1."""
+    """What values are called: inputs by name, results %0, %1 and so on, and constants $0, $1.
 
-    def __init__(self, block: Block) -> None:
-        self._names = {value: plain_name(value.name or "") for value in block.inputs}
-        results = [value for node in block.nodes for value in node.outputs]
-        self._names |= {value: f"%{i}" for i, value in enumerate(results)}
+    A region carries on the numbering of the block around it, for its inputs too.
+    """
+
+    def __init__(self, block: Block, outer: "Names | None" = None) -> None:
+        self._counts: tuple[Iterator[int], ...] = outer._counts if outer else (count(), count())
+        self._names = {value: plain_name(value.name) for value in block.inputs if value.name}
+        results = [value for value in block.inputs if not value.name]
+        results += [value for node in block.nodes for value in node.outputs]
+        self._names |= {value: f"%{next(self._counts[0])}" for value in results}
         used = dict.fromkeys([*(v for node in block.nodes for v in node.inputs), *block.outputs])
         self.constants = [value for value in used if value.constant is not None and value.shape]
-        self._names |= {value: f"${i}" for i, value in enumerate(self.constants)}
+        self._names |= {value: f"${next(self._counts[1])}" for value in self.constants}
 
     def of(self, value: Value) -> str:
         """A constant number stands for itself."""
@@ -51,6 +60,9 @@ class Names:
 
     def typed(self, value: Value) -> str:
         return f"{self.of(value)}: {value.spec}"
+
+    def header(self, title: str, block: Block) -> str:
+        return f"{title}({', '.join(map(self.typed, block.inputs))}):"
 
     def node_line(self, node: Node) -> str:
         arguments = ", ".join([*map(self.of, node.inputs), *attributes_text(node)])
@@ -67,7 +79,15 @@ class Names:
 
 
 def dump(block: Block, labels: Sequence[str]) -> str:
-    names = Names(block)
-    lines = [f"{names.typed(value)} = constant" for value in names.constants]
-    lines += [*map(names.node_line, block.nodes), names.return_line(labels, block.outputs)]
-    return "\n    ".join([f"graph({', '.join(map(names.typed, block.inputs))}):", *lines])
+    return "\n".join(_lines("graph", block, labels, Names(block)))
+
+
+def _lines(title: str, block: Block, labels: Sequence[str], names: Names) -> list[str]:
+    body = [f"{names.typed(value)} = constant" for value in names.constants]
+    for node in block.nodes:
+        body.append(names.node_line(node))
+        for name, region in node.regions.items():
+            inner = _lines(name, region, [""] * len(region.outputs), Names(region, names))
+            body += [f"    {line}" for line in inner]
+    body.append(names.return_line(labels, block.outputs))
+    return [names.header(title, block), *(f"    {line}" for line in body)]

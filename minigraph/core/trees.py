@@ -81,3 +81,33 @@ def paths(tree: Tree | None, root: str) -> Iterator[str]:
         return
     for key, child in zip(tree.keys or range(len(tree.children)), tree.children, strict=True):
         yield from paths(child, f"{root}.{key}" if root else str(key))
+
+
+def leaves_as_in(tree: Tree | None, value: Any) -> list[Any] | None:
+    """The leaves of `value` in the order of `tree`, or None if it has other containers."""
+    found = parts(value)
+    if tree is None or found is None:
+        return [value] if tree is None and found is None else None
+    keys, items = found[0], list(found[1])
+    if value.__class__ is not tree.kind or len(items) != len(tree.children):
+        return None
+    if keys != tree.keys:
+        by_key = dict(zip(keys or (), items, strict=True))
+        if by_key.keys() != set(tree.keys or ()):
+            return None
+        items = [by_key[key] for key in tree.keys or ()]
+    leaves = []
+    for child, item in zip(tree.children, items, strict=True):
+        if (inner := leaves_as_in(child, item)) is None:
+            return None
+        leaves += inner
+    return leaves
+
+
+def outline(tree: Tree | None) -> str:
+    """The containers, with a star for each leaf, such as `tuple(*, dict(a=*))`."""
+    if tree is None:
+        return "*"
+    items = map(outline, tree.children)
+    labelled = map("{}={}".format, tree.keys, items) if tree.keys else items
+    return f"{tree.kind.__name__}({', '.join(labelled)})"

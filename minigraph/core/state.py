@@ -1,0 +1,79 @@
+"""Live state: eager tensors that a graph captures by reference, and may write to.
+
+To a block, a state is one more input, and one more output if it was written. So the graph itself
+still holds no mutation: whoever runs the block feeds the present data and stores the new.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from minigraph.core.cells import Cell
+from minigraph.core.dtypes import Array
+from minigraph.core.ir import Value
+from minigraph.core.tensor import ARRAY, Tensor
+
+
+class State(Tensor):
+    """A tensor whose present data each run of a graph reads. It takes over `array`."""
+
+    __slots__ = ("_lock",)
+    _array: Array
+    _live = True
+
+    def __init__(self, array: Array) -> None:
+        self._array, self._place, self._form = array, None, ARRAY
+        self._lock = threading.RLock()
+
+
+class StateUse(NamedTuple):
+    """A state in one graph or region: its value on entry, and the cell that writes go to."""
+
+    state: State
+    initial: Value
+    cell: Cell
+
+    @property
+    def written(self) -> bool:
+        return self.cell.value is not self.initial
+
+
+@contextmanager
+def holding(states: Sequence[State]) -> Iterator[None]:
+    """Keep other threads' runs from writing to `states`. The fixed order rules out a deadlock."""
+    with ExitStack() as stack:
+        for state in sorted(states, key=id):
+            stack.enter_context(state._lock)
+        yield
+
+
+class LiveState:
+    """The states of a graph, without a hold on the graph itself."""
+
+    def __init__(self, uses: Sequence[StateUse]) -> None:
+        self.read = {use.initial: use.state for use in uses}
+        self.written = [use.state for use in uses if use.written]
+        self.labels = [f"{use.initial.name} (written)" for use in uses if use.written]
+
+    def around(self, run: Callable[[dict[Value, Array]], list[Array]]) -> list[Array]:
+        """Call `run` on the present data, and store its last results, which are the new data."""
+        with holding(self.written):
+            results = run({value: state._array for value, state in self.read.items()})
+            fetched = len(results) - len(self.written)
+            for state, array in zip(self.written, results[fetched:], strict=True):
+                np.copyto(state._array, array)
+        return results[:fetched]
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Take back the writes that are made meanwhile."""
+        with holding(self.written):
+            saved = [state._array.copy() for state in self.written]
+            try:
+                yield
+            finally:
+                for state, array in zip(self.written, saved, strict=True):
+                    np.copyto(state._array, array)

@@ -1,0 +1,106 @@
+"""`cond`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.builder import Builder
+from minigraph.core.dispatch import cast_value, kind_of
+from minigraph.core.errors import DTypeError, ShapeError
+from minigraph.core.functions import public
+from minigraph.core.ir import Block, Value
+from minigraph.core.regions import append_with_regions, region, runnable, sizes_from
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import same, substitute, symbols_in
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
+from minigraph.ops.control import passing
+
+
+def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
+    """The shapes of a branch's results, with None for each size that only the branch knows."""
+    sizes = sizes_from(branch.inputs, operands)
+    return [
+        [substitute(n, sizes) if symbols_in([n]) <= sizes.keys() else None for n in value.shape]
+        for value in branch.outputs
+    ]
+
+
+def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> list[Any]:
+    pairs = zip(_outer_shapes(if_true, operands), _outer_shapes(if_false, operands), strict=True)
+    return [[a if same(a, b) else None for a, b in zip(*pair, strict=True)] for pair in pairs]
+
+
+def _choose(pred: dt.Array, *arrays: dt.Array, if_true: Any, if_false: Any) -> Any:
+    block, run = runnable(if_true if pred else if_false)
+    return tuple(run(arrays, sizes_from(block.inputs, arrays)))
+
+
+def _sample(pred: bool) -> Sample:
+    a, b = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
+    first, second = Block(inputs, (), (a,)), Block(inputs, (), (b,))
+    return Sample(np.array(pred), *np.eye(2, dtype="int8"), if_true=first, if_false=second)
+
+
+COND = register(
+    Op(
+        name="cond",
+        doc="Runs one of two regions on the operands.",
+        operands=("pred", "*operands"),
+        attrs={"if_true": Attr(region), "if_false": Attr(region)},
+        operand_dtypes={"pred": dt.BOOL},
+        infer_shape=_shapes,
+        infer_dtype=lambda *_, if_true, if_false: [value.dtype for value in if_true.outputs],
+        kernel=_choose,
+        uses_all_cores=True,
+        folds=False,
+        samples=[_sample(True), _sample(False)],
+    )
+)
+
+
+@public
+def cond(
+    pred: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
+) -> Any:
+    """`if_true(*operands)` if `pred` holds, and else `if_false(*operands)`. Only that one runs.
+
+    Both must return the same containers, shapes and dtypes. Neither may write to the operands.
+    """
+    passing.check_functions(if_true=if_true, if_false=if_false)
+    truth = passing.as_truth(pred, "pred")
+    if (builder := context.builder.get()) and constant_data(truth) is None:
+        return _record(builder, truth, if_true, if_false, operands)
+    returned = passing.call_lending(if_true if truth else if_false, operands)
+    layout, results = passing.take_apart(returned, "result")
+    return layout.pack(map(passing.owned, results))
+
+
+def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operands: Any) -> Any:
+    with passing.new_region(builder) as first:
+        layout, ours = passing.take_apart(passing.call_lending(if_true, operands), "result")
+        first.results = [passing.value_of(first, result) for result in ours]
+    with passing.new_region(builder) as second:
+        returned = passing.call_lending(if_false, operands)
+        theirs = layout.unpack(returned, "the branches return different structures")
+        second.results = [passing.value_of(second, result) for result in theirs]
+    for i, (name, a, b) in enumerate(zip(layout.names, ours, theirs, strict=True)):
+        specs = first.results[i].spec, second.results[i].spec
+        problem = f"{name} is {specs[0]} in if_true, but {specs[1]} in if_false"
+        if passing.shapes_differ(a.shape, b.shape):
+            raise ShapeError(f"{problem}; the branches must give the same shape")
+        if a.dtype != b.dtype:
+            # A number cannot take the other branch's dtype: an eager call never sees that branch.
+            error = DTypeError(f"{problem}; give both one dtype, as with mg.asarray(x, dtype=...)")
+            passing.mismatch(error, of_a_number=PYTHON_NUMBER in (a._form, b._form))
+            dtype = dt.common(kind_of(a), kind_of(b))
+            for branch in (first, second):
+                branch.results[i] = cast_value(branch, branch.results[i], dtype)
+    regions = {"if_true": first, "if_false": second}
+    leading = [passing.value_of(builder, pred)]
+    outputs = append_with_regions(builder, COND, regions, [], leading=leading)
+    return layout.pack(passing.tensors_of(builder, outputs))

@@ -1,0 +1,91 @@
+"""`callback`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import as_array
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import dispatch
+from minigraph.core.errors import CallError, DTypeError, ShapeError
+from minigraph.core.explain import describe
+from minigraph.core.functions import public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Size, symbols_in
+from minigraph.core.spec import Spec, spec_of
+from minigraph.ops.control.passing import check_functions
+from minigraph.ops.custom import guarded
+
+
+def _checked(result: Any, shape: tuple[Any, ...], dtype: dt.DType) -> dt.Array:
+    if result is None:
+        raise DTypeError(f"fn returned None, but its spec says {spec_of(shape, dtype)}")
+    array = as_array(result)
+    # A Python number has no dtype of its own.
+    if type(result) in dt.DEFAULTS and dt.common(type(result), dtype) == dtype:
+        array = as_array(result, dtype)
+    sizes = zip(shape, array.shape, strict=False)
+    fits = array.ndim == len(shape) and all(size in (None, got) for size, got in sizes)
+    if not fits or array.dtype != dtype:
+        got, declared = spec_of(array.shape, array.dtype), spec_of(shape, dtype)
+        raise (DTypeError if fits else ShapeError)(
+            f"fn returned {got}, but its spec says {declared}"
+        )
+    return array
+
+
+def _call(*arrays: dt.Array, fn: Callable[..., Any], shapes: Any, dtypes: Any) -> Any:
+    def checked(*views: dt.Array) -> tuple[dt.Array, ...]:
+        returned = fn(*views)
+        several = isinstance(returned, tuple) or (isinstance(returned, list) and len(shapes) > 1)
+        results = returned if several else (returned,)
+        if len(results) != len(shapes):
+            raise ShapeError(f"fn returned {len(results)} results, but its spec has {len(shapes)}")
+        return tuple(map(_checked, results, shapes, dtypes))
+
+    return guarded(checked)(*arrays)
+
+
+CALLBACK = register(
+    Op(
+        name="callback",
+        doc="Calls a Python function on NumPy arrays.",
+        operands=("*args",),
+        attrs={"fn": Attr(), "shapes": Attr(), "dtypes": Attr()},
+        infer_shape=lambda *_, fn, shapes, dtypes: shapes,
+        infer_dtype=lambda *_, fn, shapes, dtypes: dtypes,
+        kernel=_call,
+        uses_all_cores=True,  # so it stays on the caller's thread: it may not be safe on another
+        folds=False,
+        samples=[Sample((5,), fn=np.flatnonzero, shapes=((None,),), dtypes=(dt.int64,))],
+    )
+)
+
+
+@public
+def callback(fn: Callable[..., Any], spec: Spec | tuple[Spec, ...], /, *args: Any) -> Any:
+    """`fn(*args)` as one step, where `fn` is any pure function of NumPy arrays.
+
+    `spec` describes its result, or is a tuple for several. A size that is None, or a name that the
+    graph does not have, is left to `fn`.
+    """
+    check_functions(fn=fn)
+    specs = spec if isinstance(spec, tuple | list) else (spec,)
+    if not specs or not all(isinstance(each, Spec) for each in specs):
+        raise CallError(
+            f"spec must be a Spec(shape, dtype), or a tuple of them, not {describe(spec)}"
+        )
+    shapes = tuple(tuple(map(_size_here, each.shape)) for each in specs)
+    dtypes = tuple(each.dtype for each in specs)
+    results = dispatch(CALLBACK, args, {"fn": fn, "shapes": shapes, "dtypes": dtypes})
+    return results[0] if isinstance(spec, Spec) else tuple(results)
+
+
+def _size_here(size: Any) -> Any:
+    if not isinstance(size, Size):
+        return size
+    builder = context.builder.get()
+    return size if builder and all(map(builder.has_symbol, symbols_in([size]))) else None

@@ -1,0 +1,88 @@
+"""`while_loop`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.builder import Builder
+from minigraph.core.functions import public
+from minigraph.core.ir import Block, Value
+from minigraph.core.regions import RegionBuilder, append_with_regions, region, runnable, sizes_from
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.control import passing
+from minigraph.ops.control.carry import Carry
+
+
+def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
+    test, body, inputs = runnable(test), runnable(body), list(arrays)
+    sizes, carried = sizes_from(body.block.inputs, arrays), len(body.block.outputs)
+    while True:
+        *states, goes_on = test.run(inputs, sizes)
+        inputs[: len(states)] = states
+        if not goes_on:
+            pairs = zip(inputs[:carried], arrays, strict=False)
+            return tuple(last.copy() if last is first else last for last, first in pairs)
+        inputs[:carried] = body.run(inputs, sizes)
+
+
+def _sample() -> Sample:
+    a, b = inputs = Value(Spec((), "bool")), Value(Spec((), "bool"))
+    test, swap = Block(inputs, (), (a,)), Block(inputs, (), (b, a))
+    return Sample(np.array(True), np.array(False), test=test, body=swap)
+
+
+WHILE_LOOP = register(
+    Op(
+        name="while_loop",
+        doc="While the region `test` holds, replaces the first operands by the results of `body`.",
+        operands=("*operands",),
+        attrs={"test": Attr(region), "body": Attr(region)},
+        infer_shape=lambda *xs, test, body: [x.shape for x in xs[: len(body.outputs)]],
+        infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
+        kernel=_repeat,
+        uses_all_cores=True,
+        folds=False,
+        samples=[_sample()],
+    )
+)
+
+
+@public
+def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
+    """Starting from `init`, do `carry = body(carry)` while `test(carry)` holds; return the carry.
+
+    The carry keeps its containers, shapes and dtypes. `body` may write to it: it is a copy.
+    """
+    passing.check_functions(test=test, body=body)
+    carry = Carry(init)
+
+    def goes_on(tensors: list[Tensor]) -> Tensor:
+        returned = test(carry.layout.pack(map(passing.lent, tensors)))
+        return passing.as_truth(returned, "the result of test")
+
+    def trace_body(outer: Builder) -> RegionBuilder:
+        with passing.new_region(outer) as inner:
+            inner.results = carry.results(inner, body(carry.layout.pack(carry.parameters(inner))))
+        return inner
+
+    if (builder := context.builder.get()) is None:
+        carry.settle_eagerly(trace_body)
+        tensors = carry.start()
+        while goes_on(tensors):
+            tensors = carry.advance(tensors, body(carry.layout.pack(tensors)))
+        return carry.finish(tensors)
+
+    traced_body = carry.settled(trace_body, builder)
+    with passing.new_region(builder) as traced_test:
+        truth = goes_on(carry.parameters(traced_test))
+        traced_test.results = [passing.value_of(traced_test, truth)]
+    start = [passing.value_of(builder, tensor) for tensor in carry.start()]
+    regions = {"test": traced_test, "body": traced_body}
+    outputs = append_with_regions(builder, WHILE_LOOP, regions, start)
+    return carry.finish(passing.tensors_of(builder, outputs))

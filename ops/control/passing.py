@@ -1,0 +1,152 @@
+"""What goes into and comes out of the functions given to `cond`, `while_loop` and `scan`.
+
+Eager and traced calls share these rules, which is why they agree.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigraph.core import context, trees
+from minigraph.core import dtypes as dt
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell
+from minigraph.core.dispatch import as_operand, as_tensor, place_in
+from minigraph.core.errors import CallError, DTypeError, ShapeError
+from minigraph.core.explain import describe
+from minigraph.core.ir import Value
+from minigraph.core.regions import RegionBuilder
+from minigraph.core.sizes import Shape, Size, differ
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager, traced
+
+_LENT = "it is only lent to this function; write to a copy, and return that"
+
+
+# Set while a loop's body is traced: the errors that stand if its carry keeps its dtypes.
+unsettled: ContextVar[list[Exception] | None] = ContextVar("unsettled", default=None)
+
+
+class Layout(NamedTuple):
+    """The containers around some tensors, and the places in them that hold None instead."""
+
+    tree: trees.Tree | None
+    empty: tuple[bool, ...]
+    names: list[str]  # of the tensors
+
+    def pack(self, tensors: Iterable[Any]) -> Any:
+        given = iter(tensors)
+        return trees.unflatten(self.tree, (None if e else next(given) for e in self.empty))
+
+    def unpack(self, value: Any, problem: str) -> list[Tensor]:
+        """The tensors of `value`, which must be laid out in this way."""
+        leaves = trees.leaves_as_in(self.tree, value)
+        if leaves is None or tuple(leaf is None for leaf in leaves) != self.empty:
+            raise DTypeError(f"{problem}: {self} and {take_apart(value, '')[0]}")
+        return [_as_leaf(leaf) for leaf in leaves if leaf is not None]
+
+    def __str__(self) -> str:
+        first, *rest = trees.outline(self.tree).split("*", len(self.empty))
+        marks = ("None" if empty else "array" for empty in self.empty)
+        return first + "".join(map(str.__add__, marks, rest))
+
+
+def take_apart(value: Any, name: str) -> tuple[Layout, list[Tensor]]:
+    leaves: list[Any] = []
+    tree = trees.flatten(value, leaves)
+    named = [
+        pair for pair in zip(trees.paths(tree, name), leaves, strict=True) if pair[1] is not None
+    ]
+    layout = Layout(tree, tuple(leaf is None for leaf in leaves), [path for path, _ in named])
+    return layout, [_as_leaf(leaf) for _, leaf in named]
+
+
+def _as_leaf(leaf: Any) -> Tensor:
+    """A leaf as a tensor. A Python number still promotes as one."""
+    if isinstance(operand := as_operand(leaf), Tensor):
+        return operand
+    tensor = as_tensor(operand)
+    tensor._form = PYTHON_NUMBER
+    return tensor
+
+
+def mismatch(error: Exception, *, of_a_number: bool) -> None:
+    """Raise an error about dtypes, unless a loop's Python numbers may yet take other ones."""
+    if not of_a_number or (held := unsettled.get()) is None:
+        raise error
+    held.append(error)
+
+
+def check_functions(**functions: Any) -> None:
+    for role, function in functions.items():
+        if not callable(function):
+            raise CallError(f"{role} must be a function, not {describe(function)}")
+
+
+def as_truth(given: Any, role: str) -> Tensor:
+    """One value, as a 0-d bool."""
+    if given is None or isinstance(given, tuple | list):
+        raise DTypeError(f"{role} must be a single truth value, not {describe(given)}")
+    tensor = as_tensor(given)
+    if any(isinstance(size, Size) or size != 1 for size in tensor.shape):
+        raise ShapeError(
+            f"{role} must be a single value, but has shape {tensor.shape}; reduce it with mg.any "
+            "or mg.all, or choose element by element with mg.where"
+        )
+    tensor = tensor.reshape(()) if tensor.ndim else tensor
+    return tensor if tensor.dtype == dt.bool_ else tensor != 0
+
+
+def shapes_differ(a: Shape, b: Shape) -> bool:
+    return len(a) != len(b) or any(map(differ, a, b))
+
+
+def form_of(shape: Shape) -> int:
+    return ARRAY if shape else NUMPY_SCALAR
+
+
+def lent(tensor: Tensor) -> Tensor:
+    """`tensor`, for reading only."""
+    if (builder := context.builder.get()) is not None:
+        place = place_in(builder, tensor)
+        cell = Cell(builder, place.read(), ordered=place.ordered, read_only=_LENT)
+        return traced(cell, tensor._form)
+    view = data_of(tensor, "an eager call").view()
+    view.flags.writeable = False
+    return eager(view, tensor._form)
+
+
+def owned(tensor: Tensor, form: int | None = None) -> Tensor:
+    """A copy of `tensor`, in C order."""
+    form = form_of(tensor.shape) if form is None else form
+    if (builder := context.builder.get()) is not None:
+        return traced(Cell(builder, value_of(builder, tensor)), form)
+    return eager(np.array(data_of(tensor, "an eager call"), order="C"), form)
+
+
+def value_of(builder: Builder, tensor: Tensor) -> Value:
+    return place_in(builder, tensor).read()
+
+
+def tensors_of(builder: Builder, values: Iterable[Value]) -> list[Tensor]:
+    return [traced(Cell(builder, value), form_of(value.shape)) for value in values]
+
+
+@contextmanager
+def new_region(outer: Builder) -> Iterator[RegionBuilder]:
+    region = RegionBuilder(outer)
+    with context.setting(context.builder, region):
+        try:
+            yield region
+        finally:
+            region.finish()
+
+
+def call_lending(function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+    """Call `function`, which may not write to the arrays among its operands."""
+    leaves: list[Any] = []
+    tree = trees.flatten(operands, leaves)
+    given = (lent(as_tensor(x)) if isinstance(x, Tensor | np.ndarray) else x for x in leaves)
+    return function(*trees.unflatten(tree, given))

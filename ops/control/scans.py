@@ -1,0 +1,225 @@
+"""`scan`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs, context
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import Attr
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell
+from minigraph.core.conditions import require_equal
+from minigraph.core.errors import CallError, DTypeError, ShapeError, TraceError
+from minigraph.core.explain import describe
+from minigraph.core.functions import public
+from minigraph.core.inference import checking
+from minigraph.core.ir import Block, Value
+from minigraph.core.regions import RegionBuilder, append_with_regions, region, runnable, sizes_from
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim, concrete, symbols_in
+from minigraph.core.spec import Spec, spec_of
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, eager, traced
+from minigraph.ops.control import passing
+from minigraph.ops.control.carry import Carry
+
+_LENGTHS = "the arrays in xs must have one length, but have {} and {}"
+
+
+def _sizes(step: Block, operands: Sequence[Any], scanned: slice) -> dict[Any, Any]:
+    given = list(operands)
+    given[scanned] = [spec_of(x.shape[1:], x.dtype) for x in given[scanned]]
+    return sizes_from(step.inputs, given)
+
+
+def _shapes(*operands: Spec, step: Block, xs: int, ys: int, length: Dim, reverse: bool) -> Any:
+    carried = len(step.outputs) - ys
+    scanned = slice(carried, carried + xs)
+    for x in operands[scanned]:
+        require_equal(length, x.shape[0], _LENGTHS)
+    sizes = _sizes(step, operands, scanned)
+    stacked = [(length, *concrete(y.shape, sizes)) for y in step.outputs[carried:]]
+    return [*(x.shape for x in operands[:carried]), *stacked]
+
+
+def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: bool) -> Any:
+    (block, run), inputs = runnable(step), list(arrays)
+    carried = len(block.outputs) - ys
+    scanned = slice(carried, carried + xs)
+    sizes = _sizes(block, arrays, scanned)
+    stacks = [
+        np.empty((length, *concrete(y.shape, sizes)), y.dtype) for y in block.outputs[carried:]
+    ]
+    for i in range(length)[:: -1 if reverse else 1]:
+        inputs[scanned] = [x[i, ...] for x in arrays[scanned]]
+        results = run(inputs, sizes)
+        inputs[:carried] = results[:carried]
+        for stack, y in zip(stacks, results[carried:], strict=True):
+            stack[i] = y
+    return *(last if length else last.copy() for last in inputs[:carried]), *stacks
+
+
+def _sample(length: int, reverse: bool) -> Sample:
+    carry, x = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
+    operands = np.ones(2, "int8"), np.arange(2 * length, dtype="int8").reshape(length, 2)
+    delay = Block(inputs, (), (x, carry))
+    return Sample(*operands, step=delay, xs=1, ys=1, length=length, reverse=reverse)
+
+
+SCAN = register(
+    Op(
+        name="scan",
+        doc=(
+            "Runs the region `step` `length` times. The operands are the carry, `xs` arrays to "
+            "take rows of, and what stays the same. The last `ys` results are stacked."
+        ),
+        operands=("*operands",),
+        attrs={
+            "step": Attr(region),
+            "xs": Attr(attrs.integer),
+            "ys": Attr(attrs.integer),
+            "length": Attr(lambda name, value, *_: attrs.shape(name, [value])[0]),
+            "reverse": Attr(attrs.flag, False),
+        },
+        infer_shape=_shapes,
+        infer_dtype=lambda *_, step, **__: [value.dtype for value in step.outputs],
+        kernel=_scan,
+        uses_all_cores=True,
+        folds=False,
+        samples=[_sample(3, False), _sample(3, True), _sample(0, False)],
+    )
+)
+
+
+@public
+def scan(
+    step: Callable[[Any, Any], Any],
+    init: Any,
+    xs: Any = None,
+    *,
+    length: Any = None,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    """Do `carry, y = step(carry, x)` for each row `x` of `xs`; return the carry and the stacked ys.
+
+    The carry starts as a copy of `init`, and keeps its containers, shapes and dtypes. Without `xs`,
+    there are `length` steps. `reverse` goes from the last row to the first.
+    """
+    passing.check_functions(step=step)
+    loop = _Scan(step, init, xs, length, attrs.flag("reverse", reverse))
+    if (builder := context.builder.get()) is not None:
+        return loop.record(builder)
+    return loop.run() if loop.length else loop.run_no_steps()
+
+
+class _Scan:
+    def __init__(self, step: Any, init: Any, xs: Any, length: Any, reverse: bool) -> None:
+        self.step, self.carry, self.reverse = step, Carry(init), reverse
+        self.x_layout, self.xs = passing.take_apart(xs, "xs")
+        for name, x in zip(self.x_layout.names, self.xs, strict=True):
+            if not x.ndim:
+                raise ShapeError(
+                    f"{name} is 0-d, so it has no rows; to go through a list, pass mg.asarray(xs)"
+                )
+        if length is None and not self.xs:
+            raise CallError("xs holds no array, so length must be given")
+        with checking():
+            self.length: Any = (
+                self.xs[0].shape[0] if length is None else attrs.shape("length", [length])[0]
+            )
+            for x in self.xs:
+                require_equal(self.length, x.shape[0], _LENGTHS)
+
+    def _call(self, carry: list[Tensor], rows: list[Tensor]) -> Any:
+        returned = self.step(
+            self.carry.layout.pack(carry), self.x_layout.pack(map(passing.lent, rows))
+        )
+        if not isinstance(returned, tuple | list) or len(returned) != 2:
+            raise DTypeError(
+                f"step must return a pair (carry, y), where y may be None, not {describe(returned)}"
+            )
+        return returned
+
+    def _trace(self, outer: Builder) -> tuple[RegionBuilder, passing.Layout]:
+        with passing.new_region(outer) as inner:
+            carry = self.carry.parameters(inner)
+            values = [inner.parameter(spec_of(x.shape[1:], x.dtype)) for x in self.xs]
+            rows = [traced(Cell(inner, v, ordered=False), passing.form_of(v.shape)) for v in values]
+            new, y = self._call(carry, rows)
+            layout, ys = passing.take_apart(y, "y")
+            stacked = [passing.value_of(inner, each) for each in ys]
+            inner.results = [*self.carry.results(inner, new), *stacked]
+        inputs = (*inner.parameters, *inner.captured.values())
+        known = symbols_in(size for value in inputs for size in value.shape)
+        for name, value in zip(layout.names, stacked, strict=True):
+            if not symbols_in(value.shape) <= known:
+                raise TraceError(
+                    f"the shape of {name} depends on the data, so it cannot be stacked; give it a "
+                    "fixed shape, as with mg.where in place of a mask"
+                )
+        return inner, layout
+
+    def record(self, builder: Builder) -> tuple[Any, Any]:
+        inner, layout = self.carry.settled(self._trace, builder)
+        start = self.carry.start()
+        outputs = append_with_regions(
+            builder,
+            SCAN,
+            {"step": inner},
+            [passing.value_of(builder, tensor) for tensor in (*start, *self.xs)],
+            xs=len(self.xs),
+            ys=len(layout.names),
+            length=self.length,
+            reverse=self.reverse,
+        )
+        results = passing.tensors_of(builder, outputs)
+        return self.carry.finish(results[: len(start)]), layout.pack(results[len(start) :])
+
+    def run_no_steps(self) -> tuple[Any, Any]:
+        """Only a trace can tell what the steps would have given."""
+        inner, layout = self.carry.settled(self._trace, Builder())
+        start = self.carry.start()
+        ys = [eager(np.empty((0, *y.shape), y.dtype)) for y in inner.results[len(start) :]]
+        return self.carry.finish(start), layout.pack(ys)
+
+    def run(self) -> tuple[Any, Any]:
+        self.carry.settle_eagerly(self._trace)
+        carry, xs = self.carry.start(), [x.numpy() for x in self.xs]
+        layout: Any = None
+        stacks: list[_Stack] = []
+        for i in range(self.length)[:: -1 if self.reverse else 1]:
+            rows = [eager(x[i, ...], passing.form_of(x.shape[1:])) for x in xs]
+            new, y = self._call(carry, rows)
+            if layout is None:
+                layout, ys = passing.take_apart(y, "y")
+                stacks = [_Stack(*pair, self.length) for pair in zip(layout.names, ys, strict=True)]
+            ys = layout.unpack(y, "y has different structures in two steps")
+            for stack, each in zip(stacks, ys, strict=True):
+                stack.put(i, each)
+            carry = self.carry.advance(carry, new)
+        return self.carry.finish(carry), layout.pack(eager(stack.array) for stack in stacks)
+
+
+class _Stack:
+    """The values that one y takes in an eager scan."""
+
+    def __init__(self, name: str, first: Tensor, length: int) -> None:
+        self.name, self.array = name, np.zeros((length, *first.shape), first.dtype)
+        self.only_numbers = True
+
+    def put(self, position: int, y: Tensor) -> None:
+        is_number = y._form == PYTHON_NUMBER
+        if y.dtype != self.array.dtype and (self.only_numbers or is_number):
+            held = dt.python_type(self.array.dtype) if self.only_numbers else self.array.dtype
+            dtype = dt.common(held, dt.python_type(y.dtype) if is_number else y.dtype)
+            self.array = self.array.astype(dtype, copy=False)
+        self.only_numbers &= is_number
+        if y.shape != self.array.shape[1:] or not (is_number or y.dtype == self.array.dtype):
+            error = DTypeError if y.shape == self.array.shape[1:] else ShapeError
+            earlier, now = (
+                spec_of(self.array.shape[1:], self.array.dtype),
+                spec_of(y.shape, y.dtype),
+            )
+            raise error(f"{self.name} is {earlier} in one step and {now} in another")
+        self.array[position] = y.numpy()
