@@ -50,7 +50,7 @@ def _transform(name: str, doc: str, *, half: str | None = None, **fields: Any) -
     def kernel(x: Array, **options: Any) -> Array:
         spec = spec_of(x.shape, x.dtype)
         if not x.size:  # NumPy's irfft reads a first element that is not there
-            return np.zeros(shape(spec, **options), dtype(spec))  # type: ignore[arg-type]
+            return np.zeros(shape(spec, **options), dtype(spec))
         result = getattr(np.fft, name)(x.astype(dt.widened(x.dtype), copy=False), **options)
         return result.astype(dtype(spec), copy=False)
 

@@ -275,9 +275,10 @@ def _require_finite(x: Array) -> None:
 
 
 def _svd(x: Array, *, full_matrices: bool, vectors: bool) -> Any:
-    if vectors:
-        _require_finite(x)  # on an infinity, LAPACK may iterate for ever
-    return np.linalg.svd(x, full_matrices, vectors)
+    if not vectors:
+        return np.linalg.svdvals(x)
+    _require_finite(x)  # on an infinity, LAPACK may iterate for ever
+    return np.linalg.svd(x, full_matrices)
 
 
 SVD = _routine(
