@@ -15,7 +15,8 @@ from minigraph.ops.algebra.lapack import (
     svdvals,
 )
 from minigraph.ops.algebra.norms import matrix_norm, vector_norm
-from minigraph.ops.algebra.products import cross, diagonal, outer, tensordot, trace, vecdot
+from minigraph.ops.algebra.products import cross, diagonal, outer, tensordot, vecdot
+from minigraph.ops.algebra.products import matrix_trace as trace  # mg.trace has the plain name
 from minigraph.ops.matmul import matmul
 from minigraph.ops.views import matrix_transpose
 

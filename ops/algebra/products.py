@@ -95,6 +95,6 @@ def diagonal(x: Any, /, *, offset: int = 0) -> Tensor:
 
 
 @composite
-def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Tensor:
+def matrix_trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Tensor:
     """The sum of each matrix's diagonal, with the dtypes of `sum`."""
     return sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)
