@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.compat.operands import converted
-from minigraph.compat.reduction_options import along, delivered, filled, flat, mask_of
-from minigraph.compat.reductions import without_nan
+from minigraph.compat.nan_reductions import nan_replaced
+from minigraph.compat.operands import converted, covered_dtype
+from minigraph.compat.reduction_options import along, delivered, flat
 from minigraph.compat.table import covers
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
@@ -23,7 +23,9 @@ def _classic(scan: Function, for_nan: int | None = None) -> Function:
         x = as_tensor(a)
         x, axis = along(x if x.ndim else flat(x), axis)
         if for_nan is not None:
-            x = filled(x, mask_of(x, without_nan(x, True)), for_nan)
+            x = nan_replaced(x, for_nan)
+        if dtype is not None:
+            x = converted(x, dtype := covered_dtype(dtype))
         return delivered(scan(x, axis=axis, dtype=dtype), out)
 
     return function

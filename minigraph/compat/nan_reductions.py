@@ -10,16 +10,24 @@ from minigraph.compat.reductions import count_of, spread, without_nan
 from minigraph.compat.table import covers
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import as_tensor
+from minigraph.core.tensor import Tensor
 from minigraph.ops.numpy_only.checks import checked
 
 Function = Callable[..., Any]
 
 
-def _skipping(reduce: Function) -> Function:
-    def function(a: Any, *args: Any, where: Any = True, **options: Any) -> Any:
-        return reduce(a, *args, where=without_nan(as_tensor(a), where), **options)
+def nan_replaced(a: Any, value: Any) -> Tensor:
+    x = as_tensor(a)
+    return filled(x, mask_of(x, without_nan(x, True)), value)
 
-    return function
+
+def _total(reduce: Function, neutral: int) -> Function:
+    return lambda a, *args, **options: reduce(nan_replaced(a, neutral), *args, **options)
+
+
+@covers("nanmean")
+def nanmean(a: Any, *args: Any, where: Any = True, **options: Any) -> Any:
+    return reductions.mean(a, *args, where=without_nan(as_tensor(a), where), **options)
 
 
 def _extreme(reduce: Function, loser: float) -> Function:
@@ -47,7 +55,7 @@ def _position(find: Function, loser: float) -> Function:
     def position(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
         x = ordered(a)
         numbers = without_nan(x, True)
-        found = find(filled(x, mask_of(x, numbers), loser), axis, keepdims=keepdims)
+        found = find(nan_replaced(x, loser), axis, keepdims=keepdims)
         if numbers is not True:
             found = checked(found, count_of(x, axis, False, numbers) > 0, "a slice is all NaN")
         return delivered(found, out)
@@ -55,9 +63,8 @@ def _position(find: Function, loser: float) -> Function:
     return position
 
 
-covers("nansum")(_skipping(reductions.sum))
-covers("nanprod")(_skipping(reductions.prod))
-covers("nanmean")(_skipping(reductions.mean))
+covers("nansum")(_total(reductions.sum, 0))
+covers("nanprod")(_total(reductions.prod, 1))
 covers("nanvar")(spread(root=False, skips_nan=True))
 covers("nanstd")(spread(root=True, skips_nan=True))
 covers("nanmax")(_extreme(reductions.max, -math.inf))

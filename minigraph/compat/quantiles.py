@@ -153,6 +153,8 @@ def _quantile(whole: int, skips_nan: bool) -> Callable[..., Any]:
         rows = _SortedRows(x, axis, keepdims, skips_nan)
         if skips_nan and dt.within(x.dtype, dt.FLOAT):
             rows.allow_empty(x.dtype)
+        elif skips_nan and method in _BLENDS:
+            rows.allow_empty(dtype)
         places = (_PICKS | _BLENDS)[method](converted(rows.count, shares.dtype), shares)
         values = rows.at(places) if method in _PICKS else _blend(rows, places, dtype)
         return delivered(rows.result(values, q.shape), out)

@@ -5,7 +5,8 @@ from tests.compat.numpy_cases import check_error, check_result, each_way
 CASES = [
     "np.cov(m), np.cov(v), np.cov(v, u), np.cov(f32, rowvar=False), np.cov(i8, bias=True)",
     "np.cov(z), np.cov(m, m[0], ddof=2), np.cov(f32, dtype=np.float32), np.cov(m[:, :1])",
-    "np.cov(v, u, fweights=labels), np.cov(v, u, aweights=w), np.cov(v, fweights=labels, aweights=w)",
+    "np.cov(v, u, fweights=labels), np.cov(v, u, aweights=w)",
+    "np.cov(v, fweights=labels, aweights=w)",
     "np.corrcoef(v, u), np.corrcoef(m, rowvar=False), np.corrcoef(v), np.corrcoef(z)",
 ]
 ERRORS = {

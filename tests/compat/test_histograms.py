@@ -5,13 +5,15 @@ import minigraph as mg
 from tests.compat.numpy_cases import check_error, check_result, each_way
 
 CASES = [
-    "np.bincount(labels), np.bincount(labels, w), np.bincount(u8, minlength=300), np.bincount(mask[0])",
+    "np.bincount(labels), np.bincount(labels, w), np.bincount(u8, minlength=300)",
+    "np.bincount(mask[0])",
     "np.bincount(labels, w, 5) / np.arange(1, 6), np.bincount(labels[:0], minlength=2)",
     "np.bincount(labels, w, 5) / np.bincount(labels, minlength=5)",
     "np.digitize(m, rising), np.digitize(labels, [4, 3, 1], True), np.digitize(t, rising)",
     "np.histogram(v), np.histogram(f32, 4), np.histogram(labels, 4), np.histogram(empty, 2)",
     "np.histogram(v, 5, (-t, t + 1)), np.histogram(f32, 3, (-1, 1)), np.histogram(gaps, 4, (0, 4))",
-    "np.histogram(f32, 7, (np.min(f32), np.max(f32))), np.histogram(point, 3), np.histogram(mask, 2)",
+    "np.histogram(f32, 7, (np.min(f32), np.max(f32))), np.histogram(point, 3)",
+    "np.histogram(mask, 2)",
     "np.histogram(m, rising, density=True), np.histogram(labels, [0, 1, 3])",
     "np.histogram(v, 4, weights=w, density=True), np.histogram(labels, 2, (1, 3), weights=labels)",
     "np.histogram(m, 3, weights=z), np.histogram(gaps, [0, 2, 5], weights=np.ones_like(gaps))",

@@ -3,6 +3,7 @@ import pytest
 from tests.compat.numpy_cases import check_error, check_result, each_way
 
 CASES = [
+    "np.nansum(gaps, 0, None, None, False, 1, gaps != 2)",
     "np.nansum(gaps), np.nansum(gaps, 1), np.nanprod(gaps, 0), np.nansum(i8, 0)",
     "np.nanmean(gaps, 1), np.nanmean(gaps, 0, keepdims=True), np.nanmean(i8), np.nanmean(z)",
     "np.nanvar(gaps, 1), np.nanstd(gaps, 0, ddof=1), np.nanvar(gaps, 0, ddof=2), np.nanstd(u8)",

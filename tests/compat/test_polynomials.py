@@ -4,7 +4,8 @@ from tests.compat.numpy_cases import check_error, check_result, each_way
 
 CASES = [
     "np.polyval([1, -2, 3], m), np.polyval(short[[0, 1, 2]], t), np.polyval([2, 1], i8)",
-    "np.polyval(short[[1, 2]], f32), np.polyval(np.poly1d([1, 2]), v), np.polyval(labels[[0, 2]], 2)",
+    "np.polyval(short[[1, 2]], f32), np.polyval(np.poly1d([1, 2]), v)",
+    "np.polyval(labels[[0, 2]], 2)",
     "np.polyval(np.polyfit(v, u, 2), v), np.polyval([], v), np.polyval(m[[0, 1]], m[0])",
     "np.vander(short), np.vander(labels, 3, True), np.vander(f32[0], 2), np.vander(v, 0)",
     "np.polyfit(v, u, 1), np.polyfit(labels, v, 2, w=w), np.polyfit(short, m, 1)",

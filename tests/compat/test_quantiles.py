@@ -5,6 +5,7 @@ import minigraph as mg
 from tests.compat.numpy_cases import DATA, check_error, check_result, each_way
 
 CASES = [
+    "np.nanquantile(labels[labels > 9], t)",
     "np.median(v), np.median(m, 1), np.median(cube, (0, 2), keepdims=True), np.median(point)",
     "np.median(i8, 0), np.median(mask), np.median(f16), np.median(gaps, 1), np.median(empty, 0)",
     "np.median(wild), np.nanmedian(gaps, 1), np.nanmedian(gaps), np.nanmedian(u8)",

@@ -7,12 +7,14 @@ from tests.support import assert_all_identical
 
 CASES = [
     'np.sort(v), np.sort(m, 0), np.sort(gaps, None), np.sort(mask), np.sort(empty, kind="stable")',
-    'np.argsort(m), np.argsort(i8, None, "stable"), np.argsort(labels, stable=True), np.argsort(point)',
+    'np.argsort(m), np.argsort(i8, None, "stable"), np.argsort(labels, stable=True)',
+    "np.argsort(point)",
     "np.sort(z), np.argsort(z, 0), np.sort(gaps + 1j * gaps[::-1], None).real",
     "np.partition(v, 3), np.partition(m, (0, -1), 0), np.partition(gaps, 4, None)",
     "np.argpartition(v, -3), np.argpartition(i8, 2), np.argpartition(v, v.shape[0] // 2)",
     "np.lexsort((v, labels)), np.lexsort(i8[[0, 1]]), np.lexsort((m, mask), 0)",
-    'np.searchsorted(rising, m), np.searchsorted(rising, t), np.searchsorted([0, 1, 3], labels, "right")',
+    "np.searchsorted(rising, m), np.searchsorted(rising, t)",
+    'np.searchsorted([0, 1, 3], labels, "right")',
     "np.searchsorted(v, u, sorter=np.argsort(v))",
     "np.isin(i8, labels), np.isin(labels, [1, 4], invert=True), np.isin(gaps, gaps)",
     "np.unique(labels), np.unique(mask), np.unique(empty), np.unique(point), np.unique(z)",
