@@ -100,8 +100,8 @@ def clip(
     x = converted(x, dt.common(x.dtype, *(kind_of(bound) for _, bound in steps)))
     *earlier, (last, bound) = steps
     for ufunc, first_bound in earlier:
-        x = call_ufunc(ufunc, x, first_bound)
-    return call_ufunc(last, x, bound, out=out, **options)
+        x = call_ufunc(ufunc, first_bound, x)
+    return call_ufunc(last, bound, x, out=out, **options)
 
 
 @covers("round", "around")

@@ -129,10 +129,6 @@ covers("r_")(_concatenator(0, 1, -1))
 covers("c_")(_concatenator(-1, 2, 0))
 
 
-def _index(x: Tensor, axis: int, item: Any) -> Tensor:
-    return x[(*[slice(None)] * axis, item)]
-
-
 @covers("unstack")
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
     return tuple(moveaxis(x, axis, 0))
@@ -140,7 +136,7 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
 
 def _section_count(given: Any) -> int | None:
     """The number of sections, or None if `given` lists the places to cut at."""
-    if isinstance(given, list | tuple | range) or getattr(given, "ndim", 0):
+    if isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) > 0:
         return None
     if (count := int(given)) < 1:
         raise AttrError(f"the number of sections must be at least 1, not {count}")
@@ -155,7 +151,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tenso
         each, longer = x.shape[axis] // count, x.shape[axis] % count
         indices_or_sections = [i * each + minimum(i, longer) for i in range(1, count)]
     edges = [None, *indices_or_sections, None]
-    return [_index(x, axis, slice(*ends)) for ends in itertools.pairwise(edges)]
+    return [x[(*[slice(None)] * axis, slice(*ends))] for ends in itertools.pairwise(edges)]
 
 
 @covers("split")

@@ -197,7 +197,7 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, *, like: Any = No
 def _lower_mask(m: Tensor, k: Any) -> Tensor:
     if not m.ndim:
         raise ShapeError("expected at least 1 axis")
-    return tri(*m.shape[-2:], k=k, dtype=bool)
+    return tri(m.shape[-2:][0], m.shape[-1], k, bool)
 
 
 @covers("tril")

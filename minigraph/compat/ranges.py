@@ -16,10 +16,11 @@ from minigraph.core.dispatch import as_operand, as_tensor, kind_of
 from minigraph.core.errors import AttrError, CallError
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.sizes import Size
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.tensor import Tensor
 from minigraph.ops import creation
 from minigraph.ops.comparison import where
 from minigraph.ops.joining import stack
+from minigraph.ops.numpy_only.checks import ZeroDivisorError, checked
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_arrays, moveaxis
 
@@ -41,6 +42,8 @@ def arange(
         plain = isinstance(value, numbers.Real | Tensor | Size | None)
         if not plain or isinstance(value, np.timedelta64):
             raise NotCovered(f"a {type(value).__name__}")
+    if isinstance(step, numbers.Real) and step == 0:
+        raise ZeroDivisorError("step must not be 0")
     dtype = None if dtype is None else covered_dtype(dtype)
     return creation.arange(*given, dtype=dtype, device=device)
 
@@ -99,10 +102,9 @@ def geomspace(
     start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> Tensor:
     ends = [as_tensor(start), as_tensor(stop)]
-    if any((data := constant_data(end)) is not None and not data.all() for end in ends):
-        raise AttrError("a geometric sequence cannot include zero")
     working = dt.common(*(end.dtype for end in ends), covered_dtype(dtype), float)
     first, last = broadcast_arrays(*(converted(end, working) for end in ends))
+    first = checked(first, (first != 0) & (last != 0), "a geometric sequence cannot include zero")
     sign, log10 = FUNCTIONS["sign"](first), FUNCTIONS["log10"]
     values = logspace(log10(first / sign), log10(last / sign), num, endpoint) * sign
     # The ends are exact, which a power of their logarithm is not.

@@ -18,7 +18,7 @@ from minigraph.core.errors import AttrError, DTypeError, Error
 from minigraph.core.explain import explain_call, name_caller
 from minigraph.core.tensor import Tensor
 from minigraph.ops.indexing import scatter
-from minigraph.ops.numpy_only.elementwise import UFUNC_ACCUMULATE, UFUNC_REDUCE
+from minigraph.ops.numpy_only.elementwise import UFUNC_ACCUMULATE, UFUNC_REDUCE, UFUNC_REDUCEAT
 from minigraph.ops.reshaping import expand_dims
 
 _TOTALS = {"add": "sum", "multiply": "prod"}
@@ -78,6 +78,14 @@ def _accumulate(
     return delivered(apply(UFUNC_ACCUMULATE, x, ufunc=ufunc, axis=axes[0]), out)
 
 
+def _reduceat(
+    ufunc: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    x = _in_loop_dtype(ufunc.reduce, as_tensor(array), axis, dtype)
+    starts = converted(indices, dt.int64, "safe" if hasattr(indices, "dtype") else "unsafe")
+    return delivered(apply(UFUNC_REDUCEAT, x, starts, ufunc=ufunc, axis=axis), out)
+
+
 def _outer(ufunc: np.ufunc, a: Any, b: Any, /, *, out: Any = None, **options: Any) -> Any:
     a, b = as_tensor(a), as_tensor(b)
     return call_ufunc(ufunc, a[(..., *[None] * b.ndim)], b, out=out, **options)
@@ -93,6 +101,7 @@ for _name, _ufunc in NUMPY_UFUNCS.items():
         if _ufunc.nout == 1:
             covers(f"{_name}.reduce")(functools.partial(_reduce, _ufunc))
             covers(f"{_name}.accumulate")(functools.partial(_accumulate, _ufunc))
+            covers(f"{_name}.reduceat")(functools.partial(_reduceat, _ufunc))
     if _name in _SCATTER_MODES:
         covers(f"{_name}.at")(functools.partial(_at, _ufunc))
 

@@ -21,7 +21,7 @@ NUMPY_UFUNCS = {each.__name__: each for each in vars(np).values() if isinstance(
 
 
 @functools.lru_cache(maxsize=4096, typed=True)  # np.dtype("float64") == float
-def loop_dtypes(
+def _loop_dtypes(
     ufunc: np.ufunc, dtype: dt.DType | None, casting: Any, *kinds: dt.Kind
 ) -> tuple[dt.DType, ...]:
     """The dtypes in which NumPy takes the operands, and then those of the results."""
@@ -46,6 +46,14 @@ def loop_dtypes(
     return tuple(map(covered_dtype, loop))
 
 
+def _operand(given: Any) -> Operand:
+    if given is None:
+        raise NotCovered("None as an operand")
+    if isinstance(given, np.ndarray | np.generic) and not dt.within(given.dtype, dt.ALL):
+        raise NotCovered(f"the dtype {given.dtype}")
+    return as_operand(given)
+
+
 def _results(
     ufunc: np.ufunc, operands: Sequence[Operand], dtype: Any, casting: str, **options: Any
 ) -> list[Tensor]:
@@ -54,7 +62,7 @@ def _results(
     compares = ufunc.__name__ in COMPARISONS and dtype is None
     if compares and (function := published(ufunc, dt.common(*kinds))):
         return [function(*operands)]  # exact, even for a Python int that fits no dtype
-    loop = loop_dtypes(ufunc, dtype, casting, *kinds)
+    loop = _loop_dtypes(ufunc, dtype, casting, *kinds)
     cast = [converted(x, each) for x, each in zip(operands, loop, strict=False)]
     function = published(ufunc, loop[0])
     results = function(*cast, **options) if function else composed(ufunc, cast)
@@ -63,7 +71,7 @@ def _results(
     return [converted(x, each) for x, each in zip(results, dtypes, strict=True)]
 
 
-def as_mask(where: Any) -> Tensor | None:
+def _mask(where: Any) -> Tensor | None:
     """A `where` argument. None stands for everywhere."""
     if where is True:
         return None
@@ -71,7 +79,7 @@ def as_mask(where: Any) -> Tensor | None:
     return converted(mask, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
 
 
-def stored(result: Tensor, out: Any, casting: str, mask: Tensor | None = None) -> Tensor:
+def _stored(result: Tensor, out: Any, casting: str, mask: Tensor | None) -> Tensor:
     """What `out` is to hold, given a result that broadcasts to it."""
     target = as_target(out)
     if target._form != ARRAY:
@@ -100,22 +108,22 @@ def call_ufunc(
         raise NotCovered(f"order={order!r}")
     given = args[ufunc.nin :] or (out if isinstance(out, tuple) else (out,))
     outs = [*given, *[None] * (ufunc.nout - len(given))]
-    mask = as_mask(where)
+    mask = _mask(where)
     if mask is not None and any(each is None for each in outs):
         raise NotCovered("where=, but no array for the other elements to come from")
 
-    results = _results(ufunc, [as_operand(x) for x in args[: ufunc.nin]], dtype, casting, **options)
+    results = _results(ufunc, [_operand(x) for x in args[: ufunc.nin]], dtype, casting, **options)
     writes = [(o, x) for o, x in zip(outs, results, strict=True) if o is not None]
     # All are worked out before any is written, so that a bad one changes nothing.
-    for target, value in [(o, stored(x, o, casting, mask)) for o, x in writes]:
+    for target, value in [(o, _stored(x, o, casting, mask)) for o, x in writes]:
         if ufunc.signature:
-            require_whole(value, target)
+            _require_whole(value, target)
         assign(as_target(target), value)
     returned = tuple(x if o is None else o for o, x in zip(outs, results, strict=True))
     return returned[0] if ufunc.nout == 1 else returned
 
 
-def require_whole(result: Tensor, out: Any) -> None:
+def _require_whole(result: Tensor, out: Any) -> None:
     """Only an elementwise result is broadcast to `out`."""
     sizes = zip(result.shape, out.shape, strict=False)
     if result.ndim != out.ndim or any(same(a, 1) and not same(b, 1) for a, b in sizes):

@@ -9,7 +9,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, CallError, DTypeError
+from minigraph.core.errors import AttrError, BoundsError, CallError, DTypeError, ShapeError
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.scalar import make_complex
@@ -74,6 +74,34 @@ UFUNC_ACCUMULATE = register(
         infer_dtype=first_dtype,
         kernel=lambda x, ufunc, axis: ufunc.accumulate(x, axis, type(x.dtype)),
         samples=[Sample((3, 19), ufunc=np.fmax, axis=1), Sample((0, 2), ufunc=np.fmin, axis=0)],
+    )
+)
+
+
+def _segments_shape(x: Spec, starts: Spec, *, ufunc: np.ufunc, axis: int) -> Shape:
+    if starts.ndim != 1:
+        raise ShapeError(f"the indices must have 1 axis, not {starts.ndim}")
+    return (*x.shape[:axis], *starts.shape, *x.shape[axis + 1 :])
+
+
+def _reduce_segments(x: dt.Array, starts: dt.Array, *, ufunc: np.ufunc, axis: int) -> Any:
+    try:
+        return ufunc.reduceat(x, starts, axis, type(x.dtype))
+    except IndexError as error:
+        raise BoundsError(str(error)) from None
+
+
+UFUNC_REDUCEAT = register(
+    Op(
+        name="ufunc_reduceat",
+        doc="`ufunc.reduceat` in the operand's dtype, as one step that is not fused.",
+        operands=("x", "indices"),
+        attrs={"ufunc": Attr(_ufunc), "axis": Attr(attrs.axis)},
+        operand_dtypes={"indices": ("int64",)},
+        infer_shape=_segments_shape,
+        infer_dtype=first_dtype,
+        kernel=_reduce_segments,
+        samples=[Sample((3, 19), np.array([0, 7, 7, 2], np.int64), ufunc=np.fmax, axis=1)],
     )
 )
 
