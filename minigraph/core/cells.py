@@ -61,10 +61,23 @@ class Cell:
 
 
 class View:
-    __slots__ = ("__weakref__", "attrs", "cell", "op", "ordered", "parent", "value", "version")
+    __slots__ = (
+        "__weakref__",
+        "attrs",
+        "cell",
+        "op",
+        "ordered",
+        "parent",
+        "read_only",
+        "value",
+        "version",
+    )
 
-    def __init__(self, parent: Place, op: Op, attrs: Mapping[str, Any], value: Value) -> None:
+    def __init__(
+        self, parent: Place, op: Op, attrs: Mapping[str, Any], value: Value, read_only: str = ""
+    ) -> None:
         self.parent, self.op, self.attrs, self.value = parent, op, attrs, value
+        self.read_only = read_only
         self.cell: Cell = parent.cell
         self.version: int = self.cell.version
         self.ordered: bool = parent.ordered
@@ -99,9 +112,9 @@ def views_of(place: Place) -> list[View]:
 def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]) -> None:
     """Make `place` hold `value`. `write_back` gives a view's parent, given the view's new value."""
     cell, chain = place.cell, views_of(place)
-    if cell.read_only:
+    if reason := next(filter(None, (view.read_only for view in chain)), cell.read_only):
         error = RegionWriteError if cell.builder.depth else WriteError
-        raise error(f"the target is read-only: {cell.read_only}")
+        raise error(f"the target is read-only: {reason}")
     for view in chain:
         if view.op.write_back is None:
             raise WriteError(f"the target is read-only: it is a view made by {view.op.name}")

@@ -88,7 +88,7 @@ class RegionBuilder(Builder):
                 inside: Place = self.cell_of(use.state)
                 for view in reversed(views_of(outside)):
                     [value] = self.emit(view.op, [inside.read()], view.attrs)
-                    inside = View(inside, view.op, view.attrs, value)
+                    inside = View(inside, view.op, view.attrs, value, view.read_only)
                 return inside
         value = self._capture(outside.read())
         return Cell(self, value, ordered=outside.ordered, read_only=CAPTURED)

@@ -10,7 +10,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import dispatch
-from minigraph.core.errors import CallError, DTypeError, ShapeError
+from minigraph.core.errors import CallError, DTypeError, ShapeError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
@@ -46,7 +46,11 @@ def _call(*arrays: dt.Array, fn: Callable[..., Any], shapes: Any, dtypes: Any) -
             raise ShapeError(f"fn returned {len(results)} results, but its spec has {len(shapes)}")
         return tuple(map(_checked, results, shapes, dtypes))
 
-    return guarded(checked)(*arrays)
+    try:
+        return guarded(checked)(*arrays)
+    except TraceError as error:
+        error.add_note("A callback cannot capture a traced tensor: pass it as one of args.")
+        raise
 
 
 CALLBACK = register(

@@ -12,7 +12,7 @@ from minigraph.core.errors import DTypeError, ShapeError
 from minigraph.core.ir import Value
 from minigraph.core.regions import RegionBuilder
 from minigraph.core.spec import spec_of
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, traced
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data, traced
 from minigraph.ops.casts import asarray
 from minigraph.ops.control import passing
 
@@ -56,7 +56,9 @@ class _Slot:
             return result
         if result._form != PYTHON_NUMBER or not _fits(result.dtype, self.dtype):
             raise DTypeError(self._change(result, "dtype"))
-        return asarray(result, dtype=self.dtype)
+        # From the number itself where it is known, so that an integer is checked for range.
+        known = constant_data(result)
+        return asarray(result if known is None else known.item(), dtype=self.dtype)
 
     def _change(self, result: Tensor, what: str) -> str:
         before, after = spec_of(self.shape, self.dtype), spec_of(result.shape, result.dtype)

@@ -13,7 +13,7 @@ import numpy as np
 from minigraph.core import context, trees
 from minigraph.core import dtypes as dt
 from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
+from minigraph.core.cells import Cell, View
 from minigraph.core.dispatch import as_operand, as_tensor, place_in
 from minigraph.core.errors import CallError, DTypeError, ShapeError
 from minigraph.core.explain import describe
@@ -21,6 +21,7 @@ from minigraph.core.ir import Value
 from minigraph.core.regions import RegionBuilder
 from minigraph.core.sizes import Shape, Size, differ
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager, traced
+from minigraph.ops.reshaping import RESHAPE
 
 _LENT = "it is only lent to this function; write to a copy, and return that"
 
@@ -111,8 +112,9 @@ def lent(tensor: Tensor) -> Tensor:
     """`tensor`, for reading only."""
     if (builder := context.builder.get()) is not None:
         place = place_in(builder, tensor)
-        cell = Cell(builder, place.read(), ordered=place.ordered, read_only=_LENT)
-        return traced(cell, tensor._form)
+        # A view, as it is eagerly, so that it follows a write to what it was taken from.
+        whole = View(place, RESHAPE, {"shape": tensor.shape}, place.read(), _LENT)
+        return traced(whole, tensor._form)
     view = data_of(tensor, "an eager call").view()
     view.flags.writeable = False
     return eager(view, tensor._form)

@@ -185,7 +185,9 @@ class _Scan:
 
     def run(self) -> tuple[Any, Any]:
         self.carry.settle_eagerly(self._trace)
-        carry, xs = self.carry.start(), [x.numpy() for x in self.xs]
+        carry = self.carry.start()
+        # A step may write to a state, but a graph goes through the rows that it had at the start.
+        xs = [x.numpy().copy() if x._live else x.numpy() for x in self.xs]
         layout: Any = None
         stacks: list[_Stack] = []
         for i in range(self.length)[:: -1 if self.reverse else 1]:

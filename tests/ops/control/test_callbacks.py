@@ -62,6 +62,11 @@ def test_bad_functions(mode, fn, error, message):
         run_in(mode, lambda x: mg.callback(fn, mg.Spec(4, "float64"), x), X)
 
 
+def test_a_traced_tensor_must_be_an_argument():
+    with pytest.raises(mg.TraceError, match="pass it as one of args"):
+        mg.jit(lambda x: mg.callback(lambda: x, mg.Spec(4, "float64")))(X)
+
+
 def test_a_spec_is_needed():
     with pytest.raises(TypeError, match="must be a Spec"):
         mg.callback(np.sort, (4,), X)

@@ -173,6 +173,8 @@ def test_a_symbolic_carry_is_checked_when_it_runs(backend):
         (lambda x: mg.scan(lambda c, r: c, x, x), TypeError, "must return a pair"),
         (lambda x: mg.scan(lambda c, r: (c, r), x, (x, x[1:])), mg.ShapeError, "one length"),
         (lambda x: mg.scan(lambda c, r: (c, r), x, [1, 2]), mg.ShapeError, "0-d"),
+        (lambda x: mg.scan(lambda c, r: (np.int8(1), r), 300, x), OverflowError, "300"),
+        (lambda x: mg.scan(lambda c, r: (300, r), np.int8(1), x), OverflowError, "300"),
         (lambda x: mg.scan(lambda c, r: (c, r), x), TypeError, "length must be given"),
         (lambda x: mg.scan(lambda c, r: (c, r), x, length=-1), mg.ShapeError, "negative"),
         (lambda x: mg.scan(lambda c, r: (c, r.sinc_()), x, x), ValueError, "read-only"),

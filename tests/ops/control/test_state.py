@@ -79,6 +79,19 @@ def test_regions_thread_their_writes(mode, w):
     assert (w.tolist(), steps.item()) == ([9, 8], 3)
 
 
+def test_a_state_as_an_operand_is_live_and_as_xs_is_not(mode, w):
+    def bump(seen):
+        w[...] += 1
+        return seen * 1
+
+    def f():
+        return mg.cond(w[0] > 0, bump, abs, w), mg.scan(lambda c, x: (c, bump(x)), None, w)[1]
+
+    run = f if mode == "eager" else mg.jit(f, backend=mode)
+    assert [y.tolist() for y in run()] == [[2, 3], [2, 3]]
+    assert w.tolist() == [4, 5]
+
+
 def test_python_cannot_look_at_a_state_during_a_trace(w):
     with pytest.raises(mg.TraceError, match="known only when the graph runs"):
         mg.jit(w.tolist)()
