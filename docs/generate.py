@@ -92,7 +92,7 @@ def numpy_coverage() -> str:
     groups: dict[str, list[str]] = {}
     for name in sorted(COVERED):
         package, _, last = name.rpartition(".")
-        if isinstance(getattr(np, package, None), np.ufunc):
+        if package == "ndarray" or isinstance(getattr(np, package, None), np.ufunc):
             continue
         ufunc = isinstance(getattr(np, name, None), np.ufunc)
         title = "Ufuncs" if ufunc else f"`np.{package}`" if package else "Functions"

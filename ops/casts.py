@@ -6,11 +6,11 @@ import numpy as np
 
 from minigraph.core import attrs, context
 from minigraph.core import dtypes as dt
-from minigraph.core.arrays import as_array, cast, check_cast
+from minigraph.core.arrays import as_array, cast, check_cast, number_as_array
 from minigraph.core.attrs import Attr
 from minigraph.core.cells import Cell
 from minigraph.core.conversions import convert
-from minigraph.core.dispatch import apply, as_tensor, dispatch, place_in
+from minigraph.core.dispatch import apply, as_tensor, cast_op, dispatch, place_in
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
@@ -53,6 +53,19 @@ SIZE = register(
         infer_dtype=lambda size: dt.int64,
         kernel=lambda size: np.array(size, np.int64),
         samples=[Sample(size=7)],
+    )
+)
+
+NARROW = register(
+    Op(
+        name="narrow",
+        doc="A Python int in a narrower dtype. As in NumPy, one that does not fit is an error.",
+        attrs={"dtype": Attr(attrs.dtype)},
+        dtypes=("int64",),
+        infer_shape=lambda x, dtype: (),
+        infer_dtype=lambda x, dtype: dtype,
+        kernel=lambda x, dtype: number_as_array(x.item(), dtype),
+        samples=[Sample(np.array(100), dtype="int8")],
     )
 )
 
@@ -108,7 +121,8 @@ def asarray(
     if copy is False and (converts or not shared):
         raise AttrError("copy=False was asked for, but this conversion needs a copy")
     if converts or (copy and (shared or tensor is obj)):
-        [tensor] = dispatch(ASTYPE, [tensor], {"dtype": dtype if converts else tensor.dtype})
+        dtype = tensor.dtype if dtype is None else dtype
+        [tensor] = dispatch(cast_op(tensor, dtype), [tensor], {"dtype": dtype})
     elif builder and not shared and tensor._array is not None:
         tensor = traced(Cell(builder, place_in(builder, tensor).value))
     return tensor if tensor is obj else with_form(tensor, ARRAY)

@@ -73,8 +73,10 @@ def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str,
 
 
 def _call_covered(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    out = kwargs.get("out")
-    given = {k: v for k, v in kwargs.items() if k != "out" and v is not np._NoValue}
+    given = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+    out = None
+    if "out" in given and "out" not in inspect.signature(function).parameters:
+        out = given.pop("out")
     try:
         result = function(*args, **given)
     except TypeError as error:

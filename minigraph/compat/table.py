@@ -21,7 +21,7 @@ class NotCovered(Exception):
 def covers(*names: str, maker: bool = False) -> Callable[[F], F]:
     """Register a function, which has NumPy's signature, as what these names do on tensors.
 
-    It gets the arguments as the user gave them, except `out`, which is handled for it.
+    It gets the arguments as the user gave them. If it has no `out`, that is handled for it.
     """
 
     def register(function: F) -> F:

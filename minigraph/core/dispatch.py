@@ -121,7 +121,10 @@ def _record(builder: Builder, op: Op, operands: Sequence[Operand], call: Call) -
     for operand, dtype in zip(operands, call.dtypes, strict=True):
         if isinstance(operand, Tensor):
             places.append(place := place_in(builder, operand))
-            inputs.append(cast_value(builder, place.read(), dtype))
+            value = place.read()
+            if value.dtype != dtype:
+                [value] = builder.emit(cast_op(operand, dtype), [value], {"dtype": dtype})
+            inputs.append(value)
         else:
             inputs.append(builder.constant(context.quietly(number_as_array, operand, dtype)))
     outputs = builder.append(op, inputs, call)
@@ -141,10 +144,10 @@ def _form(op: Op, shape: tuple[Any, ...]) -> int:
     return ARRAY if shape or op.kind == "view" else NUMPY_SCALAR
 
 
-def cast_value(builder: Builder, value: Value, dtype: dt.DType) -> Value:
-    if value.dtype == dtype:
-        return value
-    return builder.emit(get_op("astype"), [value], {"dtype": dtype})[0]
+def cast_op(tensor: Tensor, dtype: dt.DType) -> Op:
+    """An array wraps round in a narrower dtype, but a Python int must fit it."""
+    narrows = kind_of(tensor) is int and dtype.kind in "iu" and dtype != dt.int64
+    return get_op("narrow" if narrows else "astype")
 
 
 def place_in(builder: Builder, tensor: Tensor) -> Place:

@@ -49,4 +49,5 @@ def explain_call(error: Exception, function: str, args: Iterable[Any]) -> None:
 def name_caller(error: Exception, function: str) -> None:
     """Start the message with the function that the user called, in place of any inner one."""
     message = vars(error).setdefault("_message", str(error))
-    error.args = (message if message.startswith(f"{function}: ") else f"{function}: {message}",)
+    own = function.rpartition(".")[2]
+    error.args = (f"{function}: {message.removeprefix(f'{own}: ')}",)

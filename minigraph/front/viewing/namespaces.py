@@ -83,7 +83,7 @@ def _real_classes(classes: Any) -> Any:
 def _isinstance(value: Any, classes: Any, /) -> bool:
     """A tensor also passes for what it would be without the trace."""
     classes = _real_classes(classes)
-    if type(value) is not Tensor:
+    if not issubclass(type(value), Tensor):
         return isinstance(proxied(real_of(value)), classes)
     plain: Any = {ARRAY: np.ndarray, NUMPY_SCALAR: value.dtype.type}.get(value._form)
     return isinstance(value, classes) or issubclass(plain or dt.python_type(value.dtype), classes)

@@ -122,10 +122,11 @@ def stand_in_for(value: Any) -> Any:
         draws = value.__name__ in ("Generator", "RandomState") and _from_numpy(value.__module__)
         return _Function(value, value.__name__) if draws else value
     owner: Any = getattr(value, "__self__", None)
-    if owner is not None and _is_generator(owner):
+    if _is_generator(owner):
         return value if value.__name__ in _NO_DRAWS else _Draw(value)
+    method: Any = value
     if isinstance(owner, np.ufunc):
-        return _Function(value, f"{owner.__name__}.{value.__name__}")
+        return _Function(value, f"{owner.__name__}.{method.__name__}")
     if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
         return _Function(value, value.__name__)
     routine = hasattr(value, "__name__") and _from_numpy(getattr(value, "__module__", None))
