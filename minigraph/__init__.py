@@ -25,8 +25,10 @@ from minigraph.core.registry import get_op, list_ops
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.executor.executor import Executor
+from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
 from minigraph.front.graph import Graph, input, output
 from minigraph.front.jit import jit
+from minigraph.front.parameter import Parameter
 from minigraph.front.tracing import trace
 from minigraph.ops import numpy_only as _numpy_only
 from minigraph.ops import operators as _operators

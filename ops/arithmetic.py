@@ -9,7 +9,15 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr
-from minigraph.ops.elementwise import binary, real_dtype, to_inexact, to_number, unary, widening
+from minigraph.ops.elementwise import (
+    binary,
+    conjugate,
+    real_dtype,
+    to_inexact,
+    to_number,
+    unary,
+    widening,
+)
 
 
 def real_only(formula: Callable[..., Any]) -> Callable[..., Any]:
@@ -45,15 +53,22 @@ add = binary(
     "The sum. On bool it is `or`.",
     np.add,
     _by_parts(lambda a, b: a | b if a.dtype == dt.bool_ else a + b),
+    grad=lambda g, y, a, b: (g, g),
 )
 subtract = binary(
-    "subtract", "The difference.", np.subtract, _by_parts(operator.sub), dtypes=dt.NUMERIC
+    "subtract",
+    "The difference.",
+    np.subtract,
+    _by_parts(operator.sub),
+    dtypes=dt.NUMERIC,
+    grad=lambda g, y, a, b: (g, lambda: -g),
 )
 multiply = binary(
     "multiply",
     "The product. On bool it is `and`.",
     np.multiply,
     real_only(lambda a, b: a & b if a.dtype == dt.bool_ else a * b),
+    grad=lambda g, y, a, b: (lambda: g * conjugate(b), lambda: g * conjugate(a)),
 )
 divide = binary(
     "divide",
@@ -63,7 +78,14 @@ divide = binary(
     promote=_to_quotient,
     domain=(0.5, 4),
 )
-negative = unary("negative", "`-x`.", np.negative, _by_parts(operator.neg), dtypes=dt.NUMERIC)
+negative = unary(
+    "negative",
+    "`-x`.",
+    np.negative,
+    _by_parts(operator.neg),
+    dtypes=dt.NUMERIC,
+    grad=lambda g, y, x: -g,
+)
 positive = unary("positive", "`+x`, a copy.", np.positive, lambda x: x, dtypes=dt.NUMERIC)
 square = unary("square", "`x * x`.", np.square, real_only(lambda x: x * x), promote=to_number)
 abs = unary(

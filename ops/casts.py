@@ -10,9 +10,10 @@ from minigraph.core.arrays import as_array, cast, check_cast, number_as_array
 from minigraph.core.attrs import Attr
 from minigraph.core.cells import Cell
 from minigraph.core.conversions import convert
-from minigraph.core.dispatch import apply, as_tensor, cast_op, dispatch, place_in
+from minigraph.core.dispatch import apply, as_tensor, cast_op, dispatch
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import FUNCTIONS, public
+from minigraph.core.ir import Value
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Size
 from minigraph.core.spec import MAX_RANK, Spec
@@ -40,6 +41,7 @@ ASTYPE = elementwise(
     infer_dtype=_cast_dtype,
     kernel=cast,
     formula=convert,
+    grad=lambda g, y, x, dtype: g,
     samples=[*samples_of(1, dtype="complex64"), Sample((37,), dtype="bool")],
 )
 
@@ -91,9 +93,14 @@ def copy(x: Tensor) -> Tensor:
 
 
 def _holds_traced(data: Any, depth: int = 0) -> bool:
+    """Whether nested lists hold a tensor whose data alone would not do."""
     if isinstance(data, list | tuple):
+        if dt.DEFAULTS.keys() >= set(map(type, data)):
+            return False
         return depth < MAX_RANK and any(_holds_traced(item, depth + 1) for item in data)
-    return isinstance(data, Size) or (isinstance(data, Tensor) and data._array is None)
+    return isinstance(data, Size) or (
+        isinstance(data, Tensor) and (data._array is None or data._live)
+    )
 
 
 @public
@@ -111,7 +118,7 @@ def asarray(
         copy = True if not shared and copy is None else copy
     elif isinstance(obj, Size):
         tensor, shared = obj.as_tensor(), False
-    elif builder and _holds_traced(obj):
+    elif _holds_traced(obj):
         tensor, shared = FUNCTIONS["stack"]([asarray(item, dtype=dtype) for item in obj]), False
     else:
         array = as_array(obj, dtype)
@@ -124,7 +131,8 @@ def asarray(
         dtype = tensor.dtype if dtype is None else dtype
         [tensor] = dispatch(cast_op(tensor, dtype), [tensor], {"dtype": dtype})
     elif builder and not shared and tensor._array is not None:
-        tensor = traced(Cell(builder, place_in(builder, tensor).value))
+        # A value of its own, so that a gradient for it counts the uses of no equal constant.
+        tensor = traced(Cell(builder, Value.holding(np.array(tensor._array, order="C"))))
     return tensor if tensor is obj else with_form(tensor, ARRAY)
 
 

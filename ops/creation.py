@@ -35,6 +35,7 @@ FULL = elementwise(
     infer_shape=stretched,
     kernel=_full,
     formula=lambda value, shape: value,
+    grad=lambda g, y, value, shape: g,
     cost=0,
     samples=[Sample((), shape=(2, 19)), Sample((3,), shape=(2, 3)), Sample((), shape=(0,))],
 )

@@ -8,7 +8,7 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import apply, dispatch
 from minigraph.core.errors import DTypeError
-from minigraph.core.functions import public
+from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, eager
@@ -39,6 +39,11 @@ def bool_dtype(*_: Spec, **attrs: Any) -> dt.DType:
 
 def real_dtype(x: Spec, **attrs: Any) -> dt.DType:
     return dt.real_part(x.dtype)
+
+
+def conjugate(x: Tensor) -> Tensor:
+    """For gradient rules: a cotangent is multiplied by the conjugate of the derivative."""
+    return FUNCTIONS["conj"](x) if x.dtype.kind == "c" else x
 
 
 def widening(kernel: Callable[..., Any]) -> Callable[..., Any]:

@@ -19,6 +19,7 @@ from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import widening
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.summation import pairwise_sum
 
@@ -64,6 +65,11 @@ def reduction(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) ->
     return register(Op(name=name, doc=doc, kind="reduction", kernel=reduce, **defaults | fields))
 
 
+def with_axes(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:
+    """For gradient rules: a reduction's result or cotangent, in a shape that broadcasts to `x`."""
+    return reshape(reduced, [1 if each in axis else size for each, size in enumerate(x.shape)])
+
+
 def total_dtype(x: Spec, *, dtype: dt.DType | None, **_: Any) -> dt.DType:
     """The dtype of a sum or a product."""
     if dtype is not None:
@@ -98,6 +104,7 @@ SUM = reduction(
     _sum,
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
+    grad=lambda g, y, x, axis, **_: with_axes(g, x, axis),
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0), Sample((5,), dtype="complex128")],
 )

@@ -13,12 +13,12 @@ from minigraph.core.cells import Cell, View, views_of
 from minigraph.core.conditions import require_at_least, require_equal
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import AttrError, ShapeError, TraceError
-from minigraph.core.functions import public
+from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.indices import Index, Unravel
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, Size, product, same, symbols_in
 from minigraph.core.spec import Spec
-from minigraph.core.tensor import ARRAY, Tensor, eager, traced
+from minigraph.core.tensor import ARRAY, Tensor, traced
 from minigraph.ops.casts import asarray
 from minigraph.ops.shapes import first_dtype, given_shape
 
@@ -75,6 +75,7 @@ RESHAPE: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, shape: x.reshape(shape),
         index_map=_reshaped_index,
+        grad=lambda g, y, x, shape: apply(RESHAPE, g, shape=x.shape),
         write_back=lambda x, new, shape: apply(RESHAPE, new, shape=x.shape),
         samples=[
             Sample((6, 19), shape=(2, -1, 19)),
@@ -130,9 +131,9 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
                     cell.read_only = "it may be a view of a read-only view"
             result = traced(cell)
     else:
-        is_view = not result.size or np.may_share_memory(result.numpy(), x.numpy())
+        is_view = not result.size or np.may_share_memory(result._array, x._array)
         if copy and is_view:
-            result = eager(result.numpy().copy())
+            result = FUNCTIONS["full"](result.shape, result)  # a copy in C order
     if copy is False and not is_view and x._form == ARRAY:
         raise AttrError("copy=False was asked for, but this reshape needs a copy")
     return result

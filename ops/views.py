@@ -44,6 +44,7 @@ PERMUTE_DIMS = register(
         infer_dtype=first_dtype,
         kernel=lambda x, axes: x.transpose(axes),
         index_map=_permuted_index,
+        grad=lambda g, y, x, axes: permute_dims(g, inverse_permutation(axes)),
         write_back=lambda x, new, axes: permute_dims(new, inverse_permutation(axes)),
         samples=[
             Sample((2, 3, 19), axes=(2, 0, -2)),
@@ -107,6 +108,7 @@ BROADCAST_TO = register(
         infer_dtype=first_dtype,
         kernel=lambda x, shape: np.broadcast_to(x, shape),
         index_map=lambda index, x, unravel, shape: broadcast_index(index, x.shape),
+        grad=lambda g, y, x, shape: g,
         samples=[Sample((3, 1), shape=(2, 3, 19)), Sample((), shape=()), Sample((1,), shape=(0,))],
     )
 )

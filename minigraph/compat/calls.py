@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.table import COVERED, NotCovered
-from minigraph.core import context
+from minigraph.core import context, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError, Error, ShapeError, TraceError
+from minigraph.core.errors import DTypeError, Error, GradientError, ShapeError, TraceError
 from minigraph.core.explain import explain_call, name_caller
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, eager, traced
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, eager, released, traced
 from minigraph.core.writes import assign, store_result
 
 _PACKAGES = ("", "linalg.", "fft.", "lib.stride_tricks.")
@@ -106,8 +106,15 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
     def data(value: Any) -> Any:
         if not isinstance(value, Tensor):
             return value
+        if tape.is_tracked(value) and context.gradients.get():
+            raise GradientError(
+                located(
+                    f"{title} is not covered, so no gradient passes through it.\n  Write it with "
+                    "functions that are, or call it on mg.stop_gradient(x)."
+                )
+            )
         try:
-            array = data_of(value, title)
+            array = released(value, title)
         except TraceError:
             raise TraceError(
                 located(

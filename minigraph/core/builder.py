@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from minigraph.core import tape
 from minigraph.core.attrs import exact_key, sizes_in
 from minigraph.core.cells import Cell, Place, View
 from minigraph.core.conditions import Condition, require_equal
-from minigraph.core.context import conditions, quietly, setting
+from minigraph.core.context import conditions, gradients, quietly, setting
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, Error, ShapeError, TraceError
 from minigraph.core.folding import foldable
@@ -24,8 +26,22 @@ from minigraph.core.source import Location, user_location
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.state import LiveState, State, StateUse
 
+if TYPE_CHECKING:
+    from minigraph.core.autodiff.leaves import Leaf
+
 # What a value depends on at most.
 _CONSTANTS, _PEEKABLE, _RUN_TIME = range(3)
+
+
+class Binding(NamedTuple):
+    """A variable that a trace read, and what it was bound to."""
+
+    name: str
+    read: Callable[[], Any]
+    value: Any
+
+    def holds(self) -> bool:
+        return self.read() is self.value
 
 
 class Builder:
@@ -46,6 +62,11 @@ class Builder:
         # Inputs whose present value Python may look at, and those that it has looked at.
         self.peekable: dict[Value, Array] = {}
         self.peeked: set[Value] = set()
+        # Every value that a leaf has held here, and the values that `grad` is differentiating.
+        self.leaf_values: dict[Value, Leaf] = {}
+        self.watched: set[Value] = set()
+        # What Python read while recording, such as a flag. A jit trace holds while they do.
+        self.bindings: list[Binding] = []
         self.views: weakref.WeakSet[View] = weakref.WeakSet()
         self._fed_symbols: set[Hashable] = set()
         self._dependence: dict[Value, int] = {}
@@ -87,8 +108,22 @@ class Builder:
             name = None if self.depth else f"state#{len(self.states)}"
             value = Value(spec_of(state.shape, state.dtype), name)
             cell = Cell(self, value, ordered=state._array.flags.c_contiguous)
+            if state._lock is None:
+                cell.read_only = "it was computed outside the trace, and has a gradient"
+            if state._leaf and state._leaf.wanted:
+                self.add_leaf(cell, state._leaf)
+            wanted = partial(tape.is_tracked, state)
+            self.bindings.append(Binding("requires_grad", wanted, wanted()))
             self.states[id(state)] = StateUse(state, value, cell)
         return self.states[id(state)].cell
+
+    def add_leaf(self, cell: Cell, leaf: Leaf) -> None:
+        cell.leaf = self.leaf_values[cell.value] = leaf
+
+    def watch(self, value: Value) -> None:
+        """Note an input of `grad`. Neither it nor what follows from it counts as a constant."""
+        self.watched.add(value)
+        self._dependence[value] = max(self._depends_on(value), _PEEKABLE)
 
     def constant(self, array: Array) -> Value:
         """A snapshot of `array`. One that is used again unchanged is stored once."""
@@ -105,7 +140,10 @@ class Builder:
         outputs = tuple([self._new_value(spec) for spec in call.results])
         where = location or user_location()
         binds = any(v.spec is not spec for v, spec in zip(outputs, call.results, strict=True))
-        node = Node(op, tuple(inputs), call.attrs, outputs, where, call.conditions, sized_by, binds)
+        extras = call.conditions, sized_by, binds, gradients.get()
+        node = Node(op, tuple(inputs), call.attrs, outputs, where, *extras)
+        if self.watched and node.tracked and not self.watched.isdisjoint(inputs):
+            self.watched.update(value for value in outputs if value.dtype.kind not in "biu")
         dependence = max(map(self._depends_on, node.needs), default=_CONSTANTS)
         if self.folds and dependence == _CONSTANTS and (folded := self._fold(node)):
             return folded

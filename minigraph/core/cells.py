@@ -15,6 +15,7 @@ from minigraph.core.registry import Op
 from minigraph.core.source import located
 
 if TYPE_CHECKING:
+    from minigraph.core.autodiff.leaves import Leaf
     from minigraph.core.builder import Builder
 
 
@@ -23,7 +24,16 @@ class RegionWriteError(TraceError, WriteError):
 
 
 class Cell:
-    __slots__ = ("builder", "doubtful", "ordered", "read_only", "spoiled", "value", "version")
+    __slots__ = (
+        "builder",
+        "doubtful",
+        "leaf",
+        "ordered",
+        "read_only",
+        "spoiled",
+        "value",
+        "version",
+    )
 
     def __init__(
         self, builder: Builder, value: Value, *, ordered: bool = True, read_only: str = ""
@@ -36,6 +46,7 @@ class Cell:
         # Cells, this one among them, that may or may not be the same memory.
         self.doubtful: list[Cell] | None = None
         self.spoiled = False
+        self.leaf: Leaf | None = None
 
     @property
     def cell(self) -> Cell:
@@ -131,6 +142,8 @@ def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]
 def store(cell: Cell, value: Value) -> None:
     """Give the whole of a cell a new value."""
     cell.value, cell.version = value, cell.version + 1
+    if cell.leaf:
+        cell.builder.add_leaf(cell, cell.leaf)
     for other in cell.doubtful or ():
         other.spoiled = other is not cell
     cell.doubtful = None

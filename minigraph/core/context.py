@@ -12,6 +12,7 @@ import numpy as np
 if TYPE_CHECKING:
     from minigraph.core.builder import Builder
     from minigraph.core.conditions import Condition
+    from minigraph.core.source import Location
 
 T = TypeVar("T")
 
@@ -25,6 +26,14 @@ conditions: contextvars.ContextVar[list[Condition] | None] = contextvars.Context
 profile: contextvars.ContextVar[Mapping[str, tuple[str, ...]] | None] = contextvars.ContextVar(
     "profile", default=None
 )
+# Whether ops pass gradients back. False under `no_grad`.
+gradients: contextvars.ContextVar[bool] = contextvars.ContextVar("gradients", default=True)
+# While `grad` runs a function: the graph that it records in, if any, and where it began.
+differentiating: contextvars.ContextVar[tuple[Builder | None, int] | None] = contextvars.ContextVar(
+    "differentiating", default=None
+)
+# The line to blame in place of the caller's: in a backward pass, that of the forward op.
+location: contextvars.ContextVar[Location | None] = contextvars.ContextVar("location", default=None)
 # The running executor's limit on threads. None means the default.
 threads: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context, regions
+from minigraph.core import context, regions, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array, cast, number_as_array
 from minigraph.core.builder import Builder
@@ -14,11 +14,9 @@ from minigraph.core.errors import TraceError
 from minigraph.core.explain import explain
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.inference import Call, check_profile, infer
-from minigraph.core.ir import Value
 from minigraph.core.kernels import run_kernel
 from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import Size
-from minigraph.core.state import State
 from minigraph.core.tensor import (
     ARRAY,
     NUMPY_SCALAR,
@@ -52,7 +50,12 @@ def dispatch(
         call = _infer_call(op, operands, attrs)
         if (builder := context.builder.get()) is not None:
             return _record(builder, op, operands, call)
-        return context.quietly(_run, op, operands, call, wanted)
+        if context.gradients.get() and any(map(tape.is_tracked, operands)):
+            return _run_taped(op, operands, call)
+        results, _ = context.quietly(_run, op, operands, call, wanted)
+        if op.kind == "view":
+            _note_view(op, operands[0], call, results[0])
+        return results
     except Exception as error:
         explain(error, op.name, zip(op.roles(len(operands)), operands, strict=False))
         raise
@@ -98,9 +101,34 @@ def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -
     return call
 
 
+def _note_view(op: Op, operand: Any, call: Call, result: Any) -> bool:
+    """Tell the tape that a result is its operand's memory, if it is: a reshape may copy."""
+    shares = isinstance(operand, Tensor) and np.may_share_memory(operand._array, result._array)
+    if shares:
+        tape.note_view(result, operand, op, call.attrs)
+    return shares
+
+
+def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
+    with context.setting(context.profile, None):
+        operands = [
+            apply(get_op("astype"), x, dtype=dtype)
+            if tape.is_tracked(x) and x.dtype != dtype
+            else x
+            for x, dtype in zip(operands, call.dtypes, strict=True)
+        ]
+    # The rule may need an output that the caller does not.
+    results, arrays = context.quietly(_run, op, operands, call, None)
+    if op.kind == "view" and _note_view(op, operands[0], call, results[0]):
+        return results
+    if any(dt.within(spec.dtype, dt.INEXACT) for spec in call.results):
+        tape.record(op, call.attrs, operands, arrays, results)
+    return results
+
+
 def _run(
     op: Op, operands: Sequence[Operand], call: Call, wanted: Sequence[bool] | None
-) -> list[Tensor]:
+) -> tuple[list[Tensor], list[dt.Array]]:
     arrays = []
     for operand, dtype in zip(operands, call.dtypes, strict=True):
         if not isinstance(operand, Tensor):
@@ -113,7 +141,7 @@ def _run(
     return [
         eager(result, _form(op, spec.shape))
         for result, spec in zip(results, call.results, strict=True)
-    ]
+    ], arrays
 
 
 def _record(builder: Builder, op: Op, operands: Sequence[Operand], call: Call) -> list[Tensor]:
@@ -154,8 +182,8 @@ def place_in(builder: Builder, tensor: Tensor) -> Place:
     """What stands behind a tensor in the graph being built. An eager one becomes a constant."""
     if (place := tensor._place) and (reached := builder.reach(place)):
         return reached
-    if isinstance(tensor, State):
-        return builder.cell_of(tensor)
+    if tensor._live:
+        return builder.cell_of(tensor)  # type: ignore[arg-type]
     if (array := _left_over(tensor) if place else tensor._array) is None:
         raise _stray(tensor)
     value = builder.constant(array)

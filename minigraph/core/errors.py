@@ -52,6 +52,10 @@ class FeedShapeError(FeedError, ShapeError):
     """Fed sizes break a condition that could not be decided when the graph was built."""
 
 
+class GradientError(TraceError, RuntimeError):
+    """A gradient cannot be taken."""
+
+
 class RangeError(DTypeError, OverflowError):
     """A Python number does not fit the dtype that it must take."""
 

@@ -54,6 +54,8 @@ class Node(NamedTuple):
     sized_by: tuple[Value, ...] = ()
     # An output has a size that depends on the data, and so binds a new symbol.
     binds: bool = False
+    # It was not recorded under `no_grad`.
+    tracked: bool = True
 
     @property
     def needs(self) -> tuple[Value, ...]:

@@ -42,6 +42,7 @@ class RegionBuilder(Builder):
             raise TraceError(
                 f"regions are nested more than {MAX_DEPTH} deep; write a recursion as a loop"
             )
+        self.bindings = outer.bindings
         self.parameters: list[Value] = []
         self.results: list[Value] = []
         self.captured: dict[Value, Value] = {}  # by the outer value
@@ -59,6 +60,8 @@ class RegionBuilder(Builder):
             value = self.captured[source] = Value(source.spec)
             self._sources[value] = source
             self._dependence[value] = self.outer._depends_on(source)
+            if source in self.outer.watched:
+                self.watched.add(value)
             self._take_symbols(value)
         return self.captured[source]
 

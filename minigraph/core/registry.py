@@ -69,8 +69,12 @@ class Op:
     write_back: Callable[..., Any] | None = None
     # Any kind: (*tensors) -> the op written in other ops, which the native backend then fuses.
     lower: Callable[..., Any] | None = None
-    # (cotangent, output, *operands) -> one value for each operand.
+    # (cotangent, output, *operands) -> for each operand: its cotangent, None for zero, or a
+    # function that gives either and is called only if needed. Broadcasting and promotion are undone
+    # for it. With several outputs, the first two are tuples, with None for an unused output.
     grad: Callable[..., Any] | None = None
+    # The rule gets tuples even for one output, and `needed`, a flag for each operand.
+    grad_takes_all: bool = False
 
     # The most that a real result is off, in units in the last place. 0 is exact; None depends on
     # the data, as `doc` then says.

@@ -5,6 +5,8 @@ import sys
 from types import FrameType
 from typing import NamedTuple
 
+from minigraph.core import context
+
 _LIBRARY = ("minigraph.", "numpy.")
 _DEMO = "minigraph.demo"  # which is a user's program
 
@@ -12,9 +14,11 @@ _DEMO = "minigraph.demo"  # which is a user's program
 class Location(NamedTuple):
     file: str
     line: int
+    gradient_of: str = ""  # the op at that line, if this is a part of its gradient
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        during = f", in the gradient of {self.gradient_of}" if self.gradient_of else ""
+        return f"{self.file}:{self.line}{during}"
 
     def quote(self) -> str:
         """The location, and the line's text where the file can be read."""
@@ -33,6 +37,8 @@ def user_frame() -> tuple[FrameType, int]:
 
 
 def user_location() -> Location:
+    if blamed := context.location.get():
+        return blamed
     frame, _ = user_frame()
     return Location(frame.f_code.co_filename, frame.f_lineno)
 

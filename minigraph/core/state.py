@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minigraph.core import tape
 from minigraph.core.cells import Cell
 from minigraph.core.dtypes import Array
 from minigraph.core.ir import Value
@@ -20,13 +21,12 @@ from minigraph.core.tensor import ARRAY, Tensor
 class State(Tensor):
     """A tensor whose present data each run of a graph reads. It takes over `array`."""
 
-    __slots__ = ("_lock",)
+    __slots__ = ()
     _array: Array
-    _live = True
 
     def __init__(self, array: Array) -> None:
         self._array, self._place, self._form = array, None, ARRAY
-        self._lock = threading.RLock()
+        self._alias, self._leaf, self._lock = None, None, threading.RLock()
 
 
 class StateUse(NamedTuple):
@@ -64,6 +64,7 @@ class LiveState:
             results = run({value: state._array for value, state in self.read.items()})
             fetched = len(results) - len(self.written)
             for state, array in zip(self.written, results[fetched:], strict=True):
+                tape.before_write(state)
                 np.copyto(state._array, array)
         return results[:fetched]
 

@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from minigraph.core import context
+from minigraph.core import context, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.cells import Place
 from minigraph.core.dtypes import Array, DType
-from minigraph.core.errors import CallError, DTypeError, ShapeError, TraceError
+from minigraph.core.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Dim, product, same
 from minigraph.core.source import located
+
+if TYPE_CHECKING:
+    from minigraph.core.autodiff.leaves import Leaf
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,16 +35,23 @@ class Tensor:
     Make one with `asarray`, `input` or any other function.
     """
 
-    __slots__ = ("__weakref__", "_array", "_form", "_place")
+    __slots__ = ("__weakref__", "_alias", "_array", "_form", "_leaf", "_lock", "_place")
     _array: Array | None
     _place: Place | None
     _form: int
-    _live = False  # whether graphs capture it by reference: see `State`
+    _alias: tape.Alias | None  # an eager tensor's memory, once a view or the tape has used it
+    _leaf: Leaf | None
+    _lock: Any  # only a tensor that graphs may write to by reference has one: see `State`
 
     __array_priority__ = 100  # so that `array + tensor` comes to us
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise CallError(located("a Tensor is made by mg.asarray(data), not by mg.Tensor(data)"))
+
+    @property
+    def _live(self) -> bool:
+        """Whether graphs capture it by reference. A snapshot would lose its gradient."""
+        return self._lock is not None or tape.is_tracked(self)
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -70,19 +80,19 @@ class Tensor:
 
     def numpy(self) -> Array:
         """The data as a NumPy array, which shares the tensor's memory."""
-        return data_of(self, "x.numpy()").view()
+        return released(self, "x.numpy()").view()
 
     def tolist(self) -> Any:
-        return data_of(self, "x.tolist()").tolist()
+        return released(self, "x.tolist()").tolist()
 
     def item(self) -> Any:
-        return _number(self, "x.item()")
+        return _number(self, "x.item()", released)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(data_of(self, "NumPy").view(), dtype, copy=copy)
+        return np.array(released(self, "NumPy").view(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return data_of(self, "DLPack").__dlpack__(**options)
+        return released(self, "DLPack").__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (1, 0)  # DLPack's code for the CPU, and its first device
@@ -94,10 +104,10 @@ class Tensor:
         return int(_number(self, "int(x)"))
 
     def __float__(self) -> float:
-        return float(_number(self, "float(x)"))
+        return float(_number(self, "float(x)", released))
 
     def __complex__(self) -> complex:
-        return complex(_number(self, "complex(x)"))
+        return complex(_number(self, "complex(x)", released))
 
     def __index__(self) -> int:
         if self.ndim or not dt.within(self.dtype, dt.INTEGER):
@@ -141,7 +151,8 @@ class Tensor:
         shown = self._array.astype(np.float32) if self.dtype.kind == "V" else self._array
         text = np.array2string(shown, separator=", ", prefix="Tensor(")
         shape = f"shape={self.shape}, " if "..." in text or not shown.size else ""
-        return f"Tensor({text}, {shape}dtype={self.dtype})"
+        tracked = ", requires_grad=True" if self._lock is None and tape.is_tracked(self) else ""
+        return f"Tensor({text}, {shape}dtype={self.dtype}{tracked})"
 
     if TYPE_CHECKING:
         # The operators and the other methods are attached by the ops that they call.
@@ -163,12 +174,14 @@ class Tensor:
 def eager(array: Array, form: int = ARRAY) -> Tensor:
     tensor = object.__new__(Tensor)
     tensor._array, tensor._place, tensor._form = array, None, form
+    tensor._alias = tensor._leaf = tensor._lock = None
     return tensor
 
 
 def traced(place: Place, form: int = ARRAY) -> Tensor:
     tensor = object.__new__(Tensor)
     tensor._array, tensor._place, tensor._form = None, place, form
+    tensor._alias = tensor._leaf = tensor._lock = None
     return tensor
 
 
@@ -223,8 +236,28 @@ def data_of(tensor: Tensor, use: str) -> Array:
     )
 
 
-def _number(tensor: Tensor, use: str) -> Any:
-    data = data_of(tensor, use)
+def released(tensor: Tensor, use: str) -> Array:
+    """The data, for code that gradients cannot follow. Inside `grad` that would lose them."""
+    if (differentiating := context.differentiating.get()) and context.gradients.get():
+        if place := tensor._place:
+            loses = place.read() in place.cell.builder.watched
+        else:
+            origin = tensor._alias and tensor._alias.memory.origin
+            loses = bool(
+                origin and not differentiating[0] and origin.step.time >= differentiating[1]
+            )
+        if loses:
+            raise GradientError(
+                located(
+                    f"{use} would cut a tensor off from its gradient.\n  tensor: {describe(tensor)}"
+                    "\n  Use mg or np functions on it; or, to look at it, mg.stop_gradient(x)."
+                )
+            )
+    return data_of(tensor, use)
+
+
+def _number(tensor: Tensor, use: str, read: Callable[[Tensor, str], Array] = data_of) -> Any:
+    data = read(tensor, use)
     if not same(data.size, 1):
         raise ShapeError(located(f"{use} needs a single value, but got {describe(tensor)}"))
     return data.item()

@@ -6,9 +6,10 @@ import numpy as np
 
 from minigraph.core import cells, context
 from minigraph.core import dtypes as dt
+from minigraph.core.autodiff.taping import LEAF_WRITTEN, note_write
 from minigraph.core.cells import Cell, View
 from minigraph.core.dispatch import dispatch, place_in
-from minigraph.core.errors import DTypeError, WriteError
+from minigraph.core.errors import DTypeError, GradientError, WriteError
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.ir import Value
 from minigraph.core.registry import get_op
@@ -25,9 +26,17 @@ def assign(target: Tensor, value: Tensor) -> None:
             array = data_of(target, "a write")
             if not array.flags.writeable:
                 raise WriteError("the target is read-only")
-            np.copyto(array, data_of(value, "a write"))
-        else:
-            cells.write(place_in(builder, target), place_in(builder, value).read(), _write_back)
+            source = data_of(value, "a write")
+            note_write(target, value)
+            np.copyto(array, source)
+            return
+        place = place_in(builder, target)
+        if (leaf := place.cell.leaf) and context.gradients.get() and not leaf.updatable:
+            raise GradientError(LEAF_WRITTEN)
+        with context.setting(context.gradients, context.gradients.get() and not leaf):
+            if leaf:
+                [value] = dispatch(get_op("stop_gradient"), [value], {})
+            cells.write(place, place_in(builder, value).read(), _write_back)
 
 
 def _write_back(view: View, value: Value) -> Value:

@@ -16,9 +16,11 @@ from minigraph.core.functions import public
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, eager, traced
+from minigraph.core.tensor import Tensor, data_of, eager, traced
 from minigraph.executor.executor import Executor
+from minigraph.executor.feeds import bind_feed
 from minigraph.front.inlining import inline
+from minigraph.front.taped_runs import TapedRun
 from minigraph.look.drawable import Drawable
 from minigraph.look.text import dump
 
@@ -76,11 +78,20 @@ class Graph(Recorded, Drawable):
         results: Sequence[Any]
         if (builder := context.builder.get()) is not None:
             results = inline(builder, self._builder, feed)
-        else:
+        elif not any(isinstance(each, Tensor) for each in feed.values()):
             results = Executor().run(self, feed)
-            if any(isinstance(each, Tensor) for each in feed.values()):
-                results = [eager(result) for result in results]
+        else:
+            results = self._run_taped(feed)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _run_taped(self, feed: Mapping[str, Any]) -> list[Tensor]:
+        data = {n: data_of(x, "a feed") if isinstance(x, Tensor) else x for n, x in feed.items()}
+        inputs = self._builder.inputs
+        if data.keys() != inputs.keys():
+            return [eager(result) for result in Executor().run(self, feed)]
+        arrays, _ = bind_feed(inputs, (), set(), data)
+        run = TapedRun(self._builder, [feed[name] for name in inputs], list(arrays.values()))
+        return run.record(Executor().run(self, data))
 
     def _subject(self) -> tuple[Block, list[str]]:
         builder = self._builder

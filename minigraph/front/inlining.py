@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core import context
 from minigraph.core.attrs import with_sizes
 from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell, store
@@ -32,7 +33,8 @@ def inline(builder: Builder, callee: Builder, feed: Mapping[str, Any]) -> list[T
     values |= {use.initial: builder.cell_of(use.state).read() for use in uses}
     for node in tuple(callee.nodes):
         attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-        outputs = builder.emit(node.op, replaced(node.inputs, values), attrs, node.location)
+        with context.setting(context.gradients, context.gradients.get() and node.tracked):
+            outputs = builder.emit(node.op, replaced(node.inputs, values), attrs, node.location)
         values.update(zip(node.outputs, outputs, strict=True))
         if node.binds:
             sizes = sizes_from(node.outputs, outputs) | sizes

@@ -13,7 +13,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from minigraph.core import context, trees
+from minigraph.core import context, tape, trees
 from minigraph.core.arrays import as_array
 from minigraph.core.attrs import exact_key
 from minigraph.core.dtypes import Array
@@ -22,12 +22,15 @@ from minigraph.core.explain import describe, explain
 from minigraph.core.source import located, user_frame
 from minigraph.core.spec import spec_of
 from minigraph.core.state import LiveState
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, with_form
+from minigraph.core.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front.checking import check_against_plain
 from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
+from minigraph.front.parameter import Parameter
+from minigraph.front.taped_runs import TapedRun
 from minigraph.front.tracing import Arguments, Recording, Returned, Stand, is_array, record
 from minigraph.front.unrolling import warn_if_unrolled
 from minigraph.front.viewing.viewer import Transparent, Viewer
@@ -53,22 +56,25 @@ class _Call:
             except Error as error:
                 explain(error, f"argument {self.arguments.names(function)[position]!r}", [])
                 raise
+            self.tensors |= isinstance(leaf, Tensor)
             if array is None:
                 self.parts.append(exact_key(leaf))
                 continue
             self.arrays[position], self.forms[position] = array, form
             self.parts.append((array.shape, array.dtype, form, array.flags.c_contiguous))
-            self.tensors |= isinstance(leaf, Tensor)
 
     def key(self) -> Hashable:
         profile = context.profile.get()
-        return self.arguments.tree, profile and tuple(profile.items()), *self.parts
+        settings = profile and tuple(profile.items()), context.gradients.get()
+        return self.arguments.tree, settings, *self.parts
 
     def values_of(self, positions: Sequence[int]) -> tuple[bytes, ...]:
         return tuple([self.arrays[position].tobytes() for position in positions])
 
 
 def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
+    if isinstance(leaf, Parameter):
+        return None, ARRAY  # captured by reference, as if it were a global
     if isinstance(leaf, Tensor):
         return data_of(leaf, "a jit function called outside that trace"), leaf._form
     if isinstance(leaf, np.ndarray) or is_array(leaf):
@@ -118,6 +124,10 @@ class Jitted(Transparent):
         state = trace.program.state
         if state.read and (state.written or recording.written):
             self._check_apart_from_state(call, recording, state)
+        tensors = call.tensors or context.differentiating.get() is not None
+        if tensors:
+            given = [leaves[position] for position in recording.inputs]
+            run = TapedRun(recording.graph._builder, given, list(arrays.values()))
         if self._check:
             # Both must start from the same state, which then advances once.
             with state.undone():
@@ -125,18 +135,22 @@ class Jitted(Transparent):
             check_against_plain(self._function, call.arguments, recording, outputs)
         else:
             outputs = context.quietly(trace.program.run, arrays, {})
+        results: Sequence[Any] = run.record(outputs) if tensors else outputs
         for position, output in recording.written.items():
-            np.copyto(np.asarray(leaves[position]), outputs[output])
+            if isinstance(leaves[position], Tensor):
+                assign(leaves[position], results[output])
+            else:
+                np.copyto(np.asarray(leaves[position]), outputs[output])
 
         def result(item: Any) -> Any:
             if type(item) is not Returned:
                 return item
             if item.argument is not None:
                 return leaves[item.argument]
-            array = outputs[item.output]
-            if item.form == PYTHON_NUMBER:
-                return array.item()
-            return eager(array, item.form) if call.tensors else array
+            found = results[item.output]
+            if item.form == PYTHON_NUMBER and not tape.is_tracked(found):
+                return found.item()
+            return with_form(found, item.form) if tensors else found
 
         returned, edits = trees.unflatten(recording.tree, map(result, recording.results))
         if edits:
@@ -232,7 +246,11 @@ class Jitted(Transparent):
 
     def _check_writable(self, call: _Call, recording: Recording) -> None:
         leaves = call.arguments.leaves
-        held = {i: np.asarray(leaves[i]) for i in call.arrays if call.forms[i] == ARRAY}
+        held = {
+            i: array if isinstance(leaves[i], Tensor) else np.asarray(leaves[i])
+            for i, array in call.arrays.items()
+            if call.forms[i] == ARRAY
+        }
         for position in recording.written:
             target = held[position]
             others = [

@@ -9,6 +9,7 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import trees
 from minigraph.core.arrays import as_array, refuse_labelled
+from minigraph.core.builder import Binding
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor, place_in
 from minigraph.core.errors import CallError, TraceError
@@ -21,8 +22,9 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, traced
 from minigraph.front.containers import Snapshot
 from minigraph.front.graph import Graph
+from minigraph.front.parameter import Parameter
 from minigraph.front.unrolling import warn_if_unrolled
-from minigraph.front.viewing.viewer import Binding, Viewer
+from minigraph.front.viewing.viewer import Viewer
 
 
 class Arguments(NamedTuple):
@@ -158,7 +160,7 @@ def record(
         outputs += [(f"{names[position]} (written)", value) for position, value in changed.items()]
         for label, (_, value) in zip(_distinct([n for n, _ in outputs]), outputs, strict=True):
             builder.add_output(label, value)
-    return Recording(graph, inputs, tree, results, written, bindings)
+    return Recording(graph, inputs, tree, results, written, bindings + builder.bindings)
 
 
 def _is_numeric_array(result: Any) -> bool:
@@ -192,6 +194,8 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
         raise CallError(f"expected a function to trace, not {describe(fn)}")
     arguments, stands = Arguments.of(args, kwargs), {}
     for position, leaf in enumerate(arguments.leaves):
+        if isinstance(leaf, Parameter):
+            continue
         if isinstance(leaf, Spec):
             stands[position] = Stand(leaf)
         elif isinstance(leaf, Tensor | np.ndarray) and is_array(leaf):

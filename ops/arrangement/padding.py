@@ -18,9 +18,9 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import full
+from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
 from minigraph.ops.shapes import first_dtype
-from minigraph.ops.indexing.slicing import UPDATE_SLICE
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 

@@ -9,7 +9,7 @@ from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.builder import Builder
-from minigraph.core.dispatch import cast_value, kind_of
+from minigraph.core.dispatch import kind_of
 from minigraph.core.errors import DTypeError, ShapeError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
@@ -18,6 +18,7 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import same, substitute, symbols_in
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
+from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control import passing
 
 
@@ -99,7 +100,8 @@ def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operand
             passing.mismatch(error, of_a_number=PYTHON_NUMBER in (a._form, b._form))
             dtype = dt.common(kind_of(a), kind_of(b))
             for branch in (first, second):
-                branch.results[i] = cast_value(branch, branch.results[i], dtype)
+                if (result := branch.results[i]).dtype != dtype:
+                    [branch.results[i]] = branch.emit(ASTYPE, [result], {"dtype": dtype})
     regions = {"if_true": first, "if_false": second}
     leading = [passing.value_of(builder, pred)]
     outputs = append_with_regions(builder, COND, regions, [], leading=leading)

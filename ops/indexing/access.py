@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from minigraph.core import context
+from minigraph.core import context, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import WriteError
@@ -95,7 +95,8 @@ def _as_choice(selection: Selection, value: Tensor) -> Tensor | None:
 def _write(selection: Selection, value: Tensor, mode: str) -> None:
     indices, attrs = selection.indices()
     operands, attrs = [selection.view, value, *indices], attrs | {"mode": mode}
-    if context.builder.get() is not None:
+    taped = context.gradients.get() and any(map(tape.is_tracked, operands))
+    if taped or context.builder.get() is not None:
         assign(selection.view, apply(SCATTER, *operands, **attrs))
         return
     # In place, so that the write costs the selection and not the array.
@@ -104,6 +105,7 @@ def _write(selection: Selection, value: Tensor, mode: str) -> None:
         call = infer(SCATTER, [a.shape for a in arrays], [a.dtype for a in arrays], attrs)
         if not arrays[0].flags.writeable:
             raise WriteError("the target is read-only")
+        tape.before_write(selection.view)
         context.quietly(lambda: scatter_into(*arrays, **call.attrs))
     except Exception as error:
         explain(error, SCATTER.name, zip(SCATTER.roles(len(operands)), operands, strict=True))

@@ -75,7 +75,7 @@ class Flat:
         target, key = self._located(key)
         shape = () if same(values.size, 1) else getitem(target, key).shape
         setitem(target, key, cycled(values, shape))
-        if target._array is not None and not np.may_share_memory(target._array, self.base.numpy()):
+        if target._array is not None and not np.may_share_memory(target._array, self.base._array):
             assign(self.base, apply(RESHAPE, target, shape=self.base.shape))
 
     def _located(self, key: Any) -> tuple[Tensor, Any]:

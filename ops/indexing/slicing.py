@@ -11,6 +11,7 @@ from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply
 from minigraph.core.errors import AttrError, BoundsError, DTypeError
 from minigraph.core.explain import describe
+from minigraph.core.functions import FUNCTIONS
 from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, Size, maximum, minimum, never_negative
@@ -137,6 +138,7 @@ SLICE = register(
         infer_dtype=first_dtype,
         kernel=lambda x, key: x[(*key, ...)],
         index_map=_sliced_index,
+        grad=lambda g, y, x, key: apply(UPDATE_SLICE, FUNCTIONS["zeros_like"](x), g, key=key),
         write_back=lambda x, new, key: apply(UPDATE_SLICE, x, new, key=key),
         samples=[
             Sample((5, 41), key=np.s_[1:-1, ::-2]),
@@ -169,6 +171,10 @@ UPDATE_SLICE: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, value, key: _overwrite_slice(x.copy(), value, key=key),
         overwriting_kernel=_overwrite_slice,
+        grad=lambda g, y, x, value, key: (
+            lambda: apply(UPDATE_SLICE, g, 0, key=key),
+            lambda: apply(SLICE, g, key=key),
+        ),
         samples=[Sample((5, 7), (4,), key=np.s_[1:-1, ::-2]), Sample((3,), (), key=-1)],
     )
 )

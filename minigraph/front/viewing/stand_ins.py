@@ -55,7 +55,7 @@ class _Function(StandIn):
 
     def _call(self, real: Any, args: Any, kwargs: Any) -> Any:
         args, kwargs = mapped(real_of, (args, kwargs))
-        if context.builder.get() is None:
+        if context.builder.get() is None and context.differentiating.get() is None:
             return real(*args, **kwargs)
         if any(True for _ in tensors_in((args, kwargs))):
             return call_numpy(self._name, real, args, kwargs)
@@ -124,9 +124,8 @@ def stand_in_for(value: Any) -> Any:
     owner: Any = getattr(value, "__self__", None)
     if _is_generator(owner):
         return value if value.__name__ in _NO_DRAWS else _Draw(value)
-    method: Any = value
-    if isinstance(owner, np.ufunc):
-        return _Function(value, f"{owner.__name__}.{method.__name__}")
+    if owner is not None and isinstance(owner, np.ufunc):
+        return _Function(value, f"{owner.__name__}.{value.__name__}")
     if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
         return _Function(value, value.__name__)
     routine = hasattr(value, "__name__") and _from_numpy(getattr(value, "__module__", None))

@@ -9,34 +9,24 @@ import sys
 import types
 import typing
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from minigraph.compat.calls import mapped
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array
+from minigraph.core.builder import Binding
 from minigraph.core.errors import Error, TraceError
 from minigraph.core.tensor import ARRAY, Tensor, constant_data, eager
 from minigraph.front.viewing.namespaces import Globals
 from minigraph.front.viewing.proxies import Proxy, proxied, proxy_for
 from minigraph.front.viewing.stand_ins import real_of, stand_in_for
 
-_ATOMS = {int, float, complex, bool, str, bytes, type(None), Tensor}
+_ATOMS = {int, float, complex, bool, str, bytes, type(None)}
 _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _GONE = object()
-
-
-class Binding(NamedTuple):
-    """A global or closure variable that a trace read, and what it was bound to."""
-
-    name: str
-    read: Callable[[], Any]
-    value: Any
-
-    def holds(self) -> bool:
-        return self.read() is self.value
 
 
 def _contents(cell: types.CellType) -> Any:
@@ -79,7 +69,12 @@ class Viewer:
         return value
 
     def view(self, value: Any, *, made_here: bool = False) -> Any:
-        if type(value) in _ATOMS or id(value) in self._originals or not self._open:
+        if (
+            type(value) in _ATOMS
+            or issubclass(type(value), Tensor)
+            or id(value) in self._originals
+            or not self._open
+        ):
             return value
         if id(value) not in self._views:
             self._views[id(value)] = (value, value)  # for a container that holds itself

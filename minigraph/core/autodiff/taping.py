@@ -1,0 +1,64 @@
+"""Putting on the eager tape what is not a call of one op: a write, and a run of a whole graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from minigraph.core import context, tape
+from minigraph.core.dispatch import dispatch
+from minigraph.core.errors import GradientError
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.registry import Op
+from minigraph.core.state import State
+from minigraph.core.tape import Alias, Origin, Step
+from minigraph.core.tensor import Tensor
+
+LEAF_WRITTEN = (
+    "a tensor with requires_grad=True cannot be written in place, as its gradient would have two "
+    "meanings; write to a copy, or update it under mg.no_grad()"
+)
+
+
+def unlisted_op(name: str, grad: Any) -> Op:
+    """A record for a step that only ever stands on the tape."""
+    never: Any = None
+    return Op(
+        name=name,
+        operands=("*operands",),
+        infer_shape=never,
+        infer_dtype=never,
+        kernel=never,
+        grad=grad,
+        grad_takes_all=True,
+    )
+
+
+def _write_rule(given: Any, outputs: Any, *_: Tensor, views: Sequence[Alias], needed: Any) -> Any:
+    """The written part of the cotangent goes to the value, and the rest to what was there."""
+    parts = [given[0]]
+    for view in views:
+        parts += dispatch(view.op, parts[-1:], view.attrs)  # type: ignore[arg-type]
+
+    def rest() -> Tensor:
+        cleared = FUNCTIONS["zeros_like"](parts[-1])
+        for view, parent in zip(views[::-1], parts[-2::-1], strict=True):
+            cleared = view.op.write_back(parent, cleared, **view.attrs)  # type: ignore[union-attr,misc,arg-type]
+        return cleared
+
+    return rest if views else None, parts[-1]
+
+
+_WRITE = unlisted_op("a write", _write_rule)
+
+
+def note_write(target: Tensor, value: Tensor) -> None:
+    """Call this just before `value` is copied into `target`, both of them eager."""
+    if context.gradients.get() and any(map(tape.is_tracked, (target, value))):
+        alias = tape.alias_of(target)
+        memory = alias.memory
+        if leaf := (memory.origin and memory.origin.step.leaf) or target._leaf:
+            if not leaf.updatable and leaf.wanted:
+                raise GradientError(LEAF_WRITTEN)
+        elif not isinstance(target, State):
+            inputs, specs = [memory.origin, tape.origin_of(value)], [memory.spec, alias.spec]
+            memory.origin = Origin(Step(_WRITE, {"views": alias.views()}, inputs, specs, specs[:1]))
+    tape.before_write(target)
