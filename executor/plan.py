@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from minigraph.core.ir import Block
+from minigraph.executor.native_step import NativeStep
 from minigraph.executor.program import Program
 from minigraph.executor.steps import NumpyStep, Step
 from minigraph.look.drawable import Cluster, Drawable
@@ -79,15 +80,26 @@ def _count(number: int, noun: str) -> str:
 
 
 def _title(step: Step) -> str:
-    if step.backend == "native":
-        return f"native kernel of {_count(len(step.nodes), 'op')}; it ends because {step.reason}"
+    if isinstance(step, NativeStep):
+        title = f"native kernel of {_count(len(step.nodes), 'op')}"
+        if len(step.stages) > 1:
+            banded = "" if step.rows is None else f", which run on bands of the {step.rows} rows"
+            title += f" in {len(step.stages)} stages{banded}"
+        return f"{title}; it ends because {step.reason}"
     if step.regions:
         return f"{step.nodes[0].op}, which runs the steps below"
     return f"numpy {step.nodes[0].op}" + (f"; not fused: {step.reason}" if step.reason else "")
 
 
 def _details(step: Step, names: Names) -> Iterator[str]:
-    yield from map(names.node_line, step.nodes)
+    if isinstance(step, NativeStep) and len(step.stages) > 1:
+        for number, (group, _) in enumerate(step.stages, 1):
+            yield f"stage {number}" + (
+                f"; it ends because {group.reason}" if number < len(step.stages) else ""
+            )
+            yield from (f"    {names.node_line(node)}" for node in group.nodes())
+    else:
+        yield from map(names.node_line, step.nodes)
     if isinstance(step, NumpyStep) and step.nodes[0].op.skips_outputs:
         for value, wanted in zip(step.outputs, step.wanted, strict=True):
             if not wanted:

@@ -16,6 +16,7 @@ from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
 from minigraph.core.state import LiveState
 from minigraph.executor.loops.fusion import Unfused, fuse
+from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.native_step import NativeStep
 from minigraph.executor.passes import PASSES
 from minigraph.executor.passes.dead_code import remove_dead_code
@@ -43,11 +44,7 @@ class Program:
             block = each(block)
         self.block, self.backend, self.threads = block, backend, threads
         used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
-        parts = fuse(block) if backend == "native" else [Unfused(n, "") for n in block.nodes]
-        inner = partial(Program, backend=backend, threads=threads)
-        steps = [
-            NumpyStep(*p, used, inner) if isinstance(p, Unfused) else NativeStep(p) for p in parts
-        ]
+        steps = _steps(block, backend, used, partial(Program, backend=backend, threads=threads))
         self.waves = schedule(steps, block.outputs, threads)
         self._constants = {value: value.constant for value in used if value.constant is not None}
 
@@ -115,6 +112,24 @@ class Program:
 
         pool.for_each(timed, wave.steps, self.threads if wave.side_by_side else 1)
         wave.side_by_side = sum(durations) - max(durations) > pool.NANOSECONDS_PER_THREAD
+
+
+def _steps(block: Block, backend: str, used: set[Value], inner: Any) -> list[Step]:
+    if backend != "native":
+        return [NumpyStep(node, "", used, inner) for node in block.nodes]
+    parts = list(in_runs(fuse(block)))
+    wanted = set(block.outputs)
+    for part in parts:
+        if isinstance(part, Unfused):
+            wanted.update(part.node.needs)
+        else:
+            read = {load.value for stage in part.stages for load in stage.nest.loads}
+            read.update(v for stage in part.stages for n in stage.group.nodes() for v in n.sized_by)
+            wanted |= read - part.made
+    return [
+        NumpyStep(*part, used, inner) if isinstance(part, Unfused) else NativeStep(part, wanted)
+        for part in parts
+    ]
 
 
 def _owners(steps: Sequence[Step], fetched: Sequence[Value]) -> list[str]:

@@ -1,5 +1,6 @@
 """Joining arrays."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from minigraph.core.conditions import require_equal
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import public
+from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, differ
 from minigraph.core.spec import Spec
@@ -34,6 +36,11 @@ def _joined_shape(first: Spec, *rest: Spec, axis: int) -> Shape:
     return tuple(shape)
 
 
+def _starts(*arrays: Spec, axis: int) -> list[Index]:
+    ends = itertools.accumulate((x.shape[axis] for x in arrays[:-1]), initial=0)
+    return [tuple(end if each == axis else 0 for each in range(arrays[0].ndim)) for end in ends]
+
+
 CONCAT = register(
     Op(
         name="concat",
@@ -44,6 +51,7 @@ CONCAT = register(
         infer_shape=_joined_shape,
         infer_dtype=first_dtype,
         kernel=lambda *arrays, axis: np.concatenate(arrays, axis),
+        placements=_starts,
         samples=[Sample((2, 3), (0, 3), (1, 3)), Sample((2, 3), (2, 19), axis=-1)],
     )
 )

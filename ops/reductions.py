@@ -18,6 +18,7 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops import reducers
 from minigraph.ops.elementwise import widening
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
@@ -104,6 +105,7 @@ SUM = reduction(
     _sum,
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
+    reducer=reducers.summing,
     grad=lambda g, y, x, axis, **_: with_axes(g, x, axis),
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0), Sample((5,), dtype="complex128")],
@@ -113,12 +115,13 @@ MEAN = reduction(
     "The mean, summed as `sum` does. bool and integers give float64, and nothing gives NaN.",
     _mean,
     infer_dtype=_mean_dtype,
+    reducer=reducers.averaging,
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0)],
 )
 
 
-def _extreme(name: str, doc: str, ufunc: np.ufunc) -> Op:
+def _extreme(name: str, doc: str, ufunc: np.ufunc, reducer: Any) -> Op:
     reduce = widening(lambda x, axis: ufunc.reduce(x, axis, keepdims=True))
     return reduction(
         name,
@@ -126,11 +129,12 @@ def _extreme(name: str, doc: str, ufunc: np.ufunc) -> Op:
         lambda x, axis: reduce(x, axis=axis),
         dtypes=dt.ORDERED,
         infer_shape=nonempty_reduced_shape,
+        reducer=reducer,
     )
 
 
-MAX = _extreme("max", "The largest value, or NaN if there is one.", np.maximum)
-MIN = _extreme("min", "The smallest value, or NaN if there is one.", np.minimum)
+MAX = _extreme("max", "The largest value, or NaN if there is one.", np.maximum, reducers.largest)
+MIN = _extreme("min", "The smallest value, or NaN if there is one.", np.minimum, reducers.smallest)
 
 
 @public

@@ -8,12 +8,16 @@ import threading
 from functools import cache, lru_cache
 from typing import Any
 
-from minigraph.executor.llvm.kernel import Structure, kernel_text
+from minigraph.executor.llvm.driver import driver_text
+from minigraph.executor.llvm.kernel import kernel_text
+from minigraph.executor.llvm.structure import Structure
 
 MOST_KERNELS = 1024
 
 # ctypes lets go of the interpreter lock for the call.
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.py_object, ctypes.c_void_p)
+_SIGNATURE = ctypes.CFUNCTYPE(
+    None, ctypes.c_char_p, ctypes.py_object, ctypes.c_void_p, ctypes.c_int64
+)
 
 # Held across `fork`: a child that inherits LLVM in mid-compilation would hang.
 _lock = threading.RLock()
@@ -75,15 +79,24 @@ _host = cache(_Host)
 class Kernel:
     """Machine code, which stays loaded for as long as this object lives."""
 
-    def __init__(self, structure: Structure) -> None:
+    def __init__(self, text: str) -> None:
         with _lock:
             host = _host()
-            self._library = host.link(host.assemble(kernel_text(structure, host.vector_bytes)))
-            self.call = _SIGNATURE(self._library["kernel"])
+            self._library = host.link(host.assemble(text))
+            self.address: int = self._library["kernel"]
+            self.call = _SIGNATURE(self.address)
 
     def __del__(self, lock: Any = _lock) -> None:
         with lock:
             self._library = None
 
 
-compiled = lru_cache(maxsize=MOST_KERNELS)(Kernel)
+@lru_cache(maxsize=MOST_KERNELS)
+def compiled(structure: Structure) -> Kernel:
+    with _lock:
+        return Kernel(kernel_text(structure, _host().vector_bytes))
+
+
+@cache
+def driver() -> Kernel:
+    return Kernel(driver_text())

@@ -1,8 +1,11 @@
 """Writing one LLVM function as text. No text of a user's ever reaches it."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+HEADER = "define void @kernel(ptr %parameters, ptr %arrays, ptr %counter, i64 %band) nounwind"
 
 
 class Function:
@@ -41,6 +44,12 @@ class Function:
     def advance(self, pointer: str, count: str | int, stride: str | int) -> str:
         return self.offset(pointer, self.value(f"mul i64 {count}, {stride}"))
 
+    def word(self, pointer: str, offset: str | int) -> str:
+        return self.value(f"load i64, ptr {self.offset(pointer, offset)}, align 1")
+
+    def product(self, factors: Iterable[str]) -> str:
+        return functools.reduce(lambda a, b: self.value(f"mul i64 {a}, {b}"), factors)
+
     def label(self) -> str:
         return f"b{next(self._numbers)}"
 
@@ -49,18 +58,57 @@ class Function:
         self.block = label
 
     @contextmanager
-    def loop(self, start: str | int, stop: str | int, step: int = 1) -> Iterator[str]:
-        """A loop that runs at least once."""
+    def loop(
+        self,
+        start: str | int,
+        stop: str | int,
+        step: int = 1,
+        carried: Iterable[tuple[str, str]] = (),
+    ) -> Iterator[tuple[str, list[str]]]:
+        """A loop that runs at least once. It gives its counter, and a list of values to carry on.
+
+        `carried` has the type and the first value of each. Put their next values in the list.
+        """
         before, (body, latch, after) = self.block, (self.label() for _ in range(3))
         self.do(f"br label %{body}")
         self.enter(body)
-        counter = self.value(f"phi i64 [{start}, %{before}], [%{latch}.next, %{latch}]")
-        yield counter
+        firsts = [("i64", str(start)), *carried]
+        counter, *values = [
+            self.value(f"phi {type_} [{first}, %{before}], [%{latch}.{i}, %{latch}]")
+            for i, (type_, first) in enumerate(firsts)
+        ]
+        yield counter, values
         self.do(f"br label %{latch}")
         self.enter(latch)
-        self.do(f"%{latch}.next = add nsw i64 {counter}, {step}")
-        again = self.value(f"icmp slt i64 %{latch}.next, {stop}")
+        self.do(f"%{latch}.0 = add nsw i64 {counter}, {step}")
+        for i, ((type_, _), value) in enumerate(zip(firsts[1:], values, strict=True), 1):
+            self.do(f"%{latch}.{i} = bitcast {type_} {value} to {type_}")
+        again = self.value(f"icmp slt i64 %{latch}.0, {stop}")
         self.do(f"br i1 {again}, label %{body}, label %{after}, !prof !1")
+        self.enter(after)
+
+    @contextmanager
+    def tickets(self, count: str) -> Iterator[str]:
+        """A loop over those numbers below `count` that this thread draws from `%counter`.
+
+        With a null counter it takes them all, and spares the atomic instruction.
+        """
+        before, (take, body, latch, after) = self.block, (self.label() for _ in range(4))
+        self.do(f"br label %{take}")
+        self.enter(take)
+        own = self.value(f"phi i64 [0, %{before}], [%{latch}.0, %{latch}]")
+        with self.seldom(self.value("icmp ne ptr %counter, null")) as branch:
+            drawn = self.value("atomicrmw add ptr %counter, i64 1 monotonic")
+        number = branch.merge("i64", drawn, own)
+        self.do(
+            f"br i1 {self.value(f'icmp slt i64 {number}, {count}')}, label %{body}, label %{after}"
+        )
+        self.enter(body)
+        yield number
+        self.do(f"br label %{latch}")
+        self.enter(latch)
+        self.do(f"%{latch}.0 = add i64 {own}, 1")
+        self.do(f"br label %{take}")
         self.enter(after)
 
     @contextmanager

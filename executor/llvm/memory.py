@@ -1,9 +1,26 @@
-"""Vector loads and stores. Nothing is assumed to be aligned."""
+"""Vector loads and stores. Nothing is assumed to be aligned, and nothing past an end is touched."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.layout import Motion
+
+
+class Stream(NamedTuple):
+    """Elements along the vector loop: the LLVM values of the first's address, and of the stride."""
+
+    dtype: DType
+    motion: Motion
+    pointer: str
+    stride: str
+
+    @property
+    def moves(self) -> bool:
+        return self.motion not in ("fixed", "still")
 
 
 class Memory:
@@ -17,18 +34,10 @@ class Memory:
         word, count = f"i{8 * min(dtype.itemsize, 8)}", max(dtype.itemsize // 8, 1)
         return word, count, f"<{self.lanes * count} x {word}>"
 
-    def slot(self, dtype: DType) -> str:
-        return self.function.slot(self._words(dtype)[2])
-
-    def copy_element(self, dtype: DType, source: str, target: str) -> None:
-        type_ = f"i{8 * dtype.itemsize}"
-        element = self.function.value(f"load {type_}, ptr {source}, align 1")
-        self.function.do(f"store {type_} {element}, ptr {target}, align 1")
-
-    def load(self, dtype: DType, motion: Motion, pointer: str, stride: str = "0") -> str:
-        """The elements at `pointer` and the next steps of the innermost loop."""
+    def load(self, stream: Stream) -> str:
+        dtype, motion, pointer, _ = stream
         emit, (word, count, words) = self.function.value, self._words(dtype)
-        if motion in ("fixed", "still"):
+        if not stream.moves:
             one = f"<{count} x {word}>"
             element = emit(f"load {one}, ptr {pointer}, align 1")
             raw = self.vectors.shuffle(one, element, list(range(count)) * self.lanes)
@@ -40,28 +49,96 @@ class Memory:
             raw = self.vectors.shuffle(words, emit(f"load {words}, ptr {lowest}, align 1"), order)
         else:
             raw = "poison"
-            for position, address in enumerate(self._addresses(pointer, stride, count)):
+            for position, address in enumerate(self._addresses(stream, count)):
                 one = emit(f"load {word}, ptr {address}, align 1")
                 raw = emit(f"insertelement {words} {raw}, {word} {one}, i32 {position}")
         if dtype == dt.bool_:
             return emit(f"icmp ne {words} {raw}, zeroinitializer")
         return emit(f"bitcast {words} {raw} to {self.vectors.type_of(dtype)}")
 
-    def store(self, dtype: DType, motion: Motion, value: str, pointer: str, stride: str) -> None:
-        emit, (word, count, words) = self.function.value, self._words(dtype)
-        how = "zext" if dtype == dt.bool_ else "bitcast"
-        raw = emit(f"{how} {self.vectors.type_of(dtype)} {value} to {words}")
-        if motion == "forward":
-            self.function.do(f"store {words} {raw}, ptr {pointer}, align 1")
-            return
-        assert motion == "strided", motion
-        for position, address in enumerate(self._addresses(pointer, stride, count)):
-            one = emit(f"extractelement {words} {raw}, i32 {position}")
+    def store(self, stream: Stream, value: str) -> None:
+        raw, (_, count, words) = self._raw(stream.dtype, value), self._words(stream.dtype)
+        if stream.motion == "forward":
+            self.function.do(f"store {words} {raw}, ptr {stream.pointer}, align 1")
+        else:
+            assert stream.motion == "strided", stream.motion
+            self._store_words(stream.dtype, raw, self._addresses(stream, count))
+
+    def store_first(self, stream: Stream, value: str) -> None:
+        """Store the first lane alone, which is no complex number."""
+        self._store_words(stream.dtype, self._raw(stream.dtype, value), [stream.pointer])
+
+    def _raw(self, dtype: DType, value: str) -> str:
+        how, words = "zext" if dtype == dt.bool_ else "bitcast", self._words(dtype)[2]
+        return self.function.value(f"{how} {self.vectors.type_of(dtype)} {value} to {words}")
+
+    def _store_words(self, dtype: DType, raw: str, addresses: Sequence[str]) -> None:
+        word, _, words = self._words(dtype)
+        for position, address in enumerate(addresses):
+            one = self.function.value(f"extractelement {words} {raw}, i32 {position}")
             self.function.do(f"store {word} {one}, ptr {address}, align 1")
 
-    def _addresses(self, pointer: str, stride: str, count: int) -> list[str]:
-        addresses = []
+    def _addresses(self, stream: Stream, count: int) -> list[str]:
+        addresses, pointer = [], stream.pointer
         for _ in range(self.lanes):
             addresses += [self.function.offset(pointer, 8 * k) for k in range(count)]
-            pointer = self.function.offset(pointer, stride)
+            pointer = self.function.offset(pointer, stream.stride)
         return addresses
+
+    @contextmanager
+    def staged(
+        self, reads: Sequence[Stream], writes: Sequence[Stream], left: str
+    ) -> Iterator[tuple[list[Stream], list[Stream]]]:
+        """Streams on which a whole vector is safe: the stack, if fewer elements are `left`."""
+        function, partial = self.function, self.vectors.is_partial(left)
+        stack = [self._on_stack(s) if s.moves else s for s in (*reads, *writes)]
+        with function.seldom(partial) as branch:
+            pairs = [pair for pair in zip(reads, stack, strict=False) if pair[0].moves]
+            self._copy_lanes(left, [pair for pair in pairs if not self._copy_masked(left, *pair)])
+        safe = [
+            real._replace(
+                pointer=branch.merge("ptr", spare.pointer, real.pointer),
+                stride=branch.merge("i64", spare.stride, real.stride),
+            )
+            if real.moves
+            else real
+            for real, spare in zip((*reads, *writes), stack, strict=True)
+        ]
+        yield safe[: len(reads)], safe[len(reads) :]
+        if writes:
+            with function.seldom(partial):
+                self._copy_lanes(left, list(zip(stack[len(reads) :], writes, strict=True)))
+
+    def _on_stack(self, stream: Stream) -> Stream:
+        pointer, stride = self.function.slot(self._words(stream.dtype)[2]), stream.dtype.itemsize
+        if stream.motion == "backward":
+            pointer, stride = self.function.offset(pointer, (self.lanes - 1) * stride), -stride
+        return stream._replace(pointer=pointer, stride=str(stride))
+
+    def _copy_masked(self, count: str, source: Stream, target: Stream) -> bool:
+        """Copy the first lanes with one masked load, where vector units have one."""
+        if source.motion != "forward" or source.dtype.itemsize not in (4, 8):
+            return False
+        word, _, words = self._words(source.dtype)
+        mask_type, mask = self.vectors.first_lanes(count).rsplit(" ", 1)
+        name = f"llvm.masked.load.v{self.lanes}{word}.p0"
+        operands = (
+            ("ptr", source.pointer),
+            ("i32", "1"),
+            (mask_type, mask),
+            (words, "zeroinitializer"),
+        )
+        self.function.do(
+            f"store {words} {self.function.call(words, name, *operands)}, ptr {target.pointer}"
+        )
+        return True
+
+    def _copy_lanes(self, count: str, pairs: Sequence[tuple[Stream, Stream]]) -> None:
+        if not pairs:
+            return
+        with self.function.loop(0, count) as (lane, _):
+            for pair in pairs:
+                source, target = (self.function.advance(s.pointer, lane, s.stride) for s in pair)
+                type_ = f"i{8 * pair[0].dtype.itemsize}"
+                element = self.function.value(f"load {type_}, ptr {source}, align 1")
+                self.function.do(f"store {type_} {element}, ptr {target}, align 1")

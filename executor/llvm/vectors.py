@@ -57,10 +57,23 @@ class Vectors:
     def type_of(self, dtype: DType) -> str:
         return f"<{self.lanes * (2 if dtype.kind == 'c' else 1)} x {element_type(dtype)}>"
 
-    def shuffle(self, type_: str, first: str, order: Iterable[int], second: str = "poison") -> str:
+    def shuffle(
+        self, type_: str, first: str, order: Iterable[int | str], second: str = "poison"
+    ) -> str:
         picks = [f"i32 {lane}" for lane in order]
         mask = f"<{len(picks)} x i32> <{', '.join(picks)}>"
         return self.function.value(f"shufflevector {type_} {first}, {type_} {second}, {mask}")
+
+    def is_partial(self, left: str) -> str:
+        return self.function.value(f"icmp slt i64 {left}, {self.lanes}")
+
+    def first_lanes(self, count: str) -> str:
+        """A mask, with its type, of the first `count` lanes, which are fewer than all."""
+        emit, type_ = self.function.value, f"<{self.lanes} x i32>"
+        one = emit(f"insertelement {type_} poison, i32 {emit(f'trunc i64 {count} to i32')}, i32 0")
+        numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        mask = emit(f"icmp slt {type_} <{numbers}>, {self.shuffle(type_, one, [0] * self.lanes)}")
+        return f"{self.type_of(dt.bool_)} {mask}"
 
     def run(self, code: Code, operands: Sequence[str], arguments: Sequence[str]) -> str:
         def value(position: int, emitted: dict[int, str]) -> str:
@@ -135,7 +148,7 @@ class Vectors:
         widen, narrow = ("fpext", "fptrunc") if element == "float" else ("bitcast", "bitcast")
         slot = helper.slot(vector)
         marks = helper.value(f"zext {types[0]} %a0 to <{self.lanes} x i32>")
-        with helper.loop(0, self.lanes) as lane:
+        with helper.loop(0, self.lanes) as (lane, _):
             mark = helper.value(f"extractelement <{self.lanes} x i32> {marks}, i64 {lane}")
             with helper.seldom(helper.value(f"icmp ne i32 {mark}, 0")):
                 args = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core.attrs import exact_key
 from minigraph.core.conversions import convert, widen
 from minigraph.core.ir import Node
-from minigraph.core.scalar import Expr, argument
+from minigraph.core.scalar import Expr, Reducer, argument, literal
 
 _FREE = ("operand", "argument", "literal", "view")
 _MOST_REMEMBERED = 4096
@@ -42,6 +42,26 @@ class Formula(NamedTuple):
     arguments: tuple[np.generic, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """A `Reducer` as code. Its state is a tuple, and `merge` takes two, one after the other."""
+
+    reducer: Reducer
+    identity: tuple[Code, ...]
+    lift: tuple[Code, ...]
+    merge: tuple[Code, ...]
+    total: Code
+    finish: Code
+
+    @property
+    def partial_dtype(self) -> dt.DType:
+        return self.total.instructions[-1].dtype
+
+    @property
+    def work(self) -> int:
+        return sum(code.work for code in (*self.lift, *self.merge))
+
+
 @lru_cache(maxsize=_MOST_REMEMBERED)
 def _code(instructions: tuple[Instruction, ...]) -> Code:
     usual = {len(instructions) - 1}
@@ -59,7 +79,7 @@ def formula_of(node: Node) -> Formula | str:
     """The node's formula, or the reason why it has none."""
     op = node.op
     if not op.formula:
-        return "it has no lowering" if op.kind != "reduction" else "reductions run on NumPy kernels"
+        return "it has no lowering"
     special = None if op.specialises_on is None else node.inputs[op.specialises_on]
     single = special is not None and not special.shape
     known = special.constant if special and single else None
@@ -82,6 +102,33 @@ def formula_of(node: Node) -> Formula | str:
         formula = result if isinstance(result, str) else _flatten(_rounded(result, node))
         _remembered[key] = formula
     return formula
+
+
+def reduction_of(node: Node) -> Reduction | str:
+    """The node's reduction, or the reason why it has none."""
+    source, result = node.inputs[0].dtype, node.outputs[0].dtype
+    if "c" in (source.kind, result.kind):
+        return "complex operands run on the NumPy kernel"
+    return _reduction(node.op.reducer, source, result)
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _reduction(make: Any, source: dt.DType, result: dt.DType) -> Reduction:
+    def operands(*dtypes: dt.DType, start: int = 0) -> tuple[Expr, ...]:
+        return tuple(Expr("operand", d, detail=(i, False)) for i, d in enumerate(dtypes, start))
+
+    def codes(exprs: Iterable[Expr]) -> tuple[Code, ...]:
+        return tuple(_flatten(expr).code for expr in exprs)
+
+    reducer: Reducer = make(source, result)
+    lifted = reducer.lift(widen(*operands(source)))
+    dtypes = [part.dtype for part in lifted]
+    state = operands(*dtypes)
+    total = reducer.total(state)
+    finished = convert(reducer.finish(*operands(total.dtype, dt.float64)), result)
+    identity = codes(map(literal, reducer.identity, dtypes))
+    merge = codes(reducer.merge(state, operands(*dtypes, start=len(dtypes))))
+    return Reduction(reducer, identity, codes(lifted), merge, *codes([total, finished]))
 
 
 def _rounded(result: Expr, node: Node) -> Expr:

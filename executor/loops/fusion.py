@@ -6,18 +6,20 @@ A kernel runs where its last node stood, which keeps the steps in a valid order.
 """
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from minigraph.core.indices import Index, broadcast_index
 from minigraph.core.ir import Block, Node, Value
-from minigraph.executor.loops.formulas import Formula, formula_of
-from minigraph.executor.loops.groups import MOST_STORES, Group, Member
+from minigraph.executor.loops.formulas import Formula, formula_of, reduction_of
+from minigraph.executor.loops.groups import MOST_STORES, Group, Member, Root
 
 # A view or a copy is repeated in at most this many places. Without a bound, a chain of them that
 # is read at every link would take quadratic time.
 _MOST_COPIES = 8
+_MOST_PIECES = 16
 
 Use = tuple[Group, Index]
 
@@ -27,15 +29,15 @@ class Unfused(NamedTuple):
     reason: str
 
 
-def fuse(block: Block) -> list[Group | Unfused]:
-    """The block's steps, in an order in which they can run."""
+def fuse(block: Block) -> list[list[Group] | Unfused]:
+    """The block's parts, in an order in which they can run. A list of groups makes one value."""
     return _Fusion(block).run()
 
 
 class _Fusion:
     def __init__(self, block: Block) -> None:
-        self.nodes = block.nodes
-        self.steps: list[Group | Unfused] = []
+        self.nodes, self.inputs = block.nodes, set(block.inputs)
+        self.steps: list[list[Group] | Unfused] = []
         self.uses: defaultdict[Value, dict[Use, None]] = defaultdict(dict)
         # For a value that must be in memory: the first position that needs it there, and why.
         self.in_memory: dict[Value, tuple[float, str]] = dict.fromkeys(
@@ -44,13 +46,17 @@ class _Fusion:
         self.families = _families(block.nodes)
         self.newest: dict[Value, Group] = {}
 
-    def run(self) -> list[Group | Unfused]:
+    def run(self) -> list[list[Group] | Unfused]:
         for position in reversed(range(len(self.nodes))):
             node = self.nodes[position]
             for value in node.sized_by:
                 self.in_memory[value] = (position, f"{node.op} needs its size")
             if node.op.index_map:
                 reason = self._place_view(node)
+            elif node.op.reducer:
+                reason = self._place_reduction(node, position)
+            elif node.op.placements:
+                reason = self._place_pieces(node, position)
             elif isinstance(formula := formula_of(node), str):
                 reason = formula
             else:
@@ -78,10 +84,46 @@ class _Fusion:
             self._add(group, index, Member(node, None, [inner]))
         return None
 
+    def _rooted(self, node: Node, operand: Value, position: int) -> Group:
+        """A new group that loops over `operand`, on behalf of `node`."""
+        _, reason = self.in_memory.get(node.outputs[0], (0, f"{node.op} must be complete first"))
+        group = Group(operand.shape, position, reason)
+        if operand.constant is None:
+            self.uses[operand][group, group.index] = None
+        return group
+
+    def _place_reduction(self, node: Node, position: int) -> str | None:
+        if isinstance(reduction := reduction_of(node), str):
+            return reduction
+        [operand], axes = node.inputs, node.attrs["axis"]
+        group = self._rooted(node, operand, position)
+        kept = [
+            (a, i) for a, i in enumerate(group.index) if node.attrs["keepdims"] or a not in axes
+        ]
+        group.root = Root(node, operand, tuple(0 if a in axes else i for a, i in kept), reduction)
+        self.steps.append([group])
+        return None
+
+    def _place_pieces(self, node: Node, position: int) -> str | None:
+        """Have each operand computed straight into its place in the result."""
+        assert node.op.placements
+        if len(node.inputs) > _MOST_PIECES:
+            return "it has too many operands"
+        starts = node.op.placements(*(value.spec for value in node.inputs), **node.attrs)
+        groups = [self._rooted(node, operand, position) for operand in node.inputs]
+        for group, operand, start in zip(groups, node.inputs, starts, strict=True):
+            group.root = Root(node, operand, tuple(map(operator.add, start, group.index)))
+        self.steps.append(groups)
+        return None
+
     def _place_elementwise(self, node: Node, formula: Formula, position: int) -> None:
         [value], cost = node.outputs, formula.code.cost
         uses = list(self.uses.pop(value, ()))
         needed_at, reason = self.in_memory.get(value, (math.inf, ""))
+        if not reason and self._cheaper_than_storing(node, uses, cost):
+            for group, index in uses:
+                self._compute(group, index, node, formula)
+            return
         if not reason and not (reason := _refusal_to_inline(uses, cost)):
             uses[0][0].spare -= _waste(uses, cost) if cost else 0
             for group, index in uses:
@@ -95,9 +137,20 @@ class _Fusion:
                 break
         else:
             host = self.newest[family] = Group(value.shape, position, reason)
-            self.steps.append(host)
+            self.steps.append([host])
         host.stored.append(value)
         self._compute(host, host.index, node, formula)
+
+    def _cheaper_than_storing(self, node: Node, uses: Sequence[Use], cost: int) -> bool:
+        """Whether a few kernels had better each redo one step on an input, such as `x - mean`."""
+        whole = [value for value in node.inputs if value.shape == node.outputs[0].shape]
+        return (
+            cost <= 2
+            and len(whole) == 1
+            and whole[0] in self.inputs
+            and 1 < len(uses) == len({group for group, _ in uses}) <= 3
+            and all(group.has_room(cost) and not group.repeats(i) for group, i in uses)
+        )
 
     def _compute(self, group: Group, index: Index, node: Node, formula: Formula) -> None:
         shape = node.outputs[0].shape

@@ -17,7 +17,7 @@ from minigraph.core.sizes import (
     symbol_name,
     symbols_in,
 )
-from minigraph.executor.loops.formulas import Formula
+from minigraph.executor.loops.formulas import Formula, Reduction
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
 
 # LLVM's time grows faster than the code does, so a long chain becomes several kernels.
@@ -41,6 +41,15 @@ class Member(NamedTuple):
     operand_indices: Sequence[Index]
 
 
+class Root(NamedTuple):
+    """A node that takes an operand from its group's loops: to reduce it, or to place it."""
+
+    node: Node
+    operand: Value
+    at: Index
+    reduction: Reduction | None = None
+
+
 class Group:
     def __init__(self, shape: Shape, position: int, reason: str) -> None:
         self.shape, self.position, self.reason = shape, position, reason
@@ -50,6 +59,7 @@ class Group:
         self.splits: dict[int, list[int]] = {}
         self.members: dict[tuple[Value, Index], Member] = {}
         self.stored: list[Value] = []
+        self.root: Root | None = None
         self.instructions = 0
         self.spare = SPARE_INSTRUCTIONS
 
@@ -108,7 +118,8 @@ class Group:
         return bool(used) and not all(map(covered, range(len(self.shape))))
 
     def nodes(self) -> list[Node]:
-        return list({id(m.node): m.node for m in reversed(self.members.values())}.values())
+        members = {id(m.node): m.node for m in reversed(self.members.values())}
+        return [*members.values(), *([self.root.node] if self.root else [])]
 
     def nest(self) -> Nest:
         finest: dict[int, Dim] = {}
@@ -146,5 +157,12 @@ class Group:
             if formula:
                 statements.append(Compute(formula, operands))
         stores = [Store(v, refined(self.index), made[v, self.index]) for v in reversed(self.stored)]
+        reduced: list[int] = []
+        if root := self.root:
+            statement = statement_for(root.operand, self.index)
+            stores.append(Store(root.node.outputs[0], refined(root.at), statement, root.reduction))
+            axes = root.node.attrs["axis"] if root.reduction else ()
+            reduced = [leaf for axis in axes for leaf in leaves(axis)]
         order = [leaf for name in range(len(self.shape)) for leaf in leaves(name)]
-        return Nest({name: self.extents[name] for name in order}, tuple(statements), tuple(stores))
+        extents = {name: self.extents[name] for name in order}
+        return Nest(extents, tuple(statements), tuple(stores), frozenset(reduced))

@@ -1,152 +1,157 @@
-"""Fitting a loop nest to the arrays of a run: loop order, merged axes, tiles and bounds."""
+"""Fitting a loop nest to the strides of a run: loop order, merged axes, vector axis and tiles."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from minigraph.core.dtypes import Array
-from minigraph.core.indices import Index
-from minigraph.core.sizes import affine_parts, concrete, substitute
+from minigraph.executor.loops.addresses import Address, agreed_order
 from minigraph.executor.loops.nest import Nest
 
-# How an access moves along the innermost loop. "fixed" does not move in any loop.
+# How an access moves along the vector loop. "fixed" does not move in any loop.
 Motion = Literal["fixed", "still", "forward", "backward", "strided"]
 
-_TILE = 1 << 14  # elements that a thread takes at a time
-_SHORT = 8  # an innermost loop below this leaves most of a vector idle
+TILE = 1 << 14  # elements that a thread takes at a time
 _CACHE_LINE = 64
+_PAGE = 4096
+# An operand that is read this many times over is worth copying into a better order first.
+_REREAD = 8
 
 
-class Access(NamedTuple):
-    """The address of an element, in bytes from an array's start: offset + Σ stride · variable."""
-
-    offset: int
-    strides: tuple[int, ...]
-    motion: Motion
+class Loop(NamedTuple):
+    extent: int
+    strides: tuple[int, ...]  # one for each access: the loads, then the stores
+    reduced: bool = False
+    names: tuple[int, ...] = ()  # the variables that it stands for
 
 
 class Layout(NamedTuple):
-    extents: tuple[int, ...]  # outermost first
+    """The loops, outermost first. The reduced ones come last."""
+
+    loops: tuple[Loop, ...]
+    vector: int  # the loop that steps by vectors: the last, or the last that is not reduced
     tile: tuple[int, ...]
-    accesses: tuple[Access, ...]  # the loads, then the stores
-    shape: tuple[int, ...]  # of every output
-    axes: tuple[int, ...]  # the outputs' axes, from the one with the largest stride to the smallest
+    motions: tuple[Motion, ...]
+
+    @property
+    def pieces(self) -> int:
+        """Into how many tiles the reduced loops are cut."""
+        pairs = zip(self.loops, self.tile, strict=True)
+        return math.prod(-(-loop.extent // size) for loop, size in pairs if loop.reduced)
 
 
-class _Loop(NamedTuple):
-    extent: int
-    strides: tuple[int, ...]  # one for each access
-
-
-def lay_out(nest: Nest, arrays: Sequence[Array], sizes: Mapping[Any, int]) -> Layout:
-    """`arrays` holds the array of each load."""
-    extents = {name: substitute(extent, sizes) for name, extent in nest.extents.items()}
-    shape = concrete(nest.stores[0].value.shape, sizes)
-    axes = tuple(range(len(shape)))
-    if 0 in shape:
-        return Layout((0,), (1,), (), shape, axes)
-
-    places = [
-        _address(load.at, array.shape, array.strides, extents, sizes)
-        for load, array in zip(nest.loads, arrays, strict=True)
-    ]
-    order = list(extents)
-    if len(order) == len(shape):
-        order = _agreed_order(extents, [strides for _, strides in places])
-        axes = tuple(order)
-    itemsizes = [array.itemsize for array in arrays]
-    for store in nest.stores:
-        itemsizes.append(store.value.dtype.itemsize)
-        strides = dense_strides(shape, axes, itemsizes[-1])
-        places.append(_address(store.at, shape, strides, extents, sizes))
-
-    loops = _merged([_Loop(extents[n], tuple(s.get(n, 0) for _, s in places)) for n in order])
-    loops = loops or [_Loop(1, tuple(itemsizes))]
-    longest = max(range(len(loops)), key=lambda i: (loops[i].extent, i))
-    if loops[-1].extent < _SHORT:
-        loops.append(loops.pop(longest))
-    if len(loops) == 1:  # so that one row, and many, share a kernel
-        loops.insert(0, _Loop(1, (0,) * len(places)))
-
-    accesses = []
-    for i, ((offset, moving), itemsize) in enumerate(zip(places, itemsizes, strict=True)):
-        strides = tuple(loop.strides[i] for loop in loops)
-        motions: dict[int, Motion] = {0: "still", itemsize: "forward", -itemsize: "backward"}
-        fixed = not moving and i < len(arrays)
-        accesses.append(
-            Access(offset, strides, "fixed" if fixed else motions.get(strides[-1], "strided"))
+def lay_out(
+    nest: Nest,
+    extents: Mapping[int, int],
+    addresses: Sequence[Address],
+    *,
+    whole: bool,
+    movable: Collection[int] = (),
+) -> Layout:
+    """`whole` makes it a single tile. The `movable` accesses could be copied into any order."""
+    natural = _merged(
+        Loop(extents[n], tuple(a.strides.get(n, 0) for a in addresses), n in nest.reduced, (n,))
+        for n in agreed_order(extents, addresses)
+    )
+    reads, itemsizes = len(nest.loads), tuple(address.itemsize for address in addresses)
+    natural = natural or [Loop(1, itemsizes)]
+    chosen = natural[-1]
+    if chosen.extent < (64 if chosen.reduced else 16):
+        chosen = min(
+            reversed(natural), key=lambda loop: _cycles(loop, nest.work, itemsizes, reads, movable)
         )
-    loop_extents = tuple(loop.extent for loop in loops)
-    return Layout(loop_extents, _tile(loop_extents, accesses), tuple(accesses), shape, axes)
+    loops = sorted(natural, key=lambda loop: (loop.reduced, loop is chosen))
+
+    # Loops of one step, so that one row and many share a kernel.
+    idle = (0,) * len(addresses)
+    if nest.reduction and not loops[-1].reduced:
+        loops.append(Loop(1, idle, reduced=True))
+    if loops[0] is chosen or loops[0].reduced:
+        loops.insert(0, Loop(1, idle))
+    vector = next(i for i, loop in enumerate(loops) if loop is chosen)
+
+    motions: list[Motion] = []
+    for i, (address, stride) in enumerate(zip(addresses, chosen.strides, strict=True)):
+        size = address.itemsize
+        known: dict[int, Motion] = {0: "still", size: "forward", -size: "backward"}
+        motions.append(
+            "fixed" if not address.strides and i < reads else known.get(stride, "strided")
+        )
+    tile = [loop.extent for loop in loops] if whole else _tile(loops, vector, motions, itemsizes)
+    return Layout(tuple(loops), vector, tuple(tile), tuple(motions))
 
 
-def dense_strides(shape: tuple[int, ...], axes: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    strides = [0] * len(shape)
-    for axis in reversed(axes):
-        strides[axis], itemsize = itemsize, itemsize * shape[axis]
-    return tuple(strides)
+def rereads(address: Address, extents: Mapping[int, int]) -> bool:
+    return math.prod(n for name, n in extents.items() if not address.strides.get(name)) >= _REREAD
 
 
-def _address(
-    index: Index,
-    shape: tuple[int, ...],
-    strides: tuple[int, ...],
-    extents: Mapping[Any, int],
-    sizes: Mapping[Any, int],
-) -> tuple[int, dict[Any, int]]:
-    """The offset of an access, and its stride for each loop variable that it depends on.
-
-    This is where native code is proved to stay inside its arrays, whatever inference believed.
-    """
-    offset = 0
-    per_loop: dict[Any, int] = {}
-    for position, size, stride in zip(index, shape, strides, strict=True):
-        start, steps = affine_parts(substitute(position, sizes))
-        reaches = [step * (extents[name] - 1) for name, step in steps.items()]
-        lowest = start + sum(reach for reach in reaches if reach < 0)
-        highest = start + sum(reach for reach in reaches if reach > 0)
-        if lowest < 0 or highest >= size:
-            raise AssertionError(f"a kernel would reach index {lowest} to {highest} of {size}")
-        offset += start * stride
-        for name, step in steps.items():
-            per_loop[name] = per_loop.get(name, 0) + step * stride
-    return offset, per_loop
-
-
-def _agreed_order(extents: Mapping[int, int], loads: Sequence[Mapping[int, int]]) -> list[int]:
-    """The order in which all full-sized operands lie in memory. C order, if they differ."""
-    moving = [name for name, extent in extents.items() if extent > 1]
-    orders = {
-        tuple(sorted(moving, key=lambda name: -abs(strides[name])))
-        for strides in loads
-        if all(strides.get(name) for name in moving)
-    }
-    agreed = iter(orders.pop() if len(orders) == 1 else moving)
-    return [next(agreed) if extent > 1 else name for name, extent in extents.items()]
-
-
-def _merged(loops: Sequence[_Loop]) -> list[_Loop]:
+def _merged(loops: Iterable[Loop]) -> list[Loop]:
     """Without loops of one step, and with two loops as one where every access runs straight on."""
-    merged: list[_Loop] = []
+    merged: list[Loop] = []
     for loop in loops:
         if loop.extent == 1:
             continue
-        if merged and merged[-1].strides == tuple(s * loop.extent for s in loop.strides):
-            loop = _Loop(merged.pop().extent * loop.extent, loop.strides)
-        merged.append(loop)
+        outer = merged[-1] if merged and merged[-1].reduced == loop.reduced else None
+        if outer and outer.strides == tuple(stride * loop.extent for stride in loop.strides):
+            merged[-1] = loop._replace(
+                extent=outer.extent * loop.extent, names=outer.names + loop.names
+            )
+        else:
+            merged.append(loop)
     return merged
 
 
-def _tile(extents: tuple[int, ...], accesses: Sequence[Access]) -> tuple[int, ...]:
-    """A box of about `_TILE` elements. Strided accesses get one whose cache lines are all used."""
-    strided = [access.strides for access in accesses if access.motion == "strided"]
-    outer = list(reversed(range(len(extents) - 1)))
-    longest = _TILE
-    if strided and math.prod(extents[:-1]) > 1:
-        outer.sort(key=lambda axis: min(abs(strides[axis]) for strides in strided))
-        longest = 64 if max(abs(strides[-1]) for strides in strided) >= _CACHE_LINE else 512
-    tile = [1] * len(extents)
-    tile[-1] = min(extents[-1], longest)
-    for axis in outer:
-        tile[axis] = max(1, min(extents[axis], _TILE // math.prod(tile)))
-    return tuple(tile)
+def _cycles(
+    loop: Loop, work: int, itemsizes: Sequence[int], reads: int, movable: Collection[int]
+) -> float:
+    """Roughly what an element costs if this is the vector loop, with vectors of 8."""
+    each = 2 + work / 3
+    for i, (stride, itemsize) in enumerate(zip(loop.strides, itemsizes, strict=True)):
+        if abs(stride) not in (0, itemsize):
+            each += 1 if i in movable else 5 if i < reads else 8
+    per_row = 6 + (12 if loop.extent % 8 else 0) + (20 if loop.reduced else 0)
+    return (math.ceil(loop.extent / 8) * each + per_row) / loop.extent
+
+
+def _tile(
+    loops: Sequence[Loop], vector: int, motions: Sequence[Motion], itemsizes: Sequence[int]
+) -> list[int]:
+    """A box of about `TILE` elements, in which the cache lines that are touched are used whole."""
+    tile = [1] * len(loops)
+
+    def fill(axes: Iterable[int], elements: int) -> None:
+        for axis in axes:
+            tile[axis] = max(1, min(loops[axis].extent, elements // math.prod(tile)))
+
+    kept = [axis for axis in reversed(range(len(loops))) if not loops[axis].reduced]
+    if loops[-1].reduced:
+        fill(range(len(loops) - 1, kept[0], -1), _chunk(loops, vector, itemsizes))
+        fill(kept, max(TILE, 64 * math.prod(tile) if vector == kept[0] else 0))
+        return tile
+    strided = [i for i, motion in enumerate(motions) if motion == "strided"]
+    longest = TILE
+    if strided and math.prod(loop.extent for loop in loops[:-1]) > 1:
+        kept[1:] = sorted(kept[1:], key=lambda a: min(abs(loops[a].strides[i]) for i in strided))
+        longest = 64 if max(abs(loops[-1].strides[i]) for i in strided) >= _CACHE_LINE else 512
+    fill(kept[:1], longest)
+    fill(kept[1:], TILE)
+    return tile
+
+
+def _chunk(loops: Sequence[Loop], vector: int, itemsizes: Sequence[int]) -> int:
+    """How many values of a reduction a tile gathers. It must not depend on the threads."""
+    count = math.prod(loop.extent for loop in loops if loop.reduced)
+    outputs = math.prod(loop.extent for loop in loops if not loop.reduced)
+    if loops[vector].reduced:
+        wanted = TILE
+    else:
+        # Each step is then a new row in memory, and a processor follows only so many at once.
+        wanted = 32 if max(map(abs, loops[-1].strides)) >= _PAGE // 2 else 256
+    # The tiles' partial results may take a sixteenth of the memory that the largest operand does.
+    largest = max(
+        size * math.prod(loop.extent for loop in loops if loop.strides[i])
+        for i, size in enumerate(itemsizes)
+    )
+    most_pieces = max(largest // 16, 1 << 16) // (8 * outputs)
+    if count <= 4 * wanted or most_pieces < 2:
+        return count
+    return max(wanted, -(-count // most_pieces))

@@ -7,7 +7,7 @@ import numpy as np
 from minigraph.core.indices import Index
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Dim
-from minigraph.executor.loops.formulas import Formula
+from minigraph.executor.loops.formulas import Formula, Reduction
 
 
 class Load(NamedTuple):
@@ -27,11 +27,12 @@ class Compute(NamedTuple):
 
 
 class Store(NamedTuple):
-    """A store visits each element of its value once."""
+    """A store writes no element twice. With a `reduction`, it gathers over the reduced loops."""
 
     value: Value
     at: Index
     statement: int
+    reduction: Reduction | None = None
 
 
 Statement = Load | Constant | Compute
@@ -45,13 +46,23 @@ class Nest(NamedTuple):
 
     extents: dict[int, Dim]
     statements: tuple[Statement, ...]
-    stores: tuple[Store, ...]
+    stores: tuple[Store, ...]  # at most one reduces, and that is the last
+    reduced: frozenset[int] = frozenset()
 
     @property
     def loads(self) -> list[Load]:
         return [statement for statement in self.statements if isinstance(statement, Load)]
 
     @property
+    def accesses(self) -> list[Load | Store]:
+        return [*self.loads, *self.stores]
+
+    @property
+    def reduction(self) -> Reduction | None:
+        return self.stores[-1].reduction
+
+    @property
     def work(self) -> int:
         """Instructions for each element."""
-        return sum(s.formula.code.work for s in self.statements if isinstance(s, Compute))
+        own = sum(s.formula.code.work for s in self.statements if isinstance(s, Compute))
+        return own + (self.reduction.work if self.reduction else 0)

@@ -63,6 +63,10 @@ class Op:
     formula: Callable[..., Any] | None = None
     # The operand whose value the formula may look at, where it is a constant.
     specialises_on: int | None = None
+    # Reduction over `axis`: (operand's dtype, result's dtype) -> a `Reducer`. Neither is complex.
+    reducer: Callable[..., Any] | None = None
+    # A result that is its operands side by side: (*specs) -> the index at which each starts.
+    placements: Callable[..., Any] | None = None
     # View: (result index, operand spec, unravel) -> the operand's index, or None if not affine.
     index_map: Callable[..., Any] | None = None
     # View: (operand, new value of the view) -> the new operand. None makes the view read-only.

@@ -6,8 +6,8 @@ Nothing is reordered or contracted: `a * b + c` rounds twice, and `fma` once.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -104,6 +104,18 @@ class Expr:
         if dtype == self.dtype:
             return self
         return self != 0 if dtype == dt.bool_ else Expr("convert", dtype, [self])
+
+
+class Reducer(NamedTuple):
+    """How a reduction gathers values into a state, which is a tuple of expressions."""
+
+    identity: tuple[Any, ...]  # the state that has gathered nothing, as numbers
+    lift: Callable[[Expr], tuple[Expr, ...]]  # the state that has gathered one value
+    merge: Callable[[tuple[Expr, ...], tuple[Expr, ...]], tuple[Expr, ...]]
+    total: Callable[[tuple[Expr, ...]], Expr]  # the state as one number
+    combine: Callable[[Any], Any]  # an array of totals, reduced along its first axis
+    # (total, how many values) -> the result, before it is cast. It gets expressions or arrays.
+    finish: Callable[[Any, Any], Any] = lambda total, count: total
 
 
 def literal(value: Any, dtype: DType) -> Expr:

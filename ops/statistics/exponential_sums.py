@@ -10,7 +10,7 @@ from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import DTypeError
 from minigraph.core.functions import composite
 from minigraph.core.tensor import Tensor
-from minigraph.ops import reductions
+from minigraph.ops import reducers, reductions
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.maths.exponential import exp
@@ -22,6 +22,7 @@ SOFTMAX_SHIFT = reductions.reduction(
     "softmax_shift",
     "As `max`, but never below the lowest finite value, which is also what nothing gives.",
     lambda x, axis: np.maximum.reduce(x, axis, keepdims=True, initial=np.finfo(x.dtype).min),
+    reducer=reducers.largest_finite,
     dtypes=("float32", "float64"),
 )
 

@@ -16,6 +16,7 @@ from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops import reducers
 from minigraph.ops.elementwise import bool_dtype
 from minigraph.ops.reductions import Axes, nonempty_reduced_shape, reduction, total_dtype
 
@@ -42,18 +43,21 @@ ALL = reduction(
     "all",
     "Whether no value is zero.",
     lambda x, axis: np.logical_and.reduce(_truth(x), axis, keepdims=True),
+    reducer=reducers.conjunction,
     infer_dtype=bool_dtype,
 )
 ANY = reduction(
     "any",
     "Whether some value is not zero.",
     lambda x, axis: np.logical_or.reduce(_truth(x), axis, keepdims=True),
+    reducer=reducers.disjunction,
     infer_dtype=bool_dtype,
 )
 COUNT_NONZERO = reduction(
     "count_nonzero",
     "How many values are not zero, as int64.",
     lambda x, axis: np.add.reduce(_truth(x), axis, np.int64, keepdims=True),
+    reducer=reducers.counting,
     infer_dtype=index_dtype,
 )
 PROD = reduction(

@@ -1,0 +1,94 @@
+"""Which neighbouring kernels run as the stages of one native call.
+
+Stages that share their outermost axis run band by band: all of them on a few rows, then all on the
+next few. What one stage hands to another then stays in the cache, and needs memory for one band
+only. That is how softmax and layer norm become one step, with no pattern of their own. Tiny kernels
+are gathered too, whatever their shapes, since calling them would cost more than running them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from minigraph.core.ir import Value
+from minigraph.core.sizes import Dim, product, same, symbol_name
+from minigraph.executor.loops.fusion import Unfused
+from minigraph.executor.loops.groups import Group
+from minigraph.executor.loops.nest import Load, Nest, Store
+
+TINY = 1 << 12  # elements
+
+
+class Stage(NamedTuple):
+    group: Group
+    nest: Nest
+
+
+def band_variable(nest: Nest) -> int | None:
+    """The outermost loop, if each of its steps makes one whole row of every result."""
+    name = next((name for name, extent in nest.extents.items() if not same(extent, 1)), None)
+    if name is None or not all(_by_rows(store, name, nest) for store in nest.stores):
+        return None
+    return name
+
+
+def _by_rows(access: Load | Store, name: int, nest: Nest) -> bool:
+    for size, position in zip(access.value.shape, access.at, strict=True):
+        if not same(size, 1):
+            return symbol_name(position) == name and same(size, nest.extents[name])
+    return False
+
+
+def shared_rows(nests: Iterable[Nest], made: set[Value], rows: Dim | None = None) -> Dim | None:
+    """How many rows these nests share, with those before them that have `made` some values."""
+    for nest in nests:
+        name = band_variable(nest)
+        if name is None or (rows is not None and not same(rows, nest.extents[name])):
+            return None
+        if not all(_by_rows(load, name, nest) for load in nest.loads if load.value in made):
+            return None
+        rows = nest.extents[name]
+    return rows
+
+
+def _is_tiny(nest: Nest) -> bool:
+    elements = product(nest.extents.values())
+    return isinstance(elements, int) and elements <= TINY
+
+
+class Run:
+    def __init__(self) -> None:
+        self.stages: list[Stage] = []
+        self.made: set[Value] = set()
+        self.rows: Dim | None = None
+        self.tiny = True
+
+    def take(self, stages: list[Stage]) -> bool:
+        nests, first = [stage.nest for stage in stages], not self.stages
+        rows = shared_rows(nests, self.made, self.rows) if first or self.rows is not None else None
+        tiny = self.tiny and all(map(_is_tiny, nests))
+        if not (first or tiny or rows is not None):
+            return False
+        self.rows, self.tiny = rows, tiny
+        self.stages += stages
+        self.made.update(store.value for nest in nests for store in nest.stores)
+        return True
+
+
+def in_runs(parts: Iterable[list[Group] | Unfused]) -> Iterator[Run | Unfused]:
+    """A part's groups, which make the pieces of one value, are never parted."""
+    run = Run()
+    for part in parts:
+        stages = [] if isinstance(part, Unfused) else [Stage(g, g.nest()) for g in part]
+        if stages and run.take(stages):
+            continue
+        if run.stages:
+            yield run
+            run = Run()
+        if isinstance(part, Unfused):
+            yield part
+        else:
+            run.take(stages)
+    if run.stages:
+        yield run

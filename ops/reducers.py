@@ -1,0 +1,104 @@
+"""Reductions as scalar expressions. Each function here is the `reducer` of some ops."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.conversions import convert, widen
+from minigraph.core.scalar import Expr, Reducer, literal, select
+from minigraph.ops.summation import pairwise_sum
+
+Pair = tuple[Expr, ...]
+
+
+def _folding(
+    lift: Callable[[Expr], Expr],
+    merge: Callable[[Expr, Expr], Expr],
+    ufunc: np.ufunc,
+    identity: Any,
+) -> Reducer:
+    return Reducer(
+        identity=(identity,),
+        lift=lambda x: (lift(x),),
+        merge=lambda a, b: (merge(a[0], b[0]),),
+        total=lambda state: state[0],
+        combine=lambda parts: ufunc.reduce(parts, 0, parts.dtype, initial=identity),
+    )
+
+
+def _add_exactly(a: Pair, b: Pair) -> Pair:
+    """Knuth's two-sum: the second of a pair gathers all that rounding took from the first."""
+    total = a[0] + b[0]
+    from_b = total - a[0]
+    return total, a[1] + (((a[0] - (total - from_b)) + (b[0] - from_b)) + b[1])
+
+
+def summing(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    """Floats are summed with twice their digits, so the order of the additions hardly shows."""
+
+    def lift(x: Expr) -> Expr:
+        return widen(convert(x, result))
+
+    if result == dt.bool_:
+        return _folding(lift, operator.or_, np.logical_or, False)
+    if result.kind in "iu":
+        return _folding(lift, operator.add, np.add, 0)
+    plain = _folding(lambda x: lift(x).to(dt.float64), operator.add, np.add, 0.0)
+    plain = plain._replace(combine=lambda parts: pairwise_sum(parts, (0,))[0])
+    if result != dt.float64:
+        return plain
+    return plain._replace(
+        identity=(0.0, -0.0),
+        # Adding -0.0 changes nothing, so the compiler drops it.
+        lift=lambda x: (lift(x), literal(-0.0, dt.float64)),
+        merge=_add_exactly,
+        total=lambda state: select(abs(state[1]) < math.inf, state[0] + state[1], state[0]),
+    )
+
+
+def averaging(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return summing(source, result)._replace(finish=operator.truediv)
+
+
+def counting(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return _folding(lambda x: x.to(dt.bool_).to(result), operator.add, np.add, 0)
+
+
+def conjunction(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return _folding(lambda x: x.to(dt.bool_), operator.and_, np.logical_and, True)
+
+
+def disjunction(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return _folding(lambda x: x.to(dt.bool_), operator.or_, np.logical_or, False)
+
+
+def _extreme(wins: Callable[[Expr, Expr], Expr], ufunc: np.ufunc, identity: Any) -> Reducer:
+    def merge(a: Expr, b: Expr) -> Expr:
+        # The inner select is one instruction, and keeps a NaN that `a` holds already.
+        better = select(wins(b, a), b, a)
+        return select(b != b, b, better) if a.is_float else better
+
+    return _folding(lambda x: x, merge, ufunc, identity)
+
+
+def _limits(dtype: dt.DType) -> tuple[Any, Any]:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (False, True) if dtype == dt.bool_ else (-math.inf, math.inf)
+
+
+def largest(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return _extreme(operator.gt, np.maximum, _limits(source)[0])
+
+
+def largest_finite(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    """As `largest`, but never below the lowest finite value."""
+    return _extreme(operator.gt, np.maximum, float(np.finfo(source).min))
+
+
+def smallest(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return _extreme(operator.lt, np.minimum, _limits(source)[1])
