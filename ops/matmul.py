@@ -10,10 +10,11 @@ from minigraph.core.dtypes import Array
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape
+from minigraph.core.sizes import Shape, product, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
-from minigraph.ops.elementwise import to_common, widening
+from minigraph.ops.elementwise import conjugate, to_common, widening
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype
 
 
@@ -37,6 +38,35 @@ def _for_blas(x: Array) -> Array:
     return x if usable else x.copy()
 
 
+def _is_one_matrix(x: Tensor) -> bool:
+    return all(same(size, 1) for size in x.shape[:-2])
+
+
+def _all_rows(x: Tensor) -> Tensor:
+    """The rows of a stack of matrices, as one matrix."""
+    return x if x.ndim == 2 else reshape(x, (product(x.shape[:-1]), x.shape[-1]))
+
+
+def _row_products(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
+    """`left.mT @ right`. Where the whole stack shared `operand`, the product sums over it too."""
+    if _is_one_matrix(operand):
+        left, right = _all_rows(left), _all_rows(right)
+    return left.mT * right if same(left.shape[-2], 1) else matmul(left.mT, right)
+
+
+def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
+    if a.ndim == b.ndim == 1:
+        return lambda: g * conjugate(b), lambda: g * conjugate(a)
+    g, right = (g[..., None], b[:, None]) if b.ndim == 1 else (g, b)
+    g, left = (g[..., None, :], a[None]) if a.ndim == 1 else (g, a)
+
+    def of_b() -> Tensor:
+        result = _row_products(conjugate(left), g, right)
+        return result[:, 0] if b.ndim == 1 else result
+
+    return lambda: _row_products(g.mT, conjugate(right).mT, left), of_b
+
+
 MATMUL = register(
     Op(
         name="matmul",
@@ -47,12 +77,16 @@ MATMUL = register(
         infer_dtype=first_dtype,
         kernel=widening(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
         uses_all_cores=True,
+        grad=_product_gradients,
         ulps=None,
         samples=[
             Sample((3, 4), (4, 5)),
             Sample((2, 1, 3, 4), (5, 4, 2)),
             Sample((4,), (4,)),
             Sample((4,), (2, 4, 3)),
+            Sample((2, 3, 4), (4, 2)),
+            Sample((3, 4), (2, 4, 2)),
+            Sample((2, 3, 4), (4,)),
             Sample((3, 0), (0,)),
         ],
     )
