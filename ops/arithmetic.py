@@ -8,7 +8,10 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
+from minigraph.core.functions import FUNCTIONS
 from minigraph.core.scalar import Expr
+from minigraph.core.tensor import Tensor
+from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import (
     binary,
     conjugate,
@@ -77,6 +80,7 @@ divide = binary(
     real_only(operator.truediv),
     promote=_to_quotient,
     domain=(0.5, 4),
+    grad=lambda g, y, a, b: (lambda: g / conjugate(b), lambda: -g * conjugate(y / b)),
 )
 negative = unary(
     "negative",
@@ -86,14 +90,24 @@ negative = unary(
     dtypes=dt.NUMERIC,
     grad=lambda g, y, x: -g,
 )
-positive = unary("positive", "`+x`, a copy.", np.positive, lambda x: x, dtypes=dt.NUMERIC)
-square = unary("square", "`x * x`.", np.square, real_only(lambda x: x * x), promote=to_number)
+positive = unary(
+    "positive", "`+x`, a copy.", np.positive, lambda x: x, dtypes=dt.NUMERIC, grad=lambda g, y, x: g
+)
+square = unary(
+    "square",
+    "`x * x`.",
+    np.square,
+    real_only(lambda x: x * x),
+    promote=to_number,
+    grad=lambda g, y, x: g * conjugate(x + x),
+)
 abs = unary(
     "abs",
     "The absolute value. The lowest integer wraps to itself.",
     np.abs,
     real_only(lambda x: x if x.dtype.kind in "bu" else x.__abs__()),
     infer_dtype=real_dtype,
+    grad=lambda g, y, x: g * FUNCTIONS["sign"](x),
 )
 sqrt = unary(
     "sqrt",
@@ -103,11 +117,22 @@ sqrt = unary(
     promote=to_inexact,
     cost=0.4,
     domain=(0.1, 9),
+    grad=lambda g, y, x: g / conjugate(y + y),
 )
 
 
 def _extreme(wins: Callable[[Expr, Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
     return lambda a, b: sc.select(wins(a, b) | (a != a) if a.is_float else wins(a, b), a, b)
+
+
+def _extreme_rule(loses: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """Operands that tie get half each."""
+
+    def rule(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
+        share = where(a == b, g * 0.5, g)
+        return lambda: where(loses(a, b), 0, share), lambda: where(loses(b, a), 0, share)
+
+    return rule
 
 
 maximum = binary(
@@ -116,6 +141,7 @@ maximum = binary(
     widening(np.maximum),
     _extreme(operator.gt),
     dtypes=dt.ORDERED,
+    grad=_extreme_rule(operator.lt),
 )
 minimum = binary(
     "minimum",
@@ -123,4 +149,5 @@ minimum = binary(
     widening(np.minimum),
     _extreme(operator.lt),
     dtypes=dt.ORDERED,
+    grad=_extreme_rule(operator.gt),
 )

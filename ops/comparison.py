@@ -91,6 +91,11 @@ WHERE = elementwise(
     kernel=np.where,
     formula=_choose,
     cost=2,
+    grad=lambda g, y, condition, a, b: (
+        None,
+        lambda: where(condition, g, 0),
+        lambda: where(condition, 0, g),
+    ),
 )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, select
-from minigraph.ops.elementwise import binary, to_number, widening
+from minigraph.ops.elementwise import binary, no_gradient, to_number, widening
 
 
 def truncated_remainder(a: Expr, b: Expr) -> Expr:
@@ -59,6 +59,7 @@ floor_divide = binary(
     promote=to_number,
     dtypes=dt.ORDERED,
     cost=8,
+    grad=no_gradient,
 )
 remainder = binary(
     "remainder",
@@ -68,4 +69,5 @@ remainder = binary(
     promote=to_number,
     dtypes=dt.ORDERED,
     cost=8,
+    grad=lambda g, y, a, b: (g, lambda: -g * floor_divide(a, b)),
 )

@@ -46,6 +46,11 @@ def conjugate(x: Tensor) -> Tensor:
     return FUNCTIONS["conj"](x) if x.dtype.kind == "c" else x
 
 
+def no_gradient(g: Tensor, y: Tensor, *operands: Tensor, **attrs: Any) -> list[None]:
+    """The rule of an op that is piecewise constant."""
+    return [None] * len(operands)
+
+
 def widening(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """`kernel`, with half types computed in float32 and rounded once."""
 

@@ -10,7 +10,7 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, literal, select
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import method
-from minigraph.ops.elementwise import real_dtype, unary, widening
+from minigraph.ops.elementwise import conjugate, real_dtype, unary, widening
 from minigraph.ops.maths.inverse_trigonometry import atan2_formula
 
 
@@ -50,6 +50,7 @@ real = unary(
     lambda x: x.real.copy("K"),
     lambda x: x.real if x.dtype.kind == "c" else x,
     infer_dtype=real_dtype,
+    grad=lambda g, y, x: g,
 )
 imag = unary(
     "imag",
@@ -57,11 +58,13 @@ imag = unary(
     lambda x: x.imag.copy("K") if x.dtype.kind == "c" else np.zeros_like(x),
     lambda x: x.imag if x.dtype.kind == "c" else literal(0, x.dtype),
     infer_dtype=real_dtype,
+    grad=lambda g, y, x: g * 1j if x.dtype.kind == "c" else None,
 )
 conj = unary(
     "conj",
     "The complex conjugate.",
     lambda x: np.conj(x) if x.dtype.kind == "c" else x.copy("K"),
     lambda x: sc.make_complex(x.real, -x.imag) if x.dtype.kind == "c" else x,
+    grad=lambda g, y, x: conjugate(g),
 )
 method(conj)

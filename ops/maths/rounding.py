@@ -9,7 +9,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr
 from minigraph.core.tensor import method
-from minigraph.ops.elementwise import in_place, unary, widening
+from minigraph.ops.elementwise import in_place, no_gradient, unary, widening
 
 
 def _sparing_integers(function: np.ufunc) -> Callable[..., Any]:
@@ -29,6 +29,7 @@ trunc = unary(
     lambda x: sc.trunc(x) if x.is_float else x,
     dtypes=dt.REAL,
     profiles={"strict": ("int8", "int32", "uint8", "float16", "float32")},
+    grad=no_gradient,
 )
 method(trunc)
 trunc_ = method(in_place(trunc))
@@ -39,6 +40,7 @@ floor = unary(
     _sparing_integers(np.floor),
     lambda x: sc.floor(x) if x.is_float else x,
     dtypes=dt.ORDERED,
+    grad=no_gradient,
 )
 ceil = unary(
     "ceil",
@@ -46,6 +48,7 @@ ceil = unary(
     _sparing_integers(np.ceil),
     lambda x: -sc.floor(-x) if x.is_float else x,
     dtypes=dt.ORDERED,
+    grad=no_gradient,
 )
 round = unary(
     "round",
@@ -53,4 +56,5 @@ round = unary(
     _sparing_integers(np.rint),
     _round_formula,
     promote=lambda kind: [dt.float16 if (dtype := dt.common(kind)) == dt.bool_ else dtype],
+    grad=no_gradient,
 )

@@ -7,9 +7,12 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
+from minigraph.core.functions import FUNCTIONS
 from minigraph.core.scalar import Expr, select
+from minigraph.core.tensor import Tensor
 from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import binary, bool_dtype, to_inexact, unary, widening
+from minigraph.ops.comparison import where
+from minigraph.ops.elementwise import binary, bool_dtype, conjugate, to_inexact, unary, widening
 from minigraph.ops.maths.promotion import each_to_inexact
 
 
@@ -29,12 +32,21 @@ def _sign_formula(x: Expr) -> Expr:
     return (x > 0).to(x.dtype) - (x < 0).to(x.dtype)
 
 
+def _sign_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor | None:
+    if x.dtype.kind != "c":
+        return None
+    # Only the part of the cotangent along the unit circle counts.
+    along = FUNCTIONS["imag"](g * conjugate(y))
+    return along / where(x == 0, math.inf, abs(x)) * (y * 1j)
+
+
 sign = unary(
     "sign",
     "-1, 0 or 1, and NaN for NaN. A complex number gives `x / abs(x)`, or 0.",
     widening(_sign_kernel),
     real_only(_sign_formula),
     dtypes=dt.NUMERIC,
+    grad=_sign_rule,
 )
 signbit = unary(
     "signbit",
@@ -52,4 +64,5 @@ copysign = binary(
     sc.copysign,
     promote=each_to_inexact,
     dtypes=dt.ORDERED,
+    grad=lambda g, y, a, b: (g * (sign(a) * sign(y)), None),
 )
