@@ -46,6 +46,11 @@ def conjugate(x: Tensor) -> Tensor:
     return FUNCTIONS["conj"](x) if x.dtype.kind == "c" else x
 
 
+def chain_rule(derivative: Callable[[Tensor, Tensor], Any]) -> Callable[..., Tensor]:
+    """The rule of an analytic function `y = f(x)`, from `derivative(x, y)`."""
+    return lambda g, y, x: g * conjugate(derivative(x, y))
+
+
 def no_gradient(g: Tensor, y: Tensor, *operands: Tensor, **attrs: Any) -> list[None]:
     """The rule of an op that is piecewise constant."""
     return [None] * len(operands)

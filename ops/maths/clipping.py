@@ -1,15 +1,34 @@
 """`clip`."""
 
+import operator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import Operand, as_operand, as_tensor, kind_of
+from minigraph.core.dispatch import Operand, apply, as_operand, as_tensor, kind_of
 from minigraph.core.functions import composite
+from minigraph.core.registry import Op, get_op, register
 from minigraph.core.tensor import Tensor
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
+
+
+def _bounding(name: str, extreme: str, within: Callable[[Any, Any], Any]) -> Op:
+    def rule(g: Tensor, y: Tensor, x: Tensor, bound: Tensor) -> Any:
+        return lambda: where(within(x, bound), g, 0), lambda: where(within(x, bound), 0, g)
+
+    doc = f"`{extreme}`, but at a tie the whole gradient goes to `x`."
+    return register(
+        replace(get_op(extreme), name=name, doc=doc, operands=("x", "bound"), grad=rule)
+    )
+
+
+CLIP_BELOW = _bounding("clip_below", "maximum", operator.ge)
+CLIP_ABOVE = _bounding("clip_above", "minimum", operator.le)
 
 
 @composite
@@ -21,8 +40,12 @@ def clip(x: Any, /, min: Any = None, max: Any = None) -> Tensor:
     x = as_tensor(x)
     if min is None and max is None:
         return maximum(x, x)
-    result = x if min is None else maximum(x, _as_bound(min, x.dtype, is_lower=True))
-    return result if max is None else minimum(result, _as_bound(max, x.dtype, is_lower=False))
+    result = x if min is None else apply(CLIP_BELOW, x, _as_bound(min, x.dtype, is_lower=True))
+    return (
+        result
+        if max is None
+        else apply(CLIP_ABOVE, result, _as_bound(max, x.dtype, is_lower=False))
+    )
 
 
 def _as_bound(given: Any, dtype: dt.DType, *, is_lower: bool) -> Operand:

@@ -9,9 +9,9 @@ from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, literal, select
 from minigraph.core.spec import Spec
-from minigraph.core.tensor import method
+from minigraph.core.tensor import Tensor, method
 from minigraph.ops.elementwise import conjugate, real_dtype, unary, widening
-from minigraph.ops.maths.inverse_trigonometry import atan2_formula
+from minigraph.ops.maths.inverse_trigonometry import atan2_formula, atan2_rule
 
 
 def _angle_dtype(x: Spec) -> dt.DType:
@@ -32,6 +32,13 @@ def _angle_kernel(x: dt.Array) -> Any:
     return np.where(x != x, x, (x < 0) * x.dtype.type(np.pi))
 
 
+def _angle_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor | None:
+    if x.dtype.kind != "c":
+        return None
+    up, across = atan2_rule(g, y, imag(x), real(x))
+    return across + up * 1j
+
+
 angle = unary(
     "angle",
     "The phase in radians. A real gives π below 0, NaN for NaN, and otherwise 0, even for -0.0. "
@@ -41,6 +48,7 @@ angle = unary(
     infer_dtype=_angle_dtype,
     ulps=4,
     cost=3,
+    grad=_angle_rule,
 )
 method(angle)
 

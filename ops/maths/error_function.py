@@ -1,5 +1,6 @@
 """`erf`. NumPy has none, so the kernel and the formula share their polynomials."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +9,11 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, select
+from minigraph.core.tensor import Tensor
+from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import to_inexact, unary, widening
 from minigraph.ops.maths.exp_formulas import reduce_exp
+from minigraph.ops.maths.exponential import exp
 from minigraph.ops.maths.float_bits import power_of_two
 
 # In z = x**2, on |x| <= 1: erf(x)/x - 1.
@@ -68,6 +72,12 @@ def _formula(x: Expr) -> Expr:
     return select(size > 1, sc.copysign(1 - fma(p, step, step), x), centre)
 
 
+def _rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    # The slope is 0 from here on, and an infinite factor would make the next derivative NaN.
+    x = where(abs(x) > 30, 30, x)
+    return g * (2 / math.sqrt(math.pi) * exp(-x * x))
+
+
 erf = unary(
     "erf",
     "The error function.",
@@ -77,4 +87,5 @@ erf = unary(
     dtypes=dt.ORDERED,
     ulps=4,
     cost=8,
+    grad=_rule,
 )

@@ -1,5 +1,6 @@
 """`exp`, `exp2`, `expm1` and `sigmoid`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core.scalar import Expr, select
 from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import to_inexact, unary, widening
+from minigraph.ops.elementwise import chain_rule, to_inexact, unary, widening
 from minigraph.ops.maths.exp_formulas import exp2_formula, exp_formula, expm1_formula
+from minigraph.ops.maths.hyperbolic import sech_squared
 
 
 def _expm1_kernel(x: dt.Array) -> Any:
@@ -34,7 +36,14 @@ def _sigmoid_formula(x: Expr) -> Expr:
 
 
 exp = unary(
-    "exp", "e to the power x.", np.exp, real_only(exp_formula), promote=to_inexact, ulps=4, cost=1.5
+    "exp",
+    "e to the power x.",
+    np.exp,
+    real_only(exp_formula),
+    promote=to_inexact,
+    ulps=4,
+    cost=1.5,
+    grad=chain_rule(lambda x, y: y),
 )
 exp2 = unary(
     "exp2",
@@ -44,6 +53,7 @@ exp2 = unary(
     promote=to_inexact,
     ulps=4,
     cost=3,
+    grad=chain_rule(lambda x, y: y * math.log(2)),
 )
 expm1 = unary(
     "expm1",
@@ -53,6 +63,7 @@ expm1 = unary(
     promote=to_inexact,
     ulps=4,
     cost=8,
+    grad=chain_rule(lambda x, y: exp(x)),
 )
 sigmoid = unary(
     "sigmoid",
@@ -63,4 +74,5 @@ sigmoid = unary(
     dtypes=dt.ORDERED,
     ulps=4,
     cost=8,
+    grad=chain_rule(lambda x, y: sech_squared(x * 0.5) * 0.25),
 )

@@ -8,10 +8,26 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
+from minigraph.core.dispatch import apply
 from minigraph.core.scalar import Expr, fma, select
-from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import Unary, to_inexact, unary
-from minigraph.ops.maths.exp_formulas import EXP_SERIES, assemble, reduce_exp, within_exp_limits
+from minigraph.core.tensor import Tensor
+from minigraph.ops.arithmetic import real_only, sqrt
+from minigraph.ops.elementwise import (
+    Unary,
+    chain_rule,
+    conjugate,
+    elementwise,
+    to_inexact,
+    unary,
+    widening,
+)
+from minigraph.ops.maths.exp_formulas import (
+    EXP_SERIES,
+    assemble,
+    exp_formula,
+    reduce_exp,
+    within_exp_limits,
+)
 from minigraph.ops.maths.float_bits import (
     LN2,
     flip_sign,
@@ -20,7 +36,9 @@ from minigraph.ops.maths.float_bits import (
     power_of_two,
     subtract_multiple,
 )
+from minigraph.ops.maths.inverse_trigonometry import over_one_minus_square, root_of_one_minus_square
 from minigraph.ops.maths.log_formulas import logarithm
+from minigraph.ops.maths.roots import hypot
 
 # Beyond these sizes, tanh rounds to 1.
 _TANH_LIMIT = {dt.float32: 10.0, dt.float64: 20.0}
@@ -101,15 +119,75 @@ def _atanh(x: Expr) -> Expr:
     return flip_sign(0.5 * logarithm((size + size) / (1 - size), x.dtype, plus_one=True), x.bits)
 
 
+def _sech_squared_kernel(x: dt.Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.square(1 / np.cosh(x))
+    return np.where(np.isinf(size := np.cosh(x)), 0, np.square(1 / size))
+
+
+def _sech_squared_formula(x: Expr) -> Expr:
+    small = exp_formula(-2 * abs(x))
+    return 4 * small / fma(small, small + 2, 1)
+
+
+SECH_SQUARED = elementwise(
+    "sech_squared",
+    doc="The derivative of `tanh`. Unlike `1 - tanh(x)**2`, it keeps its digits far from 0.",
+    dtypes=dt.INEXACT,
+    kernel=widening(_sech_squared_kernel),
+    formula=real_only(_sech_squared_formula),
+    grad=chain_rule(lambda x, y: -2 * y * tanh(x)),
+    ulps=8,
+    cost=8,
+)
+
+
+def sech_squared(x: Tensor) -> Tensor:
+    return apply(SECH_SQUARED, x)
+
+
+def _asinh_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    return g / conjugate(root_of_one_minus_square(x * 1j) if x.dtype.kind == "c" else hypot(x, 1))
+
+
 def _hyperbolic(
     name: str, doc: str, kernel: Any, formula: Callable[[Expr], Expr], **fields: Any
 ) -> Unary:
     return unary(name, doc, kernel, real_only(formula), promote=to_inexact, ulps=4, **fields)
 
 
-sinh = _hyperbolic("sinh", "The hyperbolic sine.", np.sinh, _sinh, cost=10)
-cosh = _hyperbolic("cosh", "The hyperbolic cosine.", np.cosh, _cosh, cost=8)
-tanh = _hyperbolic("tanh", "The hyperbolic tangent.", _tanh_kernel, _tanh, cost=3)
-asinh = _hyperbolic("asinh", "The inverse of `sinh`.", np.arcsinh, _asinh, cost=12)
-acosh = _hyperbolic("acosh", "The inverse of `cosh`.", np.arccosh, _acosh, cost=12, domain=(1, 9))
-atanh = _hyperbolic("atanh", "The inverse of `tanh`.", np.arctanh, _atanh, cost=12, domain=(-1, 1))
+sinh = _hyperbolic(
+    "sinh", "The hyperbolic sine.", np.sinh, _sinh, cost=10, grad=chain_rule(lambda x, y: cosh(x))
+)
+cosh = _hyperbolic(
+    "cosh", "The hyperbolic cosine.", np.cosh, _cosh, cost=8, grad=chain_rule(lambda x, y: sinh(x))
+)
+tanh = _hyperbolic(
+    "tanh",
+    "The hyperbolic tangent.",
+    _tanh_kernel,
+    _tanh,
+    cost=3,
+    grad=chain_rule(lambda x, y: sech_squared(x)),
+)
+asinh = _hyperbolic(
+    "asinh", "The inverse of `sinh`.", np.arcsinh, _asinh, cost=12, grad=_asinh_rule
+)
+acosh = _hyperbolic(
+    "acosh",
+    "The inverse of `cosh`.",
+    np.arccosh,
+    _acosh,
+    cost=12,
+    domain=(1, 9),
+    grad=lambda g, y, x: g / conjugate(sqrt(x - 1)) / conjugate(sqrt(x + 1)),
+)
+atanh = _hyperbolic(
+    "atanh",
+    "The inverse of `tanh`.",
+    np.arctanh,
+    _atanh,
+    cost=12,
+    domain=(-1, 1),
+    grad=lambda g, y, x: over_one_minus_square(g, conjugate(x)),
+)

@@ -1,14 +1,19 @@
 """`asin`, `acos`, `atan` and `atan2`."""
 
+import math
+
 import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, literal, select
-from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import binary, to_inexact, unary
+from minigraph.core.tensor import Tensor
+from minigraph.ops.arithmetic import real_only, sqrt
+from minigraph.ops.comparison import where
+from minigraph.ops.elementwise import binary, conjugate, to_inexact, unary
 from minigraph.ops.maths.float_bits import PI, flip_sign, pieces
 from minigraph.ops.maths.promotion import each_to_inexact
+from minigraph.ops.maths.roots import direction, hypot
 
 # In z = s**2, on 0 <= s <= 1/2: (asin(s)/s - 1) / z.
 _ASIN = {
@@ -87,6 +92,34 @@ def atan2_formula(y: Expr, x: Expr) -> Expr:
     return sc.copysign(_turned(quarters, select(steep ^ left, -octant, octant)), y)
 
 
+def _one_minus_square(x: Tensor) -> Tensor:
+    """The product keeps its digits next to ±1, but its derivative loses them next to 0."""
+    return where(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
+
+
+def over_one_minus_square(g: Tensor, x: Tensor) -> Tensor:
+    return g / (1 - x) / (1 + x) if x.dtype.kind == "c" else g / _one_minus_square(x)
+
+
+def root_of_one_minus_square(x: Tensor) -> Tensor:
+    return sqrt(1 - x) * sqrt(1 + x) if x.dtype.kind == "c" else sqrt(_one_minus_square(x))
+
+
+def _atan_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    if x.dtype.kind == "c":
+        return over_one_minus_square(g, conjugate(x * 1j))
+    length = hypot(x, 1)
+    return g / length / length
+
+
+def atan2_rule(g: Tensor, y: Tensor, up: Tensor, across: Tensor) -> tuple[Tensor, Tensor]:
+    """No square is formed, which could overflow or underflow. The origin gives 0."""
+    length = hypot(up, across)
+    sine, cosine = direction(up, across, length)
+    length = where(length == 0, math.inf, length)
+    return g * cosine / length, -g * sine / length
+
+
 asin = unary(
     "asin",
     "The inverse sine, from -π/2 to π/2.",
@@ -96,6 +129,7 @@ asin = unary(
     ulps=4,
     cost=8,
     domain=(-1, 1),
+    grad=lambda g, y, x: g / conjugate(root_of_one_minus_square(x)),
 )
 acos = unary(
     "acos",
@@ -106,6 +140,7 @@ acos = unary(
     ulps=4,
     cost=8,
     domain=(-1, 1),
+    grad=lambda g, y, x: -g / conjugate(root_of_one_minus_square(x)),
 )
 atan = unary(
     "atan",
@@ -115,6 +150,7 @@ atan = unary(
     promote=to_inexact,
     ulps=4,
     cost=8,
+    grad=_atan_rule,
 )
 atan2 = binary(
     "atan2",
@@ -125,4 +161,5 @@ atan2 = binary(
     dtypes=dt.ORDERED,
     ulps=4,
     cost=15,
+    grad=atan2_rule,
 )

@@ -15,8 +15,11 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, select
+from minigraph.core.tensor import Tensor
+from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import binary, widening
 from minigraph.ops.maths.exp_formulas import exp_formula, expm1_formula
+from minigraph.ops.maths.exponential import sigmoid
 from minigraph.ops.maths.float_bits import LN2, nearest_multiple, pieces, power_of_two
 from minigraph.ops.maths.log_formulas import logarithm
 from minigraph.ops.maths.promotion import each_to_inexact
@@ -133,6 +136,12 @@ def _formula(a: Expr, b: Expr) -> Expr:
     return sc.seldom(cancels, _cancelling_formula(larger, smaller), usual)
 
 
+def _rule(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
+    tie = (a == b) & (abs(a) == math.inf)  # equal infinities have no difference, and get half each
+    gap = where(tie, 0, a) - where(tie, 0, b)
+    return lambda: g * sigmoid(gap), lambda: g * sigmoid(-gap)
+
+
 logaddexp = binary(
     "logaddexp",
     "`log(exp(x1) + exp(x2))`, without overflow or underflow on the way. A float64 result next to "
@@ -143,4 +152,5 @@ logaddexp = binary(
     dtypes=dt.ORDERED,
     ulps=4,
     cost=20,
+    grad=_rule,
 )

@@ -17,7 +17,7 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.casts import astype
-from minigraph.ops.elementwise import elementwise, in_place, samples_of
+from minigraph.ops.elementwise import conjugate, elementwise, in_place, samples_of
 from minigraph.ops.maths.log_formulas import logarithm
 
 # Each accepted dtype, and the one that it gives.
@@ -104,6 +104,17 @@ def _formula(x: Expr, *, base: float | None, scale: float, shift: float, dtype: 
     return logarithm(x, working, base, plus_one=shift == 1).to(result)
 
 
+def _rule(
+    g: Tensor, y: Tensor, x: Tensor, *, base: float | None, scale: float, shift: float, dtype: None
+) -> Tensor:
+    if scale != 1 or shift not in (0, 1):
+        # As for the value, the argument is formed in float64, where it may cancel unharmed.
+        wide = dt.common(x.dtype, dt.float64)
+        g, x = (astype(each, wide, copy=False) * scale for each in (g, x))
+    g = g if base is None else g / math.log(base)
+    return g / conjugate(x + shift if shift else x)
+
+
 LOG = elementwise(
     "log",
     doc=(
@@ -122,6 +133,7 @@ LOG = elementwise(
     infer_dtype=lambda x, **_: _partner(x.dtype),
     kernel=_kernel,
     formula=real_only(_formula),
+    grad=_rule,
     ulps=4,
     cost=3,
     samples=[

@@ -45,4 +45,5 @@ nextafter = binary(
     promote=each_to_inexact,
     dtypes=dt.ORDERED,
     cost=4,
+    grad=lambda g, y, a, b, dtype: (g, None),
 )

@@ -8,12 +8,17 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
+from minigraph.core import tape
 from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import binary, to_number, widening
+from minigraph.ops.comparison import where
+from minigraph.ops.elementwise import binary, conjugate, to_number, widening
+from minigraph.ops.maths.classification import isfinite
 from minigraph.ops.maths.exp_formulas import exp_formula
 from minigraph.ops.maths.float_bits import LN2, pieces
 from minigraph.ops.maths.log_formulas import logarithm, split
+from minigraph.ops.maths.logarithm import log
 
 # In z = s**2, on |s| <= 3 - 2*sqrt(2): (2*atanh(s) - 2*s - 2/3 * s**3) / s**5.
 _ATANH_TAIL = (
@@ -108,6 +113,37 @@ def _kernel(x: dt.Array, y: dt.Array) -> Any:
     return result
 
 
+def _known(exponent: Tensor) -> float | None:
+    """The value of a real 0-d exponent that neither changes nor is differentiated."""
+    if exponent.ndim or tape.is_tracked(exponent) or (data := constant_data(exponent)) is None:
+        return None
+    return float(data.real) if data.imag == 0 else None
+
+
+def _base_cotangent(g: Tensor, y: Tensor, base: Tensor, exponent: Tensor) -> Tensor | None:
+    known = _known(exponent)
+    if known is None:
+        # The slope of x**0 is 0, even where 1/x is not finite.
+        base = where((exponent == 0) & ~isfinite(1 / base), 1, base)
+        return g * conjugate(exponent * pow(base, exponent - 1))
+    if known in (0, 1):
+        return g if known else None
+    if known == 0.5:
+        return g / conjugate(y + y)
+    if known == -1:
+        return -g * conjugate(y) * conjugate(y)
+    return g * conjugate(known * (base if known == 2 else pow(base, known - 1)))
+
+
+def _rule(g: Tensor, y: Tensor, base: Tensor, exponent: Tensor) -> Any:
+    def exponent_cotangent() -> Tensor:
+        # A power goes to 0 faster than the logarithm grows. 0**0 counts as flat too.
+        flat = (y == 0) | ((base == 0) & (exponent == 0))
+        return g * conjugate(y * log(where(flat, 1, base)))
+
+    return lambda: _base_cotangent(g, y, base, exponent), exponent_cotangent
+
+
 pow = binary(
     "pow",
     "`x1 ** x2`. A 0-d exponent of 0.5 is `sqrt`; an integer to a negative power is a ValueError.",
@@ -118,4 +154,5 @@ pow = binary(
     ulps=4,
     cost=5,
     domain=(0.5, 3),
+    grad=_rule,
 )

@@ -8,7 +8,8 @@ from minigraph.core import dtypes as dt
 from minigraph.core.scalar import Expr, select
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.division import truncated_remainder
-from minigraph.ops.elementwise import binary, to_number, unary, widening
+from minigraph.ops.elementwise import binary, conjugate, to_number, unary, widening
+from minigraph.ops.maths.rounding import round
 
 
 def _reciprocal_kernel(x: dt.Array) -> Any:
@@ -29,6 +30,7 @@ reciprocal = unary(
     real_only(lambda x: 1 / x if x.is_float else select(abs(x) == 1, x, 0)),
     promote=to_number,
     domain=(0.5, 4),
+    grad=lambda g, y, x: -g * conjugate(y) * conjugate(y),
 )
 fmod = binary(
     "fmod",
@@ -38,4 +40,5 @@ fmod = binary(
     promote=to_number,
     dtypes=dt.ORDERED,
     cost=8,
+    grad=lambda g, y, a, b: (g, lambda: -g * round((a - y) / b)),
 )

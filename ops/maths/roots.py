@@ -7,9 +7,12 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.tensor import Tensor
+from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import binary, to_inexact, unary
 from minigraph.ops.maths.float_bits import exponent_bias, flip_sign, fraction_bits
 from minigraph.ops.maths.promotion import each_to_inexact
+from minigraph.ops.maths.signs import sign
 
 # Either way, these bring a number whose square is out of range to where it is normal.
 _RESCALE = {dt.float32: 2.0**100, dt.float64: 2.0**600}
@@ -55,6 +58,20 @@ def _cbrt(x: Expr) -> Expr:
     return flip_sign(sc.seldom(small | (size == math.inf), careful, _normal_cbrt(size)), x.bits)
 
 
+def direction(a: Tensor, b: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+    """`(a, b) / length`: 0 at the origin, and right where the length is infinite or overflowed."""
+    origin, huge = length == 0, length == math.inf
+    infinite = (abs(a) == math.inf) | (abs(b) == math.inf)
+
+    def in_range(x: Tensor) -> Tensor:
+        limit = where(abs(x) == math.inf, sign(x), 0)
+        return where(origin, 1, where(infinite, limit, where(huge, x * 0.5, x)))
+
+    a, b = in_range(a), in_range(b)
+    length = hypot(a, b)
+    return where(origin, 0, a / length), where(origin, 0, b / length)
+
+
 hypot = binary(
     "hypot",
     "`sqrt(x1**2 + x2**2)`, without overflow or underflow on the way.",
@@ -64,6 +81,7 @@ hypot = binary(
     dtypes=dt.ORDERED,
     ulps=4,
     cost=4,
+    grad=lambda g, y, a, b: [g * each for each in direction(a, b, y)],
 )
 cbrt = unary(
     "cbrt",
@@ -74,4 +92,5 @@ cbrt = unary(
     dtypes=dt.ORDERED,
     ulps=4,
     cost=12,
+    grad=lambda g, y, x: g / (3 * y * y),
 )

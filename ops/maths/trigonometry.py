@@ -7,7 +7,7 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, select
 from minigraph.core.tensor import method
 from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import in_place, to_inexact, unary
+from minigraph.ops.elementwise import chain_rule, in_place, to_inexact, unary
 from minigraph.ops.maths.float_bits import (
     PI,
     flip_sign,
@@ -17,6 +17,7 @@ from minigraph.ops.maths.float_bits import (
     subtract_multiple,
 )
 from minigraph.ops.maths.huge_angles import mended_formula, mended_kernel
+from minigraph.ops.maths.sinc_derivatives import sinc_rule
 
 # In z = r**2, on |r| <= 1.02 * pi/4: (sin(r)/r - 1) / z, and (cos(r) - 1) / z.
 _SIN = {
@@ -123,10 +124,24 @@ def _sinc_kernel(x: dt.Array) -> dt.Array:
 
 
 sin = unary(
-    "sin", "The sine.", mended_kernel(np.sin), real_only(_sin), promote=to_inexact, ulps=4, cost=2
+    "sin",
+    "The sine.",
+    mended_kernel(np.sin),
+    real_only(_sin),
+    promote=to_inexact,
+    ulps=4,
+    cost=2,
+    grad=chain_rule(lambda x, y: cos(x)),
 )
 cos = unary(
-    "cos", "The cosine.", mended_kernel(np.cos), real_only(_cos), promote=to_inexact, ulps=4, cost=2
+    "cos",
+    "The cosine.",
+    mended_kernel(np.cos),
+    real_only(_cos),
+    promote=to_inexact,
+    ulps=4,
+    cost=2,
+    grad=chain_rule(lambda x, y: -sin(x)),
 )
 tan = unary(
     "tan",
@@ -136,6 +151,7 @@ tan = unary(
     promote=to_inexact,
     ulps=4,
     cost=9,
+    grad=chain_rule(lambda x, y: 1 + y * y),
 )
 sinc = unary(
     "sinc",
@@ -145,6 +161,7 @@ sinc = unary(
     dtypes=dt.FLOAT,
     ulps=4,
     cost=15,
+    grad=sinc_rule,
 )
 method(sinc)
 sinc_ = method(in_place(sinc))

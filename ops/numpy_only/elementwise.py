@@ -15,7 +15,9 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.scalar import make_complex
 from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import elementwise, real_dtype, samples_of
+from minigraph.ops.numpy_only.ufunc_rules import accumulate_rule, call_rule, reduce_rule
 from minigraph.ops.shapes import broadcast_shape, first_dtype, first_shape
 
 
@@ -42,6 +44,7 @@ UFUNC = register(
         infer_shape=lambda *operands, ufunc: [broadcast_shape(*operands)] * ufunc.nout,
         infer_dtype=_result_dtypes,
         kernel=lambda *arrays, ufunc: ufunc(*arrays),
+        grad=call_rule,
         samples=[*samples_of(2, ufunc=np.fmax), Sample(np.array([0.75, -40.0]), ufunc=np.frexp)],
     )
 )
@@ -62,6 +65,7 @@ UFUNC_REDUCE = register(
         infer_shape=_reduced_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, ufunc, axis: ufunc.reduce(x, axis, type(x.dtype)),
+        grad=reduce_rule,
         samples=[Sample((3, 19), ufunc=np.fmax, axis=0), Sample((2, 3), ufunc=np.fmin, axis=None)],
     )
 )
@@ -73,6 +77,7 @@ UFUNC_ACCUMULATE = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, ufunc, axis: ufunc.accumulate(x, axis, type(x.dtype)),
+        grad=accumulate_rule,
         samples=[Sample((3, 19), ufunc=np.fmax, axis=1), Sample((0, 2), ufunc=np.fmin, axis=0)],
     )
 )
@@ -123,6 +128,10 @@ def _with_part(z: dt.Array, new: dt.Array, *, part: str) -> dt.Array:
     return result
 
 
+def _only_part(g: Tensor, y: Tensor, z: Tensor, *, part: str) -> Tensor:
+    return apply(UPDATE_PART, FUNCTIONS["zeros"]((), dtype=z.dtype), g, part=part)
+
+
 UPDATE_PART = elementwise(
     "update_part",
     ("z", "value"),
@@ -134,6 +143,10 @@ UPDATE_PART = elementwise(
     kernel=_with_part,
     formula=lambda z, new, part: make_complex(
         *((new, z.imag) if part == "real" else (z.real, new))
+    ),
+    grad=lambda g, y, z, new, part: (
+        lambda: apply(UPDATE_PART, g, 0, part=part),
+        lambda: FUNCTIONS[part](g),
     ),
     samples=[*samples_of(2, part="real"), Sample((37,), (37,), part="imag")],
 )
@@ -149,6 +162,7 @@ PART = register(
         infer_dtype=real_dtype,
         kernel=_part_of,
         lower=lambda z, part: FUNCTIONS[part](z),
+        grad=_only_part,
         write_back=lambda z, new, part: apply(UPDATE_PART, z, new, part=part),
         samples=[*samples_of(1, part="imag"), Sample((37,), part="real")],
     )
