@@ -47,7 +47,7 @@ def _all_rows(x: Tensor) -> Tensor:
     return x if x.ndim == 2 else reshape(x, (product(x.shape[:-1]), x.shape[-1]))
 
 
-def _row_products(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
+def row_products(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
     """`left.mT @ right`. Where the whole stack shared `operand`, the product sums over it too."""
     if _is_one_matrix(operand):
         left, right = _all_rows(left), _all_rows(right)
@@ -61,10 +61,10 @@ def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
     g, left = (g[..., None, :], a[None]) if a.ndim == 1 else (g, a)
 
     def of_b() -> Tensor:
-        result = _row_products(conjugate(left), g, right)
+        result = row_products(conjugate(left), g, right)
         return result[:, 0] if b.ndim == 1 else result
 
-    return lambda: _row_products(g.mT, conjugate(right).mT, left), of_b
+    return lambda: row_products(g.mT, conjugate(right).mT, left), of_b
 
 
 MATMUL = register(

@@ -14,16 +14,17 @@ from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, AxisError, DTypeError
-from minigraph.core.functions import composite, public
+from minigraph.core.functions import FUNCTIONS, composite, public
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, same
+from minigraph.core.sizes import Dim, Shape, maximum, minimum, never_negative, same
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.tensor import Tensor
 from minigraph.ops.algebra.operands import conjugated, to_floating
 from minigraph.ops.arrangement.reordering import roll
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
-from minigraph.ops.creation import arange
+from minigraph.ops.creation import arange, zeros
+from minigraph.ops.joining import concat
 
 # Each way of scaling, and the one that scales the opposite direction as much.
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
@@ -35,7 +36,24 @@ def _norm(name: str, value: Any, *_: Spec) -> str:
     return value or "backward"
 
 
-def _transform(name: str, doc: str, *, half: str | None = None, **fields: Any) -> Op:
+def _resized(x: Tensor, size: Dim, axis: int) -> Tensor:
+    """`x` cut, or padded with zeros, along an axis."""
+    present, before, after = x.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
+    if not never_negative(size - present):
+        x = x[(slice(None),) * axis + (slice(minimum(size, present)),)]
+    if never_negative(present - size):
+        return x
+    padding = zeros((*before, maximum(size - present, 0), *after), dtype=x.dtype)
+    return concat([x, padding], axis=axis)
+
+
+def _with_mirrored_scaled(spectrum: Tensor, factor: float, n: Dim, axis: int) -> Tensor:
+    """Scale the frequencies of a half spectrum that also stand for their negatives."""
+    cycles = arange(spectrum.shape[axis])[(..., *(None,) * (spectrum.ndim - axis - 1))]
+    return where((cycles > 0) & (2 * cycles < n), spectrum * factor, spectrum)
+
+
+def _transform(name: str, inverse: str, doc: str, *, half: str | None = None, **fields: Any) -> Op:
     """`half` names the side, "input" or "output", that holds no negative frequencies."""
 
     def shape(x: Spec, *, n: Dim | None, axis: int, norm: str) -> Shape:
@@ -54,6 +72,17 @@ def _transform(name: str, doc: str, *, half: str | None = None, **fields: Any) -
         result = getattr(np.fft, name)(x.astype(dt.widened(x.dtype), copy=False), **options)
         return result.astype(dtype(spec), copy=False)
 
+    def gradient(g: Tensor, y: Tensor, x: Tensor, *, n: Dim | None, axis: int, norm: str) -> Tensor:
+        """The adjoint of a transform is its inverse, scaled as the transform itself is."""
+        if n is None:
+            n = (y if half == "input" else x).shape[axis]
+        if half == "output":
+            g = _with_mirrored_scaled(g, 0.5, n, axis)
+        result = FUNCTIONS[inverse](g, n=n, axis=axis, norm=_OPPOSITE[norm])
+        if half == "input":
+            result = _with_mirrored_scaled(result, 2, n, axis)
+        return _resized(result, x.shape[axis], axis)
+
     return register(
         Op(
             name=name,
@@ -67,6 +96,7 @@ def _transform(name: str, doc: str, *, half: str | None = None, **fields: Any) -
             infer_shape=shape,
             infer_dtype=dtype,
             kernel=kernel,
+            grad=gradient,
             ulps=None,
             samples=[
                 Sample((3, 8)),
@@ -79,12 +109,18 @@ def _transform(name: str, doc: str, *, half: str | None = None, **fields: Any) -
     )
 
 
-FFT = _transform("fft", "The discrete Fourier transform along an axis, cut or padded to `n`.")
-IFFT = _transform("ifft", "The inverse of `fft`.")
-RFFT = _transform(
-    "rfft", "`fft` of real values, without negative frequencies.", half="output", dtypes=dt.ORDERED
+FFT = _transform(
+    "fft", "ifft", "The discrete Fourier transform along an axis, cut or padded to `n`."
 )
-IRFFT = _transform("irfft", "The inverse of `rfft`, with `n` points.", half="input")
+IFFT = _transform("ifft", "fft", "The inverse of `fft`.")
+RFFT = _transform(
+    "rfft",
+    "irfft",
+    "`fft` of real values, without negative frequencies.",
+    half="output",
+    dtypes=dt.ORDERED,
+)
+IRFFT = _transform("irfft", "rfft", "The inverse of `rfft`, with `n` points.", half="input")
 
 
 @public

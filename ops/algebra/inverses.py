@@ -4,11 +4,11 @@ from typing import Any
 
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
+from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.functions import composite
 from minigraph.core.sizes import Dim, maximum
 from minigraph.core.tensor import Tensor
-from minigraph.ops.algebra.lapack import SVDResult, solve, svd, svdvals
+from minigraph.ops.algebra.lapack import PINV, SVDResult, solve, svdvals
 from minigraph.ops.algebra.norms import largest_size
 from minigraph.ops.algebra.operands import as_square, conjugated, for_computing, matrix_sizes
 from minigraph.ops.arrangement.data_types import finfo
@@ -66,7 +66,7 @@ def pinv(x: Any, /, *, rtol: Any = None) -> Tensor:
     """The Moore-Penrose inverse. Singular values up to `rtol` times the largest count as 0."""
     x, dtype = for_computing(x)
     rtol = default_rtol(x, dtype) if rtol is None else rtol
-    return astype(pseudo_inverse(svd(x, full_matrices=False), rtol), dtype, copy=False)
+    return astype(apply(PINV, x, rtol), dtype, copy=False)
 
 
 @composite

@@ -17,6 +17,9 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, minimum
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.tensor import Tensor
+from minigraph.ops.algebra import spectral_gradients as spectral
+from minigraph.ops.algebra import triangular_gradients as triangular
+from minigraph.ops.algebra.cofactors import det_gradient
 from minigraph.ops.algebra.operands import (
     MatrixError,
     MatrixShapeError,
@@ -102,6 +105,7 @@ CHOLESKY = _routine(
     lambda x, upper: np.linalg.cholesky(x, upper=upper),
     _square_shape,
     attrs={"upper": Attr(attrs.flag, False)},
+    grad=triangular.cholesky_gradient,
     samples=[
         Sample(_DEFINITE),
         Sample(np.stack([_DEFINITE, 2 * _DEFINITE]).astype(np.complex64), upper=True),
@@ -131,6 +135,7 @@ SOLVE = _routine(
     np.linalg.solve,
     _solution_shape,
     operands=("x1", "x2"),
+    grad=triangular.solve_gradients,
     samples=[
         Sample(_DEFINITE.astype(np.float16), (2, 3, 4)),
         Sample(np.stack([_DEFINITE, -_DEFINITE]), (3, 1)),
@@ -147,7 +152,12 @@ def solve(x1: Any, x2: Any, /) -> Tensor:
 
 
 DET = _routine(
-    "det", "The determinant.", np.linalg.det, lambda x: [square_sizes(x)[0]], samples=_SQUARES
+    "det",
+    "The determinant.",
+    np.linalg.det,
+    lambda x: [square_sizes(x)[0]],
+    grad=det_gradient,
+    samples=_SQUARES,
 )
 SLOGDET = _routine(
     "slogdet",
@@ -155,6 +165,7 @@ SLOGDET = _routine(
     np.linalg.slogdet,
     lambda x: [square_sizes(x)[0]] * 2,
     lambda x: [x.dtype, dt.real_part(x.dtype)],
+    grad=triangular.slogdet_gradient,
     samples=_SQUARES,
 )
 
@@ -185,6 +196,7 @@ EIGH = _routine(
     _eigen_shapes,
     lambda x, vectors, upper: [dt.real_part(x.dtype), x.dtype][: 1 + vectors],
     attrs={"vectors": Attr(attrs.flag, True), "upper": Attr(attrs.flag, False)},
+    grad=spectral.eigh_gradient,
     samples=[*_SQUARES, Sample((4, 4), vectors=False, upper=True)],
 )
 EIG = _routine(
@@ -194,6 +206,7 @@ EIG = _routine(
     _eigen_shapes,
     lambda x, vectors: [dt.common(x.dtype, dt.complex64)] * (1 + vectors),
     attrs={"vectors": Attr(attrs.flag, True)},
+    grad=spectral.eig_gradient,
     samples=[*_SQUARES, Sample((4, 4), vectors=False)],
 )
 
@@ -241,6 +254,7 @@ QR = _routine(
     _qr_shapes,
     lambda x, mode, vectors: [x.dtype] * (1 + vectors),
     attrs={"mode": Attr(_qr_mode, "reduced"), "vectors": Attr(attrs.flag, True)},
+    grad=triangular.qr_gradient,
     samples=[
         Sample((2, 5, 3)),
         Sample((5, 3), mode="complete"),
@@ -288,6 +302,7 @@ SVD = _routine(
     _svd_shapes,
     _svd_dtypes,
     attrs={"full_matrices": Attr(attrs.flag, True), "vectors": Attr(attrs.flag, True)},
+    grad=spectral.svd_gradient,
     samples=[
         Sample((2, 5, 3)),
         Sample((3, 5), full_matrices=False),
@@ -307,6 +322,33 @@ def svd(x: Any, /, *, full_matrices: bool = True) -> SVDResult:
 def svdvals(x: Any, /) -> Tensor:
     """The falling singular values."""
     return apply(SVD, x, vectors=False)
+
+
+def _pinv_shape(x: Spec, rtol: Spec) -> list[Shape]:
+    stack, rows, columns = matrix_sizes(x)
+    return [(*broadcast(stack, rtol.shape), columns, rows)]
+
+
+def _pinv(x: Array, rtol: Array) -> Any:
+    u, values, vh = _svd(x, full_matrices=False, vectors=True)
+    kept = values > values[..., :1] * rtol[..., None]
+    return vh.conj().mT @ ((kept / np.where(kept, values, 1))[..., None] * u.conj().mT)
+
+
+PINV = _routine(
+    "pinv",
+    "The Moore-Penrose inverse. Singular values up to `rtol` times the largest count as 0.",
+    _pinv,
+    _pinv_shape,
+    operands=("x", "rtol"),
+    promote=lambda x, rtol: [*to_floating(x), dt.float64],
+    grad=spectral.pinv_gradients,
+    samples=[
+        Sample((2, 5, 3), np.array(1e-9)),
+        Sample((3, 4), np.array([1e-9, 0.7])),
+        Sample((3, 0), np.array(1e-9)),
+    ],
+)
 
 
 def _fit_shapes(a: Spec, b: Spec, rcond: Spec) -> list[Any]:
@@ -331,5 +373,6 @@ LSTSQ = _routine(
     lambda a, *_: [a.dtype, dt.real_part(a.dtype), dt.int32, dt.real_part(a.dtype)],
     operands=("a", "b", "rcond"),
     promote=lambda a, b, rcond: [*to_floating(a, b), dt.float64],
+    grad=spectral.lstsq_gradients,
     samples=[Sample((5, 3), (5, 2), np.array(1e-9)), Sample((2, 3), (2,), np.array(1e-9))],
 )

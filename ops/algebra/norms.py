@@ -13,6 +13,7 @@ from minigraph.ops.algebra.lapack import svdvals
 from minigraph.ops.algebra.operands import for_computing, matrix_sizes
 from minigraph.ops.arithmetic import abs, sqrt, square
 from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
 from minigraph.ops.creation import zeros
 from minigraph.ops.joining import concat
 from minigraph.ops.maths.complex_parts import imag, real
@@ -40,12 +41,21 @@ def _order(ord: Any) -> float:
     return float(ord) if ord in (math.inf, -math.inf) else attrs.finite("ord", ord)
 
 
+def _power(sizes: Tensor, exponent: float) -> Tensor:
+    """A power of values that are not negative, with a gradient of 0 at 0, where it may be steep."""
+    zero = sizes == 0
+    base = where(zero, 1, sizes)
+    power = sqrt(base) if exponent == 0.5 else base**exponent
+    return where(zero, 0 if exponent > 0 else math.inf, power)
+
+
 def _norm(x: Tensor, order: float, axes: Axes, keepdims: bool = False) -> Tensor:
     def total(terms: Tensor) -> Tensor:
         return sum(terms, axis=axes, keepdims=keepdims)
 
     if order == 2:
-        return sqrt(total(square(real(x)) + square(imag(x)) if x.dtype.kind == "c" else square(x)))
+        squares = square(real(x)) + square(imag(x)) if x.dtype.kind == "c" else square(x)
+        return _power(total(squares), 0.5)
     if order == 1:
         return total(abs(x))
     if order == 0:
@@ -54,7 +64,7 @@ def _norm(x: Tensor, order: float, axes: Axes, keepdims: bool = False) -> Tensor
         return largest_size(abs(x), axes, keepdims=keepdims)
     if order == -math.inf:
         return min(abs(x), axis=axes, keepdims=keepdims)
-    return total(abs(x) ** order) ** (1 / order)
+    return _power(total(_power(abs(x), order)), 1 / order)
 
 
 @composite
