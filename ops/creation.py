@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast, check_cast
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.errors import AttrError, DTypeError, RangeError
-from minigraph.core.functions import public
+from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Size, maximum
 from minigraph.core.spec import Spec
@@ -93,6 +93,8 @@ def empty_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
 
 
 def _range_number(name: str, value: Any) -> Any:
+    if tape.is_tracked(value):
+        value = FUNCTIONS["stop_gradient"](value)
     if isinstance(value, Tensor | np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     return value if isinstance(value, int | Size) else attrs.finite(name, value)
@@ -167,14 +169,26 @@ def arange(
     """Evenly spaced values in [start, stop), or in [0, start) if that is all that is given."""
     check_device(device)
     given = {"start": 0 if stop is None else start, "stop": start if stop is None else stop}
+    first = given["start"]
     given = {name: _range_number(name, value) for name, value in (given | {"step": step}).items()}
     if dtype is None:
         dtype = dt.float64 if float in map(type, given.values()) else dt.int64
-    return apply(ARANGE, **given, dtype=dtype)
+    values = apply(ARANGE, **given, dtype=dtype)
+    if dt.within(values.dtype, dt.INEXACT) and any(map(tape.is_tracked, (first, step))):
+        # The op took them as plain numbers. These zeros carry their gradients.
+        offset, spacing = (n - FUNCTIONS["stop_gradient"](as_tensor(n)) for n in (first, step))
+        return astype(values + offset + spacing * arange(values.size), values.dtype)
+    return values
 
 
 def _count(name: str, value: Any, *_: Spec) -> Dim:
     return attrs.shape(name, [value])[0]
+
+
+def linspace_grad(g: Tensor, *_: Tensor, num: Dim, endpoint: bool) -> Any:
+    along = arange(num, dtype=dt.float64) / maximum(num - int(endpoint), 1)
+    along = along[(..., *[None] * (g.ndim - 1))]
+    return lambda: g * (1 - along), lambda: g * along
 
 
 LINSPACE = register(
@@ -187,6 +201,7 @@ LINSPACE = register(
         infer_shape=lambda *ends, num, endpoint: (num, *broadcast_shape(*ends)),
         infer_dtype=first_dtype,
         kernel=np.linspace,
+        grad=linspace_grad,
         samples=[Sample((), (), num=7), Sample((3,), (), num=4, endpoint=False)],
     )
 )

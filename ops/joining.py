@@ -1,5 +1,7 @@
 """Joining arrays."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +14,7 @@ from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, differ
+from minigraph.core.sizes import Dim, Shape, differ
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import to_common
@@ -34,6 +36,14 @@ def _joined_shape(first: Spec, *rest: Spec, axis: int) -> Shape:
     return tuple(shape)
 
 
+def _concat_grad(g: Tensor, y: Tensor, *arrays: Tensor, axis: int) -> Any:
+    def part(x: Tensor, start: Dim) -> Tensor:
+        return reshape(g[(*[slice(None)] * axis, slice(start, start + x.shape[axis]))], x.shape)
+
+    starts = itertools.accumulate((x.shape[axis] for x in arrays[:-1]), initial=0)
+    return [functools.partial(part, *each) for each in zip(arrays, starts, strict=True)]
+
+
 CONCAT = register(
     Op(
         name="concat",
@@ -44,6 +54,7 @@ CONCAT = register(
         infer_shape=_joined_shape,
         infer_dtype=first_dtype,
         kernel=lambda *arrays, axis: np.concatenate(arrays, axis),
+        grad=_concat_grad,
         samples=[Sample((2, 3), (0, 3), (1, 3)), Sample((2, 3), (2, 19), axis=-1)],
     )
 )

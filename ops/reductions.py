@@ -13,11 +13,12 @@ from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
-from minigraph.core.functions import public
+from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape
+from minigraph.core.sizes import Shape, maximum, product
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import widening
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
@@ -70,6 +71,28 @@ def with_axes(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:
     return reshape(reduced, [1 if each in axis else size for each, size in enumerate(x.shape)])
 
 
+def widened(x: Tensor) -> Tensor:
+    """For gradient rules: half types count and accumulate in float32."""
+    return astype(x, dt.widened(x.dtype), copy=False)
+
+
+def attains(x: Tensor, extreme: Tensor) -> Tensor:
+    """For gradient rules: the elements that a largest or smallest value came from."""
+    return (x == extreme) | (x != x)
+
+
+def extreme_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: Axes, **_: Any) -> Tensor:
+    """Ties share equally."""
+    chosen, g = attains(x, with_axes(y, x, axis)), widened(with_axes(g, x, axis))
+    ties = sum(astype(chosen, g.dtype), axis=axis, keepdims=True)
+    return FUNCTIONS["where"](chosen, g / ties, 0)
+
+
+def _mean_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: Axes, **_: Any) -> Tensor:
+    count = maximum(product(x.shape[each] for each in axis), 1)
+    return with_axes(widened(g) / count, x, axis)
+
+
 def total_dtype(x: Spec, *, dtype: dt.DType | None, **_: Any) -> dt.DType:
     """The dtype of a sum or a product."""
     if dtype is not None:
@@ -113,6 +136,7 @@ MEAN = reduction(
     "The mean, summed as `sum` does. bool and integers give float64, and nothing gives NaN.",
     _mean,
     infer_dtype=_mean_dtype,
+    grad=_mean_grad,
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0)],
 )
@@ -126,6 +150,7 @@ def _extreme(name: str, doc: str, ufunc: np.ufunc) -> Op:
         lambda x, axis: reduce(x, axis=axis),
         dtypes=dt.ORDERED,
         infer_shape=nonempty_reduced_shape,
+        grad=extreme_grad,
     )
 
 

@@ -13,13 +13,16 @@ from minigraph.core.errors import AttrError
 from minigraph.core.functions import composite
 from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, minimum
+from minigraph.core.sizes import Shape, minimum, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
-from minigraph.ops.creation import full
+from minigraph.ops.creation import arange, full
+from minigraph.ops.indexing.gathering import GATHER, SCATTER
 from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
+from minigraph.ops.reductions import widened
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
@@ -66,7 +69,22 @@ def _padded_shape(x: Spec, *, pad_width: Sequence[Shape], mode: str) -> Shape:
     return _grown(x.shape, pad_width)
 
 
-PAD = register(
+def _pad_grad(g: Tensor, y: Tensor, x: Tensor, *, pad_width: Sequence[Shape], mode: str) -> Tensor:
+    """Axis by axis, the borders are added to the elements that they were copied from."""
+    g = widened(g)
+    for axis, (size, (before, after)) in enumerate(zip(x.shape, pad_width, strict=True)):
+        if same(before + after, 0):
+            continue
+        end = before + size
+        border = concat([arange(before), arange(after) + end])
+        sources = apply(PAD, arange(size), pad_width=(before, after), mode=mode)[border]
+        inside = g[(*[slice(None)] * axis, slice(before, end))]
+        copies = apply(GATHER, g, border, axis=axis)
+        g = apply(SCATTER, inside, copies, sources, axis=axis, mode="add")
+    return reshape(g, x.shape)
+
+
+PAD: Op = register(
     Op(
         name="pad",
         doc="An array extended by its own elements: the edge, a mirror image without or with the "
@@ -75,6 +93,7 @@ PAD = register(
         infer_shape=_padded_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, pad_width, mode: np.pad(x, pad_width, mode) if x.ndim else x.copy(),
+        grad=_pad_grad,
         samples=[
             Sample((3, 19), pad_width=((1, 2), (0, 3)), mode="edge"),
             Sample((3,), pad_width=7, mode="reflect"),

@@ -41,6 +41,11 @@ def _rolled_shape(x: Spec, shift: Spec, *, axis: int) -> Shape:
     return x.shape
 
 
+def _roll_grad(g: Tensor, y: Tensor, x: Tensor, shift: Tensor, *, axis: int) -> Any:
+    # In a mirror it rolls the other way. An unsigned shift could not be negated.
+    return flip(roll(flip(g, axis=axis), shift, axis=axis), axis=axis), None
+
+
 ROLL = register(
     Op(
         name="roll",
@@ -51,6 +56,7 @@ ROLL = register(
         infer_shape=_rolled_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, shift, axis: np.roll(x, int(shift) % max(x.shape[axis], 1), axis),
+        grad=_roll_grad,
         samples=[
             Sample((3, 19), np.array(-21), axis=1),
             Sample((4, 2), (), axis=0),

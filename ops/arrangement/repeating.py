@@ -17,7 +17,8 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Size, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, Tensor, constant_data, with_form
-from minigraph.ops.creation import full
+from minigraph.ops.creation import arange, full
+from minigraph.ops.indexing.gathering import added_at
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.views import broadcast_shapes, broadcast_to
@@ -61,7 +62,12 @@ def _checked_counts(repeats: Array) -> Array:
     return counts
 
 
-REPEAT = register(
+def _repeat_grad(g: Tensor, y: Tensor, x: Tensor, repeats: Tensor, *, axis: int, total: Any) -> Any:
+    sources = apply(REPEAT, arange(x.shape[axis]), repeats, axis=0, total=g.shape[axis])
+    return added_at(x.shape, g, sources, axis=axis), None
+
+
+REPEAT: Op = register(
     Op(
         name="repeat",
         doc="Each position along an axis, as often as its count says. `total` is the size of the "
@@ -72,6 +78,7 @@ REPEAT = register(
         infer_shape=_repeated_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, repeats, axis, total: np.repeat(x, _checked_counts(repeats), axis),
+        grad=_repeat_grad,
         samples=[
             Sample((2, 3), np.array([2, 0, 5]), axis=1),
             Sample((2, 3), np.array([1, 3]), axis=0, total=4),

@@ -1,5 +1,7 @@
 """Read-only views that step along two axes at once: sliding windows and diagonals."""
 
+import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,19 @@ from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError
 from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, maximum, minimum
+from minigraph.core.sizes import Dim, Shape, maximum, minimum, never_negative, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.arrangement.padding import pad
+from minigraph.ops.creation import arange, zeros
+from minigraph.ops.indexing.gathering import SCATTER
+from minigraph.ops.reductions import sum, widened
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
+from minigraph.ops.views import moveaxis
+
+# Up to this many shifted slices are added one by one, which fuses into a single loop.
+_MOST_SLICES = 16
 
 
 def _windows_shape(x: Spec, *, size: Dim, axis: int) -> Shape:
@@ -35,6 +46,30 @@ def _window_index(index: Index, x: Spec, unravel: Any, *, size: Dim, axis: int) 
     return (*index[:axis], index[axis] + index[-1], *index[axis + 1 : -1])
 
 
+def _overlapped(rows: Tensor, axis: int) -> Tensor:
+    """The sum of all `rows[k]`, each moved on by `k` places along its own `axis`."""
+    count = rows.shape[0]
+    length = rows.shape[axis + 1] + count - 1
+    if isinstance(count, int) and count <= _MOST_SLICES:
+        padded, lead = pad(widened(rows), {axis + 1: count - 1}), [slice(None)] * axis
+        starts = enumerate(reversed(range(count)))
+        slices = (padded[(k, *lead, slice(start, start + length))] for k, start in starts)
+        return functools.reduce(operator.add, slices)
+    # Rows that are read back one element shorter than they were laid down each start later.
+    padded = pad(moveaxis(rows, (0, axis + 1), (-2, -1)), {-1: (0, count)})
+    others = padded.shape[:-2]
+    flat = reshape(padded, (*others, count * (length + 1)))[..., : count * length]
+    return moveaxis(sum(reshape(flat, (*others, count, length)), axis=-2), -1, axis)
+
+
+def _windows_grad(g: Tensor, y: Tensor, x: Tensor, *, size: Dim, axis: int) -> Tensor | None:
+    if same(size, 0):
+        return None
+    if never_negative(size - g.shape[axis] - 1):  # the two axes play the same part
+        g = moveaxis(g, (axis, -1), (-1, axis))
+    return reshape(_overlapped(moveaxis(g, -1, 0), axis), x.shape)
+
+
 SLIDING_WINDOW = register(
     Op(
         name="sliding_window",
@@ -45,6 +80,7 @@ SLIDING_WINDOW = register(
         infer_dtype=first_dtype,
         kernel=_windows,
         index_map=_window_index,
+        grad=_windows_grad,
         samples=[Sample((2, 19), size=3), Sample((4, 3), size=4, axis=0), Sample((0,), size=0)],
     )
 )
@@ -71,6 +107,18 @@ def _diagonal_index(
     return tuple(along[axis] if axis in along else next(others) for axis in range(x.ndim))
 
 
+def _diagonal_grad(
+    g: Tensor, y: Tensor, x: Tensor, *, offset: Dim, axis1: int, axis2: int
+) -> Tensor | None:
+    if same(g.shape[-1], 0):
+        return None
+    along = arange(g.shape[-1])
+    frame = zeros((*g.shape[:-1], x.shape[axis1], x.shape[axis2]), dtype=g.dtype)
+    rows, columns = along + maximum(-offset, 0), along + maximum(offset, 0)
+    filled = apply(SCATTER, frame, g, rows, columns, axis=g.ndim - 1)
+    return moveaxis(filled, (-2, -1), (axis1, axis2))
+
+
 DIAGONAL = register(
     Op(
         name="diagonal",
@@ -85,6 +133,7 @@ DIAGONAL = register(
         infer_dtype=first_dtype,
         kernel=_diagonal,
         index_map=_diagonal_index,
+        grad=_diagonal_grad,
         samples=[
             Sample((19, 21), offset=1),
             Sample((3, 2, 4), offset=-1, axis1=-1, axis2=0),

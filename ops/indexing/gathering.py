@@ -13,10 +13,20 @@ from minigraph.core import dtypes as dt
 from minigraph.core.arrays import check_cast
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import Condition
+from minigraph.core.dispatch import apply
 from minigraph.core.errors import AttrError, BoundsError, DTypeError, ShapeError
+from minigraph.core.functions import FUNCTIONS
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, differ, same
+from minigraph.core.sizes import Shape, differ, product, same
 from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
+from minigraph.ops.creation import arange, full, zeros
+from minigraph.ops.elementwise import conjugate
+from minigraph.ops.recurrence import products_of_others
+from minigraph.ops.reductions import attains, widened
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype, stretched
 
 _COMBINING_MODES = ("add", "subtract", "multiply", "maximum", "minimum")
@@ -75,10 +85,16 @@ def _index_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
     return [dt.int64 if dt.within(each, dt.INTEGER) else each for each in _own_dtypes(*kinds)]
 
 
+def added_at(shape: Shape, values: Tensor, *indices: Tensor, **place: Any) -> Tensor:
+    """For gradient rules: zeros, to which `values` are added where `gather` would read them."""
+    values = widened(values)
+    return apply(SCATTER, zeros(shape, dtype=values.dtype), values, *indices, mode="add", **place)
+
+
 _ATTRS = {"axis": Attr(attrs.axis, 0), "mask_sizes": Attr(default=())}
 _ROWS, _COLUMNS = np.array([[2], [-3]]), np.array([1, -1, 1, 0], np.int8)
 
-GATHER = register(
+GATHER: Op = register(
     Op(
         name="gather",
         doc="A copy of `x[..., *indices, ...]`, where the first index array stands for `axis`.",
@@ -89,6 +105,10 @@ GATHER = register(
         infer_shape=_gathered_shape,
         infer_dtype=first_dtype,
         kernel=_gather,
+        grad=lambda g, y, x, *indices, **place: (
+            added_at(x.shape, g, *indices, **place),
+            *[None] * len(indices),
+        ),
         cost=2,
         samples=[
             Sample((3, 5), _COLUMNS, axis=1),
@@ -106,12 +126,12 @@ def _mode(name: str, value: Any, *_: Spec) -> str:
     return str(value)
 
 
-def _scattered_shape(x: Spec, value: Spec, *indices: Spec, mode: str, **where: Any) -> Shape:
-    stretched(value, shape=_gathered_shape(x, *indices, **where))
+def _scattered_shape(x: Spec, value: Spec, *indices: Spec, mode: str, **place: Any) -> Shape:
+    stretched(value, shape=_gathered_shape(x, *indices, **place))
     return x.shape
 
 
-def _scattered_dtype(x: Spec, value: Spec, *_: Spec, mode: str, **where: Any) -> dt.DType:
+def _scattered_dtype(x: Spec, value: Spec, *_: Spec, mode: str, **place: Any) -> dt.DType:
     check_cast(value.dtype, x.dtype)
     if mode == "subtract" and x.dtype == value.dtype == dt.bool_:
         raise DTypeError("bool cannot be subtracted from bool; cast the target first")
@@ -141,7 +161,60 @@ def scatter_into(
     return x
 
 
-SCATTER = register(
+def _last_writes(x: Tensor, indices: Sequence[Tensor], axis: int) -> tuple[Tensor, Tensor]:
+    """A number for each write, and the number of the last write to the same element."""
+    shape = FUNCTIONS["broadcast_shapes"](*(index.shape for index in indices))
+    numbers = reshape(arange(product(shape)), shape)
+    table = zeros(x.shape[axis : axis + len(indices)], dtype=dt.int64)
+    return numbers, apply(GATHER, apply(SCATTER, table, numbers, *indices), *indices)
+
+
+def _other_factors(value: Tensor, last: Tensor, axis: int) -> Tensor:
+    """For each write, the product of the other values that go to the same element."""
+    lined_up = reshape(value, (*value.shape[:axis], last.size, *value.shape[axis + last.ndim :]))
+    runs, order = FUNCTIONS["sort_with_indices"](reshape(last, last.size))
+    others = products_of_others(apply(GATHER, lined_up, order, axis=axis), axis, runs)
+    return reshape(apply(GATHER, others, FUNCTIONS["argsort"](order), axis=axis), value.shape)
+
+
+def _scatter_grad(
+    g: Tensor, y: Tensor, x: Tensor, value: Tensor, *indices: Tensor, mode: str, **place: Any
+) -> Any:
+    axis, rest = place["axis"], [None] * len(indices)
+
+    def read(source: Tensor) -> Tensor:
+        return apply(GATHER, source, *indices, **place)
+
+    def write(target: Tensor, new: Any, mode: str) -> Tensor:
+        return apply(SCATTER, target, new, *indices, mode=mode, **place)
+
+    def of_kept_values() -> Tensor:
+        masked = sum(size is not None for size in place["mask_sizes"])
+        if masked == len(indices) or not any(index.ndim for index in indices):
+            return read(g)  # no element is named twice
+        numbers, last = _last_writes(x, indices, axis)
+        return where((numbers == last)[(..., *[None] * (x.ndim - axis - len(indices)))], read(g), 0)
+
+    def of_factors() -> Tensor:
+        scaled = read(g * conjugate(x))
+        factors = full(scaled.shape, value, dtype=dt.common(value.dtype, x.dtype))
+        last = _last_writes(x, indices, axis)[1]
+        return scaled * conjugate(_other_factors(factors, last, axis))
+
+    if mode == "set":
+        return lambda: write(g, 0, mode), of_kept_values, *rest
+    if mode in ("add", "subtract"):
+        return g, lambda: read(g) if mode == "add" else -read(g), *rest
+    if mode == "multiply":
+        return lambda: write(g, conjugate(value), mode), of_factors, *rest
+    # The old value and the new ones share equally where they tie.
+    kept, taken = attains(x, y), attains(astype(value, y.dtype, copy=False), read(y))
+    counting = dt.widened(dt.real_part(g.dtype))
+    share = g / write(astype(kept, counting), astype(taken, counting), "add")
+    return lambda: where(kept, share, 0), lambda: where(taken, read(share), 0), *rest
+
+
+SCATTER: Op = register(
     Op(
         name="scatter",
         doc=(
@@ -157,6 +230,7 @@ SCATTER = register(
         infer_dtype=_scattered_dtype,
         kernel=lambda x, *operands, **how: scatter_into(x.copy(), *operands, **how),
         overwriting_kernel=scatter_into,
+        grad=_scatter_grad,
         cost=2,
         samples=[
             Sample((3, 5), (3, 4), _COLUMNS, axis=1),

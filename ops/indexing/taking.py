@@ -9,8 +9,8 @@ from minigraph.core.errors import AttrError, BoundsError, ShapeError
 from minigraph.core.functions import composite, public
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import asarray
-from minigraph.ops.creation import arange
-from minigraph.ops.indexing.gathering import GATHER
+from minigraph.ops.creation import arange, zeros_like
+from minigraph.ops.indexing.gathering import GATHER, SCATTER
 from minigraph.ops.indexing.positions import nonzero_rows
 from minigraph.ops.reshaping import reshape
 
@@ -42,6 +42,11 @@ def key_along_axis(x: Tensor, indices: Tensor, axis: Any) -> tuple[Tensor, ...]:
         indices if each == axis else reshape(arange(size), (size, *[1] * (x.ndim - 1 - each)))
         for each, size in enumerate(x.shape)
     )
+
+
+def taken_back(g: Tensor, x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """For gradient rules: the cotangent of `x`, from which distinct `indices` were taken."""
+    return apply(SCATTER, zeros_like(x), g, *key_along_axis(x, indices, axis))
 
 
 @composite

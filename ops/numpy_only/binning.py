@@ -1,5 +1,6 @@
 """Counting in bins, and choosing their edges."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ from minigraph.core.errors import AttrError, ShapeError
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim
 from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
+from minigraph.ops import reductions
+from minigraph.ops.arrangement.padding import pad
+from minigraph.ops.casts import astype
+from minigraph.ops.creation import linspace_grad
+from minigraph.ops.indexing.taking import take
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import given_dtype
 
 
@@ -46,9 +54,11 @@ BINCOUNT = register(
         infer_shape=_counts_shape,
         infer_dtype=lambda x, *weights, minlength: dt.float64 if weights else dt.int64,
         kernel=_bincount,
+        grad=lambda g, y, x, weights, minlength: (None, take(g, astype(x, dt.int64, copy=False))),
         samples=[
             Sample((19,), domain=(0, 5)),
             Sample((7,), (7,), domain=(0, 3), minlength=6),
+            Sample(np.array([2, 0, 2], np.uint8), np.array([0.5, -1.0, 3.0])),
             Sample((0,), (0,), minlength=2),
         ],
     )
@@ -82,6 +92,19 @@ def _bin_edges(x: dt.Array, *ends: dt.Array, bins: Any, dtype: dt.DType) -> dt.A
     return np.histogram_bin_edges(x, bins, span or None).astype(dtype, copy=False)
 
 
+def _edges_grad(g: Tensor, y: Tensor, x: Tensor, *ends: Tensor, **_: Any) -> Any:
+    low, high = (reductions.sum(part()) for part in linspace_grad(g, num=g.size, endpoint=True))
+    if ends:
+        return None, low, high
+
+    def to_lowest(amount: Tensor, values: Tensor) -> Tensor:
+        values = pad(reshape(values, x.size), (0, 1), constant_values=math.inf)  # x may be empty
+        shares = reductions.extreme_grad(amount, reductions.min(values), values, axis=(0,))
+        return reshape(shares[:-1], x.shape)
+
+    return to_lowest(low, x) + to_lowest(high, -x)
+
+
 BIN_EDGES = register(
     Op(
         name="bin_edges",
@@ -95,6 +118,7 @@ BIN_EDGES = register(
         infer_shape=_edges_shape,
         infer_dtype=given_dtype,
         kernel=_bin_edges,
+        grad=_edges_grad,
         samples=[
             Sample((2, 19), bins=4),
             Sample((19,), np.array(-1.0), np.array(2), bins="sturges"),

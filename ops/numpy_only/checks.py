@@ -36,6 +36,10 @@ CHECKED = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=_checked,
+        grad=lambda g, y, x, valid, problem, divides: (
+            checked(g, valid, problem, divides=divides),
+            None,
+        ),
         samples=[Sample((2, 3), np.ones(4, bool), problem="none")],
     )
 )

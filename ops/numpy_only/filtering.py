@@ -8,12 +8,21 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least, require_equal
+from minigraph.core.dispatch import apply
 from minigraph.core.errors import AttrError, ShapeError
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, maximum, minimum
 from minigraph.core.spec import Spec
-from minigraph.ops.elementwise import to_common, widening
+from minigraph.core.tensor import Tensor
+from minigraph.ops.arrangement.padding import pad
+from minigraph.ops.comparison import where
+from minigraph.ops.elementwise import conjugate, to_common, widening
+from minigraph.ops.indexing.gathering import GATHER, added_at
+from minigraph.ops.maths.clipping import clip
+from minigraph.ops.maths.complex_parts import real
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
+from minigraph.ops.statistics.searching import searchsorted
 
 
 def _length(role: str, signal: Spec) -> Dim:
@@ -35,7 +44,33 @@ def _slid_shape(a: Spec, v: Spec, *, mode: str) -> Shape:
     return ({"full": m + n - 1, "same": longer, "valid": longer - shorter + 1}[mode],)
 
 
-def _sliding(name: str, doc: str, kernel: Callable[..., Any]) -> Op:
+def _as_full(g: Tensor, a: Tensor, v: Tensor, mode: str, late: Dim = 0) -> Tensor:
+    """The cotangent of the mode "full". If `late` is 1, "same" rounds its start up."""
+    if mode == "full":
+        return g
+    overlap = minimum(a.size, v.size) - 1
+    if mode == "valid":
+        return pad(g, overlap)
+    before = (overlap + late) // 2
+    return pad(g, (before, overlap - before))
+
+
+def _valid(op: Op, g: Tensor, signal: Tensor, like: Tensor) -> Tensor:
+    return reshape(apply(op, g, signal, mode="valid"), like.shape)
+
+
+def _convolve_grad(g: Tensor, y: Tensor, a: Tensor, v: Tensor, *, mode: str) -> Any:
+    g = _as_full(g, a, v, mode)
+    return lambda: _valid(CORRELATE, g, v, a), lambda: _valid(CORRELATE, g, a, v)
+
+
+def _correlate_grad(g: Tensor, y: Tensor, a: Tensor, v: Tensor, *, mode: str) -> Any:
+    # If `v` is the longer, NumPy swaps the signals and reverses the result.
+    g = _as_full(g, a, v, mode, late=minimum(maximum(v.size - a.size, 0), 1))
+    return lambda: _valid(CONVOLVE, g, v, a), lambda: conjugate(_valid(CORRELATE, g, a, v))[::-1]
+
+
+def _sliding(name: str, doc: str, kernel: Callable[..., Any], grad: Callable[..., Any]) -> Op:
     return register(
         Op(
             name=name,
@@ -46,6 +81,7 @@ def _sliding(name: str, doc: str, kernel: Callable[..., Any]) -> Op:
             infer_shape=_slid_shape,
             infer_dtype=first_dtype,
             kernel=widening(kernel),
+            grad=grad,
             ulps=None,
             samples=[
                 Sample((19,), (4,)),
@@ -56,8 +92,10 @@ def _sliding(name: str, doc: str, kernel: Callable[..., Any]) -> Op:
     )
 
 
-CONVOLVE = _sliding("convolve", "The convolution of two signals.", np.convolve)
-CORRELATE = _sliding("correlate", "The products of `a` with `conj(v)` at each shift.", np.correlate)
+CONVOLVE: Op = _sliding("convolve", "The convolution of two signals.", np.convolve, _convolve_grad)
+CORRELATE: Op = _sliding(
+    "correlate", "The products of `a` with `conj(v)` at each shift.", np.correlate, _correlate_grad
+)
 
 
 def _to_double(x: dt.Kind, xp: dt.Kind, fp: dt.Kind, *ends: dt.Kind) -> list[dt.DType]:
@@ -70,6 +108,32 @@ def _interpolated_shape(x: Spec, xp: Spec, fp: Spec, left: Spec, right: Spec) ->
     if left.ndim or right.ndim:
         raise ShapeError("left and right must be numbers")
     return x.shape
+
+
+def _interp_grad(g: Tensor, y: Tensor, x: Tensor, xp: Tensor, fp: Tensor, *_: Tensor) -> Any:
+    """At a knot the slope is that of the piece to its right, or at the last, to its left."""
+    below, above = x < xp[0], x > xp[-1]
+    outside = below | above
+    upper = clip(searchsorted(xp, x, side="right"), min=minimum(xp.size - 1, 1), max=xp.size - 1)
+    lower = clip(upper - 1, min=0)
+    x0, x1, f0, f1 = (apply(GATHER, points, end) for points in (xp, fp) for end in (lower, upper))
+    flat = outside | (x0 == x1)
+    width = where(flat, 1, x1 - x0)
+    along = where(flat, 1, x - x0) / width
+    inner = where(outside, 0, g)
+    of_x = real(inner * conjugate(where(flat, 0, f1 - f0) / width))
+
+    def to_knots(amount: Tensor) -> Tensor:
+        of_lower = added_at(xp.shape, amount * (1 - along), lower)
+        return of_lower + added_at(xp.shape, amount * along, upper)
+
+    return (
+        of_x,
+        lambda: to_knots(-of_x),
+        lambda: to_knots(inner),
+        lambda: where(below, g, 0),
+        lambda: where(above, g, 0),
+    )
 
 
 INTERP = register(
@@ -85,6 +149,7 @@ INTERP = register(
         infer_shape=_interpolated_shape,
         infer_dtype=lambda x, xp, fp, *_: fp.dtype,
         kernel=lambda x, xp, fp, left, right: np.interp(x, xp, fp, left[()], right[()]),
+        grad=_interp_grad,
         ulps=None,
         samples=[
             Sample((2, 19), np.array([-3.0, 0.5, 2.0]), (3,), (), ()),

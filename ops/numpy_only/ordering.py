@@ -9,13 +9,17 @@ from minigraph.core import attrs
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least, require_equal
+from minigraph.core.dispatch import apply
 from minigraph.core.errors import AttrError, ShapeError
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, maximum, minimum
 from minigraph.core.spec import Spec
+from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import to_common, widening
+from minigraph.ops.indexing.taking import take_along_axis, taken_back
 from minigraph.ops.shapes import first_dtype, first_shape
 from minigraph.ops.statistics.reducing import index_dtype
+from minigraph.ops.statistics.sorting import argsort
 
 
 def _wide(x: dt.Array) -> dt.Array:
@@ -37,16 +41,25 @@ def _partitioned_shape(x: Spec, *, kth: Shape, axis: int) -> Shape:
     return x.shape
 
 
-def _partition(name: str, doc: str, kernel: Callable[..., Any], infer_dtype: Any) -> Op:
+def _partition_grad(g: Tensor, y: Tensor, x: Tensor, *, kth: Shape, axis: int) -> Tensor:
+    """`argpartition` may give another arrangement, so the elements are matched by their ranks."""
+
+    def order(z: Tensor) -> Tensor:
+        return apply(LEXSORT, z, axis=axis) if z.dtype.kind == "c" else argsort(z, axis=axis)
+
+    return taken_back(take_along_axis(g, order(y), axis=axis), x, order(x), axis)
+
+
+def _partition(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) -> Op:
     return register(
         Op(
             name=name,
             doc=doc,
             attrs={"kth": Attr(_positions), "axis": Attr(attrs.axis, -1)},
             infer_shape=_partitioned_shape,
-            infer_dtype=infer_dtype,
             kernel=kernel,
             samples=[Sample((3, 19), kth=4), Sample((5, 2), kth=(0, -1), axis=0)],
+            **fields,
         )
     )
 
@@ -55,13 +68,14 @@ PARTITION = _partition(
     "partition",
     "The values, with those at `kth` where a sort would put them, and none larger before them.",
     widening(np.partition),
-    first_dtype,
+    infer_dtype=first_dtype,
+    grad=_partition_grad,
 )
 ARGPARTITION = _partition(
     "argpartition",
     "The int64 indices that partition `x` around the positions `kth`.",
     lambda x, kth, axis: np.argpartition(_wide(x), kth, axis),
-    index_dtype,
+    infer_dtype=index_dtype,
 )
 
 

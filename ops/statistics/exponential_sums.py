@@ -23,6 +23,7 @@ SOFTMAX_SHIFT = reductions.reduction(
     "As `max`, but never below the lowest finite value, which is also what nothing gives.",
     lambda x, axis: np.maximum.reduce(x, axis, keepdims=True, initial=np.finfo(x.dtype).min),
     dtypes=("float32", "float64"),
+    grad=lambda g, y, x, **_: None,  # every use takes the shift away again
 )
 
 
@@ -39,7 +40,10 @@ def _log_total(shifted: Tensor, axis: Any, keepdims: bool) -> Tensor:
     """`log(sum(exp(shifted)))`. Terms of 1 are summed apart, or they would swamp the rest."""
     ones = astype(shifted == 0, shifted.dtype)
     small = reductions.sum(exp(shifted) - ones, axis=axis, keepdims=keepdims)
-    return log(small + (reductions.sum(ones, axis=axis, keepdims=keepdims) - 1), shift=1)
+    excess = small + (reductions.sum(ones, axis=axis, keepdims=keepdims) - 1)
+    # A row that is all -inf stays out of the logarithm, so that its gradient is 0 and not NaN.
+    empty = excess == -1
+    return where(empty, -math.inf, log(where(empty, 0, excess), shift=1))
 
 
 @composite

@@ -14,10 +14,22 @@ from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample
+from minigraph.core.sizes import product
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
-from minigraph.ops.elementwise import bool_dtype
-from minigraph.ops.reductions import Axes, nonempty_reduced_shape, reduction, total_dtype
+from minigraph.ops.casts import astype
+from minigraph.ops.elementwise import bool_dtype, conjugate
+from minigraph.ops.recurrence import products_of_others
+from minigraph.ops.reductions import (
+    Axes,
+    nonempty_reduced_shape,
+    reduction,
+    total_dtype,
+    widened,
+    with_axes,
+)
+from minigraph.ops.reshaping import reshape
+from minigraph.ops.views import moveaxis
 
 
 def index_dtype(*_: Spec, **attrs: Any) -> dt.DType:
@@ -34,8 +46,16 @@ def _prod(x: Array, axis: Axes, *, dtype: dt.DType | None) -> Any:
     dtype = total_dtype(Spec((), x.dtype), dtype=dtype)
     # In C order, so that rounding and overflow do not depend on the layout.
     factors = np.require(x, dt.widened(x.dtype), ["C", "ALIGNED"])
-    product = np.multiply.reduce(factors, axis, dt.widened(dtype), keepdims=True)
-    return product.astype(dtype, copy=False)
+    total = np.multiply.reduce(factors, axis, dt.widened(dtype), keepdims=True)
+    return total.astype(dtype, copy=False)
+
+
+def _prod_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: Axes, **_: Any) -> Tensor:
+    last, rank = range(-len(axis), 0), x.ndim - len(axis)
+    moved = moveaxis(widened(astype(x, y.dtype, copy=False)), axis, last)
+    rows = reshape(moved, (*moved.shape[:rank], product(moved.shape[rank:])))
+    others = moveaxis(reshape(products_of_others(rows, rank), moved.shape), last, axis)
+    return with_axes(g, x, axis) * conjugate(others)
 
 
 ALL = reduction(
@@ -63,6 +83,7 @@ PROD = reduction(
     _prod,
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
+    grad=_prod_grad,
     ulps=None,
     samples=[
         Sample((3, 7), axis=1),

@@ -16,15 +16,18 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.arrangement.reordering import flip
 from minigraph.ops.creation import full
+from minigraph.ops.elementwise import conjugate
 from minigraph.ops.joining import concat
-from minigraph.ops.reductions import total_dtype
+from minigraph.ops.recurrence import carried_back, delayed
+from minigraph.ops.reductions import total_dtype, widened
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_shape
 from minigraph.ops.views import broadcast_to
 
 
-def _running(name: str, noun: str, ufunc: np.ufunc) -> Op:
+def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
     def kernel(x: Array, *, axis: int, dtype: dt.DType | None) -> Array:
         if dtype is not None and dtype != x.dtype:
             x = cast(x, dtype)
@@ -41,6 +44,7 @@ def _running(name: str, noun: str, ufunc: np.ufunc) -> Op:
             infer_shape=first_shape,
             infer_dtype=total_dtype,
             kernel=kernel,
+            grad=grad,
             ulps=None,
             samples=[
                 Sample((3, 7), axis=-1),
@@ -52,8 +56,16 @@ def _running(name: str, noun: str, ufunc: np.ufunc) -> Op:
     )
 
 
-CUMULATIVE_SUM = _running("cumulative_sum", "sum", np.add)
-CUMULATIVE_PROD = _running("cumulative_prod", "product", np.multiply)
+def _sum_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: int, **_: Any) -> Tensor:
+    return flip(cumulative_sum(flip(g, axis=axis), axis=axis), axis=axis)
+
+
+def _prod_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: int, **_: Any) -> Tensor:
+    return carried_back(widened(g), x, axis) * conjugate(delayed(y, axis, 1))
+
+
+CUMULATIVE_SUM = _running("cumulative_sum", "sum", np.add, _sum_grad)
+CUMULATIVE_PROD = _running("cumulative_prod", "product", np.multiply, _prod_grad)
 
 
 def _one_thick(x: Tensor, axis: int) -> Shape:

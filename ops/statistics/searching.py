@@ -16,6 +16,7 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.indexing.taking import taken_back
 from minigraph.ops.statistics.reducing import index_dtype
 from minigraph.ops.statistics.sort_kernel import order_keys
 
@@ -121,6 +122,7 @@ TOP_K = register(
         infer_shape=_top_shapes,
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=_top,
+        grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis),
         samples=[
             Sample((3, 37), k=5),
             Sample((4, 2, 3), k=4, axis=0, largest=False),

@@ -14,7 +14,10 @@ from minigraph.core.dtypes import Array
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.tensor import ARRAY, Tensor, with_form
+from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import bool_dtype
+from minigraph.ops.indexing.taking import take
+from minigraph.ops.reductions import widened
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_shape
 from minigraph.ops.statistics.sort_kernel import sort_kernel
@@ -58,6 +61,13 @@ def _unique(x: Array, *, wanted: Sequence[bool]) -> tuple[Any, ...]:
     return values[starts], indices, inverse, np.diff(starts, append=x.size) if with_counts else None
 
 
+def _unique_grad(g: Sequence[Tensor], y: Sequence[Tensor], x: Tensor) -> Tensor:
+    """Equal elements share equally, as ties do in `max`."""
+    _, _, inverse, counts = y
+    total = widened(take(g[0], inverse))
+    return total / astype(take(counts, inverse), total.dtype)
+
+
 UNIQUE = register(
     Op(
         name="unique",
@@ -69,6 +79,7 @@ UNIQUE = register(
         infer_dtype=lambda x: [x.dtype, dt.int64, dt.int64, dt.int64],
         kernel=_unique,
         skips_outputs=True,
+        grad=_unique_grad,
         samples=[Sample((3, 19)), Sample((0, 3)), Sample(())],
     )
 )

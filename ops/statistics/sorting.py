@@ -10,6 +10,7 @@ from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
+from minigraph.ops.indexing.taking import taken_back
 from minigraph.ops.statistics.sort_kernel import sort_kernel
 
 
@@ -34,6 +35,7 @@ ARGSORT = register(
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=sort_kernel,
         skips_outputs=True,
+        grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis) if x.ndim else g[0],
         samples=[
             Sample((3, 37)),
             Sample((19, 2, 3), axis=0, descending=True),

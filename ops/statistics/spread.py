@@ -58,5 +58,8 @@ def var(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = 
 def std(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = False) -> Tensor:
     """The square root of `var`."""
     x = as_tensor(x)
-    deviation = sqrt(_wide_variance(x, axis, correction, keepdims))
+    variance = _wide_variance(x, axis, correction, keepdims)
+    # Equal values stay out of the root, so that their gradient is 0 and not NaN.
+    constant = variance == 0
+    deviation = where(constant, 0, sqrt(where(constant, 1, variance)))
     return astype(deviation, dt.real_part(float_dtype(x)), copy=False)
