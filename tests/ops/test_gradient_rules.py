@@ -1,19 +1,18 @@
 """Each gradient rule against finite differences, on its op's samples, with no edit here."""
 
+import functools
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import dispatch
+from minigraph.ops.elementwise import conjugate
+from tests.ops.algebra.invariants import INVARIANTS
 from tests.ops.operands import OPS, case_of, filled
 from tests.support import run_in, run_symbolic
-
-try:
-    # For outputs with a free sign or phase: a function of them that does not depend on it.
-    from tests.ops.algebra.invariants import INVARIANTS
-except ModuleNotFoundError:
-    INVARIANTS = {}
 
 # These read one triangle, and their gradient is the one among Hermitian matrices.
 HERMITIAN = {"cholesky", "eigh", "eigvalsh"}
@@ -25,6 +24,7 @@ NOT_BY_DIFFERENCES = {
 
 WITHOUT_RULE = {
     "callback": "it runs arbitrary Python",
+    "ufunc_reduceat": "its segments may overlap; `add.at` sums segments and has a gradient",
 }
 
 STEP, TOLERANCE = 1e-6, 1e-6
@@ -44,7 +44,8 @@ def random_like(x, rng):
 
 def inner(xs, ys):
     """The real inner product, under which a gradient in PyTorch's convention is the usual one."""
-    return sum(mg.sum(mg.real(mg.conj(x) * y)) for x, y in zip(xs, ys, strict=True))
+    total = sum(mg.sum(conjugate(x) * y) for x, y in zip(xs, ys, strict=True))
+    return mg.real(total) if total.dtype.kind == "c" else total
 
 
 def in_double_precision(x):
@@ -64,7 +65,8 @@ class Problem:
 
     def __init__(self, op, case):
         self.op, self.case, self.rng = op, case, np.random.default_rng(1)
-        self.attrs = without_rounding(case.sample.attrs)
+        # In a plain dict, tracing would put a stand-in for each NumPy function.
+        self.attrs = MappingProxyType(without_rounding(case.sample.attrs))
         arrays = [in_double_precision(x) for x in case.arrays]
         self.varies = [is_inexact(x) and np.isfinite(x).all() for x in arrays]
         self.fixed = [x for x, varies in zip(arrays, self.varies, strict=True) if not varies]
@@ -108,47 +110,57 @@ class Problem:
             arrays[position] = np.asarray(arrays[position] + step * direction)
             return float(function(*self.grouped(map(mg.asarray, arrays))))
 
-        return (8 * (at(STEP) - at(-STEP)) - (at(2 * STEP) - at(-2 * STEP))) / (12 * STEP)
+        return (at(STEP) - at(-STEP)) / (2 * STEP)
 
-    def check(self, derivatives):
-        count = len(self.primals)
-        checks = [(self.value, i) for i in range(count)]
-        checks += [(self.slope, i) for i in range(count + len(self.cotangents))]
-        for (function, position), got in zip(checks, derivatives, strict=True):
-            x, order = self.arrays[position], "first" if function == self.value else "second"
-            what = f"{order} derivative for argument {position} of {self.op} of {self.case}"
+    @functools.cached_property
+    def expectations(self):
+        """For each of `derivatives`: its name, its argument, a direction and the slope along it."""
+        count, found = len(self.primals), []
+        for name, function, positions in (
+            ("first", self.value, count),
+            ("second", self.slope, count + len(self.cotangents)),
+        ):
+            for position, x in enumerate(self.arrays[:positions]):
+                direction = random_like(x, self.rng)
+                what = f"{name} derivative for argument {position} of {self.op} of {self.case}"
+                found.append((what, x, direction, self.difference(function, position, direction)))
+        return found
+
+    def check(self, run, mode):
+        derivatives = run(mode, self.derivatives, *self.arrays)
+        for got, (what, x, direction, slope) in zip(derivatives, self.expectations, strict=True):
             assert (got.shape, got.dtype) == (x.shape, x.dtype), what
-            direction = random_like(x, self.rng)
-            expected = self.difference(function, position, direction)
             terms = (np.conj(got) * direction).real
-            assert abs(terms.sum() - expected) <= TOLERANCE * (1 + np.linalg.norm(terms)), what
+            assert abs(terms.sum() - slope) <= TOLERANCE * (1 + np.linalg.norm(terms)), what
 
 
+@functools.cache
 def problems_of(op):
     dtypes = [name for name in ("float64", "complex128") if name in op.dtypes] or op.dtypes[-1:]
-    cases = (case_of(op, sample, dtype) for sample in op.samples for dtype in dtypes)
-    problems = (Problem(op, case) for case in cases)
-    return (problem for problem in problems if problem.primals and problem.cotangents)
-
-
-def checked(problems, run):
-    """How many problems were checked."""
-    return len([problem.check(run(problem.derivatives, *problem.arrays)) for problem in problems])
+    problems = (
+        Problem(op, case_of(op, sample, dtype)) for sample in op.samples for dtype in dtypes
+    )
+    problems = [problem for problem in problems if problem.primals and problem.cotangents]
+    assert problems, f"no sample of {op} takes floats to floats"
+    return problems
 
 
 @each_rule
 def test_eagerly(op):
-    assert checked(problems_of(op), lambda *call: run_in("eager", *call))
+    for problem in problems_of(op):
+        problem.check(run_in, "eager")
 
 
 @each_rule
 def test_with_symbolic_sizes(op):
-    assert checked(problems_of(op), lambda *call: run_symbolic("numpy", *call))
+    """A rule's shapes do not depend on the dtype, so each sample runs in one."""
+    for problem in {problem.case.sample: problem for problem in problems_of(op)}.values():
+        problem.check(run_symbolic, "numpy")
 
 
 @each_rule
 def test_compiled(op):
-    assert checked([next(problems_of(op))], lambda *call: run_in("native", *call))
+    problems_of(op)[0].check(run_in, "native")
 
 
 def maps_floats_to_floats(op):
