@@ -59,9 +59,20 @@ def eigh_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool, upper: bool) -> T
     return adjoint(lower) if upper else lower
 
 
+def _reordered(g: Tensor, old: Tensor, new: Tensor) -> Any:
+    """The cotangent of the values `old`, for the same values as they stand in `new`."""
+    distances = abs(new[..., None] - old[..., None, :])
+    own = abs(new - old)[..., None]
+    moved = FUNCTIONS["any"](distances < own, axis=-1)
+    nearest = sum(FUNCTIONS["argsort"](distances, axis=-1)[..., :1], axis=-1)  # none if empty
+    return where(moved, FUNCTIONS["take_along_axis"](g, nearest, axis=-1), g)
+
+
 def eig_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool) -> Any:
     of_values, of_v = g if vectors else (g, None)
     values, v = y if vectors else FUNCTIONS["eig"](x)
+    if not vectors:  # for a large matrix, LAPACK finds the values alone in another order
+        of_values = _reordered(g, y, values)
     vh = adjoint(v)
     if of_v is None:
         return FUNCTIONS["solve"](vh, of_values[..., None] * vh)

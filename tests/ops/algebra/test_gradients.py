@@ -173,3 +173,12 @@ def test_a_shared_matrix_gets_its_gradient_from_one_product(shapes):
     graph = mg.trace(mg.grad(lambda a, b: mg.sum(a @ b), shared), *map(random, shapes))
     products = [node for node in graph.nodes if node.op.name == "matmul"]
     assert products[-1].outputs[0].shape == shapes[shared]
+
+
+def test_eigvals_of_a_large_matrix_keep_their_own_cotangents():
+    x, weights = random((160, 160)), random((160,))
+    values, vectors = np.linalg.eig(x)
+    order = abs(np.linalg.eigvals(x)[:, None] - values).argmin(axis=1)
+    expected = ((vectors[:, order] * weights) @ np.linalg.inv(vectors)[order]).real.T
+    got = gradient("eager", lambda x: mg.sum(mg.linalg.eigvals(x).real * weights), x)
+    np.testing.assert_allclose(got, expected, atol=1e-9)
