@@ -205,3 +205,38 @@ def test_a_long_chain_overflows_no_stack(backend):
         gc.collect()
     """
     assert run_python(program, backend) == ["100000.0"]
+
+
+def test_the_gradient_of_a_product_does_not_divide_by_zero(mode):
+    assert_identical(run_in(mode, mg.grad(mg.prod), f32([5, 0, 2])), f32([0, 10, 0]))
+
+
+def test_a_long_chain_is_differentiated_and_freed(mode):
+    program = """
+        import gc, sys, threading, minigraph as mg
+
+        def chain(y):
+            for _ in range(int(sys.argv[2])):
+                y = y + 1
+            return y
+
+        def eagerly():
+            x = mg.zeros(()).requires_grad_()
+            (y := chain(x)).backward()
+            print(float(mg.stop_gradient(y)), float(x.grad))
+            chain(x)  # freed without a backward pass
+
+        def in_a_graph():
+            with mg.Graph() as g:
+                y = chain(x := mg.input("x", (), mg.float32))
+                [slope] = mg.gradients(y, [x])
+            print(*mg.Executor(sys.argv[1]).run(g, {"x": 0.0}, [y, slope]))
+
+        # On a small stack, freeing by recursion would crash even at this length.
+        threading.stack_size(256 * 1024)
+        thread = threading.Thread(target=eagerly if sys.argv[1] == "eager" else in_a_graph)
+        thread.start()
+        thread.join()
+        gc.collect()
+    """
+    assert run_python(program, mode, "5000") == ["5000.0", "1.0"]

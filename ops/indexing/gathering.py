@@ -236,6 +236,7 @@ SCATTER: Op = register(
             Sample((3, 5), (3, 4), _COLUMNS, axis=1),
             Sample((3, 5, 2), (2,), _ROWS, _COLUMNS, mode="add"),
             Sample((3,), (), np.array(-1), mode="multiply"),
+            Sample((3, 5), (3, 4), _COLUMNS, axis=1, mode="multiply"),
         ],
     )
 )

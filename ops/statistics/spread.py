@@ -43,6 +43,12 @@ def _wide_variance(x: Tensor, axis: Any, correction: Any, keepdims: bool) -> Ten
     return total / _degrees_of_freedom(product(x.shape[a] for a in axes), correction, total.dtype)
 
 
+def root_of_variance(variance: Tensor) -> Tensor:
+    """Equal values stay out of the root, so that their gradient is 0 and not NaN."""
+    constant = variance == 0
+    return where(constant, 0, sqrt(where(constant, 1, variance)))
+
+
 @composite
 def var(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = False) -> Tensor:
     """The squared deviations of N values, summed and divided by `N - correction`.
@@ -58,8 +64,5 @@ def var(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = 
 def std(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = False) -> Tensor:
     """The square root of `var`."""
     x = as_tensor(x)
-    variance = _wide_variance(x, axis, correction, keepdims)
-    # Equal values stay out of the root, so that their gradient is 0 and not NaN.
-    constant = variance == 0
-    deviation = where(constant, 0, sqrt(where(constant, 1, variance)))
+    deviation = root_of_variance(_wide_variance(x, axis, correction, keepdims))
     return astype(deviation, dt.real_part(float_dtype(x)), copy=False)
