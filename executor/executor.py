@@ -3,12 +3,12 @@
 import warnings
 import weakref
 from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from minigraph.core import pool
 from minigraph.core.builder import Builder, Recorded
-from minigraph.core.context import quietly
+from minigraph.core.context import debugs_nans, quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, DTypeError, FeedError, TraceError
 from minigraph.core.explain import describe
@@ -17,6 +17,7 @@ from minigraph.core.source import located, user_frame
 from minigraph.core.tensor import Tensor
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.llvm import compiler
+from minigraph.executor.nan_checks import NaNCheckingProgram
 from minigraph.executor.passes import PASSES
 from minigraph.executor.plan import Plan
 from minigraph.executor.program import Program
@@ -58,7 +59,7 @@ class Executor:
         Only what they need is run, and only the inputs that they need must be fed.
         """
         builder = _builder_of(graph)
-        program = self._program(builder, list(_fetched(builder, fetch).values()))
+        program = self._program(builder, list(_fetched(builder, fetch).values()), debugs_nans.get())
         return quietly(_run, program, builder, {} if feed is None else feed)
 
     def plan(self, graph: Recorded, fetch: Any = None) -> Plan:
@@ -67,18 +68,21 @@ class Executor:
         fetched = _fetched(builder, fetch)
         return Plan(self._program(builder, list(fetched.values())), [name for _, name in fetched])
 
-    def _program(self, builder: Builder, fetched: Sequence[Value]) -> Program:
+    def _program(
+        self, builder: Builder, fetched: Sequence[Value], checks_nans: bool = False
+    ) -> Program:
         backend = _native_or_numpy() if self.backend == "native" else self.backend
         threads = int(self.threads or pool.default_threads())
         # A graph that is still being built may write to a state again.
         stores = [use.cell.value for use in builder.states.values()]
-        key = (backend, threads, *fetched, None, *stores)
+        key = (backend, threads, checks_nans, *fetched, None, *stores)
         programs = _programs.setdefault(builder, {})
         if (program := programs.get(key)) is None:
             if len(programs) >= _MOST_PROGRAMS:
                 programs.clear()
             block, state = builder.block(fetched), builder.live_state()
-            program = programs[key] = quietly(Program, block, backend, threads, state)
+            make = NaNCheckingProgram if checks_nans else partial(Program, backend=backend)
+            program = programs[key] = quietly(make, block, threads=threads, state=state)
         return program
 
     def __repr__(self) -> str:

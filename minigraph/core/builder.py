@@ -20,6 +20,7 @@ from minigraph.core.folding import foldable
 from minigraph.core.inference import Call, infer
 from minigraph.core.interpreter import evaluate
 from minigraph.core.ir import Block, Node, Value
+from minigraph.core.nans import fault_of
 from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import Shape, same_shape, symbol, symbol_name, symbols_in
 from minigraph.core.source import Location, user_location
@@ -65,6 +66,12 @@ class Builder:
         # Every value that a leaf has held here, and the values that `grad` is differentiating.
         self.leaf_values: dict[Value, Leaf] = {}
         self.watched: set[Value] = set()
+        # What `backward()` went back through here. It cannot go on from there to the eager tape.
+        self.behind_backward: set[Value] = set()
+        # Whether ops passed gradients back when the recording began.
+        self.tracks = gradients.get()
+        # The eager tensors that became constants, by their id.
+        self.snapshots: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         # What Python read while recording, such as a flag. A jit trace holds while they do.
         self.bindings: list[Binding] = []
         self.views: weakref.WeakSet[View] = weakref.WeakSet()
@@ -108,6 +115,7 @@ class Builder:
             name = None if self.depth else f"state#{len(self.states)}"
             value = Value(spec_of(state.shape, state.dtype), name)
             cell = Cell(self, value, ordered=state._array.flags.c_contiguous)
+            cell.is_state = True
             if state._lock is None:
                 cell.read_only = "it was computed outside the trace, and has a gradient"
             if state._leaf and state._leaf.wanted:
@@ -116,6 +124,12 @@ class Builder:
             self.bindings.append(Binding("requires_grad", wanted, wanted()))
             self.states[id(state)] = StateUse(state, value, cell)
         return self.states[id(state)].cell
+
+    def renew(self, state: State) -> None:
+        """Give a state a new cell. Tensors of the old one keep its present value."""
+        cell = Cell(self, self.cell_of(state).read())
+        cell.is_state = True
+        self.states[id(state)] = self.states[id(state)]._replace(cell=cell)
 
     def add_leaf(self, cell: Cell, leaf: Leaf) -> None:
         cell.leaf = self.leaf_values[cell.value] = leaf
@@ -158,7 +172,10 @@ class Builder:
         if symbols_in(size for value in node.inputs for size in value.shape):
             return None
         arrays: Any = [self.peek(value) for value in node.inputs]
-        return tuple(Value.holding(each.view()) for each in quietly(evaluate, node, arrays, {}))
+        results = quietly(evaluate, node, arrays, {})
+        if not node.binds and fault_of(node.op, arrays, node.attrs, results):
+            return None  # the node stays, for `debug_nans` to find
+        return tuple(Value.holding(each.view()) for each in results)
 
     def _depends_on(self, value: Value) -> int:
         if value.constant is not None:
@@ -250,6 +267,10 @@ class Builder:
         for view in list(self.views):
             if not view.cell.spoiled:
                 view.read()
+        for tensor in () if self.depth else self.snapshots.values():
+            self.bindings.append(
+                Binding("requires_grad", partial(_is_live, weakref.ref(tensor)), False)
+            )
         self.finished = True
         self._constants.clear()
         self._evaluated.clear()
@@ -272,6 +293,10 @@ class Recorded:
     """What the executor knows of a `Graph`."""
 
     _builder: Builder
+
+
+def _is_live(reference: weakref.ref[Any]) -> bool:
+    return (tensor := reference()) is not None and tensor._live
 
 
 def _check_name(name: str, taken: Mapping[str, Value], role: str) -> None:

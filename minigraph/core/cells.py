@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from minigraph.core import context
 from minigraph.core.errors import TraceError, WriteError
 from minigraph.core.ir import Value
 from minigraph.core.registry import Op
@@ -27,6 +28,7 @@ class Cell:
     __slots__ = (
         "builder",
         "doubtful",
+        "is_state",
         "leaf",
         "ordered",
         "read_only",
@@ -46,6 +48,7 @@ class Cell:
         # Cells, this one among them, that may or may not be the same memory.
         self.doubtful: list[Cell] | None = None
         self.spoiled = False
+        self.is_state = False
         self.leaf: Leaf | None = None
 
     @property
@@ -80,6 +83,7 @@ class View:
         "ordered",
         "parent",
         "read_only",
+        "tracked",
         "value",
         "version",
     )
@@ -88,7 +92,7 @@ class View:
         self, parent: Place, op: Op, attrs: Mapping[str, Any], value: Value, read_only: str = ""
     ) -> None:
         self.parent, self.op, self.attrs, self.value = parent, op, attrs, value
-        self.read_only = read_only
+        self.read_only, self.tracked = read_only, context.gradients.get()
         self.cell: Cell = parent.cell
         self.version: int = self.cell.version
         self.ordered: bool = parent.ordered
@@ -103,7 +107,8 @@ class View:
             stale.append(place)
             place = place.parent
         for view in reversed(stale):
-            [view.value] = cell.builder.emit(view.op, [view.parent.value], view.attrs)
+            with context.setting(context.gradients, view.tracked):
+                [view.value] = cell.builder.emit(view.op, [view.parent.value], view.attrs)
             view.version = cell.version
         return self.value
 

@@ -34,6 +34,11 @@ differentiating: contextvars.ContextVar[tuple[Builder | None, int] | None] = con
 )
 # The line to blame in place of the caller's: in a backward pass, that of the forward op.
 location: contextvars.ContextVar[Location | None] = contextvars.ContextVar("location", default=None)
+# Whether `debug_nans` is on, and the errors that wait to see if their NaN is masked.
+debugs_nans: contextvars.ContextVar[bool] = contextvars.ContextVar("debugs_nans", default=False)
+held_nans: contextvars.ContextVar[list[Exception] | None] = contextvars.ContextVar(
+    "held_nans", default=None
+)
 # The running executor's limit on threads. None means the default.
 threads: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 

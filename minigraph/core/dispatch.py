@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context, regions, tape
+from minigraph.core import context, nans, regions, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array, cast, number_as_array
 from minigraph.core.builder import Builder
@@ -52,7 +52,9 @@ def dispatch(
             return _record(builder, op, operands, call)
         if context.gradients.get() and any(map(tape.is_tracked, operands)):
             return _run_taped(op, operands, call)
-        results, _ = context.quietly(_run, op, operands, call, wanted)
+        results, arrays = context.quietly(_run, op, operands, call, wanted)
+        if context.debugs_nans.get():
+            _check_nans(op, operands, call, arrays, results)
         if op.kind == "view":
             _note_view(op, operands[0], call, results[0])
         return results
@@ -119,11 +121,21 @@ def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
         ]
     # The rule may need an output that the caller does not.
     results, arrays = context.quietly(_run, op, operands, call, None)
+    if context.debugs_nans.get():
+        _check_nans(op, operands, call, arrays, results)
     if op.kind == "view" and _note_view(op, operands[0], call, results[0]):
         return results
     if any(dt.within(spec.dtype, dt.INEXACT) for spec in call.results):
         tape.record(op, call.attrs, operands, arrays, results)
     return results
+
+
+def _check_nans(
+    op: Op, operands: Sequence[Any], call: Call, arrays: Sequence[dt.Array], results: list[Tensor]
+) -> None:
+    computed = (result._array for result in results if result._array is not None)
+    if fault := nans.fault_of(op, arrays, call.attrs, computed):
+        nans.report(explain(fault, op.name, zip(op.roles(len(operands)), operands, strict=False)))
 
 
 def _run(
@@ -187,6 +199,7 @@ def place_in(builder: Builder, tensor: Tensor) -> Place:
     if (array := _left_over(tensor) if place else tensor._array) is None:
         raise _stray(tensor)
     value = builder.constant(array)
+    builder.snapshots[id(tensor)] = tensor
     reason = regions.CAPTURED if builder.depth else _CAPTURED
     return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=reason)
 

@@ -56,6 +56,10 @@ class GradientError(TraceError, RuntimeError):
     """A gradient cannot be taken."""
 
 
+class NaNError(Error, FloatingPointError):
+    """An op made a NaN under `debug_nans`."""
+
+
 class RangeError(DTypeError, OverflowError):
     """A Python number does not fit the dtype that it must take."""
 

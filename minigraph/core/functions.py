@@ -5,9 +5,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from minigraph.core import context
+from minigraph.core import context, nans
 from minigraph.core.errors import CallError, Error
 from minigraph.core.explain import explain, explain_call, name_caller
+from minigraph.core.source import user_location
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +39,8 @@ def public(function: F) -> F:
 def composite(function: F) -> F:
     """Publish a function that is written in other ops.
 
-    Its errors carry its own name, and a dtype profile does not judge the ops that it is made of.
+    Its errors carry its own name. A dtype profile does not judge the ops that it is made of, and
+    `debug_nans` overlooks a NaN that it masks.
     """
     published = public(function)
 
@@ -46,6 +48,11 @@ def composite(function: F) -> F:
     def unprofiled(*args: Any, **kwargs: Any) -> Any:
         token = context.profile.set(None)
         try:
+            if context.builder.get() is not None:
+                with context.setting(context.location, user_location()):
+                    return published(*args, **kwargs)
+            if context.debugs_nans.get():
+                return nans.as_one_op(published, *args, **kwargs)
             return published(*args, **kwargs)
         except Error as error:
             name_caller(error, function.__name__)

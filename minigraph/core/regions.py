@@ -19,7 +19,7 @@ from minigraph.core.dtypes import Array
 from minigraph.core.errors import CallError, TraceError
 from minigraph.core.interpreter import Sizes, evaluate
 from minigraph.core.ir import Block, Node, Value
-from minigraph.core.registry import Op
+from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import symbol_name, symbols_in
 from minigraph.core.spec import Spec
 from minigraph.core.state import State
@@ -42,7 +42,7 @@ class RegionBuilder(Builder):
             raise TraceError(
                 f"regions are nested more than {MAX_DEPTH} deep; write a recursion as a loop"
             )
-        self.bindings = outer.bindings
+        self.bindings, self.snapshots = outer.bindings, outer.snapshots
         self.parameters: list[Value] = []
         self.results: list[Value] = []
         self.captured: dict[Value, Value] = {}  # by the outer value
@@ -153,6 +153,8 @@ def append_with_regions(
     ]
     outputs = builder.emit(op, operands, blocks | attrs)
     for cell, value in zip(cells, outputs, strict=False):
+        if cell.leaf:  # each value of a leaf counts once
+            [value] = builder.emit(get_op("stop_gradient"), [value], {})
         store(cell, value)
     return outputs[len(cells) :]
 

@@ -27,6 +27,7 @@ class State(Tensor):
     def __init__(self, array: Array) -> None:
         self._array, self._place, self._form = array, None, ARRAY
         self._alias, self._leaf, self._lock = None, None, threading.RLock()
+        tape.alias_of(self).memory.is_state = True
 
 
 class StateUse(NamedTuple):
@@ -77,4 +78,5 @@ class LiveState:
                 yield
             finally:
                 for state, array in zip(self.written, saved, strict=True):
+                    tape.before_write(state)
                     np.copyto(state._array, array)

@@ -63,12 +63,14 @@ class Origin(NamedTuple):
 
 
 class Memory:
-    __slots__ = ("origin", "saved", "spec")
+    __slots__ = ("is_state", "origin", "saved", "spec")
 
-    def __init__(self, spec: Spec, saved: list[weakref.ref[Saved]] | None = None) -> None:
+    def __init__(self, spec: Spec, sharing: Memory | None = None) -> None:
         self.spec = spec
         self.origin: Origin | None = None  # of what it holds now
-        self.saved = [] if saved is None else saved
+        self.saved: set[weakref.ref[Saved]] = sharing.saved if sharing else set()
+        # A write to a state is an update, which leaves no history.
+        self.is_state: bool = sharing.is_state if sharing else False
 
 
 class Alias(NamedTuple):
@@ -99,7 +101,7 @@ def alias_of(tensor: Tensor) -> Alias:
 def restart(tensor: Tensor, origin: Origin | None, sharing: Tensor | None = None) -> None:
     """Give a tensor a history of its own. It may still be the same bytes as `sharing`."""
     spec = spec_of(tensor.shape, tensor.dtype)
-    memory = Memory(spec, None if sharing is None else alias_of(sharing).memory.saved)
+    memory = Memory(spec, None if sharing is None else alias_of(sharing).memory)
     memory.origin, tensor._alias = origin, Alias(memory, spec)
 
 
@@ -150,16 +152,14 @@ def record(
 def _save(tensor: Tensor) -> Saved:
     assert tensor._array is not None
     saved, kept = Saved(tensor._array), alias_of(tensor).memory.saved
-    if len(kept) >= 16 and len(kept).bit_count() == 1:
-        kept[:] = [each for each in kept if each() is not None]
-    kept.append(weakref.ref(saved))
+    kept.add(weakref.ref(saved, kept.discard))
     return saved
 
 
 def before_write(tensor: Any) -> None:
     """Give a copy to each step that has kept this memory."""
     if (alias := getattr(tensor, "_alias", None)) is not None:
-        for reference in alias.memory.saved:
+        for reference in alias.memory.saved.copy():
+            alias.memory.saved.discard(reference)
             if (saved := reference()) is not None:
                 saved.array = np.array(saved.array)
-        alias.memory.saved.clear()

@@ -7,7 +7,8 @@ import numpy as np
 from minigraph.core import cells, context
 from minigraph.core import dtypes as dt
 from minigraph.core.autodiff.taping import LEAF_WRITTEN, note_write
-from minigraph.core.cells import Cell, View
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell, Place, View
 from minigraph.core.dispatch import dispatch, place_in
 from minigraph.core.errors import DTypeError, GradientError, WriteError
 from minigraph.core.functions import FUNCTIONS
@@ -29,14 +30,26 @@ def assign(target: Tensor, value: Tensor) -> None:
             source = data_of(value, "a write")
             note_write(target, value)
             np.copyto(array, source)
-            return
-        place = place_in(builder, target)
-        if (leaf := place.cell.leaf) and context.gradients.get() and not leaf.updatable:
-            raise GradientError(LEAF_WRITTEN)
-        with context.setting(context.gradients, context.gradients.get() and not leaf):
-            if leaf:
-                [value] = dispatch(get_op("stop_gradient"), [value], {})
-            cells.write(place, place_in(builder, value).read(), _write_back)
+        else:
+            _record_write(builder, place_in(builder, target), value)
+
+
+def _record_write(builder: Builder, place: Place, value: Tensor) -> None:
+    cell, tracking = place.cell, context.gradients.get()
+    if cell.leaf and tracking and not cell.leaf.updatable:
+        raise GradientError(LEAF_WRITTEN)
+    old, inexact = cell.value, dt.within(value.dtype, dt.INEXACT)
+    is_update = inexact and bool(cell.leaf or cell.is_state)
+    with context.setting(context.gradients, tracking and not is_update):
+        if is_update:
+            [value] = dispatch(get_op("stop_gradient"), [value], {})
+        cells.write(place, place_in(builder, value).read(), _write_back)
+    if is_update:
+        cell.version += 1  # so that the written view is read from the new value too
+    elif inexact and builder.tracks and not tracking:
+        # As on the eager tape, the write is not seen: gradients go on to what was there.
+        with context.setting(context.gradients, True):
+            cells.store(cell, *builder.emit(get_op("keep_gradient"), [cell.value, old], {}))
 
 
 def _write_back(view: View, value: Value) -> Value:

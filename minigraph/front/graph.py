@@ -16,7 +16,7 @@ from minigraph.core.functions import public
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, data_of, eager, traced
+from minigraph.core.tensor import Tensor, data_of, traced
 from minigraph.executor.executor import Executor
 from minigraph.executor.feeds import bind_feed
 from minigraph.front.inlining import inline
@@ -78,7 +78,9 @@ class Graph(Recorded, Drawable):
         results: Sequence[Any]
         if (builder := context.builder.get()) is not None:
             results = inline(builder, self._builder, feed)
-        elif not any(isinstance(each, Tensor) for each in feed.values()):
+        elif not (
+            context.differentiating.get() or any(isinstance(x, Tensor) for x in feed.values())
+        ):
             results = Executor().run(self, feed)
         else:
             results = self._run_taped(feed)
@@ -87,10 +89,8 @@ class Graph(Recorded, Drawable):
     def _run_taped(self, feed: Mapping[str, Any]) -> list[Tensor]:
         data = {n: data_of(x, "a feed") if isinstance(x, Tensor) else x for n, x in feed.items()}
         inputs = self._builder.inputs
-        if data.keys() != inputs.keys():
-            return [eager(result) for result in Executor().run(self, feed)]
         arrays, _ = bind_feed(inputs, (), set(), data)
-        run = TapedRun(self._builder, [feed[name] for name in inputs], list(arrays.values()))
+        run = TapedRun(self._builder, {inputs[name]: feed[name] for name in feed}, arrays)
         return run.record(Executor().run(self, data))
 
     def _subject(self) -> tuple[Block, list[str]]:

@@ -14,74 +14,25 @@ from typing import Any, overload
 import numpy as np
 
 from minigraph.core import context, tape, trees
-from minigraph.core.arrays import as_array
-from minigraph.core.attrs import exact_key
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import CallError, Error, TraceError, WriteError
-from minigraph.core.explain import describe, explain
+from minigraph.core.errors import CallError
+from minigraph.core.explain import describe
 from minigraph.core.source import located, user_frame
 from minigraph.core.spec import spec_of
-from minigraph.core.state import LiveState
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, with_form
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, released, with_form
 from minigraph.core.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front.checking import check_against_plain
 from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
-from minigraph.front.parameter import Parameter
+from minigraph.front.jit_calls import Call
 from minigraph.front.taped_runs import TapedRun
-from minigraph.front.tracing import Arguments, Recording, Returned, Stand, is_array, record
+from minigraph.front.tracing import Recording, Returned, Stand, record
 from minigraph.front.unrolling import warn_if_unrolled
 from minigraph.front.viewing.viewer import Transparent, Viewer
 
 MOST_TRACES = 128  # for each function
 RETRACES_BEFORE_WARNING = 16
-
-
-class _Call:
-    """One call's arguments: those that are run-time inputs, and a key made of all else."""
-
-    __slots__ = ("arguments", "arrays", "forms", "parts", "tensors")
-
-    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.arguments = Arguments.of(args, kwargs)
-        self.arrays: dict[int, Array] = {}
-        self.forms: dict[int, int] = {}
-        self.parts: list[Hashable] = []
-        self.tensors = False
-        for position, leaf in enumerate(self.arguments.leaves):
-            try:
-                array, form = _run_time_input(leaf)
-            except Error as error:
-                explain(error, f"argument {self.arguments.names(function)[position]!r}", [])
-                raise
-            self.tensors |= isinstance(leaf, Tensor)
-            if array is None:
-                self.parts.append(exact_key(leaf))
-                continue
-            self.arrays[position], self.forms[position] = array, form
-            self.parts.append((array.shape, array.dtype, form, array.flags.c_contiguous))
-
-    def key(self) -> Hashable:
-        profile = context.profile.get()
-        settings = profile and tuple(profile.items()), context.gradients.get()
-        return self.arguments.tree, settings, *self.parts
-
-    def values_of(self, positions: Sequence[int]) -> tuple[bytes, ...]:
-        return tuple([self.arrays[position].tobytes() for position in positions])
-
-
-def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
-    if isinstance(leaf, Parameter):
-        return None, ARRAY  # captured by reference, as if it were a global
-    if isinstance(leaf, Tensor):
-        return data_of(leaf, "a jit function called outside that trace"), leaf._form
-    if isinstance(leaf, np.ndarray) or is_array(leaf):
-        return as_array(leaf), NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
-    if type(leaf) is float or type(leaf) is complex:
-        return np.array(leaf), PYTHON_NUMBER
-    return None, ARRAY
 
 
 class _Trace:
@@ -95,6 +46,11 @@ class _Trace:
     def program(self) -> Any:
         builder = self.recording.graph._builder
         return self._executor._program(builder, list(builder.outputs.values()))
+
+    @functools.cached_property
+    def nan_checking_program(self) -> Any:
+        builder = self.recording.graph._builder
+        return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)
 
 
 class Jitted(Transparent):
@@ -115,32 +71,38 @@ class Jitted(Transparent):
         if context.builder.get() is not None:
             with closing(Viewer(self._function)) as viewer:
                 return viewer.view(self._function)(*args, **kwargs)
-        call = _Call(self._function, args, kwargs)
+        call = Call(self._function, args, kwargs)
         trace = self._trace_for(call)
         recording, leaves = trace.recording, call.arguments.leaves
         if recording.written:
-            self._check_writable(call, recording)
+            call.check_writable(recording)
         arrays = {value: call.arrays[position] for position, value in recording.inputs.items()}
-        state = trace.program.state
+        program = trace.nan_checking_program if context.debugs_nans.get() else trace.program
+        state = program.state
         if state.read and (state.written or recording.written):
-            self._check_apart_from_state(call, recording, state)
+            call.check_apart_from_state(recording, state)
         tensors = call.tensors or context.differentiating.get() is not None
         if tensors:
-            given = [leaves[position] for position in recording.inputs]
-            run = TapedRun(recording.graph._builder, given, list(arrays.values()))
+            given = {value: leaves[position] for position, value in recording.inputs.items()}
+            run = TapedRun(recording.graph._builder, given, arrays)
         if self._check:
             # Both must start from the same state, which then advances once.
             with state.undone():
-                outputs = context.quietly(trace.program.run, arrays, {})
+                outputs = context.quietly(program.run, arrays, {})
             check_against_plain(self._function, call.arguments, recording, outputs)
         else:
-            outputs = context.quietly(trace.program.run, arrays, {})
+            outputs = context.quietly(program.run, arrays, {})
         results: Sequence[Any] = run.record(outputs) if tensors else outputs
         for position, output in recording.written.items():
             if isinstance(leaves[position], Tensor):
                 assign(leaves[position], results[output])
             else:
-                np.copyto(np.asarray(leaves[position]), outputs[output])
+                new = (
+                    released(results[output], "a write to a NumPy array")
+                    if tensors
+                    else outputs[output]
+                )
+                np.copyto(np.asarray(leaves[position]), new)
 
         def result(item: Any) -> Any:
             if type(item) is not Returned:
@@ -159,7 +121,7 @@ class Jitted(Transparent):
 
     def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
         """The graph that a call with these arguments runs."""
-        return self._trace_for(_Call(self._function, args, kwargs)).recording.graph
+        return self._trace_for(Call(self._function, args, kwargs)).recording.graph
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """The steps that a call with these arguments takes."""
@@ -172,7 +134,7 @@ class Jitted(Transparent):
     def __repr__(self) -> str:
         return f"jit({self._function!r})"
 
-    def _trace_for(self, call: _Call) -> _Trace:
+    def _trace_for(self, call: Call) -> _Trace:
         key = call.key()
         rebound: list[str] = []
         for pinned in self._pins.get(key, ()):
@@ -206,7 +168,7 @@ class Jitted(Transparent):
         self._unrolls = self._unrolls or warn_if_unrolled(trace.recording.graph.nodes)
         return trace
 
-    def _note_retrace(self, call: _Call, trace: _Trace, rebound: list[str]) -> None:
+    def _note_retrace(self, call: Call, trace: _Trace, rebound: list[str]) -> None:
         """Warn, once, of a static argument that keeps changing. New shapes are to be expected."""
         if (changes := self._changes) is None:
             return
@@ -228,42 +190,6 @@ class Jitted(Transparent):
                 "scalar or an array, and keep Python from looking at its value.",
                 RuntimeWarning,
                 stacklevel=user_frame()[1],
-            )
-
-    def _check_apart_from_state(self, call: _Call, recording: Recording, live: LiveState) -> None:
-        written = set(map(id, live.written))
-        for state in live.read.values():
-            for position, array in call.arrays.items():
-                changes = id(state) in written or position in recording.written
-                if changes and np.shares_memory(array, state._array):
-                    name = call.arguments.names(self._function)[position]
-                    raise TraceError(
-                        located(
-                            f"the argument {name!r} overlaps a state that the function captures, "
-                            "and one of them is written to; pass a copy"
-                        )
-                    )
-
-    def _check_writable(self, call: _Call, recording: Recording) -> None:
-        leaves = call.arguments.leaves
-        held = {
-            i: array if isinstance(leaves[i], Tensor) else np.asarray(leaves[i])
-            for i, array in call.arrays.items()
-            if call.forms[i] == ARRAY
-        }
-        for position in recording.written:
-            target = held[position]
-            others = [
-                i for i, other in held.items() if i != position and np.shares_memory(target, other)
-            ]
-            if target.flags.writeable and not others:
-                continue
-            names = call.arguments.names(self._function)
-            problem = f"the function writes to its argument {names[position]!r}, which"
-            if not others:
-                raise WriteError(located(f"{problem} is read-only"))
-            raise TraceError(
-                located(f"{problem} overlaps {names[others[0]]!r}; pass a copy of one")
             )
 
 

@@ -1,14 +1,18 @@
 """A run of a whole graph as one step of the eager tape, so that gradients pass through it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from minigraph.core import context, tape
+from minigraph.core.autodiff.leaves import BEYOND_THE_GRAPH
 from minigraph.core.autodiff.pullbacks import pull_back_block
 from minigraph.core.autodiff.taping import unlisted_op
 from minigraph.core.builder import Builder
 from minigraph.core.dtypes import Array
-from minigraph.core.ir import Block
+from minigraph.core.errors import GradientError
+from minigraph.core.ir import Block, Value
+from minigraph.core.source import located
+from minigraph.core.state import State
 from minigraph.core.tensor import Tensor, eager
 
 
@@ -22,23 +26,38 @@ _RUN = unlisted_op("a graph", _rule)
 class TapedRun:
     """Make it before the run, which may change the states, and `record` the results after."""
 
-    def __init__(self, builder: Builder, arguments: Sequence[Any], arrays: Sequence[Array]) -> None:
-        uses = builder.states.values()
-        self._builder, self._operands = builder, [*arguments, *(use.state for use in uses)]
-        # A run that updates its parameters is a training step, which nobody differentiates.
-        self.wanted = (
-            context.gradients.get()
-            and any(map(tape.is_tracked, self._operands))
-            and not any(use.written and tape.is_tracked(use.state) for use in uses)
+    def __init__(
+        self, builder: Builder, arguments: Mapping[Value, Any], arrays: Mapping[Value, Array]
+    ) -> None:
+        self._builder, uses = builder, builder.states.values()
+        tracked = [value for value, given in arguments.items() if tape.is_tracked(given)]
+        for value in tracked:
+            if value in builder.behind_backward:
+                raise GradientError(located(BEYOND_THE_GRAPH.format(f"its input {value.name!r}")))
+        live = [use for use in uses if tape.is_tracked(use.state)]
+        # A run that updates Parameters is a training step. Taping it would copy them all, so that
+        # is done only if something besides Parameters has a gradient.
+        self.wanted = context.gradients.get() and bool(
+            tracked
+            or any(use.state._lock is None for use in live)
+            or (live and not any(use.written for use in live))
         )
         if self.wanted:
-            states = [u.state._array.copy() if u.written else u.state._array for u in uses]
-            self._arrays = [*arrays, *states]
+            states = [_before_run(use.state) if use.written else use.state for use in uses]
+            self._inputs = (*arguments, *(use.initial for use in uses))
+            self._operands = [*arguments.values(), *states]
+            self._arrays: Any = [*map(arrays.get, arguments), *(state._array for state in states)]
 
     def record(self, outputs: Sequence[Array]) -> list[Tensor]:
         results = [eager(output) for output in outputs]
         if self.wanted:
-            block = self._builder.block()
-            block = block._replace(outputs=block.outputs[: len(results)])
+            whole = self._builder.block()
+            block = Block(self._inputs, whole.nodes, whole.outputs[: len(results)])
             tape.record(_RUN, {"block": block}, self._operands, self._arrays, results)
         return results
+
+
+def _before_run(state: State) -> Tensor:
+    copy = eager(state._array.copy())
+    tape.restart(copy, tape.origin_of(state))
+    return copy

@@ -1,6 +1,7 @@
 """`cond`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
+from minigraph.core.autodiff.pullbacks import pull_back_block
 from minigraph.core.builder import Builder
 from minigraph.core.dispatch import kind_of
 from minigraph.core.errors import DTypeError, ShapeError
@@ -20,6 +22,7 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control import passing
+from minigraph.ops.control.flow import connected
 
 
 def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
@@ -41,6 +44,19 @@ def _choose(pred: dt.Array, *arrays: dt.Array, if_true: Any, if_false: Any) -> A
     return tuple(run(arrays, sizes_from(block.inputs, arrays)))
 
 
+def _gradient(
+    given: Any, outputs: Any, pred: Tensor, *operands: Tensor, needed: Any, **branches: Block
+) -> list[Tensor | None]:
+    """Another `cond`, so that the branch not taken adds nothing, not even a NaN."""
+    chosen = {i for block in branches.values() for i in connected(block, needed[1:], given)[0]}
+    wanted = [i in chosen for i in range(len(operands))]
+    pulls = {
+        name: partial(pull_back_block, block, operands, given, wanted)
+        for name, block in branches.items()
+    }
+    return [None, *(cond(pred, **pulls) if chosen else [None] * len(operands))]
+
+
 def _sample(pred: bool) -> Sample:
     a, b = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     first, second = Block(inputs, (), (a,)), Block(inputs, (), (b,))
@@ -57,6 +73,8 @@ COND = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, if_true, if_false: [value.dtype for value in if_true.outputs],
         kernel=_choose,
+        grad=_gradient,
+        grad_takes_all=True,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(True), _sample(False)],

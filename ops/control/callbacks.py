@@ -10,12 +10,13 @@ from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import dispatch
-from minigraph.core.errors import CallError, DTypeError, ShapeError, TraceError
+from minigraph.core.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Size, symbols_in
 from minigraph.core.spec import Spec, spec_of
+from minigraph.core.tensor import Tensor, released
 from minigraph.ops.control.passing import check_functions
 from minigraph.ops.custom import guarded
 
@@ -53,6 +54,30 @@ def _call(*arrays: dt.Array, fn: Callable[..., Any], shapes: Any, dtypes: Any) -
         raise
 
 
+def _no_gradient(*_: Any, **__: Any) -> None:
+    raise GradientError(
+        "it has no gradient, as fn is opaque. Make fn an op, with mg.register_op and a grad= rule; "
+        "or keep gradients away with mg.stop_gradient"
+    )
+
+
+def _minding_gradients(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """`fn`, made to fail if it captures a tensor that an eager `grad` is differentiating."""
+    differentiating = context.differentiating.get()
+    if differentiating is None or context.builder.get() or not context.gradients.get():
+        return fn
+
+    def minding(*arrays: dt.Array) -> Any:
+        with context.setting(context.differentiating, differentiating):
+            returned = fn(*arrays)
+            for result in returned if isinstance(returned, tuple | list) else [returned]:
+                if isinstance(result, Tensor):
+                    released(result, "a callback")
+        return returned
+
+    return minding
+
+
 CALLBACK = register(
     Op(
         name="callback",
@@ -62,6 +87,7 @@ CALLBACK = register(
         infer_shape=lambda *_, fn, shapes, dtypes: shapes,
         infer_dtype=lambda *_, fn, shapes, dtypes: dtypes,
         kernel=_call,
+        grad=_no_gradient,
         uses_all_cores=True,  # so it stays on the caller's thread: it may not be safe on another
         folds=False,
         samples=[Sample((5,), fn=np.flatnonzero, shapes=((None,),), dtypes=(dt.int64,))],
@@ -84,6 +110,7 @@ def callback(fn: Callable[..., Any], spec: Spec | tuple[Spec, ...], /, *args: An
         )
     shapes = tuple(tuple(map(_size_here, each.shape)) for each in specs)
     dtypes = tuple(each.dtype for each in specs)
+    fn = _minding_gradients(fn)
     results = dispatch(CALLBACK, args, {"fn": fn, "shapes": shapes, "dtypes": dtypes})
     return results[0] if isinstance(spec, Spec) else tuple(results)
 

@@ -57,7 +57,7 @@ class _Slot:
         if result._form != PYTHON_NUMBER or not _fits(result.dtype, self.dtype):
             raise DTypeError(self._change(result, "dtype"))
         # From the number itself where it is known, so that an integer is checked for range.
-        known = constant_data(result)
+        known = None if dt.within(result.dtype, dt.INEXACT) else constant_data(result)
         return asarray(result if known is None else known.item(), dtype=self.dtype)
 
     def _change(self, result: Tensor, what: str) -> str:

@@ -80,6 +80,21 @@ def _integers(state: dt.Array, low: Any, high: Any, **options: Any) -> Any:
         raise AttrError(f"no {options['dtype']} can be drawn from this range: {error}") from None
 
 
+def _standard(op: Op, state: Tensor, y: Tensor) -> Tensor:
+    """The draw `y`, made again with the parameters 0 and 1."""
+    draw = apply(op, state, 0.0, 1.0, size=y.shape, dtype=dt.float64)
+    return FUNCTIONS["astype"](draw, y.dtype, copy=False)
+
+
+def _uniform_gradient(g: Tensor, y: Tensor, state: Tensor, *_: Tensor, **__: Any) -> Any:
+    share = _standard(UNIFORM, state, y)
+    return None, lambda: g * (1 - share), lambda: g * share
+
+
+def _normal_gradient(g: Tensor, y: Tensor, state: Tensor, *_: Tensor, **__: Any) -> Any:
+    return None, g, lambda: g * _standard(NORMAL, state, y)
+
+
 class _RangeError(AttrError, OverflowError):
     """NumPy's error for a range without end."""
 
@@ -105,6 +120,7 @@ def _distribution(
     kernel: Callable[..., Any],
     takes: dt.Family,
     gives: dt.Family,
+    grad: Callable[..., Any] | None = None,
     **flags: bool,
 ) -> Op:
     sample = Sample(
@@ -122,14 +138,17 @@ def _distribution(
             infer_shape=_drawn_shape,
             infer_dtype=lambda *_, dtype, **__: dtype,
             kernel=kernel,
+            grad=grad,
             samples=[sample],
         )
     )
 
 
 _WHOLE = dt.BOOL + dt.INTEGER
-UNIFORM = _distribution("uniform", ("low", "high"), _uniform, dt.ORDERED, dt.FLOAT)
-NORMAL = _distribution("normal", ("loc", "scale"), _normal, dt.ORDERED, dt.FLOAT)
+UNIFORM = _distribution(
+    "uniform", ("low", "high"), _uniform, dt.ORDERED, dt.FLOAT, _uniform_gradient
+)
+NORMAL = _distribution("normal", ("loc", "scale"), _normal, dt.ORDERED, dt.FLOAT, _normal_gradient)
 INTEGERS = _distribution("integers", ("low", "high"), _integers, _WHOLE, _WHOLE, endpoint=False)
 PERMUTATION = register(
     Op(

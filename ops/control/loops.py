@@ -8,7 +8,9 @@ import numpy as np
 from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
+from minigraph.core.autodiff.taping import note_step
 from minigraph.core.builder import Builder
+from minigraph.core.errors import GradientError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import RegionBuilder, append_with_regions, region, runnable, sizes_from
@@ -17,6 +19,7 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.control import passing
 from minigraph.ops.control.carry import Carry
+from minigraph.ops.control.flow import connected
 
 
 def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
@@ -29,6 +32,19 @@ def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
             pairs = zip(inputs[:carried], arrays, strict=False)
             return tuple(last.copy() if last is first else last for last, first in pairs)
         inputs[:carried] = body.run(inputs, sizes)
+
+
+_NO_GRADIENT = (
+    "it has no gradient, as the number of its iterations is not known ahead. Use mg.scan, with a "
+    "length and mg.where to stand still once done; or keep gradients away with mg.stop_gradient"
+)
+
+
+def _gradient(given: Any, outputs: Any, *operands: Tensor, needed: Any, **regions: Block) -> Any:
+    """An error, unless the cotangents are all for results that nothing needed has a part in."""
+    if not regions or connected(regions["body"], needed, given, len(given))[0]:
+        raise GradientError(_NO_GRADIENT)
+    return [None] * len(operands)
 
 
 def _sample() -> Sample:
@@ -46,6 +62,8 @@ WHILE_LOOP = register(
         infer_shape=lambda *xs, test, body: [x.shape for x in xs[: len(body.outputs)]],
         infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
         kernel=_repeat,
+        grad=_gradient,
+        grad_takes_all=True,
         uses_all_cores=True,
         folds=False,
         samples=[_sample()],
@@ -76,6 +94,8 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
         tensors = carry.start()
         while goes_on(tensors):
             tensors = carry.advance(tensors, body(carry.layout.pack(tensors)))
+        for tensor in tensors:
+            note_step(WHILE_LOOP, [tensor], [tensor])  # so that a gradient fails as in a graph
         return carry.finish(tensors)
 
     traced_body = carry.settled(trace_body, builder)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context, trees
+from minigraph.core import context, tape, trees
 from minigraph.core import dtypes as dt
+from minigraph.core.autodiff.taping import note_step
 from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell, View
 from minigraph.core.dispatch import as_operand, as_tensor, place_in
@@ -21,6 +22,7 @@ from minigraph.core.ir import Value
 from minigraph.core.regions import RegionBuilder
 from minigraph.core.sizes import Shape, Size, differ
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager, traced
+from minigraph.ops.control.stopping import IDENTITY
 from minigraph.ops.reshaping import RESHAPE
 
 _LENT = "it is only lent to this function; write to a copy, and return that"
@@ -117,7 +119,9 @@ def lent(tensor: Tensor) -> Tensor:
         return traced(whole, tensor._form)
     view = data_of(tensor, "an eager call").view()
     view.flags.writeable = False
-    return eager(view, tensor._form)
+    loan = eager(view, tensor._form)
+    loan._alias = tape.alias_of(tensor)
+    return loan
 
 
 def owned(tensor: Tensor, form: int | None = None) -> Tensor:
@@ -125,7 +129,9 @@ def owned(tensor: Tensor, form: int | None = None) -> Tensor:
     form = form_of(tensor.shape) if form is None else form
     if (builder := context.builder.get()) is not None:
         return traced(Cell(builder, value_of(builder, tensor)), form)
-    return eager(np.array(data_of(tensor, "an eager call"), order="C"), form)
+    copy = eager(np.array(data_of(tensor, "an eager call"), order="C"), form)
+    note_step(IDENTITY, [tensor], [copy])
+    return copy
 
 
 def value_of(builder: Builder, tensor: Tensor) -> Value:

@@ -20,9 +20,11 @@ from minigraph.core.regions import RegionBuilder, append_with_regions, region, r
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, concrete, symbols_in
 from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, eager, traced
+from minigraph.core.tensor import Tensor, eager, traced
 from minigraph.ops.control import passing
 from minigraph.ops.control.carry import Carry
+from minigraph.ops.control.rows import Stack, row, rows_of
+from minigraph.ops.control.scan_gradient import scan_gradient
 
 _LENGTHS = "the arrays in xs must have one length, but have {} and {}"
 
@@ -85,6 +87,8 @@ SCAN = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, step, **__: [value.dtype for value in step.outputs],
         kernel=_scan,
+        grad=scan_gradient,
+        grad_takes_all=True,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(3, False), _sample(3, True), _sample(0, False)],
@@ -186,42 +190,16 @@ class _Scan:
     def run(self) -> tuple[Any, Any]:
         self.carry.settle_eagerly(self._trace)
         carry = self.carry.start()
-        # A step may write to a state, but a graph goes through the rows that it had at the start.
-        xs = [x.numpy().copy() if x._live else x.numpy() for x in self.xs]
+        xs = list(map(rows_of, self.xs))
         layout: Any = None
-        stacks: list[_Stack] = []
+        stacks: list[Stack] = []
         for i in range(self.length)[:: -1 if self.reverse else 1]:
-            rows = [eager(x[i, ...], passing.form_of(x.shape[1:])) for x in xs]
-            new, y = self._call(carry, rows)
+            new, y = self._call(carry, [row(x, i) for x in xs])
             if layout is None:
                 layout, ys = passing.take_apart(y, "y")
-                stacks = [_Stack(*pair, self.length) for pair in zip(layout.names, ys, strict=True)]
+                stacks = [Stack(*pair, self.length) for pair in zip(layout.names, ys, strict=True)]
             ys = layout.unpack(y, "y has different structures in two steps")
             for stack, each in zip(stacks, ys, strict=True):
                 stack.put(i, each)
             carry = self.carry.advance(carry, new)
-        return self.carry.finish(carry), layout.pack(eager(stack.array) for stack in stacks)
-
-
-class _Stack:
-    """The values that one y takes in an eager scan."""
-
-    def __init__(self, name: str, first: Tensor, length: int) -> None:
-        self.name, self.array = name, np.zeros((length, *first.shape), first.dtype)
-        self.only_numbers = True
-
-    def put(self, position: int, y: Tensor) -> None:
-        is_number = y._form == PYTHON_NUMBER
-        if y.dtype != self.array.dtype and (self.only_numbers or is_number):
-            held = dt.python_type(self.array.dtype) if self.only_numbers else self.array.dtype
-            dtype = dt.common(held, dt.python_type(y.dtype) if is_number else y.dtype)
-            self.array = self.array.astype(dtype, copy=False)
-        self.only_numbers &= is_number
-        if y.shape != self.array.shape[1:] or not (is_number or y.dtype == self.array.dtype):
-            error = DTypeError if y.shape == self.array.shape[1:] else ShapeError
-            earlier, now = (
-                spec_of(self.array.shape[1:], self.array.dtype),
-                spec_of(y.shape, y.dtype),
-            )
-            raise error(f"{self.name} is {earlier} in one step and {now} in another")
-        self.array[position] = y.numpy()
+        return self.carry.finish(carry), layout.pack(stack.finish() for stack in stacks)

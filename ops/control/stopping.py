@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from minigraph.core import context
 from minigraph.core.dispatch import apply
-from minigraph.core.functions import public
+from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op
 from minigraph.core.tensor import Tensor, method
-from minigraph.ops.elementwise import elementwise
+from minigraph.ops.elementwise import elementwise, to_common
 
 
 def _copy_op(name: str, doc: str, grad: Any) -> Op:
@@ -27,6 +29,17 @@ def _copy_op(name: str, doc: str, grad: Any) -> Op:
 
 IDENTITY = _copy_op("identity", "Its operand. `grad` marks its inputs with it.", lambda g, y, x: g)
 STOP_GRADIENT = _copy_op("stop_gradient", "Its operand, with no gradient.", lambda g, y, x: None)
+KEEP_GRADIENT = elementwise(
+    "keep_gradient",
+    ("new", "old"),
+    doc="What a write under `no_grad` leaves: the value of `new`, with the history of `old`.",
+    promote=to_common,
+    kernel=lambda new, old: np.array(np.broadcast_arrays(new, old)[0]),
+    lower=lambda new, old: FUNCTIONS["broadcast_arrays"](new, old)[0],
+    grad=lambda g, y, new, old: (None, g),
+    cost=0,
+    folds=False,
+)
 
 
 @contextmanager

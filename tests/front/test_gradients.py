@@ -1,7 +1,9 @@
 """The ways of taking a gradient, and how they compose. Each op's rule is tested elsewhere."""
 
 import collections
+import gc
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -263,3 +265,225 @@ def test_misuse_of_leaves():
     with mg.no_grad():
         leaf[0] = 3
     assert leaf.tolist() == [3, 1] and leaf.requires_grad
+
+
+def through_a_reshape(x):
+    y = mg.zeros((2, 3)) + x
+    y.reshape(-1)[1:4] *= x
+    return y.sum()
+
+
+def through_parts(x):
+    z = x * (1 + 2j)
+    z.real[0] = x[1] * x[1]
+    z.imag *= x
+    return (z.real + z.imag).sum()
+
+
+def through_flat(x):
+    y = mg.zeros((3, 2)).T
+    y.flat[1:4] = x * TABLE
+    y.flat[5] = x[0] * x[0]
+    return y.sum()
+
+
+def through_out(x):
+    y = mg.ones(4)
+    np.multiply(x, x, out=y[1:])
+    np.add.at(y, [0, 0], x[:2])
+    return y.sum()
+
+
+def through_a_jit_function(x):
+    y = x * 1
+    mg.jit(lambda y, x: np.multiply(y, x[:2], out=y))(y[1:], x)
+    return y.sum()
+
+
+def captured_by_a_jit_function(x):
+    y = x * x
+    scaled = mg.jit(lambda scale: (y * scale).sum())
+    first = scaled(mg.asarray(TABLE))
+    y *= 2
+    return first + scaled(mg.ones(3))
+
+
+def written_under_no_grad(x):
+    y, z, other = x * 2, x * 3, x * 100
+    with mg.no_grad():
+        y[0] = 5
+        z[...] = other
+    return (y * y + z).sum()
+
+
+def viewed_under_no_grad(x):
+    y = x * 1
+    tail = y[1:]
+    y *= TABLE
+    with mg.no_grad():
+        tail.sum()
+    return tail.sum()
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (through_a_reshape, [2, 5, 0]),
+        (through_parts, [4, -11, 13]),
+        (through_flat, [4, 3, 5]),
+        (through_out, [3, -3, 6]),
+        (through_a_jit_function, [-1, 4, -2]),
+        (captured_by_a_jit_function, [8, -20, 42]),
+        (written_under_no_grad, [23, -13, 27]),
+        (viewed_under_no_grad, [0, 3, 5]),
+    ],
+)
+def test_writes(way, function, expected):
+    assert way(function)(X.copy()).tolist() == expected
+
+
+def test_an_op_in_place(way):
+    slope = (np.cos(np.pi * X / 4) - np.sinc(X / 4)) / X
+    np.testing.assert_allclose(way(lambda x: (x / 4).sinc_().sum())(X), slope, rtol=1e-14)
+
+
+each_wrap = pytest.mark.parametrize("wrap", [lambda f: f, mg.jit], ids=["eager", "jit"])
+
+
+@each_wrap
+def test_a_write_to_a_frozen_parameter_leaves_no_history(wrap):
+    w, average = mg.Parameter(X), mg.Parameter(TABLE, requires_grad=False)
+
+    @wrap
+    def step():
+        average[:] = average + w
+        (average * w).sum().backward()
+
+    step()
+    assert not average.requires_grad
+    assert_identical(w.grad, TABLE + X)
+
+
+@each_wrap
+def test_a_view_that_updated_a_parameter_still_leads_to_it(wrap):
+    w = mg.Parameter(X)
+
+    @wrap
+    def step():
+        tail = w[1:]
+        tail -= 1
+        (tail * tail).sum().backward()
+
+    step()
+    assert w.grad.tolist() == [0, -6, 4]
+
+
+@each_wrap
+def test_an_earlier_gradient_is_kept(wrap):
+    @wrap
+    def both(w):
+        w = w if isinstance(w, mg.Parameter) else mg.asarray(w, copy=True).requires_grad_()
+        w.sum().backward()
+        first, w.grad = w.grad, None
+        (w * w).sum().backward()
+        return first, w.grad
+
+    for w in (mg.Parameter(X), X):
+        assert [each.tolist() for each in both(w)] == [[1, 1, 1], [2, -4, 6]]
+
+
+def test_grad_of_a_jit_function_that_updates_a_parameter():
+    w = mg.Parameter(TABLE)
+
+    @mg.jit
+    def step(x):
+        loss = (w * w * x).sum()
+        w[...] = 0
+        return loss
+
+    assert_identical(mg.grad(step)(X), TABLE * TABLE)
+    assert not w.any()
+
+
+def test_a_graph_with_an_input_left_out():
+    with mg.Graph() as graph:
+        mg.input("unused", 3, float)
+        mg.output("y", cubes(mg.input("x", 3, float)))
+    assert_identical(mg.grad(lambda x: graph(x=x))(X), 3 * X * X)
+
+
+def test_a_captured_tensor_that_later_requires_a_gradient():
+    w = mg.asarray(X, copy=True)
+    forward = mg.jit(lambda x: (w * x).sum())
+    forward(mg.asarray(TABLE))
+    w.requires_grad = True
+    forward(mg.asarray(TABLE)).backward()
+    assert_identical(w.grad, TABLE)
+
+
+def test_backward_in_a_graph_does_not_drop_an_eager_history():
+    w, v = mg.Parameter(X), mg.Parameter(X)
+    doubled = v * 2
+    with pytest.raises(mg.TraceError, match="history of its input 'x'"):
+        mg.jit(lambda x: (w * x).sum().backward())(doubled)
+    with pytest.raises(mg.TraceError, match="history of a tensor that it captures"):
+        mg.jit(lambda: (w * doubled).sum().backward())()
+    assert w.grad is None
+
+
+def test_no_grad_around_grad_and_jit():
+    w = mg.Parameter(X)
+    forward = mg.jit(lambda x: (w * x).sum())
+    with mg.no_grad():
+        assert not forward(mg.asarray(X)).requires_grad
+        for gradient in (mg.grad(forward), mg.jit(mg.grad(forward))):
+            assert_identical(gradient(TABLE), X)
+    assert forward(mg.asarray(X)).requires_grad
+
+
+def test_a_failed_backward_changes_no_gradient():
+    for order in (1, -1):
+        v, w = [mg.Parameter(1.0), mg.Parameter(1.0)][::order]
+        w.grad = -np.inf
+        loss = v + w * np.inf if order == 1 else w * np.inf + v
+        with mg.debug_nans(), pytest.raises(FloatingPointError):
+            loss.backward()
+        assert v.grad is None and w.grad == -np.inf
+
+
+def test_threads_add_to_one_gradient():
+    w = mg.Parameter(np.ones(20_000))
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: (w * w).sum().backward(), range(200)))
+    assert (w.grad == 400).all()
+
+
+@pytest.mark.parametrize("where", ["eager", "forward", "step"])
+def test_training_keeps_nothing_from_step_to_step(where):
+    w, average = mg.Parameter(X), mg.Parameter(X, requires_grad=False)
+
+    def forward(x):
+        return mg.scan(lambda c, row: (c + (w * w * row).sum(), None), 0.0, x)[0]
+
+    def step(x):
+        loss(x).backward()
+        w[...] -= 1e-3 * w.grad
+        average[...] = 0.9 * average + 0.1 * w
+        w.grad = None
+
+    def objects_after(count):
+        for _ in range(count):
+            run(mg.asarray(TABLE))
+        gc.collect()
+        return len(gc.get_objects())
+
+    loss = mg.jit(forward) if where == "forward" else forward
+    run = mg.jit(step) if where == "step" else step
+    before = objects_after(5)
+    assert objects_after(40) - before < 40
+
+
+def test_executor_run_inside_grad_would_lose_the_gradient():
+    graph = mg.trace(cubes, X)
+    with pytest.raises(mg.Error, match="off from its gradient"):
+        mg.grad(lambda x: mg.Executor().run(graph, {"x": x})[0])(X)

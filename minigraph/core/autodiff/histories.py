@@ -54,6 +54,15 @@ def dependents(nodes: Sequence[Node], sources: Iterable[Any]) -> set[Hashable]:
     return active
 
 
+def sources(nodes: Sequence[Node], results: Iterable[Any]) -> set[Value]:
+    """The values that a gradient could flow back to, from any of `results`."""
+    reached = set(results)
+    for node in reversed(nodes):
+        if node.tracked and not reached.isdisjoint(node.outputs):
+            reached.update(v for v in node.inputs if dt.within(v.dtype, dt.INEXACT))
+    return reached
+
+
 def _node_entries(
     builder: Builder, targets: set[Hashable], since: int
 ) -> tuple[list[Entry], set[Hashable]]:

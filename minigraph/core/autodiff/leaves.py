@@ -10,7 +10,14 @@ import numpy as np
 
 from minigraph.core import context, tape
 from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.histories import cotangents_of, dependents, key_of, steps_behind
+from minigraph.core.autodiff.histories import (
+    cotangents_of,
+    dependents,
+    key_of,
+    sources,
+    steps_behind,
+)
+from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor, dispatch, place_in
 from minigraph.core.errors import DTypeError, GradientError, ShapeError
@@ -18,9 +25,14 @@ from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import get_op
 from minigraph.core.sizes import differ
 from minigraph.core.source import located
-from minigraph.core.state import State
+from minigraph.core.state import State, holding
 from minigraph.core.tensor import Tensor, constant_data, data_of, eager, method, traced
 from minigraph.core.writes import assign
+
+BEYOND_THE_GRAPH = (
+    "backward() inside a graph cannot reach the eager history of {}. Compute that inside too, from "
+    "Parameters; or call backward() outside; or cut it off with mg.stop_gradient"
+)
 
 
 class Leaf:
@@ -50,12 +62,20 @@ class Leaf:
 
     def set(self, gradient: Tensor | None) -> None:
         with context.setting(context.gradients, False):
-            if gradient is not None and context.builder.get() is None:
-                # New memory: whoever holds the last gradient keeps it.
-                self._total._array = np.array(data_of(gradient, ".grad"), order="C")
-            elif gradient is not None:
-                assign(self._total, gradient)
+            if gradient is not None:
+                self._replace_total(gradient)
             assign(self._present, eager(np.array(gradient is not None)))
+
+    def _replace_total(self, gradient: Tensor) -> None:
+        """In new memory: whoever holds the last gradient keeps it."""
+        if (builder := context.builder.get()) is None:
+            self._total._array = np.array(data_of(gradient, ".grad"), order="C")
+            return
+        if isinstance(self._total, State):
+            builder.renew(self._total)
+        elif not builder.depth:
+            self._total = FUNCTIONS["zeros_like"](self._total)
+        assign(self._total, gradient)
 
 
 def leaf_of(tensor: Tensor) -> Leaf | None:
@@ -152,6 +172,7 @@ def backward(loss: Tensor, /, gradient: Any = None, retain_graph: bool = False) 
     leaves: dict[Any, Leaf] = {tape.Origin(step): step.leaf for step in steps if step.leaf}
     if builder:
         leaves = builder.leaf_values
+        _note_reach(builder, key)
     if key is None or (builder and key not in dependents(builder.nodes, leaves)):
         raise GradientError(
             "the loss depends on no Parameter, and on no tensor with requires_grad=True, or was "
@@ -159,12 +180,30 @@ def backward(loss: Tensor, /, gradient: Any = None, retain_graph: bool = False) 
         )
     with context.setting(context.gradients, False), context.setting(context.profile, None):
         found: dict[Hashable, Tensor] = cotangents_of(leaves, [(key, seed)])
-        for each, cotangent in found.items():
-            if (leaf := leaves[each]).wanted:
-                leaf.set(cotangent if (before := leaf.get()) is None else before + cotangent)
+        _accumulate([(leaves[each], g) for each, g in found.items() if leaves[each].wanted])
     for step in () if retain_graph else steps:
         if any(isinstance(kept, tape.Saved) for kept in step.outputs):
             step.operands, step.outputs = None, [None] * len(step.outputs)  # type: ignore[list-item]
+
+
+def _note_reach(builder: Builder, loss: Hashable) -> None:
+    reached = sources(builder.nodes, [loss])
+    builder.behind_backward |= reached
+    for state, initial, _ in builder.states.values():
+        if initial in reached and tape.is_tracked(state) and not state._leaf:
+            raise GradientError(BEYOND_THE_GRAPH.format("a tensor that it captures"))
+
+
+def _accumulate(found: list[tuple[Leaf, Tensor]]) -> None:
+    """Add to every leaf's gradient or, if a sum fails, to none."""
+    states: list[Any] = [] if context.builder.get() else [leaf._total for leaf, _ in found]
+    with holding(states):
+        totals: dict[Leaf, Tensor] = {}
+        for leaf, cotangent in found:
+            before = totals[leaf] if leaf in totals else leaf.get()
+            totals[leaf] = cotangent if before is None else before + cotangent
+        for leaf, total in totals.items():
+            leaf.set(total)
 
 
 Tensor.requires_grad = property(_requires_grad, requires_grad)  # type: ignore[attr-defined]

@@ -13,6 +13,7 @@ from minigraph.core.functions import FUNCTIONS
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import sizes_from
 from minigraph.core.registry import get_op
+from minigraph.core.sizes import same_shape
 from minigraph.core.source import located
 from minigraph.core.tensor import Tensor, eager, with_form
 
@@ -105,5 +106,11 @@ def pull_back_block(
         given = dict(zip(chosen, inputs, strict=True))
         return replay(block, [given.get(i, operand) for i, operand in enumerate(operands)])
 
-    found = dict(zip(chosen, Pullback(run, [operands[i] for i in chosen])(cotangents), strict=True))
+    pullback = Pullback(run, [operands[i] for i in chosen])
+    # A size that depends on the data has a new symbol each time it is computed.
+    seeds = [
+        g if g is None or same_shape(g.shape, y.shape) else FUNCTIONS["reshape"](g, y.shape)
+        for g, y in zip(cotangents, pullback.outputs, strict=True)
+    ]
+    found = dict(zip(chosen, pullback(seeds), strict=True))
     return [found.get(i) for i in range(len(operands))]

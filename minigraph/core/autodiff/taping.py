@@ -8,7 +8,7 @@ from minigraph.core.dispatch import dispatch
 from minigraph.core.errors import GradientError
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.registry import Op
-from minigraph.core.state import State
+from minigraph.core.spec import spec_of
 from minigraph.core.tape import Alias, Origin, Step
 from minigraph.core.tensor import Tensor
 
@@ -30,6 +30,15 @@ def unlisted_op(name: str, grad: Any) -> Op:
         grad=grad,
         grad_takes_all=True,
     )
+
+
+def note_step(op: Op, operands: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    """Put eager results on the tape, as made by an op whose rule reads no data."""
+    if context.gradients.get() and any(map(tape.is_tracked, operands)):
+        before, after = ([spec_of(x.shape, x.dtype) for x in xs] for xs in (operands, results))
+        step = Step(op, {}, list(map(tape.origin_of, operands)), before, after)
+        for position, result in enumerate(results):
+            tape.restart(result, Origin(step, position))
 
 
 def _write_rule(given: Any, outputs: Any, *_: Tensor, views: Sequence[Alias], needed: Any) -> Any:
@@ -55,10 +64,10 @@ def note_write(target: Tensor, value: Tensor) -> None:
     if context.gradients.get() and any(map(tape.is_tracked, (target, value))):
         alias = tape.alias_of(target)
         memory = alias.memory
-        if leaf := (memory.origin and memory.origin.step.leaf) or target._leaf:
+        if memory.origin and (leaf := memory.origin.step.leaf):
             if not leaf.updatable and leaf.wanted:
                 raise GradientError(LEAF_WRITTEN)
-        elif not isinstance(target, State):
+        elif not memory.is_state:
             inputs, specs = [memory.origin, tape.origin_of(value)], [memory.spec, alias.spec]
             memory.origin = Origin(Step(_WRITE, {"views": alias.views()}, inputs, specs, specs[:1]))
     tape.before_write(target)

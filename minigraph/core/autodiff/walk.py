@@ -1,9 +1,10 @@
 """The backward walk. Rules call ordinary ops, so a gradient can be differentiated in its turn."""
 
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from minigraph.core import context
+from minigraph.core import context, nans
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import GradientError, ShapeError
@@ -38,6 +39,7 @@ def walk(
     def add(key: Hashable, cotangent: Tensor) -> None:
         cotangents[key] = cotangents[key] + cotangent if key in cotangents else cotangent
 
+    pull_back = partial(nans.as_one_op, _pull_back) if context.debugs_nans.get() else _pull_back
     with context.setting(context.profile, None):
         for key, seed in seeds:
             add(key, seed)
@@ -50,7 +52,7 @@ def walk(
             if any(needed) and any(each is not None for each in given):
                 where = entry.location._replace(gradient_of=entry.op.name)
                 with context.setting(context.location, where):
-                    for position, cotangent in _pull_back(entry, given, needed):
+                    for position, cotangent in pull_back(entry, given, needed):
                         add(entry.inputs[position], cotangent)
     return {key: cotangent for key, cotangent in cotangents.items() if key in targets}
 

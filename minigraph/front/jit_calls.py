@@ -1,0 +1,101 @@
+"""The arguments of one call of a jit function: their key, and whether they may be written."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core.arrays import as_array
+from minigraph.core.attrs import exact_key
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import Error, TraceError, WriteError
+from minigraph.core.explain import explain
+from minigraph.core.source import located
+from minigraph.core.state import LiveState
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of
+from minigraph.front.parameter import Parameter
+from minigraph.front.tracing import Arguments, Recording, is_array
+
+
+class Call:
+    """One call's arguments: those that are run-time inputs, and a key made of all else."""
+
+    __slots__ = ("_function", "arguments", "arrays", "forms", "parts", "tensors")
+
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._function, self.arguments = function, Arguments.of(args, kwargs)
+        self.arrays: dict[int, Array] = {}
+        self.forms: dict[int, int] = {}
+        self.parts: list[Hashable] = []
+        self.tensors = False
+        for position, leaf in enumerate(self.arguments.leaves):
+            try:
+                array, form = _run_time_input(leaf)
+            except Error as error:
+                explain(error, f"argument {self.arguments.names(function)[position]!r}", [])
+                raise
+            self.tensors |= isinstance(leaf, Tensor)
+            if array is None:
+                self.parts.append(exact_key(leaf))
+                continue
+            self.arrays[position], self.forms[position] = array, form
+            self.parts.append((array.shape, array.dtype, form, array.flags.c_contiguous))
+
+    def key(self) -> Hashable:
+        profile = context.profile.get()
+        settings = profile and tuple(profile.items()), context.gradients.get()
+        return self.arguments.tree, settings, *self.parts
+
+    def values_of(self, positions: Sequence[int]) -> tuple[bytes, ...]:
+        return tuple([self.arrays[position].tobytes() for position in positions])
+
+    def check_apart_from_state(self, recording: Recording, live: LiveState) -> None:
+        written = set(map(id, live.written))
+        for state in live.read.values():
+            for position, array in self.arrays.items():
+                changes = id(state) in written or position in recording.written
+                if changes and np.shares_memory(array, state._array):
+                    name = self.arguments.names(self._function)[position]
+                    raise TraceError(
+                        located(
+                            f"the argument {name!r} overlaps a state that the function captures, "
+                            "and one of them is written to; pass a copy"
+                        )
+                    )
+
+    def check_writable(self, recording: Recording) -> None:
+        leaves = self.arguments.leaves
+        held = {
+            i: array if isinstance(leaves[i], Tensor) else np.asarray(leaves[i])
+            for i, array in self.arrays.items()
+            if self.forms[i] == ARRAY
+        }
+        for position in recording.written:
+            target = held[position]
+            others = [
+                i for i, other in held.items() if i != position and np.shares_memory(target, other)
+            ]
+            if target.flags.writeable and not others:
+                continue
+            names = self.arguments.names(self._function)
+            problem = f"the function writes to its argument {names[position]!r}, which"
+            if not others:
+                raise WriteError(located(f"{problem} is read-only"))
+            raise TraceError(
+                located(f"{problem} overlaps {names[others[0]]!r}; pass a copy of one")
+            )
+
+
+def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
+    if isinstance(leaf, Parameter):
+        return None, ARRAY  # captured by reference, as if it were a global
+    if isinstance(leaf, Tensor):
+        return data_of(leaf, "a jit function called outside that trace"), leaf._form
+    if isinstance(leaf, np.ndarray) or is_array(leaf):
+        return as_array(leaf), NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
+    if type(leaf) is float or type(leaf) is complex:
+        return np.array(leaf), PYTHON_NUMBER
+    return None, ARRAY

@@ -1,0 +1,40 @@
+"""Which of a region's inputs and results a gradient can pass between.
+
+The others get no cotangent, not even zeros: those would turn an infinite derivative into a NaN,
+and would ask for rules that nobody needs.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from minigraph.core.autodiff.histories import dependents, sources
+from minigraph.core.ir import Block
+
+
+def connected(
+    block: Block, needed: Sequence[bool], cotangents: Sequence[Any], carried: int = 0
+) -> tuple[list[int], list[int]]:
+    """The inputs and outputs that lie between a `needed` input and an output with a cotangent.
+
+    The first `carried` outputs become the first inputs again, any number of times.
+    """
+    carry = list(zip(block.inputs[:carried], block.outputs, strict=False))
+    varying = {value for value, need in zip(block.inputs, needed, strict=True) if need}
+    while True:
+        varying = dependents(block.nodes, varying)  # type: ignore[assignment]
+        if not (more := {old for old, new in carry if new in varying} - varying):
+            break
+        varying |= more
+    seeded = {i for i, cotangent in enumerate(cotangents) if cotangent is not None}
+    while True:
+        reached = sources(block.nodes, (block.outputs[i] for i in seeded))
+        if not (further := {i for i in range(carried) if block.inputs[i] in reached} - seeded):
+            break
+        seeded |= further
+    # A carry is on both sides or on neither. With no steps, it passes straight through.
+    kept = [i for i in range(carried) if i in seeded and block.inputs[i] in varying]
+    inputs = [
+        i for i, v in enumerate(block.inputs) if i >= carried and v in varying and v in reached
+    ]
+    outputs = [i for i in sorted(seeded) if i >= carried and block.outputs[i] in varying]
+    return kept + inputs, kept + outputs

@@ -1,0 +1,84 @@
+"""Taking an eager tensor apart into rows, and stacking rows, each as one step of the tape.
+
+A step for each row would make a whole array for its cotangent, which is quadratic in the length.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context, tape
+from minigraph.core import dtypes as dt
+from minigraph.core.autodiff.taping import note_step, unlisted_op
+from minigraph.core.errors import DTypeError, ShapeError
+from minigraph.core.spec import Spec, spec_of
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, data_of, eager
+from minigraph.ops.control.passing import form_of
+
+
+def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
+    """What gives the rows of `x` by their position, for reading."""
+    if not x._live:
+        return x
+    # A step may write to a state, but a graph goes through the rows that it had at the start.
+    array = data_of(x, "an eager call").copy()
+    rows = [eager(array[i, ...], form_of(x.shape[1:])) for i in range(len(array))]
+    note_step(_SPLIT, [x], rows)
+    return rows
+
+
+def row(rows: Sequence[Tensor] | Tensor, position: int) -> Tensor:
+    if not isinstance(rows, Tensor):
+        return rows[position]
+    return eager(data_of(rows, "an eager call")[position, ...], form_of(rows.shape[1:]))
+
+
+class Stack:
+    """The values that one y takes in an eager scan."""
+
+    def __init__(self, name: str, first: Tensor, length: int) -> None:
+        self._name, self._array = name, np.zeros((length, *first.shape), first.dtype)
+        self._only_numbers = True
+        self._origins: dict[int, tape.Origin | None] = {}
+        self._specs: dict[int, Spec] = {}
+
+    def put(self, position: int, y: Tensor) -> None:
+        is_number, shape = y._form == PYTHON_NUMBER, self._array.shape[1:]
+        if y.dtype != self._array.dtype and (self._only_numbers or is_number):
+            held = dt.python_type(self._array.dtype) if self._only_numbers else self._array.dtype
+            dtype = dt.common(held, dt.python_type(y.dtype) if is_number else y.dtype)
+            self._array = self._array.astype(dtype, copy=False)
+        self._only_numbers &= is_number
+        if y.shape != shape or not (is_number or y.dtype == self._array.dtype):
+            error = DTypeError if y.shape == shape else ShapeError
+            earlier, now = spec_of(shape, self._array.dtype), spec_of(y.shape, y.dtype)
+            raise error(f"{self._name} is {earlier} in one step and {now} in another")
+        self._array[position] = data_of(y, "an eager call")
+        if tape.is_tracked(y) and context.gradients.get():
+            self._origins[position] = tape.origin_of(y)
+            self._specs[position] = spec_of(y.shape, y.dtype)
+
+    def finish(self) -> Tensor:
+        stacked = eager(self._array)
+        if self._origins:
+            attrs, spec = {"positions": tuple(self._origins)}, spec_of(stacked.shape, stacked.dtype)
+            origins, specs = list(self._origins.values()), list(self._specs.values())
+            tape.restart(stacked, tape.Origin(tape.Step(_STACK, attrs, origins, specs, [spec])))
+        return stacked
+
+
+def _split_rule(given: Any, rows: Any, x: Tensor, *, needed: Any) -> Tensor:
+    stack = Stack("a cotangent", rows[0], len(rows))
+    for position, cotangent in enumerate(given):
+        if cotangent is not None:
+            stack.put(position, cotangent)
+    return stack.finish()
+
+
+def _stack_rule(given: Any, outputs: Any, *_: Tensor, positions: Any, needed: Any) -> list[Tensor]:
+    rows = rows_of(given[0])
+    return [row(rows, position) for position in positions]
+
+
+_SPLIT, _STACK = unlisted_op("scan", _split_rule), unlisted_op("scan", _stack_rule)
