@@ -159,10 +159,10 @@ def _hyperbolic(
 sinh = _hyperbolic(
     "sinh", "The hyperbolic sine.", np.sinh, _sinh, cost=10, grad=chain_rule(lambda x, y: cosh(x))
 )
-cosh = _hyperbolic(
+cosh: Unary = _hyperbolic(
     "cosh", "The hyperbolic cosine.", np.cosh, _cosh, cost=8, grad=chain_rule(lambda x, y: sinh(x))
 )
-tanh = _hyperbolic(
+tanh: Unary = _hyperbolic(
     "tanh",
     "The hyperbolic tangent.",
     _tanh_kernel,

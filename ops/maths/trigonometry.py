@@ -7,7 +7,7 @@ from minigraph.core import scalar as sc
 from minigraph.core.scalar import Expr, fma, select
 from minigraph.core.tensor import method
 from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import chain_rule, in_place, to_inexact, unary
+from minigraph.ops.elementwise import Unary, chain_rule, in_place, to_inexact, unary
 from minigraph.ops.maths.float_bits import (
     PI,
     flip_sign,
@@ -133,7 +133,7 @@ sin = unary(
     cost=2,
     grad=chain_rule(lambda x, y: cos(x)),
 )
-cos = unary(
+cos: Unary = unary(
     "cos",
     "The cosine.",
     mended_kernel(np.cos),

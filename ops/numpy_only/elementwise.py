@@ -132,7 +132,7 @@ def _only_part(g: Tensor, y: Tensor, z: Tensor, *, part: str) -> Tensor:
     return apply(UPDATE_PART, FUNCTIONS["zeros"]((), dtype=z.dtype), g, part=part)
 
 
-UPDATE_PART = elementwise(
+UPDATE_PART: Op = elementwise(
     "update_part",
     ("z", "value"),
     doc="What `z` holds after a write to `z.real` or to `z.imag`.",

@@ -20,10 +20,15 @@ HERMITIAN = {"cholesky", "eigh", "eigvalsh"}
 # Finite differences do not describe these rules, or cannot be taken on these samples.
 NOT_BY_DIFFERENCES = {
     "stop_gradient": "its gradient is zero by definition",
+    "keep_gradient": "it has the value of one operand and the gradient of the other",
+    "softmax_shift": "it counts as a constant, since every use takes it away again",
+    "callback": "its rule only refuses",
+    **dict.fromkeys(
+        ("cond", "scan", "while_loop"), "the gradient depends on the body: see control/"
+    ),
 }
 
 WITHOUT_RULE = {
-    "callback": "it runs arbitrary Python",
     "ufunc_reduceat": "its segments may overlap; `add.at` sums segments and has a gradient",
 }
 
@@ -110,7 +115,8 @@ class Problem:
             arrays[position] = np.asarray(arrays[position] + step * direction)
             return float(function(*self.grouped(map(mg.asarray, arrays))))
 
-        return (at(STEP) - at(-STEP)) / (2 * STEP)
+        # The mean of nothing is NaN, and an empty operand has no direction to move in.
+        return (at(STEP) - at(-STEP)) / (2 * STEP) if direction.size else 0.0
 
     @functools.cached_property
     def expectations(self):
