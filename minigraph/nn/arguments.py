@@ -1,0 +1,82 @@
+"""Checks on what layers are given."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import minigraph as mg
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.errors import AttrError, DTypeError, Error, ShapeError
+from minigraph.core.explain import explain_call, name_caller
+from minigraph.core.sizes import Shape, differ
+from minigraph.core.tensor import Tensor
+from minigraph.ops.numpy_only.checks import checked
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def explained(function: F) -> F:
+    """Give errors the name of the function, or of a constructor's class, and the user's line."""
+    name = function.__qualname__.removesuffix(".__init__")
+
+    @functools.wraps(function)
+    def named(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except Error as error:
+            explain_call(error, name, args)
+            name_caller(error, name)
+            raise
+
+    return cast(F, named)
+
+
+def count(name: str, value: Any, least: int = 0) -> int:
+    if (number := attrs.integer(name, value)) < least:
+        raise AttrError(f"{name} must be at least {least}, not {number}")
+    return number
+
+
+def pair(name: str, value: Any, least: int = 1) -> tuple[int, int]:
+    items = attrs.sequence(value)
+    if len(items) not in (1, 2):
+        raise AttrError(f"{name} must be an integer or a pair (height, width), not {value!r}")
+    return count(name, items[0], least), count(name, items[-1], least)
+
+
+def fraction(name: str, value: Any) -> float:
+    if not 0 <= (number := attrs.finite(name, value)) <= 1:
+        raise AttrError(f"{name} must be from 0 to 1, not {number}")
+    return number
+
+
+def choice(name: str, value: Any, options: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise AttrError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def floats(name: str, value: Any) -> Tensor:
+    if not dt.within((tensor := as_tensor(value)).dtype, dt.FLOAT):
+        raise DTypeError(f"{name} must hold real floats, not {tensor.dtype}; cast it with astype")
+    return tensor
+
+
+def widened(x: Tensor) -> Tensor:
+    """Half types as float32, for a formula of several steps that should round once."""
+    return mg.astype(x, dt.widened(x.dtype), copy=False)
+
+
+def shaped(name: str, value: Any, shape: Shape) -> Tensor:
+    """A tensor that has `shape` itself. One that only broadcasts to it is most often a mistake."""
+    tensor = as_tensor(value)
+    if tensor.ndim != len(shape) or any(map(differ, tensor.shape, shape)):
+        raise ShapeError(f"{name} has shape {tensor.shape}; expected {shape}")
+    return tensor
+
+
+def from_the_start(role: str, indices: Tensor) -> Tensor:
+    """Indices that may not count from the end. Indexing itself refuses those that are too large."""
+    return checked(indices, indices >= 0, f"{role} is out of range: it is negative")

@@ -1,0 +1,126 @@
+"""Losses."""
+
+from typing import Any
+
+import minigraph as mg
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.errors import DTypeError, ShapeError
+from minigraph.core.tensor import Tensor
+from minigraph.nn.arguments import (
+    choice,
+    explained,
+    floats,
+    fraction,
+    from_the_start,
+    shaped,
+    widened,
+)
+from minigraph.nn.module import Module
+
+_REDUCTIONS = ("mean", "sum", "none")
+
+
+def _reduced(losses: Tensor, reduction: str, shares: Tensor | None = None) -> Tensor:
+    """`shares` is how much each loss counts in the mean."""
+    if choice("reduction", reduction, _REDUCTIONS) == "none":
+        return losses
+    if reduction == "sum":
+        return mg.sum(losses)
+    return mg.mean(losses) if shares is None else mg.sum(losses) / mg.sum(shares)
+
+
+@explained
+def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
+    """The squared difference. The shapes must be equal: `(n, 1)` against `(n,)` is an error."""
+    x = floats("input", input)
+    difference = x - shaped("target", target, x.shape)
+    losses = _reduced(mg.square(widened(difference)), reduction)
+    return mg.astype(losses, difference.dtype, copy=False)
+
+
+class MSELoss(Module):
+    _shown = ("reduction",)
+
+    @explained
+    def __init__(self, *, reduction: str = "mean") -> None:
+        self.reduction = choice("reduction", reduction, _REDUCTIONS)
+
+    def forward(self, input: Any, target: Any) -> Tensor:
+        return mse_loss(input, target, reduction=self.reduction)
+
+
+def _label_losses(
+    surprise: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """The loss for each class index, and its share in the mean. Classes are the last axis."""
+    labels = mg.astype(shaped("a target of class indices", target, surprise.shape[:-1]), dt.int64)
+    counted = labels != attrs.integer("ignore_index", ignore_index)
+    labels = from_the_start("a label", mg.where(counted, labels, 0))
+    losses = mg.take_along_axis(surprise, labels[..., None])[..., 0]
+    if smoothing:
+        losses = (1 - smoothing) * losses + smoothing * mg.mean(surprise, axis=-1)
+    shares = mg.astype(counted, surprise.dtype)
+    return mg.where(counted, losses, 0), shares if weight is None else shares * weight[labels]
+
+
+@explained
+def cross_entropy(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """The cross-entropy of logits of shape `(classes,)` or `(batch, classes, ...)`.
+
+    `target` holds class indices, without the axis of classes, or probabilities of that same shape.
+    """
+    logits, target = floats("input", input), as_tensor(target)
+    if not logits.ndim:
+        raise ShapeError("input needs an axis of classes, but is 0-d")
+    axis, smoothing = min(1, logits.ndim - 1), fraction("label_smoothing", label_smoothing)
+    surprise = -mg.log_softmax(mg.moveaxis(widened(logits), axis, -1))
+    if weight is not None:
+        weight = mg.astype(shaped("weight", weight, surprise.shape[-1:]), surprise.dtype)
+        surprise = surprise * weight
+    if dt.within(target.dtype, dt.INTEGER):
+        losses, shares = _label_losses(surprise, target, weight, ignore_index, smoothing)
+        return mg.astype(_reduced(losses, reduction, shares), logits.dtype, copy=False)
+    if not dt.within(target.dtype, dt.FLOAT):
+        raise DTypeError(f"target must hold class indices or probabilities, not {target.dtype}")
+    target = shaped("target holds floats, so probabilities, and", target, logits.shape)
+    losses = mg.sum(surprise * mg.moveaxis(target, axis, -1), axis=-1)
+    if smoothing:
+        losses = (1 - smoothing) * losses + smoothing * mg.mean(surprise, axis=-1)
+    return mg.astype(_reduced(losses, reduction), logits.dtype, copy=False)
+
+
+class CrossEntropyLoss(Module):
+    _shown = ("ignore_index", "reduction", "label_smoothing")
+
+    @explained
+    def __init__(
+        self,
+        weight: Any = None,
+        *,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        self.weight, self.ignore_index = weight, attrs.integer("ignore_index", ignore_index)
+        self.reduction = choice("reduction", reduction, _REDUCTIONS)
+        self.label_smoothing = fraction("label_smoothing", label_smoothing)
+
+    def forward(self, input: Any, target: Any) -> Tensor:
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )

@@ -1,0 +1,122 @@
+"""Named weights: copying them into parameters, and keeping them in safetensors files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import minigraph as mg
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.errors import AttrError, DTypeError, Error, GraphFileError
+from minigraph.core.explain import describe
+from minigraph.core.tensor import Tensor
+from minigraph.core.writes import assign
+from minigraph.look.dot import MissingExtraError
+from minigraph.nn.arguments import shaped
+
+_STORED = {
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
+_MOST_NAMES = 8  # in a message
+
+
+class Unmatched(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def fitted(name: str, given: Any, target: Tensor) -> Tensor:
+    """A copy of `given` that can be written over `target`."""
+    try:
+        tensor = as_tensor(given)
+    except Error as error:
+        raise DTypeError(f"{name} is no array of numbers, but {describe(given)}") from error
+    if not dt.same_kind(tensor.dtype, target.dtype):
+        raise DTypeError(f"{name} has dtype {tensor.dtype}, which {target.dtype} cannot hold")
+    with mg.no_grad():
+        return mg.astype(shaped(name, tensor, target.shape), target.dtype)
+
+
+def restore(parameters: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> Unmatched:
+    if not isinstance(given, Mapping):
+        raise DTypeError(f"expected a dict from names to arrays, not {describe(given)}")
+    # A shared parameter needs only one of its names, which is all that some files keep.
+    covered = {id(parameters[name]) for name in given if name in parameters}
+    unmatched = Unmatched(
+        [name for name, parameter in parameters.items() if id(parameter) not in covered],
+        [name for name in given if name not in parameters],
+    )
+    if strict and any(unmatched):
+        kinds = zip(("missing", "unexpected"), unmatched, strict=True)
+        problems = "; ".join(f"{kind} {_listed(names)}" for kind, names in kinds if names)
+        raise AttrError(f"the weights do not match the module: {problems}")
+    values = {
+        name: fitted(repr(name), given[name], parameter)
+        for name, parameter in parameters.items()
+        if name in given
+    }
+    for name, value in values.items():
+        assign(parameters[name], value)
+    return unmatched
+
+
+def _listed(names: list[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(map(repr, names[:_MOST_NAMES])) + rest
+
+
+def _safetensors() -> Any:
+    try:
+        import safetensors.numpy
+    except ImportError:
+        raise MissingExtraError(
+            "weight files need the weights extra: in a checkout of minigraph, run "
+            'pip install ".[weights]", or anywhere, pip install safetensors'
+        ) from None
+    return safetensors
+
+
+def write(path: str | os.PathLike[str], arrays: dict[str, dt.Array]) -> None:
+    for name, array in arrays.items():
+        if not dt.within(array.dtype, tuple(_STORED.values())):
+            raise DTypeError(f"{name!r} has dtype {array.dtype}, which safetensors cannot store")
+    # Some readers insist on the format, which says whose layouts the weights have.
+    data = _safetensors().numpy.save(arrays, metadata={"format": "pt"})
+    target = Path(path).resolve()
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, dt.Array]:
+    safetensors = _safetensors()
+    try:
+        entries = safetensors.deserialize(Path(path).read_bytes())
+    except safetensors.SafetensorError as error:
+        raise GraphFileError(f"{path} is damaged, or is no safetensors file: {error}") from None
+    arrays = {}
+    for name, entry in sorted(entries):
+        if (stored := entry["dtype"]) not in _STORED:
+            raise DTypeError(f"{name!r} in {path} has dtype {stored}, which minigraph lacks")
+        arrays[name] = np.frombuffer(entry["data"], dt.named(_STORED[stored])).reshape(
+            entry["shape"]
+        )
+    return arrays
