@@ -6,15 +6,15 @@ from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
 from functools import cache, partial
 from typing import Any
 
-from minigraph.core import pool
+from minigraph.core import pool, trees
 from minigraph.core.builder import Builder, Recorded
-from minigraph.core.context import debugs_nans, quietly
+from minigraph.core.context import debugs_nans, differentiating, quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, DTypeError, FeedError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.ir import Value
 from minigraph.core.source import located, user_frame
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensor import Tensor, released
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.llvm import compiler
 from minigraph.executor.nan_checks import NaNCheckingProgram
@@ -60,6 +60,11 @@ class Executor:
         """
         builder = _builder_of(graph)
         program = self._program(builder, list(_fetched(builder, fetch).values()), debugs_nans.get())
+        if differentiating.get() and isinstance(feed, Mapping):
+            fed: list[Any] = []
+            trees.flatten(list(feed.values()), fed)
+            for tensor in (each for each in fed if isinstance(each, Tensor)):
+                released(tensor, "Executor.run, unlike calling the graph,")
         return quietly(_run, program, builder, {} if feed is None else feed)
 
     def plan(self, graph: Recorded, fetch: Any = None) -> Plan:

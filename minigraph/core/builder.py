@@ -70,6 +70,8 @@ class Builder:
         self.behind_backward: set[Value] = set()
         # Whether ops passed gradients back when the recording began.
         self.tracks = gradients.get()
+        # For what writes under `no_grad` have left: the value from before the first of them.
+        self.history_of: dict[Value, Value] = {}
         # The eager tensors that became constants, by their id.
         self.snapshots: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         # What Python read while recording, such as a flag. A jit trace holds while they do.

@@ -36,11 +36,20 @@ def public(function: F) -> F:
     return cast(F, checked)
 
 
+def as_one_call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function written in other ops, so that `debug_nans` overlooks a NaN that it masks."""
+    if context.builder.get() is not None:
+        with context.setting(context.location, user_location()):
+            return function(*args, **kwargs)
+    if context.debugs_nans.get():
+        return nans.as_one_op(function, *args, **kwargs)
+    return function(*args, **kwargs)
+
+
 def composite(function: F) -> F:
     """Publish a function that is written in other ops.
 
-    Its errors carry its own name. A dtype profile does not judge the ops that it is made of, and
-    `debug_nans` overlooks a NaN that it masks.
+    Its errors carry its own name, and a dtype profile does not judge the ops that it is made of.
     """
     published = public(function)
 
@@ -48,12 +57,7 @@ def composite(function: F) -> F:
     def unprofiled(*args: Any, **kwargs: Any) -> Any:
         token = context.profile.set(None)
         try:
-            if context.builder.get() is not None:
-                with context.setting(context.location, user_location()):
-                    return published(*args, **kwargs)
-            if context.debugs_nans.get():
-                return nans.as_one_op(published, *args, **kwargs)
-            return published(*args, **kwargs)
+            return as_one_call(published, *args, **kwargs)
         except Error as error:
             name_caller(error, function.__name__)
             raise

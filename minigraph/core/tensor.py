@@ -131,7 +131,7 @@ class Tensor:
         return bool(data_of(self == value, "`in`").any())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return eager, (data_of(self, "pickle"), self._form)
+        return eager, (released(self, "pickle"), self._form)
 
     def __copy__(self) -> Tensor:
         copied: Tensor = FUNCTIONS["astype"](self, self.dtype)

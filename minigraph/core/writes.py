@@ -50,6 +50,7 @@ def _record_write(builder: Builder, place: Place, value: Tensor) -> None:
         # As on the eager tape, the write is not seen: gradients go on to what was there.
         with context.setting(context.gradients, True):
             cells.store(cell, *builder.emit(get_op("keep_gradient"), [cell.value, old], {}))
+        builder.history_of[cell.value] = builder.history_of.get(old, old)
 
 
 def _write_back(view: View, value: Value) -> Value:

@@ -89,20 +89,13 @@ class Jitted(Transparent):
             # Both must start from the same state, which then advances once.
             with state.undone():
                 outputs = context.quietly(program.run, arrays, {})
-            check_against_plain(self._function, call.arguments, recording, outputs)
+            with context.setting(context.differentiating, None):
+                check_against_plain(self._function, call.arguments, recording, outputs)
         else:
             outputs = context.quietly(program.run, arrays, {})
         results: Sequence[Any] = run.record(outputs) if tensors else outputs
         for position, output in recording.written.items():
-            if isinstance(leaves[position], Tensor):
-                assign(leaves[position], results[output])
-            else:
-                new = (
-                    released(results[output], "a write to a NumPy array")
-                    if tensors
-                    else outputs[output]
-                )
-                np.copyto(np.asarray(leaves[position]), new)
+            _write_back(recording, position, leaves[position], results[output])
 
         def result(item: Any) -> Any:
             if type(item) is not Returned:
@@ -191,6 +184,18 @@ class Jitted(Transparent):
                 RuntimeWarning,
                 stacklevel=user_frame()[1],
             )
+
+
+def _write_back(recording: Recording, position: int, argument: Any, new: Any) -> None:
+    if not isinstance(argument, Tensor):
+        data = released(new, "a write to a NumPy array") if isinstance(new, Tensor) else new
+        np.copyto(np.asarray(argument), data)
+        return
+    builder = recording.graph._builder
+    last = list(builder.outputs.values())[recording.written[position]]
+    under_no_grad = builder.history_of.get(last) is recording.inputs[position]
+    with context.setting(context.gradients, context.gradients.get() and not under_no_grad):
+        assign(argument, new)
 
 
 class _BoundJitted:

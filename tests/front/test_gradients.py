@@ -3,6 +3,7 @@
 import collections
 import gc
 import math
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -487,3 +488,31 @@ def test_executor_run_inside_grad_would_lose_the_gradient():
     graph = mg.trace(cubes, X)
     with pytest.raises(mg.Error, match="off from its gradient"):
         mg.grad(lambda x: mg.Executor().run(graph, {"x": x})[0])(X)
+
+
+def test_pickle_inside_grad_would_lose_the_gradient():
+    with pytest.raises(mg.Error, match="off from its gradient"):
+        mg.grad(lambda x: pickle.loads(pickle.dumps(x)).sum())(X)
+
+
+@each_wrap
+def test_what_grad_differentiates_already_requires_a_gradient(wrap):
+    assert_identical(wrap(mg.grad(lambda x: cubes(x.requires_grad_())))(X), 3 * X * X)
+
+
+def test_grad_of_a_checked_jit_function():
+    assert_identical(mg.grad(mg.jit(cubes, check=True))(X), 3 * X * X)
+
+
+@each_wrap
+def test_a_leaf_that_is_passed_can_be_updated_under_no_grad_only(wrap):
+    def update(x):
+        x -= 1
+        x[0] = 7
+
+    leaf = mg.asarray(X, copy=True).requires_grad_()
+    with pytest.raises(mg.TraceError, match="in place"):
+        wrap(update)(leaf)
+    wrap(mg.no_grad()(update))(leaf)
+    (leaf * leaf).sum().backward()
+    assert leaf.grad.tolist() == [14, -6, 4]

@@ -103,7 +103,8 @@ def _requires_grad(tensor: Tensor) -> bool:
     if (place := tensor._place) is None:
         return tape.is_tracked(tensor)
     builder = place.cell.builder
-    return place.read() in dependents(builder.nodes, builder.leaf_values)
+    value = place.read()
+    return value in builder.watched or value in dependents(builder.nodes, builder.leaf_values)
 
 
 @public

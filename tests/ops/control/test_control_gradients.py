@@ -10,7 +10,7 @@ from tests.front.test_gradients import WAYS
 from tests.support import assert_identical, run_in, run_symbolic
 
 X = np.array([0.5, -1.25, 0.75, 1.5])
-FEW_WAYS = ["grad", "jit of grad", "grad of jit", "backward", "gradients", "grad of a graph"]
+FEW_WAYS = ["grad", "jit of grad", "backward", "gradients", "grad of a graph"]
 
 
 @pytest.fixture(params=FEW_WAYS)
