@@ -5,9 +5,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from minigraph.core import context
+from minigraph.core import context, nans
 from minigraph.core.errors import CallError, Error
 from minigraph.core.explain import explain, explain_call, name_caller
+from minigraph.core.source import user_location
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,6 +36,16 @@ def public(function: F) -> F:
     return cast(F, checked)
 
 
+def as_one_call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function written in other ops, so that `debug_nans` overlooks a NaN that it masks."""
+    if context.builder.get() is not None:
+        with context.setting(context.location, user_location()):
+            return function(*args, **kwargs)
+    if context.debugs_nans.get():
+        return nans.as_one_op(function, *args, **kwargs)
+    return function(*args, **kwargs)
+
+
 def composite(function: F) -> F:
     """Publish a function that is written in other ops.
 
@@ -46,7 +57,7 @@ def composite(function: F) -> F:
     def unprofiled(*args: Any, **kwargs: Any) -> Any:
         token = context.profile.set(None)
         try:
-            return published(*args, **kwargs)
+            return as_one_call(published, *args, **kwargs)
         except Error as error:
             name_caller(error, function.__name__)
             raise
