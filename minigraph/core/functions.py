@@ -1,4 +1,4 @@
-"""The functions that ops publish, by name. This is how the core calls ops without importing any."""
+"""Publishing a function, with errors that teach."""
 
 import functools
 import inspect
@@ -9,10 +9,9 @@ from minigraph.core import context, nans
 from minigraph.core.errors import CallError, Error
 from minigraph.core.explain import explain, explain_call, name_caller
 from minigraph.core.source import user_location
+from minigraph.core.published import FUNCTIONS as FUNCTIONS
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
 def public(function: F) -> F:

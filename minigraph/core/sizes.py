@@ -15,7 +15,7 @@ import numpy as np
 
 from minigraph.core import context
 from minigraph.core.errors import TraceError
-from minigraph.core.functions import FUNCTIONS
+from minigraph.core.published import FUNCTIONS
 from minigraph.core.source import located
 
 Dim: TypeAlias = "int | Size"
