@@ -78,7 +78,7 @@ def test_a_costly_value_with_two_readers_is_computed_once():
 
 def test_a_long_chain_is_cut():
     graph = graph_of(repeated(lambda x: x + 1, 1000), (3,))
-    lengths = [len(step.nodes) for step in steps_of(graph)]
+    lengths = [len(group.nodes()) for step in steps_of(graph) for group, _ in step.stages]
     assert sum(lengths) == 1000 and max(lengths) <= MOST_NODES and len(lengths) < 10
     assert "the next kernel is full" in str(mg.Executor().plan(graph))
     assert_identical(graph(ramp(3)), ramp(3) + 1000)
@@ -86,7 +86,7 @@ def test_a_long_chain_is_cut():
 
 def test_a_kernel_has_a_bounded_number_of_outputs():
     graph = graph_of(lambda a: [a + i for i in range(3 * MOST_STORES)], (3,))
-    assert [len(step.outputs) for step in steps_of(graph)] == [MOST_STORES] * 3
+    assert [len(nest.stores) for s in steps_of(graph) for nest in s.nests] == [MOST_STORES] * 3
 
 
 @pytest.mark.parametrize(

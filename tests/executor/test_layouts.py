@@ -8,7 +8,6 @@ import pytest
 import minigraph as mg
 from minigraph.executor import native_step
 from minigraph.executor.llvm import compiler
-from minigraph.executor.loops import layout
 from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical
@@ -112,4 +111,4 @@ def test_a_kernel_never_reads_past_an_array_that_is_too_small():
     [step] = mg.Executor().plan(graph_of(lambda a: a + 1, (9,))).steps
     assert isinstance(step, native_step.NativeStep)
     with pytest.raises(AssertionError, match="would reach index 0 to 8 of 8"):
-        layout.lay_out(step.nest, [ramp((8,))], {})
+        step.run([ramp((8,))], {})
