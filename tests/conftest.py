@@ -1,3 +1,5 @@
+import tempfile
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +7,14 @@ from tests.support import MODES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Keep kernels out of the user's cache, during collection and in subprocesses too."""
+    folder, patch = tempfile.TemporaryDirectory(prefix="minigraph-"), pytest.MonkeyPatch()
+    patch.setenv("MINIGRAPH_CACHE_DIR", folder.name)
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
 
 
 @pytest.fixture(params=MODES)

@@ -5,9 +5,11 @@ import importlib.util
 import itertools
 import os
 import threading
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
+import minigraph
+from minigraph.executor.llvm import disk_cache
 from minigraph.executor.llvm.driver import driver_text
 from minigraph.executor.llvm.kernel import kernel_text
 from minigraph.executor.llvm.structure import Structure
@@ -35,25 +37,40 @@ def available() -> bool:
 
 class _Host:
     def __init__(self) -> None:
+        import llvmlite
         from llvmlite import binding
 
         binding.initialize_native_target()
-        binding.initialize_native_asmprinter()
         features = binding.get_host_cpu_features()
         self.binding = binding
         self.vector_bytes = 64 if features.get("avx512bw") else 32 if features.get("avx2") else 16
-        self.machine = binding.Target.from_triple(
-            binding.get_process_triple()
-        ).create_target_machine(
-            cpu=binding.get_host_cpu_name(),
-            features=features.flatten(),
-            opt=2,
-            reloc="pic",
-            codemodel="small",
-            jit=True,
-        )
+        self.triple = binding.get_process_triple()
+        self.options = {
+            "cpu": binding.get_host_cpu_name(),
+            "features": features.flatten(),
+            "opt": 2,
+            "reloc": "pic",
+            "codemodel": "small",
+            "jit": True,
+        }
+        versions = (minigraph.__version__, llvmlite.__version__, binding.llvm_version_info)
+        # All that machine code depends on, apart from its text.
+        self.identity = repr((self.triple, self.options, versions))
         self.linker = binding.create_lljit_compiler()
         self.names = itertools.count()
+
+    @cached_property
+    def machine(self) -> Any:
+        """The code generator, which a process that finds its kernels on disk never needs."""
+        self.binding.initialize_native_asmprinter()
+        return self.binding.Target.from_triple(self.triple).create_target_machine(**self.options)
+
+    def load(self, text: str) -> Any:
+        """The linked code of `text`, from the disk if it is there."""
+        key = disk_cache.key_of(self.identity, text)
+        if (machine_code := disk_cache.load(key)) is None:
+            disk_cache.store(key, machine_code := self.assemble(text))
+        return self.link(machine_code)
 
     def assemble(self, text: str) -> bytes:
         """Code generation alone. The text is explicit vector code, and LLVM's optimiser leaks."""
@@ -81,8 +98,7 @@ class Kernel:
 
     def __init__(self, text: str) -> None:
         with _lock:
-            host = _host()
-            self._library = host.link(host.assemble(text))
+            self._library = _host().load(text)
             self.address: int = self._library["kernel"]
             self.call = _SIGNATURE(self.address)
 
