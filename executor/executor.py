@@ -20,6 +20,7 @@ from minigraph.executor.llvm import compiler
 from minigraph.executor.nan_checks import NaNCheckingProgram
 from minigraph.executor.passes import PASSES
 from minigraph.executor.plan import Plan
+from minigraph.executor.profile import Profile
 from minigraph.executor.program import Program
 
 _MOST_PROGRAMS = 32  # for each graph
@@ -60,11 +61,8 @@ class Executor:
         """
         builder = _builder_of(graph)
         program = self._program(builder, list(_fetched(builder, fetch).values()), debugs_nans.get())
-        if differentiating.get() and isinstance(feed, Mapping):
-            fed: list[Any] = []
-            trees.flatten(list(feed.values()), fed)
-            for tensor in (each for each in fed if isinstance(each, Tensor)):
-                released(tensor, "Executor.run, unlike calling the graph,")
+        if differentiating.get():
+            _release(feed, "run")
         return quietly(_run, program, builder, {} if feed is None else feed)
 
     def plan(self, graph: Recorded, fetch: Any = None) -> Plan:
@@ -73,11 +71,31 @@ class Executor:
         fetched = _fetched(builder, fetch)
         return Plan(self._program(builder, list(fetched.values())), [name for _, name in fetched])
 
+    def profile(
+        self, graph: Recorded, feed: Mapping[str, Any] | None = None, fetch: Any = None
+    ) -> Profile:
+        """The time and memory that each step of `run` takes. Print it, or draw it.
+
+        The steps are taken twice, to keep compilation out of the times. State advances once.
+        """
+        builder = _builder_of(graph)
+        fetched = _fetched(builder, fetch)
+        if differentiating.get():
+            _release(feed, "profile")
+        block, state = builder.block(list(fetched.values())), builder.live_state()
+        program = quietly(Program, block, *self._settings(), state)
+        needs = (builder.inputs, program.required, program.required_symbols)
+        bound = quietly(bind_feed, *needs, {} if feed is None else feed)
+        return quietly(Profile, program, [name for _, name in fetched], *bound)
+
+    def _settings(self) -> tuple[str, int]:
+        backend = _native_or_numpy() if self.backend == "native" else self.backend
+        return backend, int(self.threads or pool.default_threads())
+
     def _program(
         self, builder: Builder, fetched: Sequence[Value], checks_nans: bool = False
     ) -> Program:
-        backend = _native_or_numpy() if self.backend == "native" else self.backend
-        threads = int(self.threads or pool.default_threads())
+        backend, threads = self._settings()
         # A graph that is still being built may write to a state again.
         stores = [use.cell.value for use in builder.states.values()]
         key = (backend, threads, checks_nans, *fetched, None, *stores)
@@ -96,6 +114,14 @@ class Executor:
 
 def _run(program: Program, builder: Builder, feed: Any) -> list[Array]:
     return program.run(*bind_feed(builder.inputs, program.required, program.required_symbols, feed))
+
+
+def _release(feed: Any, method: str) -> None:
+    if isinstance(feed, Mapping):
+        fed: list[Any] = []
+        trees.flatten(list(feed.values()), fed)
+        for tensor in (each for each in fed if isinstance(each, Tensor)):
+            released(tensor, f"Executor.{method}, unlike calling the graph,")
 
 
 def _builder_of(graph: Any) -> Builder:

@@ -1,0 +1,217 @@
+"""The time and memory that each step of a program takes."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from minigraph.core.dtypes import Array
+from minigraph.core.interpreter import Sizes
+from minigraph.core.ir import Block, Value
+from minigraph.core.source import Location
+from minigraph.executor.native_step import NativeStep
+from minigraph.executor.plan import Plan
+from minigraph.executor.program import Program
+from minigraph.executor.steps import Step
+from minigraph.look.drawable import Cluster, Drawable
+
+_MOST_OPS_SHOWN = 6
+
+_Run = Callable[[Sequence[Array], Sizes], Sequence[Array]]
+
+
+@dataclass
+class StepProfile:
+    """The figures of a loop or a branch include those of the steps `inside` it.
+
+    Those have no `calls` if the branch was not taken, or the whole loop ran as native code.
+    """
+
+    name: str  # its number in the plan; "2.body.1" is the first step in the body of step 2
+    step: Step = field(repr=False)
+    inside: list["StepProfile"] = field(repr=False)
+    calls: int = 0
+    seconds: float = 0.0
+    allocated_bytes: int = 0
+    peak_bytes: int = 0  # the most that the whole run held while this step ran
+
+    @property
+    def locations(self) -> list[Location]:
+        """The user's lines that the step computes."""
+        return list(dict.fromkeys(node.location for node in self.step.nodes))
+
+
+class Profile(Drawable):
+    """One run of a graph, step by step. Print it, or draw it.
+
+    Memory is that of results and of native kernels' scratch space. Feeds, constants and states are
+    not counted, nor what a NumPy kernel uses inside itself.
+    """
+
+    def __init__(
+        self, program: Program, labels: list[str], arrays: dict[Value, Array], sizes: Sizes
+    ) -> None:
+        """This puts probes on the steps of `program`, which must serve nothing else."""
+        self.plan = Plan(program, labels)
+        self.steps = _step_profiles(program, "")
+        probed = [(each, each.step.run) for each in _flattened(self.steps)]
+
+        def measure(present: dict[Value, Array]) -> list[Array]:
+            # The first pass counts the memory and compiles, so that the second does neither.
+            memory = _Memory()
+            for each, run in probed:
+                vars(each.step)["run"] = partial(memory.weighed, each, run)
+            copied = memory.track(program.compute(arrays | present, dict(sizes)), ())
+            self.allocated_bytes = copied + sum(each.allocated_bytes for each in self.steps)
+            self.peak_bytes = max([memory.peak, *(each.peak_bytes for each in self.steps)])
+
+            for each, run in probed:
+                vars(each.step)["run"] = partial(_timed, each, run)
+            start = time.perf_counter()
+            results = program.compute(arrays | present, dict(sizes))
+            self.seconds = time.perf_counter() - start
+            return results
+
+        self.results = program.state.around(measure)
+
+    def _subject(self) -> tuple[Block, list[str]]:
+        return self.plan._subject()
+
+    def _clusters(self) -> list[Cluster]:
+        return [
+            Cluster(
+                f"step {each.name}: {_duration(each.seconds)}, {_amount(each.allocated_bytes)}",
+                each.step.nodes,
+            )
+            for each in _flattened(self.steps)
+            if each.calls and not each.step.regions
+        ]
+
+    def __str__(self) -> str:
+        table: list[Sequence[str]] = [("step", "calls", "time", "share", "allocated", "peak", "")]
+        for each in _flattened(self.steps):
+            figures = [str(each.calls), *self._figures(each)] if each.calls else [""] * 5
+            table.append((each.name, *figures, _ops(each.step)))
+            table += [(*[""] * 6, f"  {_quoted(place)}") for place in each.locations]
+        table.append(("total", "", *self._figures(self), ""))
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        return "\n".join(
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), text]).rstrip()
+            for name, *figures, text in table
+        )
+
+    def _figures(self, part: "StepProfile | Profile") -> tuple[str, str, str, str]:
+        share = f"{part.seconds / self.seconds:.0%}" if self.seconds else ""
+        allocated, peak = _amount(part.allocated_bytes), _amount(part.peak_bytes)
+        return _duration(part.seconds), share, allocated, peak
+
+
+def _step_profiles(program: Program, prefix: str) -> list[StepProfile]:
+    profiles = []
+    for number, step in enumerate((step for wave in program.waves for step in wave.steps), 1):
+        inside = [
+            each
+            for name, region in step.regions.items()
+            for each in _step_profiles(region.program, f"{prefix}{number}.{name}.")
+        ]
+        profiles.append(StepProfile(f"{prefix}{number}", step, inside))
+    return profiles
+
+
+def _flattened(profiles: Sequence[StepProfile]) -> Iterator[StepProfile]:
+    for each in profiles:
+        yield each
+        yield from _flattened(each.inside)
+
+
+def _timed(
+    profile: StepProfile, run: _Run, arrays: Sequence[Array], sizes: Sizes
+) -> Sequence[Array]:
+    start = time.perf_counter()
+    results = run(arrays, sizes)
+    profile.seconds += time.perf_counter() - start
+    profile.calls += 1
+    return results
+
+
+class _Allocation:
+    """It lives for as long as any array that lies in it."""
+
+
+class _Memory:
+    """Counts the bytes that a run holds, by watching its arrays die."""
+
+    def __init__(self) -> None:
+        self.live = self.peak = 0
+        self._allocations: dict[int, _Allocation | None] = {}  # by an array's id
+        self._scratch: dict[object, int] = {}
+        self._lock = threading.RLock()  # steps may run side by side
+
+    def weighed(
+        self, profile: StepProfile, run: _Run, arrays: Sequence[Array], sizes: Sizes
+    ) -> Sequence[Array]:
+        before = sum(each.allocated_bytes for each in profile.inside)
+        results = run(arrays, sizes)
+        scratch = self._scratch_bytes(profile.step, arrays, sizes)
+        inner = sum(each.allocated_bytes for each in profile.inside) - before
+        with self._lock:
+            profile.allocated_bytes += self.track(results, arrays) + scratch + inner
+            peaks = (each.peak_bytes for each in profile.inside)
+            profile.peak_bytes = max(profile.peak_bytes, self.live + scratch, *peaks)
+        return results
+
+    def track(self, results: Sequence[Array], operands: Sequence[Array]) -> int:
+        """The bytes of those results that are new, and not an operand's memory."""
+        allocated = 0
+        for array in results:
+            if not isinstance(array, np.ndarray) or id(array) in self._allocations:
+                continue
+            base = next((each for each in operands if np.may_share_memory(array, each)), None)
+            if base is None:
+                self._allocations[id(array)] = allocation = _Allocation()
+                weakref.finalize(allocation, self._change, -array.nbytes)
+                self._change(array.nbytes)
+                allocated += array.nbytes
+            else:
+                self._allocations[id(array)] = self._allocations.get(id(base))
+            weakref.finalize(array, self._allocations.pop, id(array))
+        return allocated
+
+    def _change(self, count: int) -> None:
+        with self._lock:
+            self.live += count
+            self.peak = max(self.peak, self.live)
+
+    def _scratch_bytes(self, step: Step, arrays: Sequence[Array], sizes: Sizes) -> int:
+        if not isinstance(step, NativeStep):
+            return 0
+        key = (step, *[(array.shape, array.strides) for array in arrays], *sizes.items())
+        if key not in self._scratch:
+            self._scratch[key] = step._prepare(arrays, sizes)[0].scratch_bytes
+        return self._scratch[key]
+
+
+def _ops(step: Step) -> str:
+    names = list(dict.fromkeys(node.op.name for node in step.nodes))
+    more = f" and {len(names) - _MOST_OPS_SHOWN} more" if len(names) > _MOST_OPS_SHOWN else ""
+    return f"{step.backend}: {', '.join(names[:_MOST_OPS_SHOWN])}{more}"
+
+
+def _quoted(location: Location) -> str:
+    return os.path.basename(location.file) + location.quote().removeprefix(location.file)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3f} ms" if seconds < 1 else f"{seconds:.3f} s"
+
+
+def _amount(count: int) -> str:
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count} B"
