@@ -63,13 +63,17 @@ class NativeStep(Step):
                         free.remove(donor)
                         self.reuses[outputs[store.value]] = inputs[donor.value]
 
-    def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
+    def launch_for(self, arrays: Sequence[Array], sizes: Sizes) -> tuple[Launch, list[int | None]]:
+        """How to run on arrays like these, and the input that each output is written over."""
         key = (*[(a.shape, a.strides) for a in arrays], *[sizes[name] for name in self._symbols])
         if (prepared := self._launches.get(key)) is None:
             if len(self._launches) >= _MOST_LAUNCHES:
                 self._launches.clear()
             prepared = self._launches[key] = self._prepare(arrays, sizes)
-        launch, reuses = prepared
+        return prepared
+
+    def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
+        launch, reuses = self.launch_for(arrays, sizes)
         try:
             results = [
                 _allocate(each.shape, each.dtype, each.strides) if donor is None else arrays[donor]
