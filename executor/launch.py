@@ -179,10 +179,10 @@ class Launch:
         if not movable:
             return
         layout = lay_out(nest, self._banded(nest, extents), addresses, whole=True, movable=movable)
-        names = layout.loops[layout.vector].names
         for i in (i for i in movable if layout.motions[i] == "strided"):
             buffer = self._buffers[given[i].value]
-            axes = [a for a, at in enumerate(given[i].at) if names[-1] in symbols_in([at])]
+            name = layout.loops[layout.vector].names[-1]
+            axes = [a for a, at in enumerate(given[i].at) if name in symbols_in([at])]
             if axes and buffer.array not in self.repacked:
                 self.repacked[buffer.array] = axes[-1]
                 order = [*(a for a in range(len(buffer.shape)) if a != axes[-1]), axes[-1]]

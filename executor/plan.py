@@ -87,7 +87,8 @@ def _title(step: Step) -> str:
             title += f" in {len(step.stages)} stages{banded}"
         return f"{title}; it ends because {step.reason}"
     if step.regions:
-        return f"{step.nodes[0].op}, which runs the steps below"
+        how = f"; {step.loop}" if step.loop else ""
+        return f"{step.nodes[0].op}, which runs the steps below{how}"
     return f"numpy {step.nodes[0].op}" + (f"; not fused: {step.reason}" if step.reason else "")
 
 

@@ -9,6 +9,7 @@ from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, run_node
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.regions import Runnable
+from minigraph.executor.native_loop import NativeLoop
 
 if TYPE_CHECKING:
     from minigraph.executor.program import Program
@@ -18,14 +19,14 @@ class Region:
     """A block inside a step. It is compiled once, when it is first run or shown."""
 
     def __init__(self, block: Block, compile_block: Callable[[Block], "Program"]) -> None:
-        self._block, self._compile = block, compile_block
+        self.block, self._compile = block, compile_block
 
     @cached_property
     def program(self) -> "Program":
-        return quietly(self._compile, self._block)
+        return quietly(self._compile, self.block)
 
     def run(self, arrays: Sequence[Array], sizes: Sizes) -> list[Array]:
-        inputs = dict(zip(self._block.inputs, arrays, strict=True))
+        inputs = dict(zip(self.block.inputs, arrays, strict=True))
         return self.program.compute(inputs, dict(sizes), fed=False)
 
 
@@ -46,6 +47,7 @@ class Step:
         # The input whose memory an output takes over, by their positions.
         self.reuses: dict[int, int] = {}
         self.regions: dict[str, Region] = {}
+        self.loop: NativeLoop | None = None
 
     def take_over(self, dead: Collection[Value]) -> None:
         """Plan to write over inputs that nothing else needs, where that is safe."""
@@ -70,6 +72,10 @@ class NumpyStep(Step):
         compiled = {
             name: Runnable(node.attrs[name], each.run) for name, each in self.regions.items()
         }
+        if node.op.loop:
+            loop = node.op.loop(**node.attrs)
+            self.loop = NativeLoop(loop, self.regions)
+            compiled[loop.body] = compiled[loop.body]._replace(repeat=self.loop.run)
         self._node = node._replace(attrs={**node.attrs, **compiled}) if compiled else node
         self.wanted = [value in used or node.binds for value in node.outputs]
         self.is_view = node.op.kind == "view"

@@ -10,7 +10,7 @@ from typing import Any
 
 import minigraph
 from minigraph.executor.llvm import disk_cache
-from minigraph.executor.llvm.driver import driver_text
+from minigraph.executor.llvm.driver import driver_text, loop_driver_text
 from minigraph.executor.llvm.kernel import kernel_text
 from minigraph.executor.llvm.structure import Structure
 
@@ -116,3 +116,8 @@ def compiled(structure: Structure) -> Kernel:
 @cache
 def driver() -> Kernel:
     return Kernel(driver_text())
+
+
+@cache
+def loop_driver() -> Kernel:
+    return Kernel(loop_driver_text())

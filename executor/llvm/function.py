@@ -122,6 +122,11 @@ class Function:
         self.do(f"br label %{after}")
         self.enter(after)
 
+    def return_if(self, condition: str) -> None:
+        with self.seldom(condition):
+            self.do("ret void")
+            self.enter(self.label())
+
     def text(self, header: str) -> str:
         return "\n".join([f"{header} {{", "entry:", *self._slots, *self.lines, "}"])
 

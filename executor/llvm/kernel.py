@@ -32,7 +32,8 @@ class _Access(NamedTuple):
 
 
 def kernel_text(structure: Structure, vector_bytes: int) -> str:
-    return _KernelWriter(structure, _lanes(structure, vector_bytes)).write()
+    lanes = _lanes(structure, vector_bytes) if structure.rank else 1
+    return _KernelWriter(structure, lanes).write()
 
 
 def _lanes(structure: Structure, vector_bytes: int) -> int:
@@ -70,8 +71,34 @@ class _KernelWriter:
         dtypes += [write.dtype for write in structure.writes]
         accesses = list(map(self._access, dtypes, structure.motions))
         self._read_numbers()
-        self._compute([access.stream for access in accesses], ("fixed",))
+        if structure.rank:
+            self._tiles(accesses, extents, tile, pieces)
+        else:
+            self._one_element([access.stream for access in accesses])
+        function.do("ret void")
+        parts = [function.text(HEADER), *self.vectors.helpers.values(), *function.declarations]
+        return "\n".join([*parts, BRANCH_WEIGHTS])
 
+    def _one_element(self, streams: Sequence[Stream]) -> None:
+        """Every load comes before every store."""
+        with self.function.seldom(self.function.value("icmp ne ptr %counter, null")):
+            drawn = self.function.value("atomicrmw add ptr %counter, i64 1 monotonic")
+            self.function.return_if(self.function.value(f"icmp ne i64 {drawn}, 0"))
+        self._compute(streams)
+        for write, target in zip(
+            self.structure.writes, streams[len(self.stream_of) :], strict=True
+        ):
+            self.memory.store(target, self.values[write.statement])
+
+    def _tiles(
+        self,
+        accesses: list[_Access],
+        extents: Sequence[str],
+        tile: Sequence[str],
+        pieces: Sequence[str],
+    ) -> None:
+        structure, function = self.structure, self.function
+        self._compute([access.stream for access in accesses], ("fixed",))
         with function.tickets(function.product(pieces)) as number:
             self._find_box(number, extents, tile, pieces)
             if not structure.finishes:
@@ -80,9 +107,6 @@ class _KernelWriter:
                 )
                 accesses[-1] = self._moved(accesses[-1], piece, accesses[-1].per_piece)
             self._loops(0, accesses, [])
-        function.do("ret void")
-        parts = [function.text(HEADER), *self.vectors.helpers.values(), *function.declarations]
-        return "\n".join([*parts, BRANCH_WEIGHTS])
 
     def _words(self, count: int) -> list[str]:
         start, self.position = self.position, self.position + 8 * count
@@ -95,6 +119,8 @@ class _KernelWriter:
         field = function.offset(function.value(f"load ptr, ptr {item}"), _ARRAY_DATA)
         pointer = function.offset(function.value(f"load ptr, ptr {field}"), offset)
         pointer = function.advance(pointer, "%band", per_band)
+        if not strides:
+            return _Access(Stream(dtype, motion, pointer, "0"), strides, per_piece)
         size, vector = dtype.itemsize, self.structure.vector
         strides[vector] = str(
             {"forward": size, "backward": -size, "still": 0}.get(motion, strides[vector])

@@ -25,7 +25,7 @@ class Loop(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The loops, outermost first. The reduced ones come last."""
+    """The loops, outermost first. The reduced ones come last. A single element needs none."""
 
     loops: tuple[Loop, ...]
     vector: int  # the loop that steps by vectors: the last, or the last that is not reduced
@@ -53,6 +53,8 @@ def lay_out(
         for n in agreed_order(extents, addresses)
     )
     reads, itemsizes = len(nest.loads), tuple(address.itemsize for address in addresses)
+    if not natural and not nest.reduction:
+        return Layout((), 0, (), tuple("forward" for _ in addresses))
     natural = natural or [Loop(1, itemsizes)]
     chosen = natural[-1]
     if chosen.extent < (64 if chosen.reduced else 16):

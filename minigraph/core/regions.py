@@ -177,12 +177,25 @@ def sizes_from(inputs: Sequence[Value], given: Sequence[Any]) -> dict[Hashable, 
     return sizes
 
 
+class Loop(NamedTuple):
+    """How an op repeats the region that its attribute `body` holds."""
+
+    body: str
+    carried: int  # the first results, which replace the first inputs
+    xs: int = 0  # the inputs after those, which are a new row of their operand each time
+    test: str | None = None  # the region that says whether to go on
+
+
 class Runnable(NamedTuple):
     """A region as a kernel sees it. `run` takes its inputs and their symbols, and returns arrays
     that are the caller's own."""
 
     block: Block
     run: Callable[[Sequence[Array], Sizes], list[Array]]
+    # For the body of a `Loop`: (operands, stacks, sizes, length) -> the last carry, or None if the
+    # kernel has to loop by itself. Each iteration fills a row of the stacks. With a length of None
+    # the body runs once, and then for as long as the test holds.
+    repeat: Callable[..., list[Array] | None] = lambda *_: None
 
 
 def runnable(given: Block | Runnable) -> Runnable:

@@ -72,7 +72,10 @@ class Op:
     # View: (operand, new value of the view) -> the new operand. None makes the view read-only.
     write_back: Callable[..., Any] | None = None
     # Any kind: (*tensors) -> the op written in other ops, which the native backend then fuses.
+    # NotImplemented leaves these operands to the kernel.
     lower: Callable[..., Any] | None = None
+    # An op that runs a region again and again: (no operands) -> a `Loop`, which says how.
+    loop: Callable[..., Any] | None = None
     # (cotangent, output, *operands) -> for each operand: its cotangent, None for zero, or a
     # function that gives either and is called only if needed. Broadcasting and promotion are undone
     # for it. With several outputs, the first two are tuples, with None for an unused output.

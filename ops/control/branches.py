@@ -40,7 +40,7 @@ def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> lis
 
 
 def _choose(pred: dt.Array, *arrays: dt.Array, if_true: Any, if_false: Any) -> Any:
-    block, run = runnable(if_true if pred else if_false)
+    block, run, _ = runnable(if_true if pred else if_false)
     return tuple(run(arrays, sizes_from(block.inputs, arrays)))
 
 

@@ -1,5 +1,6 @@
 """`while_loop`."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,14 @@ from minigraph.core.builder import Builder
 from minigraph.core.errors import GradientError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
-from minigraph.core.regions import RegionBuilder, append_with_regions, region, runnable, sizes_from
+from minigraph.core.regions import (
+    Loop,
+    RegionBuilder,
+    append_with_regions,
+    region,
+    runnable,
+    sizes_from,
+)
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
@@ -25,13 +33,16 @@ from minigraph.ops.control.flow import connected
 def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
     test, body, inputs = runnable(test), runnable(body), list(arrays)
     sizes, carried = sizes_from(body.block.inputs, arrays), len(body.block.outputs)
-    while True:
+    for count in itertools.count():
         *states, goes_on = test.run(inputs, sizes)
         inputs[: len(states)] = states
         if not goes_on:
-            pairs = zip(inputs[:carried], arrays, strict=False)
-            return tuple(last.copy() if last is first else last for last, first in pairs)
+            break
+        if not count and (carry := body.repeat(inputs, [], sizes, None)) is not None:
+            return tuple(carry)
         inputs[:carried] = body.run(inputs, sizes)
+    pairs = zip(inputs[:carried], arrays, strict=False)
+    return tuple(last.copy() if last is first else last for last, first in pairs)
 
 
 _NO_GRADIENT = (
@@ -62,6 +73,7 @@ WHILE_LOOP = register(
         infer_shape=lambda *xs, test, body: [x.shape for x in xs[: len(body.outputs)]],
         infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
         kernel=_repeat,
+        loop=lambda test, body: Loop("body", len(body.outputs), test="test"),
         grad=_gradient,
         grad_takes_all=True,
         uses_all_cores=True,

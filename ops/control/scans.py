@@ -16,7 +16,14 @@ from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.inference import checking
 from minigraph.core.ir import Block, Value
-from minigraph.core.regions import RegionBuilder, append_with_regions, region, runnable, sizes_from
+from minigraph.core.regions import (
+    Loop,
+    RegionBuilder,
+    append_with_regions,
+    region,
+    runnable,
+    sizes_from,
+)
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, concrete, symbols_in
 from minigraph.core.spec import Spec, spec_of
@@ -46,14 +53,18 @@ def _shapes(*operands: Spec, step: Block, xs: int, ys: int, length: Dim, reverse
 
 
 def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: bool) -> Any:
-    (block, run), inputs = runnable(step), list(arrays)
+    (block, run, repeat), inputs = runnable(step), list(arrays)
     carried = len(block.outputs) - ys
     scanned = slice(carried, carried + xs)
     sizes = _sizes(block, arrays, scanned)
     stacks = [
         np.empty((length, *concrete(y.shape, sizes)), y.dtype) for y in block.outputs[carried:]
     ]
-    for i in range(length)[:: -1 if reverse else 1]:
+    order = slice(None, None, -1 if reverse else 1)
+    inputs[scanned] = [x[order] for x in arrays[scanned]]
+    if length and (carry := repeat(inputs, [s[order] for s in stacks], sizes, length)) is not None:
+        return *carry, *stacks
+    for i in range(length)[order]:
         inputs[scanned] = [x[i, ...] for x in arrays[scanned]]
         results = run(inputs, sizes)
         inputs[:carried] = results[:carried]
@@ -87,6 +98,7 @@ SCAN = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, step, **__: [value.dtype for value in step.outputs],
         kernel=_scan,
+        loop=lambda step, xs, ys, **_: Loop("step", len(step.outputs) - ys, xs),
         grad=scan_gradient,
         grad_takes_all=True,
         uses_all_cores=True,
