@@ -1,9 +1,10 @@
-"""Matrix products, through NumPy's BLAS."""
+"""Matrix products: through NumPy's BLAS or, if tiny, as sums of products that fuse."""
 
 from typing import Any
 
 import numpy as np
 
+from minigraph.core import dtypes as dt
 from minigraph.core.conditions import require_equal
 from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
@@ -13,9 +14,14 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, product, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype
+
+# Up to these, calling BLAS and ending a kernel take longer than the multiplications do.
+_LONGEST_INNER = 8
+_MOST_PRODUCTS = 4096
 
 
 def _product_shape(a: Spec, b: Spec) -> Shape:
@@ -36,6 +42,27 @@ def _for_blas(x: Array) -> Array:
     last = x.strides[-2:]
     usable = x.flags.aligned and min(last) == x.itemsize and len(set(last)) == len(last)
     return x if usable else x.copy()
+
+
+def _sum_of_products(a: Tensor, b: Tensor) -> Any:
+    """Summed in turn from +0, in the precision that BLAS uses, so that a sum overflows as there."""
+    if a.dtype.kind in "bc" or not all(isinstance(size, int) for size in (*a.shape, *b.shape)):
+        return NotImplemented
+    inner, outputs = (
+        a.shape[-1],
+        product(_product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))),
+    )
+    if not 0 < inner <= _LONGEST_INNER or not 0 < inner * outputs <= _MOST_PRODUCTS:
+        return NotImplemented
+    left, right = (astype(x, dt.widened(x.dtype), copy=False) for x in (a, b))
+    total: Any = 0
+    for k in range(inner):
+        column = left[..., k : k + 1] if b.ndim > 1 else left[..., k]
+        if b.ndim == 1:
+            total = total + column * right[k]
+        else:
+            total = total + column * (right[..., k : k + 1, :] if a.ndim > 1 else right[..., k, :])
+    return astype(total, a.dtype, copy=False)
 
 
 def _is_one_matrix(x: Tensor) -> bool:
@@ -77,6 +104,7 @@ MATMUL = register(
         infer_dtype=first_dtype,
         kernel=widening(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
         uses_all_cores=True,
+        lower=_sum_of_products,
         grad=_product_gradients,
         ulps=None,
         samples=[

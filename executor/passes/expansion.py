@@ -33,10 +33,14 @@ def expand_lowerings(block: Block) -> Block:
             try:
                 if depth == _DEEPEST:
                     raise TraceError("its lowering calls itself, directly or through other ops")
-                parts, results = _lower(builder, node)
+                lowered = _lower(builder, node)
             except Exception as error:
                 blame(error, node)
                 raise
+            if lowered is None:
+                yield node
+                continue
+            parts, results = lowered
             if any(part.binds for part in parts):
                 # A data-dependent size cannot fuse, and its symbol might clash with the graph's.
                 builder.binders = dict(binders)
@@ -48,12 +52,15 @@ def expand_lowerings(block: Block) -> Block:
     return block.rewritten(list(expand(block.nodes, 0)), replacements)
 
 
-def _lower(builder: Builder, node: Node) -> tuple[list[Node], list[Value]]:
+def _lower(builder: Builder, node: Node) -> tuple[list[Node], list[Value]] | None:
+    """None if the rule declines."""
     assert node.op.lower
     start = len(builder.nodes)
     operands = [traced(Cell(builder, v, read_only="it is an op's operand")) for v in node.inputs]
     with context.setting(context.builder, builder):
         given = node.op.lower(*operands, **node.attrs)
+        if given is NotImplemented:
+            return None
         tensors = list(map(as_tensor, given if isinstance(given, tuple | list) else [given]))
         if len(tensors) == len(node.outputs):
             tensors = [_fitted(t, v.shape) for t, v in zip(tensors, node.outputs, strict=True)]

@@ -94,7 +94,7 @@ def test_a_kernel_has_a_bounded_number_of_outputs():
     [
         (lambda a: a + 1, "its result is fetched"),
         (lambda a: own_op(np.negative)(a), "it has no lowering"),
-        (lambda a: (a + 1) @ a.T, "matmul reads its result from memory"),
+        (lambda a: mg.argsort(a + 1), "argsort reads its result from memory"),
         (lambda a: a.reshape(3, 4) + 1, "would need a division"),
         (lambda a: mg.argsort(a), "does not compute"),
         (lambda a: own_op(np.negative)(a) + 1, " over "),

@@ -1,0 +1,67 @@
+"""Tiny matrix products fuse, and the others are left to BLAS."""
+
+import numpy as np
+import pytest
+
+import minigraph as mg
+from tests.executor.graphs import graph_of, own_op
+
+NATIVE = mg.Executor()
+SHAPES = [
+    ((3, 3), (3,)),
+    ((4,), (4, 2)),
+    ((3,), (3,)),
+    ((3,), (2, 3, 5)),
+    ((2, 1, 3, 2), (5, 2, 4)),
+    ((50, 4), (4, 4)),
+    ((7, 2, 1), (1,)),
+]
+
+
+def backends(graph):
+    return [step.backend for step in NATIVE.plan(graph).steps]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "dtype"),
+    [(*pair, "float32") for pair in SHAPES] + [(*SHAPES[0], d) for d in ("int8", "float64")],
+)
+def test_a_tiny_product_shares_a_step_with_its_neighbours(left, right, dtype):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-99, 99, shape).astype(dtype) for shape in (left, right))
+    graph = graph_of(lambda a, b: -a @ b + 1, left, right, dtype=dtype)
+    assert backends(graph) == ["native"]
+    np.testing.assert_array_equal(NATIVE.run(graph, {"a": a, "b": b})[0], -a @ b + 1, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "dtype"),
+    [
+        ((3, 64), (64,), "float32"),
+        ((9999, 3), (3, 3), "float32"),
+        (("n", 3), (3,), "float32"),
+        ((3, 0), (0,), "float32"),
+        ((3, 3), (3,), "complex64"),
+    ],
+)
+def test_other_products_are_left_to_blas(left, right, dtype):
+    assert backends(graph_of(mg.matmul, left, right, dtype=dtype)) == ["numpy"]
+
+
+def test_halves_accumulate_in_float32():
+    a = np.float16([[2048, 1, 1, -2048], [60000, 60000, -60000, 0]])
+    assert mg.jit(mg.matmul)(a, np.ones(4, "float16")).tolist() == [2, 60000]
+
+
+def test_special_values():
+    a = np.float32([[3e38, 3e38], [np.inf, -np.inf], [np.nan, 0], [-0.0, -0.0]])
+    got = mg.jit(mg.matmul)(a, np.float32([[1, 0], [1, 0]]))
+    np.testing.assert_array_equal(got, [[np.inf, 0], [np.nan] * 2, [np.nan] * 2, [0, 0]])
+    assert not np.signbit(got[3]).any()
+
+
+def test_a_users_lowering_may_decline():
+    double = own_op(lambda x: x * 2, lower=lambda x: x * 2 if x.ndim == 1 else NotImplemented)
+    assert backends(graph_of(double, 3)) == ["native"]
+    assert backends(graph := graph_of(double, (1, 2))) == ["numpy"]
+    assert NATIVE.run(graph, {"a": [[1, 2]]})[0].tolist() == [[2, 4]]
