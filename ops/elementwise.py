@@ -9,7 +9,9 @@ from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import apply, dispatch
 from minigraph.core.errors import DTypeError
 from minigraph.core.functions import FUNCTIONS, public
+from minigraph.core.kernels import OftenUfunc
 from minigraph.core.registry import Op, Sample, register
+from minigraph.core.shortcuts import shortcut
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, eager
 from minigraph.core.writes import store_result
@@ -17,6 +19,9 @@ from minigraph.ops.shapes import broadcast_shape, first_dtype
 
 Unary = Callable[[Any], Tensor]
 Binary = Callable[[Any, Any], Tensor]
+
+# The op of each binary function that does nothing but call it.
+BARE_OPS: dict[Binary, Op] = {}
 
 
 def to_common(*kinds: dt.Kind) -> list[dt.DType]:
@@ -64,6 +69,8 @@ def widening(kernel: Callable[..., Any]) -> Callable[..., Any]:
             return kernel(*arrays, **attrs)
         return kernel(*(x.astype(np.float32) for x in arrays), **attrs).astype(dtype)
 
+    if isinstance(ufunc := kernel, np.ufunc):
+        return OftenUfunc(widened, lambda dtype: None if dt.within(dtype, dt.HALF) else ufunc)
     return widened
 
 
@@ -104,7 +111,8 @@ def unary(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unar
     op = elementwise(name, doc=doc, kernel=kernel, formula=formula, **fields)
 
     def function(x: Any, /) -> Tensor:
-        return dispatch(op, (x,), {})[0]
+        result = shortcut(op, (x,), None)
+        return dispatch(op, (x,), {})[0] if result is None else result
 
     return _publish(function, name, doc)
 
@@ -125,7 +133,10 @@ def binary(
     def function(x1: Any, x2: Any, /) -> Tensor:
         return apply(op, *(prepare(x1, x2) if prepare else (x1, x2)))
 
-    return _publish(function, name, doc)
+    published: Binary = _publish(function, name, doc)
+    if not prepare:
+        BARE_OPS[published] = op
+    return published
 
 
 def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -8,11 +8,13 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core.errors import Error, ShapeError
 from minigraph.core.explain import explain
+from minigraph.core.shortcuts import shortcut
 from minigraph.core.sizes import Size, same
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
 from minigraph.core.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic, matmul
 from minigraph.ops.casts import astype
+from minigraph.ops.elementwise import BARE_OPS
 from minigraph.ops.indexing import access
 from minigraph.ops.maths import power
 
@@ -62,12 +64,16 @@ def _on_python_numbers(name: str, function: Callable[..., Tensor], *operands: An
 
 
 def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = False) -> Any:
+    op = BARE_OPS.get(function)
+
     def operator(x: Tensor, other: Any) -> Any:
+        operands = (other, x) if reflected else (x, other)
+        if op is not None and (result := shortcut(op, operands, None)) is not None:
+            return result
         if not isinstance(other, _OPERANDS) and (
             name in ("eq", "ne") or getattr(other, "__array_ufunc__", True) is None
         ):
             return NotImplemented
-        operands = (other, x) if reflected else (x, other)
         if x._form == PYTHON_NUMBER and _is_python_number(other):
             return _on_python_numbers(name, function, *operands)
         return function(*operands)

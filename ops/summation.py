@@ -10,15 +10,19 @@ import math
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core import pool
 from minigraph.core.dtypes import Array
 
 _FAN_IN = 8
+_PIECE = 1 << 15  # a long row is summed in pieces of this length, which threads can share
+_NANOSECONDS_PER_BYTE = 0.06
 
 
 def pairwise_sum(x: Array, axes: tuple[int, ...]) -> Array:
     """The sum over `axes`, which are kept with size 1. Half types give float32."""
     # NumPy would add up unaligned data a buffer at a time, which is another order.
-    total = np.require(x, dt.widened(x.dtype), ["C", "ALIGNED"])
+    total = np.asarray(x, dt.widened(x.dtype), "C")
+    total = total if total.flags.aligned else total.copy()
     shape = list(x.shape)
     if not axes:
         return np.add.reduce(total, ())
@@ -34,11 +38,34 @@ def pairwise_sum(x: Array, axes: tuple[int, ...]) -> Array:
 
 def _sum_middle(x: Array) -> Array:
     outer, count, inner = x.shape
+    if inner == 1 and count >= _FAN_IN * _PIECE:
+        whole = count - count % _PIECE
+        pieces = _add_along(x[:, :whole].reshape(outer, whole // _PIECE, _PIECE), 2)
+        return np.add.reduce(np.hstack([pieces, _add_along(x[:, whole:], 1)]), 1, keepdims=True)
     while inner > 1 and count > _FAN_IN:
         rows = count // _FAN_IN
         slabs = x[:, : rows * _FAN_IN].reshape(outer, _FAN_IN, rows, inner)
-        partial = np.add.reduce(slabs, axis=1)
+        partial = _add_along(slabs, 1)
         if count % _FAN_IN:
             partial[:, -1] += np.add.reduce(x[:, rows * _FAN_IN :], axis=1)
         x, count = partial, rows
-    return np.add.reduce(x, axis=1)
+    return _add_along(x, 1)
+
+
+def _add_along(x: Array, axis: int) -> Array:
+    """`np.add.reduce`, with the longest other axis shared out among threads."""
+    if (threads := pool.threads_for(x.nbytes * _NANOSECONDS_PER_BYTE)) == 1:
+        return np.add.reduce(x, axis)
+    total = np.empty(x.shape[:axis] + x.shape[axis + 1 :], x.dtype)
+    length = max(total.shape)
+    split = total.shape.index(length)
+    # NumPy drops an axis of size 1, and might then add in another order.
+    threads = max(1, min(threads, length // 2))
+
+    def add(share: int) -> None:
+        part = slice(length * share // threads, length * (share + 1) // threads)
+        source = x[(*[slice(None)] * (split + (split >= axis)), part)]
+        np.add.reduce(source, axis, out=total[(*[slice(None)] * split, part)])
+
+    pool.for_each(add, range(threads), threads)
+    return total

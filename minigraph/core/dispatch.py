@@ -16,16 +16,9 @@ from minigraph.core.functions import FUNCTIONS
 from minigraph.core.inference import Call, check_profile, infer
 from minigraph.core.kernels import run_kernel
 from minigraph.core.registry import Op, get_op
+from minigraph.core.shortcuts import note_view, result_form, shortcut
 from minigraph.core.sizes import Size
-from minigraph.core.tensor import (
-    ARRAY,
-    NUMPY_SCALAR,
-    PYTHON_NUMBER,
-    Tensor,
-    constant_data,
-    eager,
-    traced,
-)
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data, eager, traced
 
 # A tensor, or a Python number that is still to get its dtype.
 Operand = Tensor | bool | int | float | complex
@@ -38,7 +31,8 @@ _CAPTURED = "it was made outside the trace; write to a copy, or pass it to a jit
 
 def apply(op: Op, /, *operands: Any, **attrs: Any) -> Tensor:
     """Call an op that has one output."""
-    return dispatch(op, operands, attrs)[0]
+    result = shortcut(op, operands, attrs)
+    return dispatch(op, operands, attrs)[0] if result is None else result
 
 
 def dispatch(
@@ -56,7 +50,7 @@ def dispatch(
         if context.debugs_nans.get():
             _check_nans(op, operands, call, arrays, results)
         if op.kind == "view":
-            _note_view(op, operands[0], call, results[0])
+            note_view(op, operands[0], call.attrs, results[0])
         return results
     except Exception as error:
         explain(error, op.name, zip(op.roles(len(operands)), operands, strict=False))
@@ -103,14 +97,6 @@ def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -
     return call
 
 
-def _note_view(op: Op, operand: Any, call: Call, result: Any) -> bool:
-    """Tell the tape that a result is its operand's memory, if it is: a reshape may copy."""
-    shares = isinstance(operand, Tensor) and np.may_share_memory(operand._array, result._array)
-    if shares:
-        tape.note_view(result, operand, op, call.attrs)
-    return shares
-
-
 def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
     with context.setting(context.profile, None):
         operands = [
@@ -123,7 +109,7 @@ def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
     results, arrays = context.quietly(_run, op, operands, call, None)
     if context.debugs_nans.get():
         _check_nans(op, operands, call, arrays, results)
-    if op.kind == "view" and _note_view(op, operands[0], call, results[0]):
+    if op.kind == "view" and note_view(op, operands[0], call.attrs, results[0]):
         return results
     if any(dt.within(spec.dtype, dt.INEXACT) for spec in call.results):
         tape.record(op, call.attrs, operands, arrays, results)
@@ -151,7 +137,7 @@ def _run(
             arrays.append(array if array.dtype == dtype else cast(array, dtype))
     results = run_kernel(op, arrays, call.attrs, call.results, wanted)
     return [
-        eager(result, _form(op, spec.shape))
+        eager(result, result_form(op, spec.shape))
         for result, spec in zip(results, call.results, strict=True)
     ], arrays
 
@@ -174,14 +160,11 @@ def _record(builder: Builder, op: Op, operands: Sequence[Operand], call: Call) -
     ordered = all(place.ordered for place in places)
     return [
         traced(
-            Cell(builder, value, ordered=ordered or len(value.shape) < 2), _form(op, value.shape)
+            Cell(builder, value, ordered=ordered or len(value.shape) < 2),
+            result_form(op, value.shape),
         )
         for value in outputs
     ]
-
-
-def _form(op: Op, shape: tuple[Any, ...]) -> int:
-    return ARRAY if shape or op.kind == "view" else NUMPY_SCALAR
 
 
 def cast_op(tensor: Tensor, dtype: dt.DType) -> Op:

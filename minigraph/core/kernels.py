@@ -1,7 +1,8 @@
 """Running an op's NumPy kernel: in blocks and on threads where that pays, and checked."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,47 @@ _BLOCK = 1 << 16
 _SMALLEST_SPLIT = 1 << 12
 # How much longer than float32 an element takes in NumPy.
 _SLOWDOWN = {"float16": 6, "bfloat16": 5, "float64": 2, "complex64": 6, "complex128": 8}
+
+
+@dataclass(frozen=True)
+class OftenUfunc:
+    """A kernel that for some dtypes comes down to a ufunc, which writes straight into a result."""
+
+    kernel: Callable[..., Any]
+    ufunc_for: Callable[..., np.ufunc | None]  # (the first operand's dtype, **attrs)
+
+    def __call__(self, *arrays: Array, **attrs: Any) -> Any:
+        ufunc = self.ufunc_for(arrays[0].dtype, **attrs)
+        return ufunc(*arrays) if ufunc else self.kernel(*arrays, **attrs)
+
+
+def ufunc_on(family: dt.Family, ufunc: np.ufunc, otherwise: Callable[..., Any]) -> OftenUfunc:
+    return OftenUfunc(otherwise, lambda dtype: ufunc if dt.within(dtype, family) else None)
+
+
+def _ufunc_of(op: Op, dtype: dt.DType, attrs: Mapping[str, Any]) -> np.ufunc | None:
+    if isinstance(op.kernel, OftenUfunc):
+        return op.kernel.ufunc_for(dtype, **attrs)
+    return op.kernel if isinstance(op.kernel, np.ufunc) and not attrs else None
+
+
+def bound_kernel(
+    op: Op, dtypes: Sequence[dt.DType], attrs: Mapping[str, Any], spec: Spec
+) -> Callable[..., Array]:
+    """`run_kernel` for a built-in op with one output, with all that can be decided ahead."""
+    if op.kind == "elementwise":
+        size = math.prod(spec.shape)
+        if size > _BLOCK or nanoseconds(op, dtypes[0], size) > pool.NANOSECONDS_PER_THREAD:
+            return lambda *arrays: run_kernel(op, arrays, attrs, [spec])[0]
+        if spec.shape and (ufunc := _ufunc_of(op, dtypes[0], attrs)):
+            return ufunc
+    kernel = op.kernel
+
+    def run(*arrays: Array) -> Array:
+        result = kernel(*arrays, **attrs)
+        return _checked(result[0] if isinstance(result, tuple) else result, spec)
+
+    return run
 
 
 def run_kernel(
@@ -69,7 +111,7 @@ def nanoseconds(op: Op, dtype: dt.DType, elements: int) -> float:
 def _run_in_blocks(op: Op, arrays: Sequence[Array], attrs: Mapping[str, Any], spec: Spec) -> Any:
     size, kernel = math.prod(spec.shape), op.kernel
     threads = pool.threads_for(nanoseconds(op, arrays[0].dtype, size))
-    direct = isinstance(kernel, np.ufunc)
+    direct = _ufunc_of(op, arrays[0].dtype, attrs)
     if threads == 1 and (direct or size <= _BLOCK):
         return kernel(*arrays, **attrs)
 
@@ -87,7 +129,7 @@ def _run_in_blocks(op: Op, arrays: Sequence[Array], attrs: Mapping[str, Any], sp
         parts = iter(views)
         blocks = [next(parts)[key] if array.ndim else array for array in arrays]
         if direct:
-            kernel(*blocks, out=target[key])
+            direct(*blocks, out=target[key])
         else:
             target[key] = _checked(kernel(*blocks, **attrs), Spec(target[key].shape, spec.dtype))
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
+from minigraph.core.kernels import ufunc_on
 from minigraph.core.scalar import Expr, fma, literal, select
 from minigraph.ops.maths.float_bits import pieces
 
@@ -47,7 +48,7 @@ def mended_kernel(function: np.ufunc) -> Callable[[dt.Array], Any]:
                 result.flat[i] = math.copysign(mended, result.flat[i])
         return result
 
-    return kernel
+    return ufunc_on(("float32",), function, kernel)
 
 
 def mended_formula(size: Expr, result: Expr) -> Expr:

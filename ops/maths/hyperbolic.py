@@ -9,6 +9,7 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
 from minigraph.core.dispatch import apply
+from minigraph.core.kernels import ufunc_on
 from minigraph.core.scalar import Expr, fma, select
 from minigraph.core.tensor import Tensor
 from minigraph.ops.arithmetic import real_only, sqrt
@@ -165,7 +166,7 @@ cosh: Unary = _hyperbolic(
 tanh: Unary = _hyperbolic(
     "tanh",
     "The hyperbolic tangent.",
-    _tanh_kernel,
+    ufunc_on(dt.FLOAT, np.tanh, _tanh_kernel),
     _tanh,
     cost=3,
     grad=chain_rule(lambda x, y: sech_squared(x)),

@@ -11,6 +11,7 @@ from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import composite, public
+from minigraph.core.kernels import OftenUfunc
 from minigraph.core.registry import Sample
 from minigraph.core.scalar import Expr, argument
 from minigraph.core.spec import Spec
@@ -80,11 +81,19 @@ def _complex_log(z: dt.Array, base: float | None, scale: float, shift: float) ->
     return result
 
 
+def _ufunc_for(
+    given: dt.DType, /, *, base: float | None, scale: float, shift: float, dtype: None
+) -> np.ufunc | None:
+    if (scale, shift) != (1, 0) or given not in (dt.float32, dt.float64):
+        return None
+    return np.log if base is None else np.log2 if base == 2 else None
+
+
 def _kernel(x: dt.Array, *, base: float | None, scale: float, shift: float, dtype: None) -> Any:
     if x.dtype.kind == "c":
         wide = _complex_log(x.astype(np.complex128), base, scale, shift)
-    elif x.dtype == dt.float32 and (base, scale, shift) == (None, 1, 0):
-        wide = np.log(x)
+    elif x.dtype == dt.float32 and base not in (None, 10) and (scale, shift) == (1, 0):
+        wide = np.log2(x) * np.float64(1 / math.log2(base))
     else:
         wide = _real_log(x.astype(np.float64, copy=False), base, scale, shift)
     return wide.astype(_partner(x.dtype), copy=False)
@@ -131,7 +140,7 @@ LOG = elementwise(
     dtypes=tuple(PARTNERS),
     profiles={"strict": tuple(n for n in PARTNERS if n not in ("uint16", "uint32", "uint64"))},
     infer_dtype=lambda x, **_: _partner(x.dtype),
-    kernel=_kernel,
+    kernel=OftenUfunc(_kernel, _ufunc_for),
     formula=real_only(_formula),
     grad=_rule,
     ulps=4,

@@ -106,6 +106,8 @@ def _formula(x: Expr, y: Expr) -> Any:
 def _kernel(x: dt.Array, y: dt.Array) -> Any:
     if y.ndim == 0 and y == 0.5:
         return np.sqrt(x)
+    if y.ndim == 0 and x.dtype.kind == "f" and y == 2:
+        return np.square(x)
     result = np.power(x, y)
     if y.ndim and x.dtype.kind == "f" and (y == 0.5).any():
         # NumPy takes the square root for some layouts of y, which differs at -0.0 and -inf.

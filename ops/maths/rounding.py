@@ -7,13 +7,15 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import scalar as sc
+from minigraph.core.kernels import ufunc_on
 from minigraph.core.scalar import Expr
 from minigraph.core.tensor import method
 from minigraph.ops.elementwise import in_place, no_gradient, unary, widening
 
 
 def _sparing_integers(function: np.ufunc) -> Callable[..., Any]:
-    return widening(lambda x: x.copy("K") if x.dtype.kind in "biu" else function(x))
+    others = widening(lambda x: x.copy("K") if x.dtype.kind in "biu" else function(x))
+    return ufunc_on(("float32", "float64"), function, others)
 
 
 def _round_formula(x: Expr) -> Expr:

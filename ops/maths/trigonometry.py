@@ -115,12 +115,38 @@ def _sinc_formula(x: Expr) -> Expr:
 
 
 def _sinc_kernel(x: dt.Array) -> dt.Array:
+    if x.dtype == dt.float32:
+        return _sinc_by_polynomial(x) if x.ndim else _sinc_by_polynomial(x[None]).reshape(())
     size = np.minimum(np.abs(x.astype(np.float64)), 2.0**52)
     nearest = np.rint(size)
     half = nearest * 0.5
     sign = 1 - 4 * (half - np.floor(half))
     result = np.sin((size - nearest) * sign * np.pi) / (size * np.pi) + 0.0
     return np.where(size == 0, 1.0, result).astype(x.dtype)
+
+
+def _sinc_by_polynomial(x: dt.Array) -> dt.Array:
+    """The formula's method in float32, in place in three arrays, which stay in the cache."""
+    whole = 2.0 ** fraction_bits(x.dtype)
+    size = np.abs(x)
+    size.clip(2.0**-30, whole, out=size)  # anything smaller gives 1 too
+    shifted = size + whole
+    r = shifted - whole
+    np.subtract(size, r, out=r)
+    share = np.divide(r, size, out=size)
+    odd, bits = shifted.view(np.uint32), share.view(np.uint32)
+    odd <<= 31
+    bits ^= odd
+    z = np.square(r, out=r)
+    highest, *lower = _SINC[x.dtype]
+    result: dt.Array = np.multiply(z, highest, out=shifted)
+    for coefficient in lower:
+        result += coefficient
+        result *= z
+    # At an integer the two terms are zeros of opposite signs, whose sum is 0.0.
+    result *= share
+    result += share
+    return result
 
 
 sin = unary(
