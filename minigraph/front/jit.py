@@ -14,18 +14,20 @@ from typing import Any, overload
 import numpy as np
 
 from minigraph.core import context, tape, trees
+from minigraph.core.dtypes import Array
 from minigraph.core.errors import CallError
 from minigraph.core.explain import describe
 from minigraph.core.source import located, user_frame
 from minigraph.core.spec import spec_of
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, released, with_form
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, released, with_form
 from minigraph.core.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
+from minigraph.executor.straight import straight
 from minigraph.front.checking import check_against_plain
 from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
-from minigraph.front.jit_calls import Call
+from minigraph.front.jit_calls import Call, plain_call
 from minigraph.front.taped_runs import TapedRun
 from minigraph.front.tracing import Recording, Returned, Stand, record
 from minigraph.front.unrolling import warn_if_unrolled
@@ -53,6 +55,31 @@ class _Trace:
         return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)
 
 
+class _Repeat:
+    """A plain call that changes nothing, ready to be made again."""
+
+    def __init__(self, trace: _Trace, arrays: Sequence[Array]) -> None:
+        recording = trace.recording
+        assert recording.tree
+        self.bindings = recording.bindings
+        self._run = straight(
+            trace.program, dict(zip(recording.inputs.values(), arrays, strict=True))
+        )
+        self._tree, self._results = recording.tree.children[0], recording.results
+
+    def call(self, arrays: Sequence[Array], tensors: bool) -> Any:
+        outputs, leaves = self._run(arrays), []
+        for item in self._results:
+            if type(item) is not Returned:
+                leaves.append(item)
+            elif item.form == PYTHON_NUMBER:
+                leaves.append(outputs[item.output].item())
+            else:
+                found = outputs[item.output]
+                leaves.append(eager(found, item.form) if tensors else found)
+        return leaves[0] if self._tree is None else trees.unflatten(self._tree, iter(leaves))
+
+
 class Jitted(Transparent):
     """A function that runs as a graph. See `jit`."""
 
@@ -62,6 +89,7 @@ class Jitted(Transparent):
         # Each key's distinct sets of pinned scalars, and the traces by key and pinned values.
         self._pins: dict[Hashable, list[tuple[int, ...]]] = {}
         self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], _Trace] = {}
+        self._repeats: dict[Hashable, _Repeat] = {}
         self._lock = threading.Lock()
         self._last_static: dict[str, Hashable] = {}
         self._unrolls = False
@@ -71,6 +99,16 @@ class Jitted(Transparent):
         if context.builder.get() is not None:
             with closing(Viewer(self._function)) as viewer:
                 return viewer.view(self._function)(*args, **kwargs)
+        plain = None if kwargs else plain_call(args)
+        if plain and (repeat := self._repeats.get(plain[0])):
+            for _, read, value in repeat.bindings:
+                if read() is not value:
+                    break
+            else:
+                return repeat.call(plain[1], plain[2])
+        return self._call_in_full(args, kwargs, plain)
+
+    def _call_in_full(self, args: tuple[Any, ...], kwargs: dict[str, Any], plain: Any) -> Any:
         call = Call(self._function, args, kwargs)
         trace = self._trace_for(call)
         recording, leaves = trace.recording, call.arguments.leaves
@@ -110,7 +148,19 @@ class Jitted(Transparent):
         returned, edits = trees.unflatten(recording.tree, map(result, recording.results))
         if edits:
             apply_edits((args, kwargs), edits)
+        if plain and not (self._check or trace.pinned or recording.written or state.read):
+            self._keep_for_repeats(trace, *plain[:2])
         return returned
+
+    def _keep_for_repeats(self, trace: _Trace, key: Hashable, arrays: Sequence[Array]) -> None:
+        inputs = trace.recording.inputs.values()
+        if any(x.dtype != value.dtype for x, value in zip(arrays, inputs, strict=True)):
+            return  # another byte order
+        repeat = _Repeat(trace, arrays)
+        with self._lock:
+            if len(self._repeats) >= MOST_TRACES:
+                self._repeats.clear()
+            self._repeats[key] = repeat
 
     def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
         """The graph that a call with these arguments runs."""
@@ -148,6 +198,8 @@ class Jitted(Transparent):
             record(self._function, call.arguments, stands, write_back=True), self._executor
         )
         with self._lock:
+            if rebound or len(self._traces) >= MOST_TRACES:
+                self._repeats.clear()
             if rebound:
                 self._traces.clear()
             elif len(self._traces) >= MOST_TRACES:

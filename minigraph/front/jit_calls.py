@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
+from minigraph.core import context, tape
 from minigraph.core.arrays import as_array
 from minigraph.core.attrs import exact_key
 from minigraph.core.dtypes import Array
@@ -18,6 +18,9 @@ from minigraph.core.state import LiveState
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of
 from minigraph.front.parameter import Parameter
 from minigraph.front.tracing import Arguments, Recording, is_array
+
+_STATIC = {bool, int, str, type(None)}
+_SCALARS = {float, complex, np.float32, np.float64, np.int32, np.int64}
 
 
 class Call:
@@ -87,6 +90,33 @@ class Call:
             raise TraceError(
                 located(f"{problem} overlaps {names[others[0]]!r}; pass a copy of one")
             )
+
+
+def plain_call(args: tuple[Any, ...]) -> tuple[Hashable, list[Array], bool] | None:
+    """A cheap key, the run-time inputs, and whether any is a tensor; or None, if it takes a `Call`.
+
+    Equal keys mean equal keys of `Call`, and inputs that are laid out alike.
+    """
+    if context.profile.get() or context.debugs_nans.get() or context.differentiating.get():
+        return None
+    key: list[Any] = [context.gradients.get()]
+    arrays, tensors = [], False
+    for x in args:
+        kind = type(x)
+        if kind is Tensor:
+            if x._array is None or (x._alias is not None and tape.is_tracked(x)):
+                return None
+            kind, x, tensors = x._form, x._array, True
+        elif kind in _STATIC:
+            key += kind, x
+            continue
+        elif kind in _SCALARS:
+            x = np.array(x)
+        elif kind is not np.ndarray:
+            return None
+        key += kind, x.shape, x.strides, x.dtype
+        arrays.append(x)
+    return tuple(key), arrays, tensors
 
 
 def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
