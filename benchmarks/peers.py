@@ -34,6 +34,18 @@ PROGRAMS = {
         lambda: spread(4_000_000),
     ),
     "soft_clip": (lambda xp, x: 0.8 * xp.tanh(x / 0.8), lambda: spread(2000, 2000)),
+    "softmax": (
+        lambda xp, x: (e := xp.exp(x - xp.max(x, axis=1)[:, None])) / xp.sum(e, axis=1)[:, None],
+        lambda: spread(4000, 1000),
+    ),
+    "z_scores": (
+        lambda xp, x: (x - xp.mean(x, axis=0)) / xp.std(x, axis=0),
+        lambda: spread(80_000, 48),
+    ),
+    "distances": (
+        lambda xp, x: xp.sqrt(xp.sum((x[:, None] - x) ** 2, axis=-1)),
+        lambda: spread(1500, 3),
+    ),
     "argsort": (lambda xp, x: xp.argsort(x, stable=True), lambda: spread(1000, 1000)),
 }
 
