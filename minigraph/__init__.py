@@ -1,14 +1,14 @@
 """minigraph: array ops that run eagerly, or as a graph of fused native kernels."""
 
+import importlib as _importlib
 import os as _os
-from typing import Any as _Any
+import typing as _typing
 
 # In a checkout, `ops` and `executor` lie beside this folder. A wheel has them inside it, and must
 # not look beside itself, where another project's `ops` may be.
 if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
-from minigraph import compat as _compat
 from minigraph import fft, linalg, random
 from minigraph.core.dtypes import named as _dtype
 from minigraph.core.errors import (
@@ -24,13 +24,8 @@ from minigraph.core.profiles import dtype_profile
 from minigraph.core.registry import get_op, list_ops
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
-from minigraph.executor.executor import Executor
-from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
-from minigraph.front.graph import Graph, input, output
-from minigraph.front.jit import jit
+from minigraph.front import numpy_hooks as _numpy_hooks
 from minigraph.front.parameter import Parameter
-from minigraph.front.tracing import trace
-from minigraph.ops import numpy_only as _numpy_only
 from minigraph.ops import operators as _operators
 from minigraph.ops.algebra import *
 from minigraph.ops.arithmetic import (
@@ -89,6 +84,11 @@ from minigraph.ops.logic import (
 )
 from minigraph.ops.maths import *
 from minigraph.ops.matmul import matmul
+from minigraph.ops.numpy_only import binning as _binning
+from minigraph.ops.numpy_only import checks as _checks
+from minigraph.ops.numpy_only import elementwise as _elementwise
+from minigraph.ops.numpy_only import filtering as _filtering
+from minigraph.ops.numpy_only import ordering as _ordering
 from minigraph.ops.reductions import max, mean, min, sum
 from minigraph.ops.reshaping import expand_dims, reshape, squeeze
 from minigraph.ops.statistics import *
@@ -100,6 +100,23 @@ from minigraph.ops.views import (
     moveaxis,
     permute_dims,
 )
+
+_numpy_hooks.attach()
+
+# Eager code needs no tracer or compiler, so these are loaded on first use.
+if _typing.TYPE_CHECKING:
+    from minigraph.executor.executor import Executor
+    from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
+    from minigraph.front.graph import Graph, input, output
+    from minigraph.front.jit import jit
+    from minigraph.front.tracing import trace
+_HOMES = {
+    "Executor": "executor.executor",
+    **dict.fromkeys(("grad", "gradients", "value_and_grad", "vjp"), "front.gradients"),
+    **dict.fromkeys(("Graph", "input", "output"), "front.graph"),
+    "jit": "front.jit",
+    "trace": "front.tracing",
+}
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -117,15 +134,18 @@ nan = float("nan")
 newaxis = None
 
 
-def __getattr__(name: str) -> _Any:
-    """bfloat16 is loaded on first use, since ml_dtypes is slow to import."""
-    if name == "bfloat16":
+def __getattr__(name: str) -> _typing.Any:
+    if name in _HOMES:
+        globals()[name] = getattr(_importlib.import_module(f"minigraph.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name == "bfloat16":  # ml_dtypes is slow to import
         return _dtype(name)
     raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
 
 
 _INNER = ("compat", "core", "executor", "front", "look", "ops")
-__all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER] + ["bfloat16"]
+__all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER]
+__all__ += [*_HOMES, "bfloat16"]
 
 
 def __dir__() -> list[str]:

@@ -38,10 +38,11 @@ def _traced(function):
 def _traced_operator(function):
     through_graph = _traced(function)
 
+    @functools.wraps(function)
     def call(x, *args):
         # The suite reads every element of every result in this way, to check it.
         key = args[0] if function.__name__ == "getitem" else None
-        element = all(type(i) is int for i in (key if type(key) is tuple else (key,)))
+        element = {type(i) for i in (key if type(key) is tuple else (key,))} <= {int}
         return function(x, *args) if element else through_graph(x, *args)
 
     return call
@@ -58,7 +59,7 @@ def _members(module):
             yield name, member
 
 
-globals().update(_members(mg))
+globals().update(_members(mg))  # which hides built-ins such as `all` from the functions above
 __array_api_version__ = mg.__array_api_version__
 __array_namespace_info__ = mg.__array_namespace_info__
 for _name in _OPERATORS:

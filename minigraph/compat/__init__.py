@@ -1,7 +1,33 @@
-"""Plain NumPy on tensors: NumPy's functions, ufuncs and methods, written in our ops."""
+"""Plain NumPy on tensors: NumPy's functions, ufuncs and methods, written in our ops.
 
-import importlib
-import pkgutil
+Importing a module enters its functions in the table. The package is loaded on first use.
+"""
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+# ruff: noqa: F401
+from minigraph.compat import (
+    applying,
+    calls,
+    covariance,
+    cumulative,
+    elementwise,
+    fft,
+    histograms,
+    indexing,
+    joining,
+    linalg,
+    making,
+    methods,
+    nan_reductions,
+    polynomials,
+    products,
+    quantiles,
+    queries,
+    ranges,
+    reductions,
+    shapes,
+    signals,
+    sorting,
+    table,
+    ufunc_methods,
+    ufuncs,
+)

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -135,10 +135,10 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
 
     originals = {id(array): tensor for tensor, array in given}
     operands = [array for _, array in given]
-    return mapped(lambda x: originals[id(x)] if id(x) in originals else _adopt(x, operands), result)
+    return mapped(lambda x: originals[id(x)] if id(x) in originals else adopt(x, operands), result)
 
 
-def _adopt(result: Any, operands: list[dt.Array]) -> Any:
+def adopt(result: Any, operands: Sequence[dt.Array] = ()) -> Any:
     """An array that NumPy made, as a tensor. Anything else stays as it is."""
     if type(result) is not np.ndarray or not result.dtype.isnative:
         return result
@@ -154,11 +154,8 @@ def _adopt(result: Any, operands: list[dt.Array]) -> Any:
     return traced(Cell(builder, value, ordered=result.flags.c_contiguous, read_only=read_only))
 
 
-def _array_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+def array_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if not all(issubclass(each, Tensor | np.ndarray) for each in types):
         return NotImplemented
     real = getattr(function, "__wrapped__", function)  # which does not dispatch to us again
     return call_numpy(numpy_name(function), real, args, kwargs)
-
-
-Tensor.__array_function__ = _array_function  # type: ignore[attr-defined]

@@ -1,5 +1,7 @@
 """Making arrays: from data, filled, and as patterns on a diagonal."""
 
+import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -60,6 +62,18 @@ def asarray(
 ) -> Tensor:
     casts.check_device(device)
     return array(a, dtype, copy=copy, order=order)
+
+
+@covers("fromiter", maker=True)
+def fromiter(iter: Any, dtype: Any, count: int = -1, *, like: Any = None) -> Tensor:
+    dtype, count = covered_dtype(dtype), operator.index(count)  # before `iter` is used up
+    items = list(itertools.islice(iter, count if count >= 0 else None))
+    if len(items) < count:
+        raise ShapeError(f"count is {count}, but the iterator gave only {len(items)} items")
+    result = array(items, dtype)
+    if result.ndim != 1:
+        raise ShapeError(f"expected single values, but got items of shape {result.shape[1:]}")
+    return result
 
 
 @covers("ascontiguousarray")

@@ -1,14 +1,14 @@
-"""The methods and attributes of `ndarray`, on `Tensor`."""
+"""What the methods and attributes of `ndarray` do on a tensor."""
 
 import builtins
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from minigraph.compat import elementwise, layouts, shapes
 from minigraph.compat.calls import call_numpy
 from minigraph.compat.operands import converted, covered_dtype
-from minigraph.compat.table import COVERED, covers
+from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
 from minigraph.core.errors import AttrError, DTypeError, ShapeError
@@ -18,21 +18,7 @@ from minigraph.core.writes import assign
 from minigraph.ops import casts
 from minigraph.ops.statistics import sorting
 
-# Each is `np.ndarray.<name>` where that is covered below, and otherwise `np.<name>`.
-METHODS = (
-    *("sum", "mean", "std", "var", "min", "max", "prod", "any", "all", "argmax", "argmin"),
-    *("cumsum", "cumprod", "clip", "round", "conjugate", "dot", "trace", "diagonal"),
-    *("ravel", "flatten", "reshape", "squeeze", "swapaxes", "repeat", "copy", "astype", "fill"),
-    *("take", "put", "nonzero", "compress", "choose"),
-    *("sort", "argsort", "partition", "argpartition", "searchsorted"),
-)
-
 _SORT_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
-_INSTEAD = {
-    "view": "use x[...] for a view, or x.astype(dtype) to convert the values",
-    "resize": "a tensor keeps its shape; use x.reshape or np.pad",
-    **dict.fromkeys(("strides", "flags", "base"), "a graph chooses its own memory layout"),
-}
 
 
 @covers("ndarray.reshape")
@@ -64,6 +50,15 @@ def _astype(
     result = converted(x, covered_dtype(dtype), casting)
     result = layouts.contiguous(result, layouts.order_letter(order, "K"))
     return casts.copy(x) if copy and result is x else result
+
+
+@covers("ndarray.view")
+def _view(x: Tensor, /, dtype: Any = None) -> Tensor:
+    if isinstance(dtype, type) and issubclass(dtype, np.ndarray):
+        raise NotCovered("an array class")
+    if covered_dtype(dtype, x.dtype) != x.dtype:
+        raise NotCovered("another dtype")
+    return x[...]
 
 
 @covers("ndarray.fill")
@@ -131,32 +126,23 @@ def _conjugate(x: Tensor, /) -> Tensor:
     return x.conj() if x.dtype.kind == "c" else x
 
 
-def _attach_method(name: str) -> None:
-    covered = f"ndarray.{name}" if f"ndarray.{name}" in COVERED else name
+def call_method(name: str, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
+    """`np.ndarray.<name>` where that is covered above, and otherwise `np.<name>`."""
 
     def on_data(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(np.asarray(x), name)(*args, **kwargs)
 
-    def method(x: Tensor, /, *args: Any, **kwargs: Any) -> Any:
-        return call_numpy(covered, on_data, (x, *args), kwargs)
-
-    method.__name__ = method.__qualname__ = name
-    method.__doc__ = f"As NumPy's `ndarray.{name}`."
-    setattr(Tensor, name, method)
+    covered = f"ndarray.{name}" if f"ndarray.{name}" in COVERED else name
+    return call_numpy(covered, on_data, (x, *args), kwargs)
 
 
-def _part(name: str) -> property:
-    read = getattr(elementwise, name)
-
-    def write(x: Tensor, value: Any) -> None:
-        if x._form != ARRAY or (name == "imag" and x.dtype.kind != "c"):
-            raise DTypeError(located(f"this tensor has no {name} part that could be written"))
-        read(x)[...] = value
-
-    return property(read, write, doc=f"The {name} part, as a view.")
+def write_part(name: str, x: Tensor, value: Any) -> None:
+    if x._form != ARRAY or (name == "imag" and x.dtype.kind != "c"):
+        raise DTypeError(located(f"this tensor has no {name} part that could be written"))
+    getattr(elementwise, name)(x)[...] = value
 
 
-def _round(x: Tensor, ndigits: int | None = None) -> Any:
+def rounded(x: Tensor, ndigits: int | None) -> Any:
     if ndigits is not None and x._form == PYTHON_NUMBER:
         # Python rounds the exact decimal expansion, which no op does.
         return builtins.round(x.item(), ndigits)
@@ -165,38 +151,3 @@ def _round(x: Tensor, ndigits: int | None = None) -> Any:
     if x._array is not None:
         return builtins.round(x.item())
     return with_form(casts.astype(x.round(), dt.int64), PYTHON_NUMBER)
-
-
-_only_item = Tensor.item
-
-
-def _item(x: Tensor, /, *index: Any) -> Any:
-    """One element as a Python number: the only one, or that at a flat or a full index."""
-    if not index:
-        return _only_item(x)
-    key = index[0] if len(index) == 1 else index
-    return _only_item(x[key] if isinstance(key, tuple) else x.flat[key])
-
-
-def _lacks(x: Tensor, name: str) -> NoReturn:
-    message = f"'Tensor' object has no attribute {name!r}"
-    if not name.startswith("_") and hasattr(np.ndarray, name):
-        instead = _INSTEAD.get(name, "it needs the data, which a traced tensor does not have")
-        message += f", though a NumPy array has: {instead}. x.numpy() gives an eager tensor's array"
-    raise AttributeError(message, name=name, obj=x)
-
-
-_ATTRIBUTES = {
-    "real": _part("real"),
-    "imag": _part("imag"),
-    "itemsize": property(lambda x: x.dtype.itemsize, doc="The bytes in one element."),
-    "nbytes": property(lambda x: x.size * x.dtype.itemsize, doc="The bytes in all elements."),
-    "item": _item,
-    "__round__": _round,
-    "__getattr__": _lacks,
-}
-
-for _name in METHODS:
-    _attach_method(_name)
-for _name, _attribute in _ATTRIBUTES.items():
-    setattr(Tensor, _name, _attribute)

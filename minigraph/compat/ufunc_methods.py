@@ -122,10 +122,10 @@ def _call_foreign(ufunc: np.ufunc, method: str, args: Any, kwargs: dict[str, Any
 
 def _has_own_ufuncs(operand: Any) -> bool:
     handler = getattr(type(operand), "__array_ufunc__", np.ndarray.__array_ufunc__)
-    return handler not in (np.ndarray.__array_ufunc__, _array_ufunc, None)
+    return handler not in (np.ndarray.__array_ufunc__, vars(Tensor)["__array_ufunc__"], None)
 
 
-def _array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+def array_ufunc(ufunc: np.ufunc, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
     outs = kwargs.pop("out", ())
     if any(map(_has_own_ufuncs, (*args, *outs))):
         return NotImplemented
@@ -137,6 +137,3 @@ def _array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *args: Any, **kwargs: 
         return _call_foreign(ufunc, method, args, kwargs)
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     return call_numpy(name, getattr(ufunc, method), args, kwargs)
-
-
-Tensor.__array_ufunc__ = _array_ufunc  # type: ignore[attr-defined]

@@ -12,6 +12,7 @@ from tests.compat.snippets import WAYS, check, check_refusal, each
     np.array(m), np.array(m, "int8"), np.array(s, ndmin=2), np.asanyarray(i, dtype=float)
     np.array([s, s]), np.array([s, 1.0]), np.array([[i[0], 2], np.ones(2, "f4")]), np.array((b, i))
     np.array([v[0], 1], dtype=np.int16), np.array([[b[0]], [True]]), np.array([z[0], 2])
+    np.fromiter(v, "f4", 2), np.fromiter(range(3), int), np.fromiter([], bool)
     np.copy(m.T), np.astype(m, np.int8), np.ascontiguousarray(s), np.asfortranarray(c)
     np.zeros((2, 3), int) + s, np.ones(2, order="F") + s, np.empty((0, 2), bool), np.zeros(())
     np.full((2, 4), m[0]), np.full(3, s), np.full((3, 4), m[0], int, "F"), np.full(2, 2.7, int)

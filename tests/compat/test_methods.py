@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import minigraph as mg
@@ -21,6 +22,7 @@ from tests.compat.snippets import check, check_refusal, each
     v.partition(2); y = v[2]; v.sort(); y
     v.sort(kind="mergesort"); m.fill(s); i.put([0, 1], values=7); v
     m.itemsize, c.nbytes
+    m.view()[0] = 9; m.T.view("f4")[1] = 8; m, np.arange(3.0).view("i8")
     m.flatten()[0] = 9; m.copy()[1] = 9; m.astype("f4")[2] = 9; m
     m.ravel()[0] = 9; m.astype("f4", copy=False)[2] = 9; m
     y = m.T.copy(); y.reshape(-1)[1] = 9; y
@@ -51,6 +53,12 @@ def test_sorting_methods_keep_descending():
     assert x.argsort(descending=True, stable=True).tolist() == [1, 0, 2]
     x.sort(descending=True)
     assert x.tolist() == [3, 2, 2]
+
+
+def test_a_view_of_the_bits_needs_the_data():
+    check("eager", "m.view('i4')[0] = 0; m, z.view('f4')")
+    with pytest.raises(mg.TraceError, match="another dtype"):
+        mg.trace(lambda x: x.view("i8"), np.ones(2))
 
 
 def test_a_python_float_rounds_as_in_python():

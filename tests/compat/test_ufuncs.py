@@ -81,13 +81,24 @@ def test_options_and_methods(way, snippet):
     np.divmod(v, 2, out=(v, e))
     np.multiply(v, 2, out=i, casting="unsafe")
     y = np.ones(6); y += v; np.add.at(y, i, v); np.sqrt(abs(v), out=(y,), where=b); y
+    y = np.ones(6); np.negative(np.arange(6), out=y, where=b); np.add(y[:3], 1, out=y[3:]); y
+    np.maximum(m.T, 0, out=m.T, where=b[:3]), np.add.reduce(m, out=v[:4], where=m > 1)
+    """,
+    [*WAYS, "native"],
+)
+def test_out_and_where_by_keyword(way, snippet):
+    check(way, snippet)
+
+
+@each(
+    """
     y = np.ones(6, ">f8"); y += v; y.astype("f8")
     np.equal(v, None), (np.ones(6, object) + v).astype(float)
     np.add(s, 1, out=v), np.add(v, 1, order="F")
     """,
     ["eager"],
 )
-def test_outputs_by_keyword_and_into_arrays(way, snippet):
+def test_what_only_eager_code_can_do(way, snippet):
     check(way, snippet)
 
 

@@ -1,5 +1,7 @@
 """What a traced function sees of NumPy, and of its globals, closures and objects."""
 
+import collections
+import copy
 import dataclasses
 import functools
 import random
@@ -286,3 +288,53 @@ def test_a_long_unrolled_loop_warns_once():
     assert [("mg.scan" in str(each.message), each.filename) for each in caught] == [
         (True, __file__)
     ]
+
+
+@dataclasses.dataclass
+class Ball:
+    centre: np.ndarray
+    radius: float = 1.0
+
+    def box(self):
+        return np.array([self.centre - self.radius, self.centre + self.radius])
+
+
+BALL = Ball(np.array([1.0, 2.0]))
+ORDERED = collections.OrderedDict(table=TABLE)
+DEFAULTING = collections.defaultdict(list, table=TABLE)
+QUEUE = collections.deque([TABLE], maxlen=2)
+
+
+def moved_copy(x):
+    ball = copy.deepcopy(BALL)
+    ball.centre += x[:2]
+    return ball.box() + BALL.box()
+
+
+def resized_copy(x):
+    ball = copy.copy(BALL)
+    ball.radius = x[0]
+    return ball.box() + BALL.box()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        moved_copy,
+        resized_copy,
+        lambda x: dataclasses.replace(BALL, radius=x[0]).box(),
+        lambda x: dataclasses.replace(Ball(x), radius=x[0]).box(),
+        lambda x: dataclasses.asdict(Ball(x * 2))["centre"],
+        lambda x: ORDERED["table"][x.argmax()] + DEFAULTING["table"][x.argmin()],
+        lambda x: np.fromiter((v * 2 for v in x), float),
+        lambda x: QUEUE[0][x.argmax()] * QUEUE.maxlen,
+        lambda x: np.mean(collections.deque([x, x * 2, x * 4], maxlen=2), axis=0),
+        lambda x: np.array([max(0, x[1]), min(x), max(1, 2, x[0]), max(abs(v) for v in x)]),
+        lambda x: np.array([max(x[0], np.nan), max(np.nan, x[0]), min(0.0, x[0] * -0.0)]),
+        lambda x: x[: max(1, 2)] * min([], default=3) * max([1, -2], key=abs),
+    ],
+)
+def test_the_standard_library_works_in_the_view(function):
+    compiled = mg.jit(function, backend="numpy")
+    for x in (np.array([0.5, -4.0, 3.0]), np.array([7.0, 2.0, -1.0])):
+        assert_identical(compiled(x), np.asarray(function(x)))

@@ -81,7 +81,7 @@ def test_a_0d_float_saturates_too(mode):
 
 def test_a_cast_does_not_drop_an_imaginary_part(mode):
     with pytest.raises(mg.DTypeError, match="imaginary"):
-        run_in(mode, lambda x: x.astype("float64"), np.array([1j]))
+        run_in(mode, lambda x: mg.astype(x, "float64"), np.array([1j]))
     with pytest.raises(mg.DTypeError, match="imaginary"):
         mg.asarray([1j], dtype=mg.int32)
 

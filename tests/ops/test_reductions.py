@@ -108,4 +108,4 @@ def test_the_methods_take_axis_and_dtype_by_position():
 )
 def test_bad_input(mode, options, error, cause):
     with pytest.raises(error, match=cause):
-        run_in(mode, lambda x: x.sum(**options), np.ones((2, 3), complex))
+        run_in(mode, lambda x: mg.sum(x, **options), np.ones((2, 3), complex))

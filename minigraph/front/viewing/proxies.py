@@ -17,6 +17,7 @@ _OWN_METHODS = {
     *("__new__", "__init__", "__del__", "__init_subclass__", "__class_getitem__"),
     *("__getattribute__", "__getattr__", "__setattr__", "__delattr__"),
 }
+_DATACLASS_MARKS = ("__dataclass_fields__", "__dataclass_params__")
 
 
 class Proxy:
@@ -120,6 +121,7 @@ def _proxy_type(kind: type, viewer: Viewer) -> type[Proxy]:
             if name.startswith("__") and name not in _OWN_METHODS
             if isinstance(member, types.FunctionType)
         }
+        special |= {name: members[name] for name in _DATACLASS_MARKS if name in members}
         # So that `type(self)(...)` makes a real instance.
         special["__new__"] = lambda _, *args, **kwargs: viewer.view(kind)(*args, **kwargs)
         special["__init__"] = lambda *args, **kwargs: None

@@ -3,16 +3,16 @@
 import random
 import sys
 import types
+from collections import deque
 from typing import Any
 
 import numpy as np
 
-from minigraph.compat.calls import call_numpy, call_on_data, mapped, numpy_name, tensors_in
-from minigraph.compat.table import MAKERS
 from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.errors import DTypeError, TraceError
 from minigraph.core.source import located
+from minigraph.front.numpy_hooks import compat
 
 _INDEXERS = {id(getattr(np, name)): name for name in ("r_", "c_", "mgrid", "ogrid")}
 _NO_DRAWS = ("seed", "spawn", "get_state", "set_state", "getstate", "setstate")
@@ -54,17 +54,19 @@ class _Function(StandIn):
         return self._call(self._real.__getitem__, (key,), {})
 
     def _call(self, real: Any, args: Any, kwargs: Any) -> Any:
-        args, kwargs = mapped(real_of, (args, kwargs))
+        calls = compat().calls
+        args, kwargs = calls.mapped(real_of, (args, kwargs))
         if context.builder.get() is None and context.differentiating.get() is None:
             return real(*args, **kwargs)
-        if any(True for _ in tensors_in((args, kwargs))):
-            return call_numpy(self._name, real, args, kwargs)
-        if self._name in MAKERS:
+        args = tuple(list(each) if type(each) is deque else each for each in args)
+        if any(True for _ in calls.tensors_in((args, kwargs))):
+            return calls.call_numpy(self._name, real, args, kwargs)
+        if self._name in compat().table.MAKERS:
             try:
-                return call_numpy(self._name, real, args, kwargs)
+                return calls.call_numpy(self._name, real, args, kwargs)
             except DTypeError:
                 pass  # NumPy has more dtypes than we do, and says so itself if this is none
-        result = call_on_data(f"np.{self._name}", real, args, kwargs)
+        result = calls.call_on_data(f"np.{self._name}", real, args, kwargs)
         return stand_in_for(result) if _is_generator(result) else result
 
 
@@ -126,7 +128,7 @@ def stand_in_for(value: Any) -> Any:
         return value if value.__name__ in _NO_DRAWS else _Draw(value)
     if owner is not None and isinstance(owner, np.ufunc):
         return _Function(value, f"{owner.__name__}.{value.__name__}")
-    if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+    if isinstance(value, np.ufunc) and compat().ufunc_ops.is_numpys(value):
         return _Function(value, value.__name__)
     routine = hasattr(value, "__name__") and _from_numpy(getattr(value, "__module__", None))
-    return _Function(value, numpy_name(value)) if routine else value
+    return _Function(value, compat().calls.numpy_name(value)) if routine else value

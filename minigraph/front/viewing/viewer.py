@@ -1,6 +1,7 @@
 """`Viewer`: one trace's view of the user's program."""
 
 import abc
+import copy
 import dataclasses
 import functools
 import operator
@@ -8,23 +9,25 @@ import os
 import sys
 import types
 import typing
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from minigraph.compat.calls import mapped
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array
 from minigraph.core.builder import Binding
 from minigraph.core.errors import Error, TraceError
 from minigraph.core.tensor import ARRAY, Tensor, constant_data, eager
+from minigraph.front.numpy_hooks import compat
 from minigraph.front.viewing.namespaces import Globals
 from minigraph.front.viewing.proxies import Proxy, proxied, proxy_for
 from minigraph.front.viewing.stand_ins import real_of, stand_in_for
 
 _ATOMS = {int, float, complex, bool, str, bytes, type(None)}
 _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
+_CONTAINERS = (list, tuple, dict, OrderedDict, defaultdict, deque)
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _GONE = object()
 
@@ -40,9 +43,8 @@ class Viewer:
     def __init__(self, function: Any) -> None:
         self.proxy_types: dict[type, type[Proxy]] = {}
         self._package = str(getattr(function, "__module__", "")).partition(".")[0]
-        self._views: dict[
-            int, tuple[Any, Any]
-        ] = {}  # by the original's id; the pair keeps it alive
+        # By the original's id. The pair keeps the original alive.
+        self._views: dict[int, tuple[Any, Any]] = {}
         self._originals: dict[int, Any] = {}  # by the view's id
         self._globals: dict[int, Globals] = {}
         self._bindings: dict[tuple[int, str], Binding] = {}
@@ -91,9 +93,9 @@ class Viewer:
                 return data.copy() if item._form == ARRAY else data[()]
             return proxied(real_of(item))
 
-        return (
-            self._originals.get(id(value)) if id(value) in self._originals else mapped(plain, value)
-        )
+        if id(value) in self._originals:
+            return self._originals[id(value)]
+        return compat().calls.mapped(plain, value)
 
     def read_global(self, namespace: dict[str, Any], name: str) -> Any:
         value = namespace[name]
@@ -124,10 +126,10 @@ class Viewer:
             return stand_in
         if type(value) in (np.ndarray, np.memmap):
             return _captured(value)
-        if type(value) in (list, tuple, dict) or (
-            isinstance(value, tuple) and hasattr(value, "_fields")
-        ):
+        if type(value) in _CONTAINERS or (isinstance(value, tuple) and hasattr(value, "_fields")):
             return self._view_container(value)
+        if value is copy.copy or value is copy.deepcopy or value is dataclasses.replace:
+            return functools.partial(self._copy_object, value)
         if isinstance(value, types.FunctionType):
             return self._view_function(value) if self._is_users(value.__globals__) else value
         if isinstance(value, types.MethodType):
@@ -141,9 +143,19 @@ class Viewer:
         if isinstance(value, functools._lru_cache_wrapper):
             # It keeps its results, so it must make real arrays; they count as captured.
             return lambda *a, **k: self.view(value(*self.unview(a), **self.unview(k)))
-        if self._gets_proxy(value):
+        if value is copy or value is dataclasses or self._gets_proxy(value):
             return proxy_for(value, self, outlives_trace=not made_here)
         return value
+
+    def _copy_object(self, copier: Any, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A copy of one of the user's objects is the trace's own, and is in the view too."""
+        if (real := proxied(original)) is original:
+            return copier(original, *args, **kwargs)
+        made = copier(real, *args, **kwargs)
+        if copier is copy.deepcopy:  # so its arrays are its own, and may be written
+            for name, held in getattr(made, "__dict__", {}).items():
+                vars(made)[name] = compat().calls.mapped(compat().calls.adopt, held)
+        return self.view(made, made_here=True)
 
     def _is_users(self, namespace: dict[str, Any]) -> bool:
         """Whether code is the user's: not installed, or in the traced function's own package."""
@@ -177,17 +189,19 @@ class Viewer:
             return container
         if isinstance(container, tuple):
             return tuple.__new__(type(container), viewed)
-        copy: Any = dict(zip(container, viewed, strict=True)) if is_dict else list(viewed)
+        twin = container.copy()
+        twin.clear()
+        twin.update(zip(container, viewed, strict=True)) if is_dict else twin.extend(viewed)
 
         def write_back() -> None:
-            now = list(copy.values() if is_dict else copy)
+            now = list(twin.values() if is_dict else twin)
             if len(now) != len(viewed) or not all(map(operator.is_, now, viewed)):
-                changed = self.unview(copy.copy())
+                changed = self.unview(dict(twin) if is_dict else list(twin))
                 container.clear()
                 (container.update if is_dict else container.extend)(changed)
 
         self._write_backs.append(write_back)
-        return copy
+        return twin
 
     def _view_function(self, function: types.FunctionType) -> Any:
         namespace = function.__globals__
@@ -199,15 +213,17 @@ class Viewer:
         unfilled: list[tuple[types.CellType, types.CellType]] = []
         names, cells = function.__code__.co_freevars, function.__closure__ or ()
         closure = tuple(self._view_cell(n, c, unfilled) for n, c in zip(names, cells, strict=True))
-        copy = types.FunctionType(function.__code__, self._globals[id(namespace)], closure=closure)
-        functools.update_wrapper(copy, function)
-        self._remember(function, copy)  # before its closure, which may hold the function itself
-        copy.__defaults__ = self.view(function.__defaults__)
-        copy.__kwdefaults__ = self.view(function.__kwdefaults__)
+        remade = types.FunctionType(
+            function.__code__, self._globals[id(namespace)], closure=closure
+        )
+        functools.update_wrapper(remade, function)
+        self._remember(function, remade)  # before its closure, which may hold the function itself
+        remade.__defaults__ = self.view(function.__defaults__)
+        remade.__kwdefaults__ = self.view(function.__kwdefaults__)
         for cell, twin in unfilled:
             twin.cell_contents = viewed = self.view(cell.cell_contents)
             self._write_backs.append(functools.partial(self._write_cell_back, cell, twin, viewed))
-        return copy
+        return remade
 
     def _view_cell(self, name: str, cell: types.CellType, unfilled: list[Any]) -> types.CellType:
         if id(cell) not in self._views:

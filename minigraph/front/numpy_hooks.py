@@ -1,0 +1,91 @@
+"""Where NumPy code reaches a tensor: NumPy's protocols, and the methods of `ndarray`.
+
+`minigraph.compat` does the work. It is slow to import, so each hook loads it when called.
+"""
+
+import functools
+import importlib
+from typing import Any, NoReturn
+
+import numpy as np
+
+from minigraph.core.tensor import Tensor
+
+METHODS = (
+    *("sum", "mean", "std", "var", "min", "max", "prod", "any", "all", "argmax", "argmin"),
+    *("cumsum", "cumprod", "clip", "round", "conjugate", "dot", "trace", "diagonal"),
+    *("ravel", "flatten", "reshape", "squeeze", "swapaxes", "repeat", "copy", "astype", "fill"),
+    *("take", "put", "nonzero", "compress", "choose", "view"),
+    *("sort", "argsort", "partition", "argpartition", "searchsorted"),
+)
+
+_INSTEAD = {
+    "resize": "a tensor keeps its shape; use x.reshape or np.pad",
+    **dict.fromkeys(("strides", "flags", "base"), "a graph chooses its own memory layout"),
+}
+
+_only_item = Tensor.item
+
+
+@functools.cache
+def compat() -> Any:
+    """The package, whole: a thread that imported one of its modules could find it half loaded."""
+    return importlib.import_module("minigraph.compat")
+
+
+def _method(name: str) -> Any:
+    def method(x: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        return compat().methods.call_method(name, x, args, kwargs)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"As NumPy's `ndarray.{name}`."
+    return method
+
+
+def _part(name: str) -> property:
+    return property(
+        lambda x: getattr(compat().elementwise, name)(x),
+        lambda x, value: compat().methods.write_part(name, x, value),
+        doc=f"The {name} part, as a view.",
+    )
+
+
+def _item(x: Tensor, /, *index: Any) -> Any:
+    """One element as a Python number: the only one, or that at a flat or a full index."""
+    if not index:
+        return _only_item(x)
+    key = index[0] if len(index) == 1 else index
+    return _only_item(x[key] if isinstance(key, tuple) else x.flat[key])
+
+
+def _lacks(x: Tensor, name: str) -> NoReturn:
+    message = f"'Tensor' object has no attribute {name!r}"
+    if not name.startswith("_") and hasattr(np.ndarray, name):
+        instead = _INSTEAD.get(name, "it needs the data, which a traced tensor does not have")
+        message += f", though a NumPy array has: {instead}. x.numpy() gives an eager tensor's array"
+    raise AttributeError(message, name=name, obj=x)
+
+
+def _array_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    return compat().calls.array_function(function, types, args, kwargs)
+
+
+def _array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+    return compat().ufunc_methods.array_ufunc(ufunc, method, args, kwargs)
+
+
+def attach() -> None:
+    """Call this once the ops are loaded: a method of NumPy's replaces an op's of the same name."""
+    members = {name: _method(name) for name in METHODS} | {
+        "real": _part("real"),
+        "imag": _part("imag"),
+        "itemsize": property(lambda x: x.dtype.itemsize, doc="The bytes in one element."),
+        "nbytes": property(lambda x: x.size * x.dtype.itemsize, doc="The bytes in all elements."),
+        "item": _item,
+        "__round__": lambda x, ndigits=None: compat().methods.rounded(x, ndigits),
+        "__getattr__": _lacks,
+        "__array_function__": _array_function,
+        "__array_ufunc__": _array_ufunc,
+    }
+    for name, member in members.items():
+        setattr(Tensor, name, member)
