@@ -56,10 +56,12 @@ def public_functions(module: object, prefix: str = "") -> list[str]:
     rows, inner = [], []
     for name in sorted(set(module.__all__) - {"bfloat16"}):
         member = getattr(module, name)
-        if inspect.isfunction(member):
+        if inspect.isfunction(member) or (
+            prefix and inspect.isclass(member) and "__init__" in vars(member)
+        ):
             rows.append(function_row(prefix + name, member))
         elif inspect.ismodule(member):
-            inner += public_functions(member, f"{name}.")
+            inner += public_functions(member, f"{prefix}{name}.")
     return rows + inner
 
 

@@ -118,6 +118,8 @@ _HOMES = {
     "trace": "front.tracing",
 }
 
+_TRAINING = ("nn", "optim")
+
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
@@ -138,6 +140,8 @@ def __getattr__(name: str) -> _typing.Any:
     if name in _HOMES:
         globals()[name] = getattr(_importlib.import_module(f"minigraph.{_HOMES[name]}"), name)
         return globals()[name]
+    if name in _TRAINING:
+        return _importlib.import_module(f"minigraph.{name}")
     if name == "bfloat16":  # ml_dtypes is slow to import
         return _dtype(name)
     raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
@@ -145,7 +149,7 @@ def __getattr__(name: str) -> _typing.Any:
 
 _INNER = ("compat", "core", "executor", "front", "look", "ops")
 __all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER]
-__all__ += [*_HOMES, "bfloat16"]
+__all__ += [*_HOMES, *_TRAINING, "bfloat16"]
 
 
 def __dir__() -> list[str]:

@@ -14,6 +14,7 @@ from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import DTypeError, Error, GradientError, ShapeError, TraceError
 from minigraph.core.explain import explain_call, name_caller
+from minigraph.core.functions import as_one_call
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
@@ -62,7 +63,7 @@ def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str,
     use = ""
     if function := COVERED.get(name):
         try:
-            return _call_covered(function, args, kwargs)
+            return as_one_call(_call_covered, function, args, kwargs)
         except NotCovered as gap:
             use = f" with {gap}"
         except Error as error:

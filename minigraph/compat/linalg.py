@@ -79,7 +79,7 @@ def matrix_power(a: Any, n: int) -> Tensor:
 def _for_eig(a: Any) -> Tensor:
     """NumPy's results are real if every eigenvalue is. A graph cannot know, and gives complex."""
     a = _for_lapack(a)
-    if a.dtype.kind != "c" and constant_data(a) is not None:
+    if a.dtype.kind != "c" and constant_data(a) is not None and not a.requires_grad:
         raise NotCovered("a dtype that depends on the values")
     return a
 
@@ -142,6 +142,8 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
         rtol = inverses.default_rtol(a, floating(a.dtype))
     elif rtol is ...:
         rtol = 1e-15 if rcond is None else rcond
+    if not hermitian:
+        return apply(lapack.PINV, a, rtol)
     return inverses.pseudo_inverse(svd(a, False, True, hermitian), rtol)
 
 

@@ -25,7 +25,7 @@ from minigraph.ops.maths.complex_parts import imag, real
 from minigraph.ops.numpy_only.checks import checked
 from minigraph.ops.reshaping import expand_dims
 from minigraph.ops.statistics import reducing
-from minigraph.ops.statistics.spread import float_dtype
+from minigraph.ops.statistics.spread import float_dtype, root_of_variance
 from minigraph.ops.views import broadcast_to, permute_dims
 
 Function = Callable[..., Any]
@@ -172,12 +172,15 @@ def spread(root: bool, *, skips_nan: bool = False) -> Function:
         where = without_nan(x, where) if skips else where
         x = converted(x, dt.widened(dt.common(x.dtype, dtype)))
         centre = COVERED["mean"](x, axis, keepdims=True, where=where) if mean is None else mean
-        total = sum(_squared_size(x - centre), axis, keepdims=keepdims, where=where)
+        deviation = filled(x - centre, mask_of(x, where), 0)
+        total = sum(_squared_size(deviation), axis, keepdims=keepdims)
         freedom = count_of(x, axis, keepdims, where) - (ddof if correction is None else correction)
-        variance = converted(total / arithmetic.maximum(freedom, 0), total.dtype)
+        variance = converted(
+            total / filled(as_tensor(freedom), as_tensor(freedom > 0), int(skips)), total.dtype
+        )
         if skips:
             variance = filled(variance, freedom > 0, float("nan"))
-        return delivered(converted(arithmetic.sqrt(variance) if root else variance, dtype), out)
+        return delivered(converted(root_of_variance(variance) if root else variance, dtype), out)
 
     return function
 

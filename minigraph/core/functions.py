@@ -8,8 +8,8 @@ from typing import Any, TypeVar, cast
 from minigraph.core import context, nans
 from minigraph.core.errors import CallError, Error
 from minigraph.core.explain import explain, explain_call, name_caller
-from minigraph.core.source import user_location
 from minigraph.core.published import FUNCTIONS as FUNCTIONS
+from minigraph.core.source import user_location
 
 F = TypeVar("F", bound=Callable[..., Any])
 

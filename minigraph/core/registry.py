@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -113,6 +112,8 @@ def register(op: Op) -> Op:
 def get_op(name: str) -> Op:
     """The record of a registered op."""
     if not isinstance(name, str) or name not in _OPS:
+        import difflib
+
         close = difflib.get_close_matches(str(name), _OPS, n=1)
         hint = f"did you mean {close[0]!r}?" if close else "mg.list_ops() names them all"
         raise UnknownOpError(f"no op is named {name!r}; {hint}")

@@ -5,7 +5,6 @@ A size that is known is a plain `int`; a `Size` always holds a symbol. Symbols a
 
 from __future__ import annotations
 
-import hashlib
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -41,6 +40,8 @@ class Atom:
         else:
             self.key, self.symbols = f"{kind}({','.join(map(key_of, args))})", symbols_in(args)
             if len(self.key) > _LONGEST_KEY:
+                import hashlib
+
                 digest = hashlib.sha256(self.key.encode()).hexdigest()
                 self.key = f"~{digest}"
 

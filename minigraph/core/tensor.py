@@ -91,8 +91,18 @@ class Tensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(released(self, "NumPy").view(), dtype, copy=copy)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return released(self, "DLPack").__dlpack__(**options)
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: Any = None,
+    ) -> Any:
+        return released(self, "DLPack").__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (1, 0)  # DLPack's code for the CPU, and its first device

@@ -96,7 +96,7 @@ def _write(selection: Selection, value: Tensor, mode: str) -> None:
     indices, attrs = selection.indices()
     operands, attrs = [selection.view, value, *indices], attrs | {"mode": mode}
     taped = context.gradients.get() and any(map(tape.is_tracked, operands))
-    if taped or context.builder.get() is not None:
+    if taped or context.debugs_nans.get() or context.builder.get() is not None:
         assign(selection.view, apply(SCATTER, *operands, **attrs))
         return
     # In place, so that the write costs the selection and not the array.

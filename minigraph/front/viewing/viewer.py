@@ -174,6 +174,8 @@ class Viewer:
         kind = value if isinstance(value, type) else type(value)
         if type(value) is types.SimpleNamespace or type(value).__module__ == "argparse":
             return True
+        if kind is not value and getattr(kind, "_holds_users_code", False):
+            return True
         bases = [base for base in kind.__mro__ if base not in _PLAIN_BASES]
         homes = (
             getattr(sys.modules.get(b.__module__), "__dict__", {"__name__": b.__module__})
