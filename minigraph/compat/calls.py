@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import DTypeError, Error, GradientError, ShapeError, TraceError
 from minigraph.core.explain import explain_call, name_caller
+from minigraph.core.functions import as_one_call
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
@@ -62,7 +63,7 @@ def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str,
     use = ""
     if function := COVERED.get(name):
         try:
-            return _call_covered(function, args, kwargs)
+            return as_one_call(_call_covered, function, args, kwargs)
         except NotCovered as gap:
             use = f" with {gap}"
         except Error as error:
@@ -135,10 +136,10 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
 
     originals = {id(array): tensor for tensor, array in given}
     operands = [array for _, array in given]
-    return mapped(lambda x: originals[id(x)] if id(x) in originals else _adopt(x, operands), result)
+    return mapped(lambda x: originals[id(x)] if id(x) in originals else adopt(x, operands), result)
 
 
-def _adopt(result: Any, operands: list[dt.Array]) -> Any:
+def adopt(result: Any, operands: Sequence[dt.Array] = ()) -> Any:
     """An array that NumPy made, as a tensor. Anything else stays as it is."""
     if type(result) is not np.ndarray or not result.dtype.isnative:
         return result
@@ -154,11 +155,8 @@ def _adopt(result: Any, operands: list[dt.Array]) -> Any:
     return traced(Cell(builder, value, ordered=result.flags.c_contiguous, read_only=read_only))
 
 
-def _array_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+def array_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if not all(issubclass(each, Tensor | np.ndarray) for each in types):
         return NotImplemented
     real = getattr(function, "__wrapped__", function)  # which does not dispatch to us again
     return call_numpy(numpy_name(function), real, args, kwargs)
-
-
-Tensor.__array_function__ = _array_function  # type: ignore[attr-defined]
