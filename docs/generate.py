@@ -39,7 +39,12 @@ def op_row(op: Op) -> str:
         f"`{op.name}({', '.join([*op.operands, *attrs])})`",
         op.doc,
         "; ".join(dtypes) if op.operands else "",
-        op.kind + (", fuses" if op.formula or op.index_map or op.reducer or op.placements or op.lower else ""),
+        op.kind
+        + (
+            ", fuses"
+            if op.formula or op.index_map or op.reducer or op.placements or op.lower
+            else ""
+        ),
         {0: "exact", None: ""}.get(op.ulps, f"{op.ulps} ULP"),
     ]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

@@ -7,19 +7,16 @@ from collections.abc import Collection, Hashable, Sequence
 import numpy as np
 
 from minigraph.core import pool
-from minigraph.core.dtypes import Array, DType
+from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame
 from minigraph.core.ir import Value
 from minigraph.core.sizes import substitute, symbols_in
+from minigraph.executor.buffers import allocate as _allocate
 from minigraph.executor.launch import Call, Launch
 from minigraph.executor.loops.stages import Run
 from minigraph.executor.steps import Step
 
 _MOST_LAUNCHES = 64
-
-
-def _allocate(shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]) -> Array:
-    return np.ndarray(shape, dtype, strides=strides)
 
 
 def _scratch(size: int) -> Array | None:

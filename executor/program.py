@@ -15,6 +15,7 @@ from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
 from minigraph.core.state import LiveState
+from minigraph.executor.buffers import ALIGNMENT, SMALLEST_KEPT
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.native_step import NativeStep
@@ -148,5 +149,6 @@ def _own(array: Array, owner: str) -> Array:
     """An array that is the caller's alone, and keeps no larger buffer alive."""
     if owner == "view":
         whole = array.base if isinstance(array.base, np.ndarray) else array
-        owner = "new" if array.flags.writeable and array.nbytes == whole.nbytes else "shared"
+        fills = whole.nbytes - array.nbytes in (0, ALIGNMENT * (whole.nbytes >= SMALLEST_KEPT))
+        owner = "new" if array.flags.writeable and fills else "shared"
     return array if owner == "new" else np.array(array, order="C")

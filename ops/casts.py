@@ -67,7 +67,7 @@ NARROW = register(
         infer_shape=lambda x, dtype: (),
         infer_dtype=lambda x, dtype: dtype,
         kernel=lambda x, dtype: number_as_array(x.item(), dtype),
-        samples=[Sample(np.array(100), dtype="int8")],
+        samples=[Sample((), dtype="int8")],
     )
 )
 

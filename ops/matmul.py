@@ -18,6 +18,7 @@ from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype
+from minigraph.ops.views import PERMUTE_DIMS
 
 # Up to these, calling BLAS and ending a kernel take longer than the multiplications do.
 _LONGEST_INNER = 8
@@ -81,6 +82,20 @@ def row_products(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
     return left.mT * right if same(left.shape[-2], 1) else matmul(left.mT, right)
 
 
+def _is_transposed(x: Tensor) -> bool:
+    if x._place is None:
+        return x._array is not None and x._array.strides[-1] > x._array.strides[-2]
+    node = x._place.cell.builder.producer_of(x._place.value)
+    return node is not None and node.op is PERMUTE_DIMS and node.attrs["axes"][-1] != x.ndim - 1
+
+
+def _laid_out_as(operand: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The gradient for `w.T` is made transposed too, so that an update of `w` reads it in order."""
+    if _is_transposed(operand):
+        return row_products(y, x, operand.mT).mT
+    return row_products(x, y, operand)
+
+
 def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
     if a.ndim == b.ndim == 1:
         return lambda: g * conjugate(b), lambda: g * conjugate(a)
@@ -88,10 +103,10 @@ def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
     g, left = (g[..., None, :], a[None]) if a.ndim == 1 else (g, a)
 
     def of_b() -> Tensor:
-        result = row_products(conjugate(left), g, right)
+        result = _laid_out_as(right, conjugate(left), g)
         return result[:, 0] if b.ndim == 1 else result
 
-    return lambda: row_products(g.mT, conjugate(right).mT, left), of_b
+    return lambda: _laid_out_as(left, g.mT, conjugate(right).mT), of_b
 
 
 MATMUL = register(

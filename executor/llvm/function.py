@@ -44,6 +44,11 @@ class Function:
     def advance(self, pointer: str, count: str | int, stride: str | int) -> str:
         return self.offset(pointer, self.value(f"mul i64 {count}, {stride}"))
 
+    def prefetch(self, pointer: str) -> None:
+        """A hint, which is harmless at any address."""
+        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        self.do(f"call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)")
+
     def word(self, pointer: str, offset: str | int) -> str:
         return self.value(f"load i64, ptr {self.offset(pointer, offset)}, align 1")
 

@@ -21,6 +21,7 @@ from minigraph.executor.loops.layout import Motion
 
 _TUPLE_ITEMS = tuple.__basicsize__
 _ARRAY_DATA = object.__basicsize__  # `data` is the first field of NumPy's PyArrayObject
+_PREFETCH_BYTES = 1024  # a long formula keeps the processor from looking this far ahead itself
 
 State = list[str]
 
@@ -185,6 +186,8 @@ class _KernelWriter:
             state = gathering.start()
         if axis == structure.vector == structure.rank - 1:
             self._compute(streams, ("still",))
+        elif axis == structure.vector < structure.kept and not structure.finishes:
+            self._warm([*range(structure.kept, structure.rank), axis], accesses)
 
         (start, stop), step = self.box[axis], self.lanes if axis == structure.vector else 1
         types = self.gathering.types if self.gathering and state else []
@@ -195,6 +198,8 @@ class _KernelWriter:
             if axis == structure.vector:
                 self.left = self.function.value(f"sub i64 {stop}, {counter}")
             moved = [self._moved(access, counter, access.strides[axis]) for access in accesses]
+            if axis == structure.vector == structure.rank - 1:
+                self._prefetch(moved)
             carried[:] = self._loops(axis + 1, moved, list(carried))
         if not gathering:
             return carried
@@ -209,6 +214,22 @@ class _KernelWriter:
             with self.memory.staged([], streams[-1:], self.left) as (_, [target]):
                 self.memory.store(target, result)
         return []
+
+    def _prefetch(self, accesses: Sequence[_Access]) -> None:
+        for access in accesses[: -1 if self.gathering else None]:
+            if access.stream.motion == "forward":
+                self.function.prefetch(self.function.offset(access.stream.pointer, _PREFETCH_BYTES))
+
+    def _warm(self, order: Sequence[int], accesses: Sequence[_Access]) -> None:
+        """Touch a tile row by row: memory is several times slower if read column by column."""
+        if not order:
+            for access in accesses[: len(self.stream_of)]:
+                if access.stream.motion == "forward":
+                    self.function.value(f"load volatile i8, ptr {access.stream.pointer}")
+            return
+        axis, step = order[0], 1 if len(order) > 1 else self.lanes
+        with self.function.loop(*self.box[axis], step) as (counter, _):
+            self._warm(order[1:], [self._moved(a, counter, a.strides[axis]) for a in accesses])
 
     def _vector_step(self, streams: Sequence[Stream], state: State) -> State:
         structure, reads = self.structure, len(self.stream_of)

@@ -4,11 +4,13 @@ from collections.abc import Hashable
 
 from minigraph.core.attrs import exact_key
 from minigraph.core.ir import Block, Node, Value
+from minigraph.core.registry import get_op
 
 
 def merge_common_subexpressions(block: Block) -> Block:
     """Attributes and constants are compared by their bits, so 0.0 and -0.0 stay apart."""
     first: dict[Hashable, Node] = {}
+    kept: list[Node] = []
     constants: dict[Hashable, Value] = {}
     replacements: dict[Value, Value] = {}
     for original in block.nodes:
@@ -20,9 +22,28 @@ def merge_common_subexpressions(block: Block) -> Block:
         node = original.reading(replacements)
         # Results of data-dependent size each bind symbols of their own, so they are not merged.
         shapes = [value.spec for value in node.outputs] if node.binds else ()
-        attrs = exact_key(node.attrs) if node.attrs else ()
-        key = (node.op, node.inputs, attrs, node.conditions, *shapes)
+        # A reduction gives the same values whether it keeps its axes or not.
+        telling = {**node.attrs, "keepdims": None} if node.op.reducer else node.attrs
+        key = (
+            node.op,
+            node.inputs,
+            exact_key(telling) if telling else (),
+            node.conditions,
+            *shapes,
+        )
         earlier = first.setdefault(key, node)
-        if earlier is not node:
+        if earlier is node:
+            kept.append(node)
+        elif node.op.reducer and earlier.outputs[0].shape != node.outputs[0].shape:
+            kept.append(_with_axes_as(node, earlier.outputs[0]))
+        else:
             replacements.update(zip(node.outputs, earlier.outputs, strict=True))
-    return block.rewritten(first.values(), replacements)
+    return block.rewritten(kept, replacements)
+
+
+def _with_axes_as(node: Node, result: Value) -> Node:
+    """`node` as a view of `result`, which is the same reduction with the other `keepdims`."""
+    reduced, whole = node.attrs["axis"], slice(None)
+    axes = range(len(node.inputs[0].shape))
+    key = tuple((None if node.attrs["keepdims"] else 0) if a in reduced else whole for a in axes)
+    return node._replace(op=get_op("slice"), inputs=(result,), attrs={"key": key})

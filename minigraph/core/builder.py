@@ -179,6 +179,9 @@ class Builder:
             return None  # the node stays, for `debug_nans` to find
         return tuple(Value.holding(each.view()) for each in results)
 
+    def producer_of(self, value: Value) -> Node | None:
+        return self._producers.get(value)
+
     def _depends_on(self, value: Value) -> int:
         if value.constant is not None:
             return _CONSTANTS

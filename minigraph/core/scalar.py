@@ -204,3 +204,16 @@ def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
     for coefficient in coefficients[1:]:
         total = fma(total, x, coefficient)
     return total
+
+
+def paired_polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
+    """Horner's rule in x², on pairs of terms. Its chain of dependent steps is half as long."""
+    odd = len(coefficients) % 2
+    pairs = zip(coefficients[odd::2], coefficients[odd + 1 :: 2], strict=True)
+    total, *rest = [
+        *(literal(c, x.dtype) for c in coefficients[:odd]),
+        *(fma(x, a, b) for a, b in pairs),
+    ]
+    for pair in rest:
+        total = fma(total, x * x, pair)
+    return total

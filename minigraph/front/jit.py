@@ -35,11 +35,14 @@ from minigraph.front.viewing.viewer import Transparent, Viewer
 
 MOST_TRACES = 128  # for each function
 RETRACES_BEFORE_WARNING = 16
+_MOST_VARIANTS = 3
 
 
 class _Trace:
     def __init__(self, recording: Recording, executor: Executor) -> None:
         self.recording, self._executor = recording, executor
+        # Earlier traces of the same call, for other values of flags such as a module's `training`.
+        self.variants: list[_Trace] = []
         peeked = recording.graph._builder.peeked
         # Scalars whose value Python looked at. The trace holds for those values only.
         self.pinned = tuple(i for i, value in recording.inputs.items() if value in peeked)
@@ -180,11 +183,17 @@ class Jitted(Transparent):
     def _trace_for(self, call: Call) -> _Trace:
         key = call.key()
         rebound: list[str] = []
+        variants: list[_Trace] = []
         for pinned in self._pins.get(key, ()):
-            if trace := self._traces.get((key, pinned, call.values_of(pinned))):
-                rebound += [each.name for each in trace.recording.bindings if not each.holds()]
-                if not rebound:
-                    return trace
+            if latest := self._traces.get((key, pinned, call.values_of(pinned))):
+                for trace in (latest, *latest.variants):
+                    if all(each.holds() for each in trace.recording.bindings):
+                        return trace
+                stale = [each for each in latest.recording.bindings if not each.holds()]
+                if all(type(each.value) is bool for each in stale):
+                    variants = [latest, *latest.variants][:_MOST_VARIANTS]
+                else:
+                    rebound += [each.name for each in stale]
         stands = {
             position: Stand(
                 spec_of(array.shape, array.dtype),
@@ -198,6 +207,9 @@ class Jitted(Transparent):
             record(self._function, call.arguments, stands, write_back=True), self._executor
         )
         with self._lock:
+            trace.variants = variants
+            for variant in variants:
+                variant.variants = []
             if rebound or len(self._traces) >= MOST_TRACES:
                 self._repeats.clear()
             if rebound:

@@ -58,12 +58,18 @@ def _item(x: Tensor, /, *index: Any) -> Any:
     return _only_item(x[key] if isinstance(key, tuple) else x.flat[key])
 
 
-def _lacks(x: Tensor, name: str) -> NoReturn:
-    message = f"'Tensor' object has no attribute {name!r}"
-    if not name.startswith("_") and hasattr(np.ndarray, name):
-        instead = _INSTEAD.get(name, "it needs the data, which a traced tensor does not have")
-        message += f", though a NumPy array has: {instead}. x.numpy() gives an eager tensor's array"
-    raise AttributeError(message, name=name, obj=x)
+class _Lacking:
+    """An attribute of `ndarray` that says why a tensor has none. `__getattr__` would slow all."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, x: Tensor | None, owner: type) -> NoReturn:
+        instead = _INSTEAD.get(self.name, "it needs the data, which a traced tensor does not have")
+        raise AttributeError(
+            f"'Tensor' object has no attribute {self.name!r}, though a NumPy array has: {instead}. "
+            "x.numpy() gives an eager tensor's array"
+        )
 
 
 def _array_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -83,9 +89,11 @@ def attach() -> None:
         "nbytes": property(lambda x: x.size * x.dtype.itemsize, doc="The bytes in all elements."),
         "item": _item,
         "__round__": lambda x, ndigits=None: compat().methods.rounded(x, ndigits),
-        "__getattr__": _lacks,
         "__array_function__": _array_function,
         "__array_ufunc__": _array_ufunc,
     }
     for name, member in members.items():
         setattr(Tensor, name, member)
+    for name in dir(np.ndarray):
+        if not name.startswith("_") and not hasattr(Tensor, name):
+            setattr(Tensor, name, _Lacking(name))

@@ -78,6 +78,11 @@ def logarithm(
     whole = x + 1 if plus_one else x
 
     def from_parts(k: Expr, f: Expr) -> Expr:
+        if not plus_one and base is None and dtype == dt.float32:
+            # The commonest case, in the fewest steps. A float32 holds ln 2 to 28 bits by luck.
+            f = f.to(dtype)
+            series = fma(f * f, sc.paired_polynomial(f, _LOG_FLOAT32), f)
+            return fma(k.to(dtype), float(LN2), series)
         if not plus_one:
             return _in_base(k.to(dtype), f := f.to(dtype), _tail(f), base)
         # Unless the sum was halved or doubled, f is x itself. Else add back what rounding lost.

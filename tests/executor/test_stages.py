@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from minigraph.executor import buffers
 from tests.executor.fences import fenced_copy
 from tests.support import assert_identical
 
@@ -39,6 +40,7 @@ def normal(*shape):
 )
 def test_one_step_and_no_large_temporary(program, shapes, monkeypatch):
     monkeypatch.undo()  # fenced memory is not traced
+    monkeypatch.setattr(buffers, "MOST_BYTES", 0)  # nor is a block that was kept
     arrays, function = [normal(*shape) for shape in shapes], mg.jit(lambda *xs: program(mg, *xs))
     expected = program(np, *(x.astype(float) for x in arrays))
     np.testing.assert_allclose(function(*arrays), expected, rtol=1e-5, atol=1e-6)

@@ -154,3 +154,11 @@ def test_refusals():
         mg.jit(lambda x: collections.deque([x]))(np.ones(1))
     with pytest.raises(mg.AttrError, match="backend"):
         mg.jit(backend="gpu")
+
+
+def test_a_flag_that_goes_back_and_forth_traces_once_for_each_value():
+    negated = False
+    function, counter = counted(lambda x: -x if negated else x + 0)
+    for negated in [False, True] * 20:
+        assert function(np.ones(1)) == (-1 if negated else 1)
+    assert counter["traces"] == 2

@@ -130,5 +130,7 @@ def stand_in_for(value: Any) -> Any:
         return _Function(value, f"{owner.__name__}.{value.__name__}")
     if isinstance(value, np.ufunc) and compat().ufunc_ops.is_numpys(value):
         return _Function(value, value.__name__)
-    routine = hasattr(value, "__name__") and _from_numpy(getattr(value, "__module__", None))
+    # A wrapper may have copied the name and the module of one of NumPy's functions.
+    home, title = getattr(value, "__module__", None), getattr(value, "__name__", "")
+    routine = _from_numpy(home) and getattr(sys.modules.get(str(home)), str(title), None) is value
     return _Function(value, compat().calls.numpy_name(value)) if routine else value
