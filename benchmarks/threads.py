@@ -12,21 +12,21 @@ from minigraph.core import kernels, pool
 SIZES = [round(2 ** (power / 2)) for power in range(24, 43)]
 
 
-def seconds(call, threads: int) -> float:
-    with mock.patch.object(pool, "threads_for", lambda _: threads):
-        call()
-        return float(np.median(timeit.repeat(call, number=1, repeat=41)))
+def speed_up(call) -> float:
+    """Of two threads over one. They take turns, so that both meet the same noise."""
+    times: dict[int, list[float]] = {1: [], 2: []}
+    for threads in [1, 2] * 41:
+        with mock.patch.object(pool, "threads_for", lambda _, threads=threads: threads):
+            times[threads].append(timeit.timeit(call, number=1))
+    return float(np.median(times[1]) / np.median(times[2]))
 
 
 def break_even(function, dtype: str) -> int | None:
-    """The least size from which two threads stay faster than one."""
-    found = None
-    for size in reversed(SIZES):
-        call = functools.partial(function, mg.astype(mg.linspace(1, 100, size), dtype))
-        if seconds(call, 2) >= seconds(call, 1):
-            break
-        found = size
-    return found
+    """The least size at which two threads gain a tenth."""
+    for size in SIZES:
+        if speed_up(functools.partial(function, mg.astype(mg.linspace(1, 100, size), dtype))) > 1.1:
+            return size
+    return None
 
 
 def main() -> None:
@@ -36,7 +36,6 @@ def main() -> None:
         each = kernels.nanoseconds(op, getattr(mg, dtype), 1)
         splits = round(2 * pool.NANOSECONDS_PER_THREAD / each)
         print(f"{dtype:<12}{break_even(mg.log, dtype)!s:>12}{splits:>14}")
-    print(f"native sinc, float32: pays from {break_even(mg.jit(mg.sinc), 'float32')}")
 
 
 if __name__ == "__main__":

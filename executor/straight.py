@@ -1,5 +1,6 @@
 """A program bound to inputs of fixed shapes and strides, with its bookkeeping done ahead."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 
@@ -8,6 +9,7 @@ import numpy as np
 from minigraph.core import context, pool
 from minigraph.core.dtypes import Array
 from minigraph.core.ir import Value
+from minigraph.executor.buffers import SMALLEST_KEPT
 from minigraph.executor.launch import Launch
 from minigraph.executor.native_step import NativeStep
 from minigraph.executor.program import Program
@@ -37,8 +39,11 @@ def _makes_just(step: NativeStep, fetched: Sequence[Value]) -> bool:
 
 
 def _is_brief(launch: Launch) -> bool:
-    """Whether it is nothing but kernel calls, each too short for threads."""
-    return not launch.repacked and all(
+    """Whether it is nothing but kernel calls, each too short for threads, on small arrays."""
+    sizes = [math.prod(each.shape) * each.dtype.itemsize for each in launch.outputs]
+    if launch.repacked or max(launch.scratch_bytes, *sizes) >= SMALLEST_KEPT:
+        return False
+    return all(
         not call.then and call.nanoseconds < pool.NANOSECONDS_PER_THREAD for call in launch.calls
     )
 

@@ -9,7 +9,8 @@ import typing as _typing
 if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
-from minigraph import fft, linalg, random
+from minigraph import random
+from minigraph.core import registry as _registry
 from minigraph.core.dtypes import named as _dtype
 from minigraph.core.errors import (
     AttrError,
@@ -27,7 +28,6 @@ from minigraph.core.tensor import Tensor
 from minigraph.front import numpy_hooks as _numpy_hooks
 from minigraph.front.parameter import Parameter
 from minigraph.ops import operators as _operators
-from minigraph.ops.algebra import *
 from minigraph.ops.arithmetic import (
     abs,
     add,
@@ -84,11 +84,6 @@ from minigraph.ops.logic import (
 )
 from minigraph.ops.maths import *
 from minigraph.ops.matmul import matmul
-from minigraph.ops.numpy_only import binning as _binning
-from minigraph.ops.numpy_only import checks as _checks
-from minigraph.ops.numpy_only import elementwise as _elementwise
-from minigraph.ops.numpy_only import filtering as _filtering
-from minigraph.ops.numpy_only import ordering as _ordering
 from minigraph.ops.reductions import max, mean, min, sum
 from minigraph.ops.reshaping import expand_dims, reshape, squeeze
 from minigraph.ops.statistics import *
@@ -103,22 +98,30 @@ from minigraph.ops.views import (
 
 _numpy_hooks.attach()
 
-# Eager code needs no tracer or compiler, so these are loaded on first use.
+# To keep the import quick, these are loaded on first use.
 if _typing.TYPE_CHECKING:
+    from minigraph import fft, linalg
     from minigraph.executor.executor import Executor
     from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
     from minigraph.front.graph import Graph, input, output
     from minigraph.front.jit import jit
     from minigraph.front.tracing import trace
+    from minigraph.ops.algebra import einsum, tensordot, vecdot
 _HOMES = {
     "Executor": "executor.executor",
     **dict.fromkeys(("grad", "gradients", "value_and_grad", "vjp"), "front.gradients"),
     **dict.fromkeys(("Graph", "input", "output"), "front.graph"),
+    **dict.fromkeys(("einsum", "tensordot", "vecdot"), "ops.algebra"),
     "jit": "front.jit",
     "trace": "front.tracing",
 }
 
-_TRAINING = ("nn", "optim")
+_SUBMODULES = ("fft", "linalg", "nn", "optim")
+_registry.LATE_MODULES += ["minigraph.fft", "minigraph.linalg"]
+_registry.LATE_MODULES += [
+    f"minigraph.ops.numpy_only.{name}"
+    for name in ("binning", "checks", "elementwise", "filtering", "ordering")
+]
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -140,7 +143,7 @@ def __getattr__(name: str) -> _typing.Any:
     if name in _HOMES:
         globals()[name] = getattr(_importlib.import_module(f"minigraph.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in _TRAINING:
+    if name in _SUBMODULES:
         return _importlib.import_module(f"minigraph.{name}")
     if name == "bfloat16":  # ml_dtypes is slow to import
         return _dtype(name)
@@ -149,7 +152,7 @@ def __getattr__(name: str) -> _typing.Any:
 
 _INNER = ("compat", "core", "executor", "front", "look", "ops")
 __all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER]
-__all__ += [*_HOMES, *_TRAINING, "bfloat16"]
+__all__ += [*_HOMES, *_SUBMODULES, "bfloat16"]
 
 
 def __dir__() -> list[str]:

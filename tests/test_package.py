@@ -1,3 +1,4 @@
+import importlib
 import subprocess
 import sys
 import tomllib
@@ -59,3 +60,16 @@ def test_a_bad_picture_name_is_one_line_on_stderr(capsys):
     assert main(["demo", "-o", "plan.bmp"]) == 1
     captured = capsys.readouterr()
     assert captured.out == "" and captured.err.count("\n") == 1 and ".svg" in captured.err
+
+
+def test_ops_that_load_late_are_listed_and_cannot_be_replaced():
+    code = """if True:
+        import minigraph as mg
+        try:
+            mg.register_op("svd", infer_shape=id, infer_dtype=id, kernel=id)
+        except mg.AttrError:
+            print(*mg.list_ops())
+    """
+    listed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    importlib.import_module("minigraph.compat")
+    assert listed == [name for name in mg.list_ops() if mg.get_op(name).built_in]

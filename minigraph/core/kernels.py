@@ -19,7 +19,7 @@ from minigraph.core.spec import Spec
 _BLOCK = 1 << 16
 _SMALLEST_SPLIT = 1 << 12
 # How much longer than float32 an element takes in NumPy.
-_SLOWDOWN = {"float16": 6, "bfloat16": 5, "float64": 2, "complex64": 6, "complex128": 8}
+_SLOWDOWN = {"float16": 3, "bfloat16": 3, "float64": 2, "complex64": 6, "complex128": 8}
 
 
 @dataclass(frozen=True)

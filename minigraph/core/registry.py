@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -107,9 +108,19 @@ class UnknownOpError(Error, LookupError):
 
 
 _OPS: dict[str, Op] = {}
+# Modules of built-in ops that few programs use. They are imported when all ops are wanted.
+LATE_MODULES: list[str] = []
+
+
+def _all_ops() -> dict[str, Op]:
+    for module in LATE_MODULES:
+        importlib.import_module(module)
+    return _OPS
 
 
 def register(op: Op) -> Op:
+    if not op.built_in:
+        _all_ops()
     if op.name in _OPS and _OPS[op.name].built_in:
         raise AttrError(f"{op.name!r} is a built-in op and cannot be replaced; choose another name")
     _OPS[op.name] = op
@@ -118,7 +129,7 @@ def register(op: Op) -> Op:
 
 def get_op(name: str) -> Op:
     """The record of a registered op."""
-    if not isinstance(name, str) or name not in _OPS:
+    if not isinstance(name, str) or (name not in _OPS and name not in _all_ops()):
         import difflib
 
         close = difflib.get_close_matches(str(name), _OPS, n=1)
@@ -129,4 +140,4 @@ def get_op(name: str) -> Op:
 
 def list_ops() -> list[str]:
     """The names of all registered ops, in alphabetical order."""
-    return sorted(_OPS)
+    return sorted(_all_ops())

@@ -1,4 +1,4 @@
-"""Fused reductions and joins, and kernels that run band by band, against NumPy in wider precision."""
+"""Fused reductions and joins, and kernels that run band by band, against NumPy."""
 
 import math
 import os
