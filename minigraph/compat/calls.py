@@ -12,7 +12,14 @@ from minigraph.core import context, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError, Error, GradientError, ShapeError, TraceError
+from minigraph.core.errors import (
+    CallError,
+    DTypeError,
+    Error,
+    GradientError,
+    ShapeError,
+    TraceError,
+)
 from minigraph.core.explain import explain_call, name_caller
 from minigraph.core.functions import as_one_call
 from minigraph.core.ir import Value
@@ -63,7 +70,7 @@ def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str,
     use = ""
     if function := COVERED.get(name):
         try:
-            return as_one_call(_call_covered, function, args, kwargs)
+            return as_one_call(_call_covered, name, function, args, kwargs)
         except NotCovered as gap:
             use = f" with {gap}"
         except Error as error:
@@ -73,20 +80,35 @@ def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str,
     return call_on_data(f"np.{name}{use}", real, args, kwargs)
 
 
-def _call_covered(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    given = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+def _call_covered(
+    name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+) -> Any:
+    given = {key: value for key, value in kwargs.items() if value is not np._NoValue}
     out = None
     if "out" in given and "out" not in inspect.signature(function).parameters:
         out = given.pop("out")
     try:
         result = function(*args, **given)
-    except TypeError as error:
-        try:
-            inspect.signature(function).bind(*args, **given)
-        except TypeError as cause:
-            raise NotCovered(f"these arguments ({cause})") from None
-        raise error
+    except TypeError:
+        if not (refusal := _refusal(function, args, given)):
+            raise
+        if name.startswith("ndarray.") or _refusal(getattr(np, name, None), args, kwargs):
+            raise CallError(refusal) from None
+        raise NotCovered(f"these arguments ({refusal})") from None
     return result if out is None else write_out(out, result)
+
+
+def _refusal(function: Any, args: Any, kwargs: dict[str, Any]) -> str:
+    """Why a function's signature, if it has one, does not take these arguments."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return ""
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        return str(error)
+    return ""
 
 
 def write_out(out: Any, result: Tensor) -> Any:

@@ -50,4 +50,5 @@ def name_caller(error: Exception, function: str) -> None:
     """Start the message with the function that the user called, in place of any inner one."""
     message = vars(error).setdefault("_message", str(error))
     own = function.rpartition(".")[2]
-    error.args = (f"{function}: {message.removeprefix(f'{own}: ')}",)
+    bare = message.removeprefix(f"{function}: ").removeprefix(f"{own}: ")
+    error.args = (f"{function}: {bare}",)

@@ -73,3 +73,13 @@ def test_profiles_nest_and_end():
     for bad in ("lax", {"no_such_op": []}, 3):
         with pytest.raises(mg.AttrError):
             mg.dtype_profile(bad)
+
+
+@pytest.mark.parametrize("call", [lambda x: x.argsort(bogus=1), lambda x: x.sum(bogus=1)])
+def test_a_method_refuses_an_unknown_keyword_as_a_function_does(call):
+    for run in (call, lambda x: mg.trace(call, x)):
+        with pytest.raises(
+            mg.AttrError, match=r"^np\.[a-z.]+: got an unexpected keyword"
+        ) as caught:
+            run(mg.zeros(2))
+        assert isinstance(caught.value, TypeError)
