@@ -128,7 +128,7 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
             if is_view is None:
                 view.cell.may_alias(cell)
                 if any(each.op.write_back is None for each in views_of(view)):
-                    cell.read_only = "it may be a view of a read-only view"
+                    cell.read_only = "it may be a view of a read-only view; reshape with copy=True"
             result = traced(cell)
     else:
         is_view = not result.size or np.may_share_memory(result._array, x._array)

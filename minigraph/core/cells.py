@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from minigraph.core.builder import Builder
 
 
-class RegionWriteError(TraceError, WriteError):
-    """A region wrote to a tensor that is not its own."""
+class UntraceableWriteError(TraceError, WriteError):
+    """A write that a graph cannot follow: out of a region, or to memory of unknown layout."""
 
 
 class Cell:
@@ -129,7 +129,7 @@ def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]
     """Make `place` hold `value`. `write_back` gives a view's parent, given the view's new value."""
     cell, chain = place.cell, views_of(place)
     if reason := next(filter(None, (view.read_only for view in chain)), cell.read_only):
-        error = RegionWriteError if cell.builder.depth else WriteError
+        error = UntraceableWriteError if cell.builder.depth or cell.doubtful else WriteError
         raise error(f"the target is read-only: {reason}")
     for view in chain:
         if view.op.write_back is None:

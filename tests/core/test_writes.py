@@ -146,3 +146,11 @@ def test_an_array_from_outside_is_read_only():
     outside = mg.zeros(2)
     with mg.Graph(), pytest.raises(ValueError, match="outside the trace"):
         outside[0] = mg.input("x", (), mg.float64)
+
+
+def test_a_reshape_that_may_be_a_read_only_view_cannot_be_written():
+    def write(x):
+        mg.broadcast_to(x, (2, *x.shape)).reshape(-1)[:] = 1
+
+    with pytest.raises(mg.TraceError, match="copy=True"):
+        mg.trace(write, mg.Spec(("n",), float))
