@@ -8,6 +8,7 @@ gradient wrong.
 from __future__ import annotations
 
 import itertools
+import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from minigraph.core.tensor import Tensor
 
 clock = itertools.count()
+_freeing = threading.local()
 
 
 class Saved:
@@ -55,6 +57,19 @@ class Step:
         self.leaf: Leaf | None = None
         self.location: Location = user_location()
         self.time = next(clock)
+
+    def __del__(self, freeing: threading.local = _freeing) -> None:
+        """Free a long chain in a loop. Python 3.13's own guard lets a small stack overflow."""
+        outermost = not hasattr(freeing, "pending")
+        pending = vars(freeing).setdefault("pending", [])
+        pending.append(self.inputs)
+        self.inputs = ()
+        if outermost:
+            try:
+                while pending:
+                    pending.pop()
+            finally:
+                del freeing.pending
 
 
 class Origin(NamedTuple):

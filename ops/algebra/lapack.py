@@ -190,8 +190,10 @@ def _eigen_shapes(x: Spec, *, vectors: bool, **_: Any) -> list[Shape]:
 EIGH = _routine(
     "eigh",
     "The rising eigenvalues of a Hermitian matrix, read from one triangle, and its eigenvectors.",
-    lambda x, vectors, upper: (np.linalg.eigh if vectors else np.linalg.eigvalsh)(
-        x, "U" if upper else "L"
+    lambda x, vectors, upper: (
+        np.linalg.eigh(x, "U" if upper else "L")
+        if vectors
+        else np.linalg.eigvalsh(x, "U" if upper else "L")
     ),
     _eigen_shapes,
     lambda x, vectors, upper: [dt.real_part(x.dtype), x.dtype][: 1 + vectors],

@@ -1,4 +1,9 @@
+import pytest
+
 from tests.compat.snippets import WAYS, check, check_refusal, each
+
+# From NumPy 2.5, the call that gives the expected values warns.
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.fix is deprecated")
 
 
 @each(
