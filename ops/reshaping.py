@@ -9,9 +9,10 @@ import numpy as np
 
 from minigraph.core import attrs
 from minigraph.core.attrs import Attr
-from minigraph.core.cells import Cell, View, views_of
+from minigraph.core.cells import Cell, Place, View, views_of
 from minigraph.core.conditions import require_at_least, require_equal
 from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, ShapeError, TraceError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.indices import Index, Unravel
@@ -88,24 +89,30 @@ RESHAPE: Op = register(
 )
 
 
+def strided_like(place: Place) -> Array | None:
+    """An array, never to be read, with the strides that NumPy would give. None if not known."""
+    chain, value = views_of(place), place.cell.value
+    if not place.cell.ordered:
+        return None
+    if symbols_in(attrs.sizes_in([value.shape, *(list(view.attrs.values()) for view in chain)])):
+        return None
+    shape: Any = value.shape
+    strides: Any = [product(shape[a + 1 :]) * value.dtype.itemsize for a in range(len(shape))]
+    array = np.lib.stride_tricks.as_strided(np.empty(1, value.dtype), shape, strides)
+    for view in reversed(chain):
+        array = view.op.kernel(array, **view.attrs)
+    return array
+
+
 def _is_view(reshaped: View) -> bool | None:
     """Whether NumPy's reshape would give a view here. None if that cannot be known."""
     old, new = reshaped.parent.value.shape, reshaped.value.shape
     if all(len(old_axes) < 2 for old_axes, _ in _matching_runs(old, new)):
         return True
-    chain, cell = views_of(reshaped.parent), reshaped.cell
-    if not cell.ordered:
-        return None
-    if all(view.op is RESHAPE for view in chain):
+    if reshaped.cell.ordered and all(view.op is RESHAPE for view in views_of(reshaped.parent)):
         return True
-    if symbols_in(attrs.sizes_in([cell.value.shape, *(list(v.attrs.values()) for v in chain)])):
+    if (stand_in := strided_like(reshaped.parent)) is None:
         return None
-    # Ask NumPy, with a stand-in that has the strides but no memory. No view reads its elements.
-    shape = cell.value.shape
-    strides = [product(shape[axis + 1 :]) for axis in range(len(shape))]
-    stand_in = np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), shape, strides)  # type: ignore[arg-type]
-    for view in reversed(chain):
-        stand_in = view.op.kernel(stand_in, **view.attrs)
     try:
         np.reshape(stand_in, new, copy=False)
     except ValueError:

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from minigraph.compat.table import NotCovered
-from minigraph.core.attrs import sizes_in
 from minigraph.core.cells import Cell, views_of
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError
-from minigraph.core.sizes import Shape, product
+from minigraph.core.sizes import Shape
 from minigraph.core.tensor import Tensor
-from minigraph.ops.reshaping import RESHAPE, reshape
+from minigraph.ops.reshaping import RESHAPE, reshape, strided_like
 from minigraph.ops.views import inverse_permutation, permute_dims
 
 
@@ -25,19 +22,7 @@ def order_letter(order: Any, default: str, allowed: str = "CFAK") -> str:
 
 def _strided_like(x: Tensor) -> Array | None:
     """An array, never to be read, with the strides that `x` has in NumPy. None if not known."""
-    if (place := x._place) is None:
-        return x._array
-    chain, value = views_of(place), place.cell.value
-    if not place.cell.ordered:
-        return None
-    if list(sizes_in([value.shape, *(list(view.attrs.values()) for view in chain)])):
-        return None
-    shape: Any = value.shape
-    strides: Any = [product(shape[a + 1 :]) * value.dtype.itemsize for a in range(len(shape))]
-    array = np.lib.stride_tricks.as_strided(np.empty(1, value.dtype), shape, strides)
-    for view in reversed(chain):
-        array = view.op.kernel(array, **view.attrs)
-    return array
+    return x._array if x._place is None else strided_like(x._place)
 
 
 def is_contiguous(x: Tensor) -> bool | None:
