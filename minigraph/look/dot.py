@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from minigraph.core.errors import AttrError, Error
+from minigraph.core.errors import AttrError
+from minigraph.core.extras import from_extra
 from minigraph.core.ir import Node
 from minigraph.core.source import located
 from minigraph.look.diagram import Arrow, Box, Frame
@@ -30,10 +31,6 @@ _LONGEST_LINE = 80
 class Cluster(NamedTuple):
     title: str
     nodes: Sequence[Node]
-
-
-class MissingExtraError(Error, ImportError):
-    """An optional dependency is not installed."""
 
 
 def _quoted(*lines: str) -> str:
@@ -97,11 +94,5 @@ def picture_format(path: str | os.PathLike[str]) -> str:
 
 
 def render(dot: str, picture: str) -> bytes:
-    try:
-        import pygraphviz
-    except ImportError:
-        raise MissingExtraError(
-            'drawing needs the viz extra: in a checkout of minigraph, run pip install ".[viz]", '
-            'or anywhere, pip install "pygraphviz>=2"'
-        ) from None
+    pygraphviz = from_extra("viz", "pygraphviz", "drawing")
     return pygraphviz.AGraph(string=dot).draw(format=picture, prog="dot")

@@ -9,12 +9,13 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
+from minigraph.core.atomic import replacing
 from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import AttrError, DTypeError, Error, GraphFileError
 from minigraph.core.explain import describe
+from minigraph.core.extras import from_extra
 from minigraph.core.tensor import Tensor
 from minigraph.core.writes import assign
-from minigraph.look.dot import MissingExtraError
 from minigraph.nn.arguments import shaped
 
 _STORED = {
@@ -73,15 +74,8 @@ def _listed(names: list[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_NAMES])) + rest
 
 
-def _safetensors() -> Any:
-    try:
-        import safetensors.numpy
-    except ImportError:
-        raise MissingExtraError(
-            "weight files need the weights extra: in a checkout of minigraph, run "
-            'pip install ".[weights]", or anywhere, pip install safetensors'
-        ) from None
-    return safetensors
+def _safetensors(module: str = "safetensors") -> Any:
+    return from_extra("weights", module, "a weight file")
 
 
 def write(path: str | os.PathLike[str], arrays: dict[str, dt.Array]) -> None:
@@ -89,21 +83,9 @@ def write(path: str | os.PathLike[str], arrays: dict[str, dt.Array]) -> None:
         if not dt.within(array.dtype, tuple(_STORED.values())):
             raise DTypeError(f"{name!r} has dtype {array.dtype}, which safetensors cannot store")
     # Some readers insist on the format, which says whose layouts the weights have.
-    data = _safetensors().numpy.save(arrays, metadata={"format": "pt"})
-    target = Path(path).resolve()
-    draft = target.with_name(f".{os.urandom(8).hex()}.part")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    data = _safetensors("safetensors.numpy").save(arrays, metadata={"format": "pt"})
+    with replacing(path) as file:
+        file.write(data)
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, dt.Array]:

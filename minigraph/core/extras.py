@@ -1,0 +1,28 @@
+"""Optional dependencies."""
+
+import importlib
+from typing import Any
+
+from minigraph.core.errors import Error
+
+_PACKAGES = {
+    "viz": '"pygraphviz>=2"',
+    "weights": "safetensors",
+    "onnx": "onnx",
+    "dask": '"dask[array,distributed]"',
+}
+
+
+class MissingExtraError(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
+def from_extra(extra: str, module: str, purpose: str) -> Any:
+    """Import `module`, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs the {extra} extra: in a checkout of minigraph, run "
+            f'pip install ".[{extra}]", or anywhere, pip install {_PACKAGES[extra]}'
+        ) from error
