@@ -34,12 +34,16 @@ class Plan(Drawable):
         return self._program.block._replace(nodes=tuple(nodes.values())), self._labels
 
     def _clusters(self) -> list[Cluster]:
-        own = [
-            Cluster(f"step {number}", step.nodes)
+        return [
+            Cluster(
+                f"step {number}",
+                step.nodes,
+                _title(step),
+                framed=step.backend == "native",
+                inside={name: p._clusters() for name, p in self._regions.get(step, {}).items()},
+            )
             for number, step in enumerate(self.steps, 1)
-            if step.backend == "native"
         ]
-        return own + [cluster for plan in self._inner_plans() for cluster in plan._clusters()]
 
     def _inner_plans(self) -> list["Plan"]:
         return [plan for plans in self._regions.values() for plan in plans.values()]

@@ -83,14 +83,7 @@ class Profile(Drawable):
         return self.plan._subject()
 
     def _clusters(self) -> list[Cluster]:
-        return [
-            Cluster(
-                f"step {each.name}: {_duration(each.seconds)}, {_amount(each.allocated_bytes)}",
-                each.step.nodes,
-            )
-            for each in _flattened(self.steps)
-            if each.calls and not each.step.regions
-        ]
+        return _with_figures(self.plan._clusters(), _flattened(self.steps))
 
     def __str__(self) -> str:
         table: list[Sequence[str]] = [("step", "calls", "time", "share", "allocated", "peak", "")]
@@ -127,6 +120,22 @@ def _flattened(profiles: Sequence[StepProfile]) -> Iterator[StepProfile]:
     for each in profiles:
         yield each
         yield from _flattened(each.inside)
+
+
+def _with_figures(clusters: Sequence[Cluster], profiles: Iterator[StepProfile]) -> list[Cluster]:
+    """`profiles` has each step, followed by those inside it."""
+    measured = []
+    for cluster, each in zip(clusters, profiles, strict=False):
+        figures = f": {_duration(each.seconds)}, {_amount(each.allocated_bytes)}"
+        measured.append(
+            cluster._replace(
+                title=f"step {each.name}{figures if each.calls else ''}",
+                framed=bool(each.calls) or cluster.framed,
+                inside={name: _with_figures(c, profiles) for name, c in cluster.inside.items()},
+                seconds=each.seconds if each.calls else None,
+            )
+        )
+    return measured
 
 
 def _timed(

@@ -1,10 +1,12 @@
-"""A block as boxes and arrows, which DOT and networkx both render."""
+"""A block as boxes and arrows, which DOT, the viewer and networkx render."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from minigraph.core.ir import Block, Node, Value
 from minigraph.look.text import Names, attributes_text
+
+_MOST_LINES = 4  # of attributes in a box, and of results
 
 
 class Frame(NamedTuple):
@@ -20,8 +22,17 @@ class Box(NamedTuple):
     title: str
     notes: Sequence[str]
     values: Sequence[Value]
+    names: Names
     node: Node | None = None
     within: tuple[Frame, ...] = ()  # the regions around it, from the outermost
+
+    def lines(self) -> list[str]:
+        """What is written in it."""
+        lines = [self.title]
+        for part in (self.notes, [str(value.spec) for value in self.values]):
+            more = f"and {len(part) - _MOST_LINES + 1} more"
+            lines += part if len(part) <= _MOST_LINES else [*part[: _MOST_LINES - 1], more]
+        return lines
 
 
 class Arrow(NamedTuple):
@@ -31,6 +42,11 @@ class Arrow(NamedTuple):
 
 
 Diagram = tuple[list[Box], list[Arrow]]
+
+
+def region_frame(owner: Box, name: str) -> Frame:
+    assert owner.node
+    return Frame(owner.key, f"{owner.node.op}: {name}")
 
 
 def diagram(block: Block, labels: Sequence[str]) -> Diagram:
@@ -52,7 +68,7 @@ def _opened(
     rerouted = set()
     for box, node in ((box, box.node) for box in own if box.node):
         for name, region in node.regions.items():
-            frames = (*within, Frame(box.key, f"{node.op}: {name}"))
+            frames = (*within, region_frame(box, name))
             blank = [""] * len(region.outputs)
             inside, flows = _opened(region, blank, Names(region, names), frames)
             used = {flow.source for flow in flows}
@@ -71,8 +87,10 @@ def _opened(
 def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Diagram:
     """The inputs come first. A constant number is written in the box that uses it."""
     titles = {value: value.name or names.of(value) for value in block.inputs}
-    boxes = [Box(f"input {title}", "input", title, [], [v]) for v, title in titles.items()]
-    boxes += [Box(names.of(v), "constant", "constant", [], [v]) for v in names.constants]
+    boxes = [Box(f"{scope}input {t}", "input", t, [], [v], names) for v, t in titles.items()]
+    boxes += [
+        Box(names.of(v), "constant", v.name or "constant", [], [v], names) for v in names.constants
+    ]
     for node in block.nodes:
         numbers = [v.constant is not None and not v.shape for v in node.inputs]
         operands = (
@@ -80,13 +98,14 @@ def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Dia
         )
         title = f"{node.op.name}({', '.join(operands)})" if any(numbers) else node.op.name
         notes = attributes_text(node, changed_only=True)
-        boxes.append(Box(names.of(node.outputs[0]), node.op.kind, title, notes, node.outputs, node))
+        key = names.of(node.outputs[0])
+        boxes.append(Box(key, node.op.kind, title, notes, node.outputs, names, node))
     maker = {value: box.key for box in boxes for value in box.values}
     reads = [(value, box.key) for box in boxes if box.node for value in box.node.needs]
     for position, (label, value) in enumerate(zip(labels, block.outputs, strict=True)):
         key = f"{scope}output {label or position}"
         notes = [] if value in maker else [names.of(value)]
-        boxes.append(Box(key, "output", label or "result", notes, [value]))
+        boxes.append(Box(key, "output", label or "result", notes, [value], names))
         reads.append((value, key))
     return boxes, [Arrow(maker[value], key, value) for value, key in reads if value in maker]
 

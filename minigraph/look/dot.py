@@ -4,18 +4,15 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from minigraph.core.errors import AttrError
 from minigraph.core.extras import from_extra
-from minigraph.core.ir import Node
 from minigraph.core.source import located
+from minigraph.look.clusters import Cluster, place
 from minigraph.look.diagram import Arrow, Box, Frame
+from minigraph.look.text import visible
 
-FORMATS = ("svg", "png", "pdf")
-# Graphviz's layout takes minutes beyond this.
-MOST_BOXES = 5000
-
+_FORMATS = ("html", "svg", "png", "pdf", "dot")
 _COLOURS = {
     "input": "#cfe8d5",
     "output": "#f6d3cd",
@@ -28,17 +25,11 @@ _COLOURS = {
 _LONGEST_LINE = 80
 
 
-class Cluster(NamedTuple):
-    title: str
-    nodes: Sequence[Node]
-
-
 def _quoted(*lines: str) -> str:
     """Lines as a DOT string that shows them as they are: no escape or entity in them is live."""
 
     def escaped(line: str) -> str:
-        line = line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…"
-        shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+        shown = visible(line, _LONGEST_LINE)
         return shown.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
     return '"' + "\\n".join(map(escaped, lines)) + '"'
@@ -62,33 +53,27 @@ def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Clu
         return text
 
     members: defaultdict[tuple[Frame, ...], list[str]] = defaultdict(list)
-    unplaced: defaultdict[int, list[Box]] = defaultdict(list)
     for box in boxes:
         members[box.within].append(f"{ids[box.key]};")
-        unplaced[id(box.node)].append(box)
-        label = _quoted(box.title, *box.notes, *(str(value.spec) for value in box.values))
+        label = _quoted(*box.lines())
         shape = "" if box.node else ", style=filled"
         lines.append(f'{ids[box.key]} [label={label}, fillcolor="{_COLOURS[box.kind]}"{shape}];')
     lines += [framed(" ".join(keys), within) for within, keys in members.items() if within]
-    for i, (title, nodes) in enumerate(clusters):
-        # A kernel's last node is its alone. A view may be part of several kernels, but a box can
-        # lie in only one cluster. One node has several boxes if its region is used twice.
-        last = unplaced[id(nodes[-1])]
-        within = last[0].within if last else ()
-        waiting = (unplaced[id(node)] for node in nodes)
-        placed = [each.pop(0) for each in waiting if each and each[0].within == within]
-        keys = " ".join(f"{ids[box.key]};" for box in placed)
+    for i, (step, _, own) in enumerate(place(boxes, clusters)):
+        if not (step.framed and own):
+            continue
+        keys = " ".join(f"{ids[box.key]};" for box in own)
         style = 'labeljust=l; style="filled,rounded"; color="#4a78b5"; fillcolor="#f3f7fd";'
-        cluster = f"subgraph cluster_{i} {{ label={_quoted(title)}; {style} {keys} }}"
-        lines.append(framed(cluster, within))
+        cluster = f"subgraph cluster_{i} {{ label={_quoted(step.title)}; {style} {keys} }}"
+        lines.append(framed(cluster, own[0].within))
     lines += [f"{ids[arrow.source]} -> {ids[arrow.target]};" for arrow in arrows]
     return "digraph minigraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:
     suffix = Path(path).suffix.lower().removeprefix(".")
-    if suffix not in FORMATS:
-        endings = ", ".join(f".{each}" for each in FORMATS)
+    if suffix not in _FORMATS:
+        endings = ", ".join(f".{each}" for each in _FORMATS)
         raise AttrError(located(f"cannot draw to {os.fspath(path)!r}; expected one of {endings}"))
     return suffix
 

@@ -5,14 +5,25 @@ import os
 from pathlib import Path
 from typing import Any
 
+from minigraph.core.atomic import replacing
 from minigraph.core.errors import AttrError
 from minigraph.core.ir import Block
+from minigraph.core.source import located
 from minigraph.look import diagram, dot
-from minigraph.look.dot import Cluster
+from minigraph.look.clusters import Cluster
 
 __all__ = ["Cluster", "Drawable"]
 
 _MOST_NODES_INLINE = 300
+_MOST_ON_A_PAGE = {"nodes": 20_000, "boxes and arrows": 100_000}
+_MOST_IN_A_PICTURE = {"nodes": 5000, "boxes and arrows": 25_000}
+
+
+def _check_size(count: int, what: str, form: str) -> None:
+    if count > (most := (_MOST_ON_A_PAGE if form == "html" else _MOST_IN_A_PICTURE)[what]):
+        other = ".html" if count <= _MOST_ON_A_PAGE[what] else ".dot"
+        problem = f"cannot draw {count:,} {what} as .{form}: the limit is {most:,}"
+        raise AttrError(located(f"{problem}. Print the graph, or draw it as {other}"))
 
 
 class Drawable:
@@ -32,14 +43,25 @@ class Drawable:
         return diagram.to_networkx(*diagram.diagram(*self._subject()))
 
     def draw(self, path: str | os.PathLike[str]) -> None:
-        """Write a picture: `.svg`, `.png` or `.pdf`. This needs the `viz` extra."""
-        picture = dot.picture_format(path)
-        if (count := self._subject()[0].node_count()) > dot.MOST_BOXES:
-            raise AttrError(
-                f"cannot draw {count} nodes: the limit is {dot.MOST_BOXES}. Print the graph, or "
-                "lay out its to_dot() yourself"
-            )
-        Path(path).write_bytes(dot.render(self.to_dot(), picture))
+        """Write a page to explore (`.html`), DOT text (`.dot`), or a picture.
+
+        A picture is `.svg`, `.png` or `.pdf`, and needs the `viz` extra.
+        """
+        form = dot.picture_format(path)
+        content = self.to_dot().encode() if form == "dot" else self._laid_out(form, Path(path).stem)
+        with replacing(path) as file:
+            file.write(content)
+
+    def _laid_out(self, form: str, title: str) -> bytes:
+        block, labels = self._subject()
+        _check_size(block.node_count(), "nodes", form)
+        boxes, arrows = diagram.opened(block, labels)
+        _check_size(len(boxes) + len(arrows), "boxes and arrows", form)
+        if form != "html":
+            return dot.render(dot.to_dot(boxes, arrows, self._clusters()), form)
+        from minigraph.look.page import page
+
+        return page(title, boxes, arrows, self._clusters()).encode()
 
     def _repr_svg_(self) -> str | None:
         """Jupyter shows this, or the text if it is None."""

@@ -10,10 +10,21 @@ import numpy as np
 from minigraph.core.attrs import exact_key
 from minigraph.core.ir import Block, Node, Value
 
+# Joiners and spaces that Persian, Indic and East Asian text and emoji need.
+_PARTS_OF_WRITING = "\u200c\u200d\u00a0\u3000"
+
 
 def plain_name(name: str) -> str:
     """A user's name as it is, or quoted if it could be taken for something else."""
     return name if name.isidentifier() else repr(name)
+
+
+def visible(text: str, longest: int = 1000) -> str:
+    """Text for a picture: cut short, and with Python's escapes for what cannot be seen."""
+    text = text if len(text) <= longest else f"{text[: longest - 1]}…"
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _PARTS_OF_WRITING else repr(c)[1:-1] for c in text)
 
 
 def attribute_text(value: Any) -> str:

@@ -1,0 +1,223 @@
+// The picture. Shapes are painted on a canvas, and only the labels in view are in the document,
+// so a frame costs little however large the graph is.
+
+const byId = (id) => document.getElementById(id);
+const scene = JSON.parse(byId("scene").textContent);
+const { nodes, groups, steps } = scene;
+const stage = byId("stage");
+
+const LEGIBLE = 0.7, LABELLED = 0.35, CLOSEST = 4; // scales
+const view = { x: 0, y: 0, scale: 1 }; // x and y are the point in the middle of the stage
+const marked = { selected: null, matches: new Set() };
+
+for (const node of nodes) Object.assign(node, { sources: [], readers: [] });
+const edges = scene.edges.map(([from, to, route]) => {
+  const source = nodes[from], reader = nodes[to];
+  source.readers.push(reader);
+  reader.sources.push(source);
+  const cut = !route.length;
+  const points = cut ? [pointOf(source, 0.8, 1), pointOf(reader, 0.8, 0)] : route;
+  const xs = points.map(([x]) => x), left = Math.min(...xs), top = points[0][1];
+  const at = [left, top, Math.max(...xs) - left, points.at(-1)[1] - top];
+  return { source, reader, points, cut, at };
+});
+const slowest = steps.reduce((most, step) => Math.max(most, step.seconds ?? 0), 0);
+const timed = steps.some((step) => step.seconds !== null);
+
+function pointOf({ at: [x, y, width, height] }, across, down) {
+  return [x + across * width, y + down * height];
+}
+
+// Text only ever enters the page through this, as text nodes.
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+let colours;
+function readColours() {
+  const style = getComputedStyle(document.documentElement), known = {};
+  colours = (name) => (known[name] ??= style.getPropertyValue(`--${name}`).trim());
+  const channels = (name) => colours(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
+  const cold = channels("cold"), hot = channels("hot");
+  for (const node of nodes) {
+    const seconds = steps[node.steps[0]]?.seconds ?? null;
+    const mixed = cold.map((low, i) => Math.round(low + (hot[i] - low) * (seconds / slowest || 0)));
+    node.fill = seconds !== null ? `rgb(${mixed})` : colours(timed ? "constant" : node.kind);
+  }
+}
+
+function visibleArea() {
+  const width = stage.clientWidth / view.scale, height = stage.clientHeight / view.scale;
+  return [view.x - width / 2, view.y - height / 2, width, height];
+}
+
+function overlaps([x, y, width, height], [left, top, across, down], margin = 0) {
+  return x - margin <= left + across && left <= x + width + margin
+    && y - margin <= top + down && top <= y + height + margin;
+}
+
+function cleared(canvas) {
+  const ratio = devicePixelRatio, pen = canvas.getContext("2d");
+  canvas.width = canvas.clientWidth * ratio;
+  canvas.height = canvas.clientHeight * ratio;
+  pen.scale(ratio, ratio);
+  return pen;
+}
+
+function paintBox(pen, [x, y, width, height], radius, fill, outline, thickness = 1) {
+  pen.beginPath();
+  pen.roundRect(x, y, width, height, radius);
+  Object.assign(pen, { fillStyle: fill, strokeStyle: outline, lineWidth: thickness });
+  pen.fill();
+  pen.stroke();
+}
+
+function paintLine(pen, points) {
+  pen.beginPath();
+  let [x, y] = points[0];
+  pen.moveTo(x, y);
+  for (const [toX, toY] of points.slice(1)) {
+    const middle = (y + toY) / 2, reach = Math.sign(toX - x) * 60;
+    if (toX === x) {
+      pen.lineTo(toX, toY);
+    } else if (Math.abs(toX - x) < 700) {
+      pen.bezierCurveTo(x, middle, toX, middle, toX, toY);
+    } else { // a long way round runs level, so that a wide fan is one line and not a smear
+      pen.quadraticCurveTo(x, middle, x + reach, middle);
+      pen.lineTo(toX - reach, middle);
+      pen.quadraticCurveTo(toX, middle, toX, toY);
+    }
+    [x, y] = [toX, toY];
+  }
+  pen.stroke();
+}
+
+function paintEdge(pen, { points, cut }, whole) {
+  const [x, y] = points.at(-1), near = view.scale >= LABELLED;
+  if (!cut || whole) {
+    pen.setLineDash(cut && near && y - points[0][1] < 50000 ? [5, 4] : []);
+    paintLine(pen, [...points.slice(0, -1), [x, y - 6], [x, y - 4]]);
+    pen.setLineDash([]);
+  } else if (near) { // two loose ends
+    for (const [[endX, endY], way] of [[points[0], 1], [[x, y], -1]]) {
+      paintLine(pen, [[endX, endY], [endX, endY + way * 10]]);
+      pen.beginPath();
+      pen.arc(endX, endY + way * 12.5, 2.5, 0, 2 * Math.PI);
+      pen.stroke();
+    }
+  }
+  if (!near) return;
+  pen.beginPath();
+  for (const [dx, dy] of [[0, 0], [-3.5, -6], [3.5, -6]]) pen.lineTo(x + dx, y + dy);
+  pen.fill();
+}
+
+function paint() {
+  const area = visibleArea(), pen = cleared(byId("canvas")), pixel = 1 / view.scale;
+  const inView = (things) => things.filter((thing) => overlaps(thing.at, area, 20));
+  const { selected, matches } = marked, thin = Math.max(1, 0.6 * pixel);
+  pen.scale(view.scale, view.scale);
+  pen.translate(-area[0], -area[1]);
+
+  const shownGroups = inView(groups), shownEdges = inView(edges), shownNodes = inView(nodes);
+  for (const { at, kind } of shownGroups) {
+    pen.setLineDash(kind === "region" && Math.max(at[2], at[3]) < 50000 ? [6, 4] : []);
+    paintBox(pen, at, 10, colours(kind), colours(`${kind}-outline`), thin);
+  }
+  pen.setLineDash([]);
+  for (const lit of [false, true]) {
+    pen.fillStyle = pen.strokeStyle = colours(lit ? "accent" : "edge");
+    const few = lit && selected?.sources.length + selected?.readers.length < 200;
+    pen.lineWidth = few ? 2 * thin : thin; // thousands of thick lines are slow
+    for (const edge of shownEdges) {
+      if (lit === (edge.source === selected || edge.reader === selected)) paintEdge(pen, edge, lit);
+    }
+  }
+  const neighbours = new Set(selected ? [...selected.sources, ...selected.readers] : []);
+  for (const node of shownNodes) {
+    const mark = node === selected ? "accent"
+      : matches.has(node) ? "match" : neighbours.has(node) ? "accent" : null;
+    const thickness = node === selected ? 3.5 * Math.max(1, pixel) : mark ? 2 * thin : thin;
+    const radius = node.attributes ? 6 : node.kind === "constant" ? 1 : 16;
+    const far = timed && view.scale < 0.1; // where the outline would hide the heat
+    const outline = mark ? colours(mark) : far ? node.fill : colours("outline");
+    paintBox(pen, node.at, radius, node.fill, outline, thickness);
+  }
+  placeLabels(view.scale >= LABELLED ? [...shownGroups, ...shownNodes] : [], area);
+  placeWindow(area);
+}
+
+function makeLabel({ at, lines, title, kind }) {
+  if (!lines) return element("div", `group ${kind}`, title);
+  const label = element("div", "node", ...lines.map((line) => element("div", "", line)));
+  Object.assign(label.style, { width: `${at[2]}px`, height: `${at[3]}px` });
+  return label;
+}
+
+function placeLabels(things, [left, top]) {
+  const labels = things.map((thing) => {
+    let [x, y] = thing.at;
+    thing.label ??= makeLabel(thing);
+    if (!thing.lines) [x, y] = [x + 8, y + 4];
+    thing.label.style.transform = `scale(${view.scale}) translate(${x - left}px, ${y - top}px)`;
+    return thing.label;
+  });
+  const wanted = new Set(labels), layer = byId("labels");
+  for (const label of [...layer.children]) if (!wanted.has(label)) label.remove();
+  layer.append(...labels.filter((label) => !label.isConnected));
+}
+
+// The map is stretched to fill its frame, or a long graph would be a hairline there too.
+function paintMap() {
+  const canvas = byId("overview"), pen = cleared(canvas);
+  const across = canvas.clientWidth / scene.size[0], down = canvas.clientHeight / scene.size[1];
+  const dot = ({ at: [x, y, width, height] }, colour, least) => {
+    pen.fillStyle = colour;
+    pen.fillRect(x * across, y * down, Math.max(width * across, least), Math.max(height * down, least));
+  };
+  for (const node of nodes) dot(node, colours("step-outline"), 1.5);
+  for (const step of steps) if (step.seconds > slowest / 2) dot(nodes[step.node], colours("hot"), 3);
+  for (const node of marked.matches) dot(node, colours("match"), 2);
+}
+
+function placeWindow([left, top, width, height]) {
+  const share = (part, whole) => Math.min(Math.max(part / whole, 0), 1) * 100;
+  const [across, down] = scene.size;
+  Object.assign(byId("window").style, {
+    left: `min(${share(left, across)}%, 100% - 5px)`, right: `${100 - share(left + width, across)}%`,
+    top: `min(${share(top, down)}%, 100% - 5px)`, bottom: `${100 - share(top + height, down)}%`,
+  });
+  const whole = left <= 0 && top <= 0 && left + width >= across && top + height >= down;
+  byId("map").style.visibility = whole || nodes.length < 60 ? "hidden" : "visible";
+}
+
+let frameAsked = false;
+function repaint() {
+  if (frameAsked) return;
+  frameAsked = true;
+  requestAnimationFrame(() => {
+    frameAsked = false;
+    paint();
+  });
+}
+
+function fittingScale() {
+  const [width, height] = scene.size;
+  const room = (extent, margin) => Math.max(extent - margin, extent / 2, 1);
+  return Math.min(room(stage.clientWidth, 40) / width, room(stage.clientHeight, 90) / height, 1.25);
+}
+
+function allowedScale(scale) {
+  return Math.min(Math.max(scale, Math.min(fittingScale(), LABELLED)), CLOSEST);
+}
+
+// The graph cannot be pushed out of sight.
+function lookAt(x, y, scale = view.scale) {
+  const within = (value, size, room) => Math.min(Math.max(value, -room), size + room);
+  view.scale = allowedScale(scale);
+  view.x = within(x, scene.size[0], 0.4 * stage.clientWidth / view.scale);
+  view.y = within(y, scene.size[1], 0.4 * stage.clientHeight / view.scale);
+  repaint();
+}
