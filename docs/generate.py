@@ -7,54 +7,19 @@ from pathlib import Path
 import numpy as np
 
 import minigraph as mg
+from minigraph.cli.op_pages import bare_signature, facts, signature
 from minigraph.compat.table import COVERED
-from minigraph.core import dtypes as dt
 from minigraph.core.registry import Op
-
-FAMILIES = {
-    "all": dt.ALL,
-    "integers": dt.INTEGER,
-    "floats": dt.FLOAT,
-    "complex": dt.COMPLEX,
-}
-
-
-def dtype_list(names: dt.Family) -> str:
-    words = list(names)
-    for family, members in FAMILIES.items():
-        if set(members) <= set(words):
-            words[words.index(members[0])] = family
-            words = [word for word in words if word not in members]
-    return ", ".join(words)
 
 
 def op_row(op: Op) -> str:
-    attrs = [
-        f"{name}={attr.default!r}".removesuffix("=required") for name, attr in op.attrs.items()
-    ]
-    dtypes = [dtype_list(op.dtypes)]
-    dtypes += [f"`{role}`: {dtype_list(names)}" for role, names in op.operand_dtypes.items()]
-    dtypes += [f"*{profile}*: {dtype_list(names)}" for profile, names in op.profiles.items()]
-    cells = [
-        f"`{op.name}({', '.join([*op.operands, *attrs])})`",
-        op.doc,
-        "; ".join(dtypes) if op.operands else "",
-        op.kind
-        + (
-            ", fuses"
-            if op.formula or op.index_map or op.reducer or op.placements or op.lower
-            else ""
-        ),
-        {0: "exact", None: ""}.get(op.ulps, f"{op.ulps} ULP"),
-    ]
+    cells = [f"`{signature(op)}`", op.doc, *facts(op, "`{}`", "*{}*").values()]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def function_row(name: str, function: object) -> str:
-    signature = inspect.signature(function)
-    bare = inspect.Signature([p.replace(annotation=p.empty) for p in signature.parameters.values()])
     summary = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
-    return f"| `{name}{bare}` | {summary.replace('|', chr(92) + '|')} |"
+    return f"| `{name}{bare_signature(function)}` | {summary.replace('|', chr(92) + '|')} |"
 
 
 def public_functions(module: object, prefix: str = "") -> list[str]:

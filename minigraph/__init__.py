@@ -100,8 +100,9 @@ _numpy_hooks.attach()
 
 # To keep the import quick, these are loaded on first use.
 if _typing.TYPE_CHECKING:
-    from minigraph import fft, linalg
+    from minigraph import fft, linalg, onnx
     from minigraph.executor.executor import Executor
+    from minigraph.files.storage import load
     from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
     from minigraph.front.graph import Graph, input, output
     from minigraph.front.jit import jit
@@ -113,6 +114,7 @@ _HOMES = {
     **dict.fromkeys(("Graph", "input", "output"), "front.graph"),
     **dict.fromkeys(("einsum", "tensordot", "vecdot"), "ops.algebra"),
     "jit": "front.jit",
+    "load": "files.storage",
     "trace": "front.tracing",
 }
 
@@ -143,7 +145,7 @@ def __getattr__(name: str) -> _typing.Any:
     if name in _HOMES:
         globals()[name] = getattr(_importlib.import_module(f"minigraph.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in _SUBMODULES:
+    if name in _SUBMODULES or name == "onnx":  # which a star import must not put over ONNX's own
         return _importlib.import_module(f"minigraph.{name}")
     if name == "bfloat16":  # ml_dtypes is slow to import
         return _dtype(name)

@@ -1,5 +1,5 @@
 import sys
 
-from minigraph.front.cli import main
+from minigraph.cli.main import main
 
 sys.exit(main())

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,23 +19,22 @@ from minigraph.core.tensor import Tensor
 
 def guarded(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """A user's kernel that can neither change its operands nor keep a hold on its results."""
+    return partial(_run_guarded, kernel)  # unlike a closure, it can be pickled
 
-    def own(result: Any) -> Any:
-        if result is None:
-            return None
-        array = np.asarray(result)
-        return array.astype(
-            array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
-        )
 
-    def run(*arrays: dt.Array, **attrs: Any) -> Any:
-        views = [array.view() for array in arrays]
-        for view in views:
-            view.flags.writeable = False
-        results = kernel(*views, **attrs)
-        return tuple(map(own, results)) if isinstance(results, tuple) else own(results)
+def _run_guarded(kernel: Callable[..., Any], /, *arrays: dt.Array, **attrs: Any) -> Any:
+    views = [array.view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    results = kernel(*views, **attrs)
+    return tuple(map(_own, results)) if isinstance(results, tuple) else _own(results)
 
-    return run
+
+def _own(result: Any) -> Any:
+    if result is None:
+        return None
+    array = np.asarray(result)
+    return array.astype(array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype)
 
 
 def _operand_names(kernel: Callable[..., Any], infer: Callable[..., Any], attrs: Any) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import minigraph as mg
-from minigraph.front.cli import main
+from minigraph.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 

@@ -211,7 +211,7 @@ class Builder:
                 require_equal(actual, expected, problem, error)
         op = get_op("reshape")
         call = infer(op, [value.shape], [value.dtype], {"shape": shape})
-        return self.append(op, [value], call._replace(conditions=tuple(pending)))[0]
+        return self.append(op, [value], call._replace(conditions=(*pending, *call.conditions)))[0]
 
     def _new_value(self, spec: Spec, name: str | None = None) -> Value:
         """A value of `spec`, with a new symbol for each size that is None."""

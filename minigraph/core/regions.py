@@ -15,12 +15,13 @@ import numpy as np
 
 from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell, Place, View, store, views_of
+from minigraph.core.conditions import require_equal
 from minigraph.core.dtypes import Array
-from minigraph.core.errors import CallError, TraceError
+from minigraph.core.errors import CallError, ShapeError, TraceError
 from minigraph.core.interpreter import Sizes, evaluate
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.registry import Op, get_op
-from minigraph.core.sizes import symbol_name, symbols_in
+from minigraph.core.sizes import concrete, symbol_name, symbols_in
 from minigraph.core.spec import Spec
 from minigraph.core.state import State
 
@@ -175,6 +176,28 @@ def sizes_from(inputs: Sequence[Value], given: Sequence[Any]) -> dict[Hashable, 
                 if (name := symbol_name(declared)) is not None:
                     sizes.setdefault(name, size)
     return sizes
+
+
+def sizes_for(block: Block, operands: Sequence[Spec]) -> dict[Hashable, Any]:
+    """`sizes_from` for shape inference, which also demands that the operands fit the region."""
+    if [(v.spec.ndim, v.dtype) for v in block.inputs] != [(x.ndim, x.dtype) for x in operands]:
+        raise ShapeError(f"a region takes ({_listed(block.inputs)}), which its operands are not")
+    sizes = sizes_from(block.inputs, operands)
+    for value, operand in zip(block.inputs, operands, strict=True):
+        if not symbols_in(value.shape) <= sizes.keys():
+            raise ShapeError(f"no input of a region gives the sizes in {value.spec}")
+        for size, expected in zip(operand.shape, concrete(value.shape, sizes), strict=True):
+            require_equal(size, expected, "an operand has size {} where its region takes {}")
+    return sizes
+
+
+def require_alike(values: Sequence[Value], expected: Sequence[Value], what: str) -> None:
+    if [value.spec for value in values] != [value.spec for value in expected]:
+        raise ShapeError(f"{what} must be ({_listed(expected)}), not ({_listed(values)})")
+
+
+def _listed(values: Sequence[Value]) -> str:
+    return ", ".join(str(value.spec) for value in values)
 
 
 class Loop(NamedTuple):

@@ -96,6 +96,13 @@ class Op:
             return self.operands
         return [*fixed, *(f"{last[1:]}[{i}]" for i in range(count - len(fixed)))]
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A user's op travels whole, as the process that receives it may not know the name."""
+        return (get_op, (self.name,)) if self.built_in else super().__reduce_ex__(protocol)
+
+    def __deepcopy__(self, memo: Any) -> Op:
+        return self
+
     def __str__(self) -> str:
         return self.name
 

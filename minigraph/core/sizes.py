@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from minigraph.core import context
-from minigraph.core.errors import TraceError
+from minigraph.core.errors import ShapeError, TraceError
 from minigraph.core.published import FUNCTIONS
 from minigraph.core.source import located
 
@@ -25,6 +25,9 @@ Bounds: TypeAlias = tuple[float, float]
 # known by a digest, and a sum is judged by its interval alone.
 _LONGEST_KEY = 400
 _MOST_TERMS = 6
+# Multiplying out can square the number of terms, or double the degree, with each op.
+_MOST_PRODUCTS = 4096
+_HIGHEST_DEGREE = 256
 
 
 class Atom:
@@ -80,11 +83,17 @@ def _arithmetic(exact: Callable[[Dim, Dim], Dim] | None, plain: Callable[..., An
     return forward, reflected
 
 
+def sum_of(sizes: Iterable[Dim]) -> Dim:
+    """The sum, term by term."""
+    terms: Terms = {}
+    for size in sizes:
+        for atoms, factor in _terms(size).items():
+            terms[atoms] = terms.get(atoms, 0) + factor
+    return _polynomial(terms)
+
+
 def _add(a: Dim, b: Dim) -> Dim:
-    terms = dict(_terms(a))
-    for atoms, factor in _terms(b).items():
-        terms[atoms] = terms.get(atoms, 0) + factor
-    return _rejoined(_polynomial(terms))
+    return _rejoined(sum_of((a, b)))
 
 
 def _extremes_in(size: Size, kind: str) -> Iterator[tuple[Atom, int]]:
@@ -115,8 +124,13 @@ def _gap(a: Dim, b: Dim) -> Dim:
 
 def _multiply(a: Dim, b: Dim) -> Dim:
     terms: Terms = {}
+    counts = len(_terms(a)), len(_terms(b))
+    if min(counts) > 1 and math.prod(counts) > _MOST_PRODUCTS:
+        raise ShapeError(f"a product of symbolic sizes has over {_MOST_PRODUCTS} terms")
     for left, left_factor in _terms(a).items():
         for right, right_factor in _terms(b).items():
+            if len(left) + len(right) > _HIGHEST_DEGREE:
+                raise ShapeError(f"a product of symbolic sizes has over {_HIGHEST_DEGREE} factors")
             atoms = tuple(sorted(left + right, key=lambda atom: atom.key))
             terms[atoms] = terms.get(atoms, 0) + left_factor * right_factor
     return _polynomial(terms)

@@ -3,7 +3,7 @@
 import linecache
 import sys
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minigraph.core import context
 
@@ -20,10 +20,30 @@ class Location(NamedTuple):
         during = f", in the gradient of {self.gradient_of}" if self.gradient_of else ""
         return f"{self.file}:{self.line}{during}"
 
+    def text(self) -> str:
+        """The start of the line, where the file can be read."""
+        return linecache.getline(self.file, self.line).strip()[:120]
+
     def quote(self) -> str:
-        """The location, and the line's text where the file can be read."""
-        text = linecache.getline(self.file, self.line).strip()
-        return f"{self}: {text[:120]}" if text else str(self)
+        return f"{self}: {text}" if (text := self.text()) else str(self)
+
+
+class SavedLocation(Location):
+    """One that came with its text. It never opens `file`, which could name anything here."""
+
+    saved_text = ""
+
+    @classmethod
+    def of(cls, location: Location, text: str) -> "SavedLocation":
+        saved = cls(*location)
+        saved.saved_text = text
+        return saved
+
+    def text(self) -> str:
+        return self.saved_text
+
+    def _replace(self, /, **changes: Any) -> Any:
+        return self.of(Location(*self)._replace(**changes), self.saved_text)
 
 
 def user_frame() -> tuple[FrameType, int]:

@@ -6,7 +6,7 @@ still holds no mutation: whoever runs the block feeds the present data and store
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +68,10 @@ class LiveState:
                 tape.before_write(state)
                 np.copyto(state._array, array)
         return results[:fetched]
+
+    def held(self) -> AbstractContextManager[None]:
+        """Keep runs from changing any of the states, so that a copy of them is of one moment."""
+        return holding([state for state in self.read.values() if state._lock is not None])
 
     @contextmanager
     def undone(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from types import MappingProxyType
@@ -92,6 +93,27 @@ class Graph(Recorded, Drawable):
         arrays, _ = bind_feed(inputs, (), set(), data)
         run = TapedRun(self._builder, {inputs[name]: feed[name] for name in feed}, arrays)
         return run.record(Executor().run(self, data))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.mgraph` file, which `mg.load` reads. A failure leaves an older file whole."""
+        from minigraph.files.storage import save
+
+        save(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from minigraph.files.pickling import reduced
+
+        return reduced(self)
+
+    def __copy__(self) -> Graph:
+        return self
+
+    @classmethod
+    def _finished(cls, builder: Builder) -> Graph:
+        graph = cls()
+        graph._builder = builder
+        with graph:
+            return graph
 
     def _subject(self) -> tuple[Block, list[str]]:
         builder = self._builder

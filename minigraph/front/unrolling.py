@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from minigraph.core.ir import Node
+from minigraph.core.source import SavedLocation, user_location
 
 LONG_LOOP = 1000
 
@@ -25,5 +26,7 @@ def warn_if_unrolled(nodes: Sequence[Node]) -> bool:
         f"a Python loop of about {rounds} rounds was unrolled into a graph of {len(nodes)} nodes, "
         "which is slow to trace and to compile. mg.scan and mg.while_loop record its body once."
     )
+    if isinstance(where, SavedLocation):  # showing a warning opens the file that it names
+        where = user_location()
     warnings.warn_explicit(message, RuntimeWarning, where.file, where.line)
     return True

@@ -15,7 +15,7 @@ from minigraph.core.dispatch import kind_of
 from minigraph.core.errors import DTypeError, ShapeError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
-from minigraph.core.regions import append_with_regions, region, runnable, sizes_from
+from minigraph.core.regions import append_with_regions, region, runnable, sizes_for, sizes_from
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import same, substitute, symbols_in
 from minigraph.core.spec import Spec
@@ -27,7 +27,7 @@ from minigraph.ops.control.flow import connected
 
 def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
     """The shapes of a branch's results, with None for each size that only the branch knows."""
-    sizes = sizes_from(branch.inputs, operands)
+    sizes = sizes_for(branch, operands)
     return [
         [substitute(n, sizes) if symbols_in([n]) <= sizes.keys() else None for n in value.shape]
         for value in branch.outputs
@@ -35,6 +35,11 @@ def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
 
 
 def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> list[Any]:
+    if pred.ndim:
+        raise ShapeError(f"pred must be 0-d, but has shape {pred.shape}")
+    ours, theirs = ([(v.spec.ndim, v.dtype) for v in b.outputs] for b in (if_true, if_false))
+    if ours != theirs:
+        raise ShapeError("the results of the branches differ in number, rank or dtype")
     pairs = zip(_outer_shapes(if_true, operands), _outer_shapes(if_false, operands), strict=True)
     return [[a if same(a, b) else None for a, b in zip(*pair, strict=True)] for pair in pairs]
 

@@ -35,7 +35,13 @@ def _unseeded() -> dt.Array:
     return np.frombuffer(os.urandom(16) + bytes(8), np.uint64).copy()
 
 
-_STATE = State(_unseeded())
+class Generator(State):
+    """The state of a generator: the process's, or the copy that a loaded graph draws from."""
+
+    __slots__ = ()
+
+
+_STATE = Generator(_unseeded())
 if hasattr(os, "register_at_fork"):
     # The thread that holds the lock, if any, is not in the child.
     os.register_at_fork(after_in_child=lambda: State.__init__(_STATE, _STATE._array))

@@ -19,7 +19,9 @@ from minigraph.core.regions import (
     RegionBuilder,
     append_with_regions,
     region,
+    require_alike,
     runnable,
+    sizes_for,
     sizes_from,
 )
 from minigraph.core.registry import Op, Sample, register
@@ -28,6 +30,17 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops.control import passing
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.flow import connected
+
+
+def _shapes(*operands: Spec, test: Block, body: Block) -> list[Any]:
+    """The results of `test` are the states that it may write to, and then its verdict."""
+    sizes_for(body, operands)
+    carry = body.inputs[: len(body.outputs)]
+    require_alike(body.outputs, carry, "the results of body")
+    require_alike(test.inputs, body.inputs, "the inputs of test")
+    states, verdict = carry[: len(test.outputs[:-1])], Value(Spec((), dt.bool_))
+    require_alike(test.outputs, [*states, verdict], "the results of test")
+    return [x.shape for x in operands[: len(carry)]]
 
 
 def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
@@ -70,7 +83,7 @@ WHILE_LOOP = register(
         doc="While the region `test` holds, replaces the first operands by the results of `body`.",
         operands=("*operands",),
         attrs={"test": Attr(region), "body": Attr(region)},
-        infer_shape=lambda *xs, test, body: [x.shape for x in xs[: len(body.outputs)]],
+        infer_shape=_shapes,
         infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
         kernel=_repeat,
         loop=lambda test, body: Loop("body", len(body.outputs), test="test"),

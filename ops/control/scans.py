@@ -21,7 +21,9 @@ from minigraph.core.regions import (
     RegionBuilder,
     append_with_regions,
     region,
+    require_alike,
     runnable,
+    sizes_for,
     sizes_from,
 )
 from minigraph.core.registry import Op, Sample, register
@@ -36,18 +38,25 @@ from minigraph.ops.control.scan_gradient import scan_gradient
 _LENGTHS = "the arrays in xs must have one length, but have {} and {}"
 
 
-def _sizes(step: Block, operands: Sequence[Any], scanned: slice) -> dict[Any, Any]:
+def _in_one_step(operands: Sequence[Any], scanned: slice) -> list[Any]:
     given = list(operands)
     given[scanned] = [spec_of(x.shape[1:], x.dtype) for x in given[scanned]]
-    return sizes_from(step.inputs, given)
+    return given
 
 
 def _shapes(*operands: Spec, step: Block, xs: int, ys: int, length: Dim, reverse: bool) -> Any:
     carried = len(step.outputs) - ys
     scanned = slice(carried, carried + xs)
+    if min(xs, ys, carried) < 0 or carried + xs > len(operands):
+        raise ShapeError(f"xs={xs} and ys={ys} do not fit the operands and the results of step")
     for x in operands[scanned]:
+        if not x.ndim:
+            raise ShapeError("an array in xs is 0-d, so it has no rows")
         require_equal(length, x.shape[0], _LENGTHS)
-    sizes = _sizes(step, operands, scanned)
+    sizes = sizes_for(step, _in_one_step(operands, scanned))
+    require_alike(step.outputs[:carried], step.inputs[:carried], "the carry after a step")
+    if not symbols_in(size for y in step.outputs for size in y.shape) <= sizes.keys():
+        raise ShapeError("the shape of a result of step depends on the data")
     stacked = [(length, *concrete(y.shape, sizes)) for y in step.outputs[carried:]]
     return [*(x.shape for x in operands[:carried]), *stacked]
 
@@ -56,7 +65,7 @@ def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: 
     (block, run, repeat), inputs = runnable(step), list(arrays)
     carried = len(block.outputs) - ys
     scanned = slice(carried, carried + xs)
-    sizes = _sizes(block, arrays, scanned)
+    sizes = sizes_from(block.inputs, _in_one_step(arrays, scanned))
     stacks = [
         np.empty((length, *concrete(y.shape, sizes)), y.dtype) for y in block.outputs[carried:]
     ]

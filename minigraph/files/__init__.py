@@ -1,0 +1,1 @@
+"""The `.mgraph` format, which docs/files.md specifies, and pickles, which share its encoding."""

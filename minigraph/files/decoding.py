@@ -1,0 +1,241 @@
+"""From a document to a graph. Native code runs on its shapes, so every node is inferred again.
+
+Run a decoder with `context.quietly`.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.builder import Builder
+from minigraph.core.cells import store
+from minigraph.core.conditions import Condition
+from minigraph.core.errors import GraphFileError
+from minigraph.core.inference import Call, infer
+from minigraph.core.ir import Block, Value
+from minigraph.core.registry import Op, get_op, list_ops
+from minigraph.core.sizes import Size, differ, symbol_name, symbols_in
+from minigraph.core.source import Location, SavedLocation
+from minigraph.core.spec import Spec
+from minigraph.core.state import State
+from minigraph.files.attributes import AttributeReader
+from minigraph.files.conditions import read_condition
+from minigraph.files.fields import dtype_named, entry, expect, fields, inside
+from minigraph.files.sizes import SizeReader
+from minigraph.files.states import read_states
+
+LARGEST_SIZE = 2**63 - 1
+
+_SECTIONS = ("user_ops", "sizes", "sources", "inputs", "states", "nodes", "outputs", "writes")
+_NODE = {
+    "op": object,
+    "inputs": list,
+    "outputs": list,
+    "source": int,
+    "attrs": (dict, {}),
+    "conditions": (list, []),
+    "regions": (dict, {}),
+    "no_grad": (bool, False),
+}
+
+
+class _Scope(Builder):
+    """The graph or one of its regions, whose new symbols have the names that the file gives."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: list[Value] = []
+        self.names: Iterator[Hashable] = iter(())
+        self._named: set[Hashable] = set()
+
+    def _fresh_symbol(self) -> Any:
+        if (name := next(self.names)) is None or name in self._named:
+            raise GraphFileError("a size that depends on the data must be a new symbol")
+        self._named.add(name)
+        return name
+
+    def require_bound(self, sizes: Iterable[Any]) -> None:
+        if unbound := [name for name in symbols_in(sizes) if name not in self.binders]:
+            raise GraphFileError(f"nothing gives the size {min(map(str, unbound))}")
+
+
+class Decoder:
+    def __init__(self, arrays: Sequence[dt.Array]) -> None:
+        self._arrays = arrays
+        self._taken: set[int] = set()
+        self._constants: dict[int, Value] = {}
+
+    def graph(self, document: Any) -> Builder:
+        user_ops, sizes, sources, inputs, states, nodes, outputs, writes = fields(
+            document, **dict.fromkeys(_SECTIONS, list)
+        )
+        self._user_ops = _registered(user_ops)
+        self._sizes = SizeReader(sizes)
+        self._attributes = {
+            built_in: AttributeReader(self._sizes, self._take_array, plain=built_in)
+            for built_in in (False, True)
+        }
+        with inside("sources"):
+            self._sources = list(map(_source, sources))
+        scope = _Scope()
+        for number, item in enumerate(inputs):
+            with inside(f"input {number}"):
+                self._input(scope, item)
+        cells = list(map(scope.cell_of, read_states(states, self._state_data)))
+        scope.values += [cell.value for cell in cells]
+        self._nodes(scope, nodes)
+        with inside("outputs"):
+            for name, value in (fields(item, name=str, value=object) for item in outputs):
+                scope.add_output(name, self._value(scope, value))
+        with inside("writes"):
+            for number, value in (fields(item, state=int, value=object) for item in writes):
+                cell, new = entry(cells, number, "state"), self._value(scope, value)
+                if new.spec != cell.value.spec:
+                    raise GraphFileError(f"state {number} is {cell.value.spec}, not {new.spec}")
+                store(cell, new)
+        return scope
+
+    def _take_array(self, index: Any) -> dt.Array:
+        """An array has one owner, or a write to a state could change a constant."""
+        array = entry(self._arrays, index, "array")
+        if index in self._taken:
+            raise GraphFileError(f"array {index} is used for two things")
+        self._taken.add(index)
+        return array
+
+    def _state_data(self, given: Any) -> dt.Array | State:
+        return self._take_array(*fields(given, array=int))
+
+    def _spec(self, dtype: str, shape: list[Any]) -> Spec:
+        spec = Spec(list(map(self._sizes.read, shape)), dtype_named(dtype))
+        if any(type(size) is int and size > LARGEST_SIZE for size in spec.shape):
+            raise GraphFileError(f"a size is above the limit of {LARGEST_SIZE}")
+        return spec
+
+    def _specs(self, items: list[Any]) -> list[Spec]:
+        return [self._spec(*fields(item, dtype=str, shape=list)) for item in items]
+
+    def _input(self, scope: _Scope, item: Any) -> None:
+        name, dtype, shape, behind_backward = fields(
+            item, name=str, dtype=str, shape=list, behind_backward=(bool, False)
+        )
+        scope.values.append(value := scope.add_input(name, self._spec(dtype, shape)))
+        if behind_backward:
+            scope.behind_backward.add(value)
+
+    def _value(self, scope: _Scope, given: Any) -> Value:
+        if type(given) is dict:
+            [index] = fields(given, array=int)
+            if index not in self._constants:
+                self._constants[index] = Value.holding(self._take_array(index))
+            return self._constants[index]
+        if type(given) is int and given >= len(scope.values):
+            raise GraphFileError(
+                f"value {given} is not made before it is used: there is a cycle, or a node is "
+                "missing or out of order"
+            )
+        return entry(scope.values, given, "value")
+
+    def _nodes(self, scope: _Scope, items: list[Any]) -> None:
+        for number, item in enumerate(items):
+            name = item.get("op") if type(item) is dict else None
+            with inside(f"node {number} ({name!r:.60})" if type(name) is str else f"node {number}"):
+                self._node(scope, *fields(item, **_NODE))
+
+    def _node(self, scope: _Scope, name: Any, *parts: Any) -> None:
+        operands, outputs, source, attrs, conditions, regions, no_grad = parts
+        op, inputs = self._op(name), [self._value(scope, each) for each in operands]
+        attrs = {key: self._attribute(op, value) for key, value in attrs.items()}
+        for key, region in regions.items():
+            with inside(f"region {key!r}"):
+                attrs[key] = self._region(*fields(region, inputs=list, nodes=list, outputs=list))
+        call = infer(op, [v.shape for v in inputs], [v.dtype for v in inputs], attrs)
+        if list(call.dtypes) != [value.dtype for value in inputs]:
+            got = ", ".join(dt.name_of(value.dtype) for value in inputs)
+            raise GraphFileError(f"its operands are {got}, which would have to be cast first")
+        declared = self._specs(outputs)
+        scope.names = iter(_new_symbols(call, declared))
+        saved = [read_condition(each, self._sizes) for each in conditions]
+        scope.require_bound(size for each in saved for size in (each.left, each.right))
+        context.gradients.set(not no_grad)
+        location = entry(self._sources, source, "source")
+        results = scope.append(op, inputs, _demanding(call, saved), location)
+        if regions.keys() != scope.nodes[-1].regions.keys() or (regions and not op.built_in):
+            raise GraphFileError("it cannot have these regions")
+        scope.require_bound(size for v in (*results, *declared) for size in v.shape)
+        scope.values += results
+
+    def _op(self, name: Any) -> Op:
+        if expect(name, str, "op") == "callback":
+            raise GraphFileError("a file cannot hold a callback")
+        try:
+            op = get_op(name)
+        except LookupError:
+            raise GraphFileError("unknown op; a newer minigraph may have written it") from None
+        if op.built_in == (name in self._user_ops):
+            saved, here = ("a user's", "built in") if op.built_in else ("built in", "a user's")
+            raise GraphFileError(f"the op was {saved} when it was saved, but is {here} here")
+        return op
+
+    def _attribute(self, op: Op, given: Any) -> Any:
+        return self._attributes[op.built_in].read(given)
+
+    def _region(self, inputs: list[Any], nodes: list[Any], outputs: list[Any]) -> Block:
+        scope = _Scope()
+        scope.values += (parameters := tuple(map(Value, self._specs(inputs))))
+        scope.adopt_symbols(parameters)
+        scope.require_bound(size for value in parameters for size in value.shape)
+        self._nodes(scope, nodes)
+        return Block(parameters, tuple(scope.nodes), tuple(self._value(scope, v) for v in outputs))
+
+
+def _registered(names: list[Any]) -> set[str]:
+    wanted = {expect(name, str, "the name of a user's op") for name in names}
+    if missing := wanted and wanted.difference(list_ops()):
+        raise GraphFileError(
+            f"a user's op must be registered with mg.register_op before its file loads, and these "
+            f"are not: {', '.join(map(repr, sorted(missing)))}"
+        )
+    return wanted
+
+
+def _source(item: Any) -> Location:
+    file, line, text, op = fields(item, file=str, line=int, text=str, gradient_of=(str, ""))
+    return SavedLocation.of(Location(file, line, op), text)
+
+
+def _new_symbols(call: Call, declared: Sequence[Spec]) -> list[Hashable]:
+    """What the file calls the sizes that inference leaves open. The others must agree with it."""
+    if (
+        not declared
+        or len(declared) != len(call.results)
+        or any(map(_clash, call.results, declared))
+    ):
+        said, found = (", ".join(map(str, specs)) for specs in (declared, call.results))
+        raise GraphFileError(f"the file says that it gives ({said}), but it gives ({found})")
+    return [
+        symbol_name(name)
+        for result, spec in zip(call.results, declared, strict=True)
+        for size, name in zip(result.shape, spec.shape, strict=True)
+        if size is None
+    ]
+
+
+def _clash(inferred: Spec, declared: Spec) -> bool:
+    """Two forms of a symbolic size may be equal, and another release may prefer the other."""
+    if (inferred.dtype, inferred.ndim) != (declared.dtype, declared.ndim):
+        return True
+    return inferred != declared and any(
+        isinstance(a, Size) != isinstance(b, Size) or differ(a, b)
+        for a, b in zip(inferred.shape, declared.shape, strict=True)
+        if a is not None
+    )
+
+
+def _demanding(call: Call, saved: list[Condition]) -> Call:
+    """The file can add conditions, or word them, but take none away."""
+    if not saved:
+        return call
+    known = {each[:3] for each in saved}
+    return call._replace(conditions=(*saved, *(c for c in call.conditions if c[:3] not in known)))

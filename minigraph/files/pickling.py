@@ -1,0 +1,93 @@
+"""Pickles: a file's document, beside the Python objects that no file may hold."""
+
+import json
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.context import quietly
+from minigraph.core.ir import Node
+from minigraph.core.registry import Op, get_op
+from minigraph.core.state import State
+from minigraph.files.attributes import UnsavableError
+from minigraph.files.decoding import Decoder
+from minigraph.files.encoding import Encoder
+from minigraph.front.graph import Graph
+from minigraph.front.parameter import Parameter
+from minigraph.front.viewing.namespaces import Globals
+from minigraph.front.viewing.proxies import proxied
+from minigraph.front.viewing.stand_ins import real_of
+
+
+class _Packer(Encoder):
+    def __init__(self) -> None:
+        super().__init__()
+        self.objects: list[Any] = []
+        self._functions: dict[Any, Any] = {}
+
+    def _carry(self, value: Any) -> dict[str, int]:
+        self.objects.append(value)
+        return {"object": len(self.objects) - 1}
+
+    def _state_data(self, state: State) -> dict[str, int]:
+        """A model that is pickled with the graph goes on sharing its parameters with it."""
+        if isinstance(state, Parameter):
+            return self._carry(state)
+        return {"array": self._add_array(state._array.copy())}
+
+    def _op(self, node: Node) -> Any:
+        return node.op.name if node.op.built_in else self._carry(node.op)
+
+    def _unsavable(self, node: Node, name: str, error: UnsavableError) -> dict[str, Any]:
+        return {name: self._carry(_outside_the_trace(node.attrs[name], self._functions))}
+
+
+class _Unpacker(Decoder):
+    def __init__(self, arrays: Sequence[dt.Array], objects: Sequence[Any]) -> None:
+        super().__init__(arrays)
+        self._objects = objects
+
+    def _state_data(self, given: Any) -> dt.Array | State:
+        if "object" in given:
+            return self._objects[given["object"]]
+        return np.array(super()._state_data(given))  # a pickle's buffer may be shared or read-only
+
+    def _op(self, name: Any) -> Op:
+        return get_op(name) if isinstance(name, str) else self._objects[name["object"]]
+
+    def _attribute(self, op: Op, given: Any) -> Any:
+        if isinstance(given, dict) and "object" in given:
+            return self._objects[given["object"]]
+        return self._attributes[False].read(given)
+
+
+def reduced(graph: Graph) -> tuple[Any, ...]:
+    packer = _Packer()
+    with graph._builder.live_state().held():
+        document = quietly(packer.document, graph._builder)
+    return restore, (json.dumps(document), packer.arrays, packer.objects)
+
+
+def restore(text: str, arrays: Sequence[dt.Array], objects: Sequence[Any]) -> Graph:
+    return Graph._finished(quietly(_Unpacker(arrays, objects).graph, json.loads(text)))
+
+
+def _outside_the_trace(value: Any, done: dict[Any, Any]) -> Any:
+    """A function that a trace has seen looks its globals up in a way that no pickler follows."""
+    if not isinstance(value, types.FunctionType):
+        return proxied(real_of(value))
+    if not isinstance(value.__globals__, Globals):
+        return value
+    if getattr(original := getattr(value, "__wrapped__", None), "__code__", None) is value.__code__:
+        return original
+    if value not in done:
+        closure = tuple(types.CellType() for _ in value.__closure__ or ())
+        plain = types.FunctionType(value.__code__, value.__globals__.real, closure=closure)
+        done[value] = plain
+        plain.__defaults__, plain.__kwdefaults__ = value.__defaults__, value.__kwdefaults__
+        for cell, seen in zip(closure, value.__closure__ or (), strict=True):
+            cell.cell_contents = _outside_the_trace(seen.cell_contents, done)
+    return done[value]

@@ -1,0 +1,41 @@
+"""`save` and `load`."""
+
+import os
+from contextlib import AbstractContextManager
+
+from minigraph.core.atomic import replacing
+from minigraph.core.context import quietly
+from minigraph.core.errors import CallError, GraphFileError
+from minigraph.core.explain import describe
+from minigraph.core.source import located
+from minigraph.files.archive import read_archive, to_text, write_archive
+from minigraph.files.decoding import Decoder
+from minigraph.files.encoding import Encoder
+from minigraph.files.fields import inside
+from minigraph.front.graph import Graph
+
+
+def save(graph: Graph, path: str | os.PathLike[str]) -> None:
+    with _about("save", path), graph._builder.live_state().held():
+        encoder = Encoder()
+        document = quietly(encoder.document, graph._builder)
+        text = to_text(document, encoder.arrays)
+        # A file that would not load must not replace one that does.
+        quietly(Decoder([array.view() for array in encoder.arrays]).graph, document)
+        with replacing(path) as file:
+            write_archive(file, text, encoder.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Graph:
+    """Read a `.mgraph` file. This runs no code from the file, and checks every node again."""
+    with _about("load", path), open(path, "rb") as file:
+        if os.fsdecode(path).lower().endswith(".onnx") and file.peek(2)[:2] != b"PK":
+            raise GraphFileError("it is no .mgraph file; minigraph.onnx.load reads ONNX")
+        document, arrays = read_archive(file)
+        return Graph._finished(quietly(Decoder(arrays).graph, document))
+
+
+def _about(verb: str, path: object) -> AbstractContextManager[None]:
+    if not isinstance(path, str | os.PathLike):
+        raise CallError(located(f"{verb}: expected a path, not {describe(path)}"))
+    return inside(f"cannot {verb} {os.fspath(path)!r}")

@@ -1,0 +1,115 @@
+"""Damaging files at random. `python -m tests.files.fuzzing ROUNDS [SEED]` does so at length."""
+
+import json
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import minigraph as mg
+from minigraph.core import dtypes as dt
+from minigraph.core.sizes import concrete, symbols_in
+from tests.files.graphs import GRAPHS, pack, unpacked
+
+ODD = [None, True, -1, 0, 1, 2, 3, 2**31, 2**63, 10**30, 0.5, "", "n", "?0", [], {}, {"tuple": []}]
+
+
+def places(value):
+    """Each container in a document, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+def damage_document(document, rng):
+    """Most changes keep the type, or nearly all would stop at the first check."""
+    every = list(places(document))
+    holder, key = rng.choice(every)
+    old = holder[key]
+    alike = [h[k] for h, k in every if type(h[k]) is type(old) and (k == key or type(k) is int)]
+    match rng.randrange(8):
+        case 0:
+            del holder[key]
+        case 1:
+            holder[key] = rng.choice(ODD)
+        case 2 if isinstance(holder, list):
+            holder.insert(rng.randrange(len(holder)), old)
+        case 3 | 4 if type(old) is int:
+            holder[key] += rng.choice([-2, -1, 1, 2])
+        case 3 | 4 | 5 if key in ("op", "dtype"):
+            holder[key] = rng.choice(mg.list_ops() if key == "op" else dt.ALL)
+        case _:
+            holder[key] = json.loads(json.dumps(rng.choice(alike)))
+
+
+def damage_bytes(content, rng):
+    """Half the changes go to the zip's directory, since a checksum guards most of the rest."""
+    content = bytearray(content)
+    at = rng.randrange(rng.choice([0, len(content) - 140]), len(content))
+    content[at : at + rng.choice([1, 1, 1, 4, 4, len(content)])] = rng.choice(
+        [rng.randbytes(1), rng.randbytes(1), rng.randbytes(4), b"\xff" * 4, b""]
+    )
+    return content
+
+
+def values_in(nodes):
+    for node in nodes:
+        yield from ((node, value) for value in node.outputs)
+        for region in node.regions.values():
+            yield from values_in(region.nodes)
+
+
+def try_out(graph, backend):
+    """What loads must print and, unless it may never end, run or fail as any graph may."""
+    str(graph)
+    made = list(values_in(graph.nodes))
+    shapes = [x.shape for x in (*graph.inputs.values(), *(value for _, value in made))]
+    sizes = dict.fromkeys(symbols_in(size for shape in shapes for size in shape), 4)
+    lengths = [(node.attrs.get("length", 0),) for node, _ in made]
+    if any(node.op.name == "while_loop" for node, _ in made):
+        return "loaded"
+    try:
+        if any(size > 1000 for shape in shapes + lengths for size in concrete(shape, sizes)):
+            return "loaded"
+        feed = {
+            name: np.ones(concrete(x.shape, sizes), x.dtype) for name, x in graph.inputs.items()
+        }
+        results = mg.Executor(backend).run(graph, feed)
+    except (mg.Error, ZeroDivisionError):
+        return "failed"
+    declared = [(x.ndim, x.dtype) for x in graph.outputs.values()]
+    assert [(x.ndim, x.dtype) for x in results] == declared
+    return "ran"
+
+
+def fuzz(graphs, path, rounds, seed, backend):
+    """How often each outcome came about. Any other exception is a fault."""
+    rng, outcomes = random.Random(seed), Counter()
+    for graph in graphs:
+        graph.save(path)
+        whole, (document, data) = path.read_bytes(), unpacked(path)
+        text = json.dumps(document)
+        for _ in range(rounds):
+            if rng.random() < 0.25:
+                path.write_bytes(damage_bytes(whole, rng))
+            else:
+                damage_document(document := json.loads(text), rng)
+                pack(path, document, data)
+            try:
+                loaded = mg.load(path)
+            except mg.GraphFileError:
+                outcomes["refused"] += 1
+            else:
+                outcomes[try_out(loaded, backend)] += 1
+    return outcomes
+
+
+if __name__ == "__main__":
+    rounds, seed = map(int, [*sys.argv[1:], "0"][:2])
+    scratch = Path(tempfile.gettempdir(), f"fuzz-{seed}.mgraph")  # a fault leaves its file here
+    print(dict(fuzz([make() for make in GRAPHS], scratch, rounds, seed, "native")))
+    scratch.unlink()

@@ -1,0 +1,121 @@
+"""Graphs that between them use every part of the format, and ways to compare and rewrite files."""
+
+import json
+import zipfile
+
+import numpy as np
+
+import minigraph as mg
+from minigraph import nn, optim
+
+X = np.array([[0.5, -1.0, 2.0], [3.0, 0.25, -4.0], [1.5, 2.5, -0.5], [-2.0, 1.0, 0.75]])
+ROWS = mg.Spec(("n", 3), "float64")
+TABLE = np.arange(12.0).reshape(4, 3) / 7
+
+
+def sizes():
+    def function(x):
+        pairs = mg.reshape(x[1:-1], (-1, 2))
+        return mg.concat([pairs[::2], pairs]) / x.shape[0], x[x > 0][1:], x[3]
+
+    return mg.trace(function, ROWS)
+
+
+def plain_numpy():
+    def function(x):
+        out = np.zeros((4, 4))
+        out[1:] = np.fmax(x[1:] @ TABLE.T, -0.0)
+        return np.cumsum(out, axis=1), np.linalg.norm(x, axis=0), np.pad(x, 1), np.sort(x, 0)
+
+    return mg.jit(function).graph(X)
+
+
+def _decayed(x):
+    def step(total, row):
+        total = mg.cond(row[0] > 0, lambda: total + mg.sin(row), lambda: total * x[0])
+        return total, total.sum()
+
+    return mg.scan(step, mg.zeros(3), x)[1].sum()
+
+
+def gradient_of_regions():
+    return mg.trace(mg.value_and_grad(_decayed), ROWS)
+
+
+def loop():
+    def function(x):
+        def body(carry):
+            i, total = carry
+            picked = mg.cond(i % 2 == 0, lambda: x[x > 0], lambda: x[x < 0])
+            return i + 1, total + picked.sum() + _decayed(x)
+
+        return mg.while_loop(lambda carry: carry[0] < 3, body, (0, 0.0))
+
+    return mg.trace(function, ROWS)
+
+
+def training_step():
+    mg.random.seed(1)
+    model = nn.Sequential(nn.Linear(3, 2, dtype="float64"), nn.Dropout(0.25))
+    optimiser = optim.Adam(model.parameters(), lr=0.1)
+
+    def step(x):
+        optimiser.zero_grad()
+        loss = mg.mean(model(x) ** 2)
+        loss.backward()
+        optimiser.step()
+        return loss
+
+    return mg.trace(step, ROWS)
+
+
+def state_in_a_loop():
+    count, weight = mg.Parameter(np.int64(0), requires_grad=False), mg.Parameter([1.0, 2.0, 3.0])
+    mg.random.seed(2)
+
+    def step(total, row):
+        count[...] += 1
+        return total + row * weight + mg.random.normal(size=3), count + 0
+
+    return mg.trace(lambda x: mg.scan(step, mg.zeros(3), x), ROWS)
+
+
+def called_graph():
+    inner = mg.trace(_decayed, ROWS)
+    return mg.trace(lambda x: inner(x[1:]) + inner(mg.concat([x, x])), mg.Spec((None, None), float))
+
+
+GRAPHS = [
+    sizes,
+    plain_numpy,
+    gradient_of_regions,
+    loop,
+    training_step,
+    state_in_a_loop,
+    called_graph,
+]
+
+
+def assert_same_behaviour(copy, original, backend="numpy"):
+    """The same text and nodes, and the same bits from two runs, as state may move on."""
+    assert str(copy) == str(original)
+    for ours, theirs in zip(copy.nodes, original.nodes, strict=True):
+        assert ours.location.quote() == theirs.location.quote()
+        assert (ours.conditions, ours.tracked) == (theirs.conditions, theirs.tracked)
+    for _ in range(2):
+        got, expected = (mg.Executor(backend).run(each, {"x": X}) for each in (copy, original))
+        assert [(x.dtype, x.shape, x.tobytes()) for x in got] == [
+            (x.dtype, x.shape, x.tobytes()) for x in expected
+        ]
+
+
+def unpacked(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("graph.json")), archive.read("arrays.bin")
+
+
+def pack(path, document, data, method=zipfile.ZIP_STORED, folder=""):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        text = document if isinstance(document, bytes) else json.dumps(document)
+        archive.writestr(f"{folder}graph.json", text)
+        archive.writestr(f"{folder}arrays.bin", data)
