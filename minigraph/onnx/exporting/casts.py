@@ -1,0 +1,41 @@
+"""Casts, and the ops that only check their operand."""
+
+import numpy as np
+
+import minigraph as mg
+from minigraph.core import dtypes as dt
+from minigraph.core.tensor import Tensor
+from minigraph.onnx.exporting.floats import gap_above
+from minigraph.onnx.exporting.rules import exports, raw, to
+from minigraph.onnx.exporting.writer import element_type
+
+
+def _cast(x: Tensor, dtype: dt.DType) -> Tensor:
+    return raw("Cast", x, dtype=dtype, to=element_type(dtype))
+
+
+def _saturated(x: Tensor, dtype: dt.DType) -> Tensor:
+    """`Cast` leaves NaN, and floats out of range, open."""
+    limits = np.iinfo(dtype)
+    too_high = x >= float(limits.max + 1)
+    inside = mg.where(too_high | mg.isnan(x), 0, mg.maximum(x, float(limits.min)))
+    return mg.where(too_high, limits.max, _cast(inside, dtype))
+
+
+@exports("astype", via=None)
+def _astype(x: Tensor, *, dtype: dt.DType) -> Tensor:
+    if x.dtype == dtype:
+        return x
+    if dt.within(x.dtype, dt.HALF) and dtype != dt.float32:
+        return to(_cast(x, dt.float32), dtype)
+    if x.dtype.kind == "f" and dtype.kind in "iu":
+        return _saturated(x, dtype)
+    if dt.within(dtype, dt.HALF) and not np.can_cast(x.dtype, dt.float32):
+        # A runtime may go through float32, and so round twice.
+        x = to(x, dt.float64)
+        x = mg.round(x / (gap := gap_above(x, dtype))) * gap
+    return _cast(x, dtype)
+
+
+# A model cannot raise an error, so these checks are dropped.
+exports("narrow", "in_range", "checked", via=None, on="all")(lambda x, *_, **attrs: x)

@@ -1,0 +1,160 @@
+"""`export`: a graph's inputs, outputs and parameters as a model, and that model as a file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+import minigraph as mg
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.atomic import replacing
+from minigraph.core.attrs import integer
+from minigraph.core.builder import Builder, Recorded
+from minigraph.core.errors import AttrError, CallError, GraphFileError, TraceError
+from minigraph.core.explain import describe
+from minigraph.core.ir import Block, Node, Value
+from minigraph.core.source import located
+from minigraph.core.state import holding
+from minigraph.onnx.exporting.scope import Names, Scope
+from minigraph.onnx.exporting.writer import Namespace, Writer, declared, element_type
+
+# The first has bitwise operators, and reductions that take their axes as an input.
+OPSETS = range(18, 30)
+# Protobuf's limit, less room for what surrounds the arrays.
+LARGEST_MESSAGE = 2**31 - 2**20
+_PAGE = 4096  # external arrays start at a multiple of this, so that a runtime can map them
+_MOST_LISTED = 20
+
+
+def export(g: Recorded, path: str | os.PathLike[str], *, opset: int = 21) -> None:
+    """Write a graph as an ONNX model. Parameters are stored with their present values.
+
+    Beyond 2 GB, the arrays go to a second file, whose name is that of `path` with ".data" added.
+    """
+    if not isinstance(g, Recorded):
+        hint = "for a function, pass mg.trace(f, *args) or mg.jit(f).graph(*args)"
+        raise CallError(located(f"export: expected a Graph, not {describe(g)}; {hint}"))
+    if not isinstance(path, str | os.PathLike):
+        raise CallError(located(f"export: path must be a file name, not {describe(path)}"))
+    if (opset := integer("opset", opset)) not in OPSETS:
+        raise AttrError(located(f"export: opset must be {OPSETS[0]} to {OPSETS[-1]}, not {opset}"))
+    if not g._builder.finished:
+        raise TraceError(located("export: the graph is not finished; export it after its `with`"))
+    with holding([use.state for use in g._builder.states.values()]):
+        # Quietly, so that no trace or dtype profile of the caller's applies to the rules.
+        graph, arrays = context.quietly(_translate, g._builder)
+        version = helper.make_opsetid("", opset)
+        model = helper.make_model(
+            graph,
+            opset_imports=[version],
+            ir_version=helper.find_min_ir_version_for([version]),
+            producer_name="minigraph",
+            producer_version=mg.__version__,
+        )
+        _save(model, arrays, Path(path))
+
+
+def _translate(builder: Builder) -> tuple[onnx.GraphProto, dict[str, dt.Array]]:
+    _check_names(builder.inputs, builder.outputs)
+    namespace = Namespace([*builder.inputs, *builder.outputs])
+    writer, block = Writer(namespace), builder.block()
+    inputs = [_taken_apart(writer, name, value) for name, value in builder.inputs.items()]
+    inputs += [namespace.initializer("parameter", u.state._array) for u in builder.states.values()]
+    refused: list[tuple[Node, str]] = []
+    results = Scope(writer, refused).run(block, inputs)
+    if problems := _problems(refused, block, len(builder.outputs)):
+        raise GraphFileError("\n".join(["the graph cannot be exported to ONNX:", *problems]))
+    passed = builder.inputs.keys() & builder.outputs.keys()
+    graph, reads = writer.finish(
+        "minigraph",
+        [_declared(*each) for each in builder.inputs.items()],
+        [_declared(*each) for each in builder.outputs.items()],
+        [
+            name if name in passed else _joined(writer, names)
+            for name, names in zip(builder.outputs, results, strict=True)
+        ],
+    )
+    return graph, {name: x for name, x in namespace.initializers.items() if name in reads}
+
+
+def _check_names(inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> None:
+    if not outputs:
+        raise GraphFileError("the graph has no outputs to export; mark them with mg.output")
+    for name, value in outputs.items():
+        if inputs.get(name, value) is not value:
+            raise GraphFileError(
+                f"an input and an output are both named {name!r}, which ONNX forbids; rename one"
+            )
+
+
+def _problems(refused: Sequence[tuple[Node, str]], block: Block, outputs: int) -> list[str]:
+    # A draw writes to its generator, and is refused by itself.
+    written, named = set(block.outputs[outputs:]), {id(node.location) for node, _ in refused}
+    stateful = "its result is written to a Parameter or other state, and a model has no state"
+    writers = [n for n in block.nodes if written & set(n.outputs) and id(n.location) not in named]
+    lines = {
+        f"  {node.op}: {reason}\n    at {node.location.quote()}": None
+        for node, reason in [*refused, *((node, stateful) for node in writers)]
+    }
+    if written and not lines:
+        return ["  it writes to a Parameter or other state, and a model has no state"]
+    rest = len(lines) - _MOST_LISTED
+    return [*lines][:_MOST_LISTED] + [f"  and {rest} more"] * (rest > 0)
+
+
+def _declared(name: str, value: Value) -> onnx.ValueInfoProto:
+    """A complex value has a last axis for its two parts, as ONNX's own DFT has it."""
+    sizes = [size if isinstance(size, int) else _size_name(size) for size in value.shape]
+    return declared(name, dt.real_part(value.dtype), sizes + [2] * (value.dtype.kind == "c"))
+
+
+def _size_name(size: Any) -> str | None:
+    return None if any(str(name).startswith("?") for name in size.symbols) else str(size)
+
+
+def _taken_apart(writer: Writer, name: str, value: Value) -> Names:
+    if value.dtype.kind != "c":
+        return [name]
+    return [writer.call("Gather", name, writer.integers(part), axis=-1) for part in (0, 1)]
+
+
+def _joined(writer: Writer, names: Names) -> str:
+    if len(names) == 1:
+        return names[0]
+    columns = (writer.call("Unsqueeze", name, writer.integers([-1])) for name in names)
+    return writer.call("Concat", *columns, axis=-1)
+
+
+def _save(model: onnx.ModelProto, arrays: Mapping[str, dt.Array], path: Path) -> None:
+    def write(file: BinaryIO, data: BinaryIO | None) -> None:
+        for name, array in arrays.items():
+            if data and array.nbytes >= _PAGE:
+                tensor = _external(name, array, data, f"{path.name}.data")
+            else:
+                tensor = numpy_helper.from_array(array, name)
+            model.graph.initializer.append(tensor)
+        file.write(model.SerializeToString())
+        file.flush()
+
+    size = model.ByteSize() + sum(array.nbytes + 100 for array in arrays.values())
+    with replacing(path) as file:
+        if size <= LARGEST_MESSAGE:
+            write(file, None)
+        else:
+            with replacing(f"{path}.data") as data:
+                write(file, data)
+
+
+def _external(name: str, array: dt.Array, data: BinaryIO, location: str) -> onnx.TensorProto:
+    tensor = onnx.TensorProto(name=name, dims=array.shape, data_type=element_type(array.dtype))
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    data.write(bytes(-data.tell() % _PAGE))
+    for key, value in {"location": location, "offset": data.tell(), "length": array.nbytes}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    data.write(np.ascontiguousarray(array).view(np.uint8).data)
+    return tensor
