@@ -1,0 +1,197 @@
+"""What operators share: inputs as sizes and axes, ONNX's broadcasting, and checks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+import minigraph as mg
+from minigraph.core import attrs, context
+from minigraph.core import dtypes as dt
+from minigraph.core.errors import GraphFileError
+from minigraph.core.ir import Block
+from minigraph.core.regions import RegionBuilder
+from minigraph.core.sizes import Dim, Shape, Size, key_of, never_negative, same, same_shape
+from minigraph.core.tensor import Tensor
+from minigraph.onnx.importing import folding
+from minigraph.onnx.importing.tensors import MOST_ELEMENTS
+from minigraph.ops.indexing.positions import symbolic_position
+from minigraph.ops.numpy_only.checks import checked
+
+
+class NotConstantError(GraphFileError):
+    """A value must be known while the model loads. It depends on the model's `inputs`."""
+
+    inputs: frozenset[str] = frozenset()
+
+
+def require(holds: Any, problem: str) -> None:
+    if not holds:
+        raise GraphFileError(problem)
+
+
+def declared_shape(declared: onnx.TypeProto) -> tuple[Any, ...] | None:
+    """A number, a name or None for each axis. Tools write -1 and "?" for a size without a name."""
+
+    def size(dim: Any) -> int | str | None:
+        if dim.HasField("dim_value"):
+            return dim.dim_value if dim.dim_value >= 0 else None
+        return str(dim.dim_param) if dim.dim_param[:1] not in ("", "?") else None
+
+    tensor = declared.tensor_type
+    return tuple(map(size, tensor.shape.dim)) if tensor.HasField("shape") else None
+
+
+def not_constant(problem: str, *tensors: Tensor) -> NotConstantError:
+    builder, values = context.builder.get(), {folding.value_of(x) for x in tensors}
+    while builder:
+        nodes = Block((), tuple(builder.nodes), tuple(values)).live_nodes()
+        values.update(value for node in nodes for value in node.needs)
+        if not isinstance(builder, RegionBuilder):
+            break
+        values = {outer for outer, inner in builder.captured.items() if inner in values}
+        builder = builder.outer
+    assert builder
+    names = [name for name, value in builder.inputs.items() if value in values]
+    way_out = f"; make {names} constant, or use minigraph.onnx.Backend" if names else ""
+    error = NotConstantError(problem + way_out)
+    error.inputs = frozenset(names)
+    return error
+
+
+def integers(given: Any, role: str) -> list[int]:
+    """An attribute, or an input that decides a rank and so must be the same on every run."""
+    if not isinstance(given, Tensor):
+        return list(attrs.sequence(given))
+    if same(given.size, 0):
+        return []
+    if (data := folding.data(given)) is None:
+        raise not_constant(f"{role} must be known when the model loads", given)
+    return [int(each) for each in data.flat]
+
+
+def integer(given: Any, role: str) -> int:
+    found = integers(given, role)
+    require(len(found) == 1, f"{role} must be one number, not {len(found)}")
+    return found[0]
+
+
+def partly_known(given: Any) -> list[Any]:
+    """The sizes in an attribute or an integer input, with None for those that depend on data."""
+    if not isinstance(given, Tensor):
+        return list(attrs.sequence(given))
+    if (found := folding.elements(given)) is None:
+        raise not_constant(f"an input of shape {given.shape} cannot be a list of sizes", given)
+    return found
+
+
+def size_of(number: Tensor, *, signed: bool = False) -> Dim:
+    """A 0-d integer as a size. If it depends on data, it becomes a new symbol."""
+    if (known := partly_known(number)[0]) is not None:
+        return known
+    if signed:
+        return size_of(mg.maximum(number, 0)) - size_of(mg.maximum(-number, 0))
+    valid = (number >= 0) & (cast(number, dt.int64) < MOST_ELEMENTS)
+    problem = "a size that the model computed is negative, or too large"
+    return symbolic_position(checked(number, valid, problem), MOST_ELEMENTS)
+
+
+def sizes(given: Any, *, signed: bool = False) -> list[Any]:
+    return [
+        size_of(flat(given)[i], signed=signed) if size is None else size
+        for i, size in enumerate(partly_known(given))
+    ]
+
+
+def one_size(given: Any, role: str) -> Any:
+    found = sizes(given)
+    require(len(found) == 1, f"{role} must be one number, not {len(found)}")
+    return found[0]
+
+
+def flat(x: Tensor) -> Tensor:
+    return x if x.ndim == 1 else mg.reshape(x, (x.size,))
+
+
+def scalar(x: Tensor) -> Tensor:
+    return mg.reshape(x, ()) if x.ndim else x
+
+
+def cast(x: Any, dtype: dt.DType) -> Tensor:
+    """A tensor, a number, a size or a list of them, in `dtype`."""
+    return mg.astype(x if isinstance(x, Tensor) else mg.asarray(x), dtype, copy=False)
+
+
+def vector(given: Sequence[Dim]) -> Tensor:
+    if any(isinstance(size, Size) for size in given):
+        return mg.asarray(list(given))
+    return folding.constant(np.array(given, np.int64))
+
+
+def wide(x: Tensor) -> Tensor:
+    """`x` in a float dtype that is fit for a computation of several steps."""
+    return cast(x, dt.widened(x.dtype) if dt.within(x.dtype, dt.FLOAT) else dt.float64)
+
+
+def axis_of(x: Tensor, axis: int) -> int:
+    return attrs.axis_within("axis", axis, x.ndim)
+
+
+def along(x: Tensor, axis: int, *items: Any) -> Tensor:
+    return x[(*[slice(None)] * axis_of(x, axis), *items)]
+
+
+def on_axis(line: Tensor, axis: int, rank: int) -> Tensor:
+    """`line`, shaped so that its first axis meets `axis` of an array of `rank`."""
+    spare = rank - attrs.axis_within("axis", axis, rank) - line.ndim
+    return mg.reshape(line, (*line.shape, *[1] * spare)) if line.ndim and spare else line
+
+
+def per_axis(name: str, given: Any, count: int, default: int, least: int) -> list[int]:
+    """An attribute that has a number for each of `count` axes."""
+    values = [default] * count if given is None else list(given)
+    fits = len(values) == count and all(value >= least for value in values)
+    require(fits, f"{name} must be {count} numbers of {least} or more, not {values}")
+    return values
+
+
+def at_most_one(size: Dim) -> bool:
+    """Whether a size is 1, or like that of `x[-1:]` is 1 unless an axis is empty."""
+    return same(size, 1) or (isinstance(size, Size) and never_negative(1 - size))
+
+
+def with_shape(x: Tensor, shape: Sequence[Dim]) -> Tensor:
+    """`x`, with its sizes in another form. A run checks that they are equal."""
+    return x if same_shape(x.shape, tuple(shape)) else mg.broadcast_to(x, shape)
+
+
+def common_shape(*shapes: Sequence[Dim]) -> Shape:
+    """What the shapes broadcast to. Of sizes that must be equal, it has the simplest."""
+    result = []
+    for axis in range(-max(map(len, shapes)), 0):
+        found = [shape[axis] for shape in shapes if len(shape) >= -axis]
+        result.append(
+            min(
+                found,
+                key=lambda n: (same(n, 1), at_most_one(n), isinstance(n, Size), len(key_of(n))),
+            )
+        )
+    return tuple(result)
+
+
+def fitted(x: Tensor, shape: Shape) -> Tensor:
+    """`x`, with each size either a literal 1 or that of `shape`, so that it broadcasts to it."""
+    shape = shape[len(shape) - x.ndim :]
+    for axis, (size, wanted) in enumerate(zip(x.shape, shape, strict=True)):
+        if isinstance(size, Size) and at_most_one(size) and not same(size, wanted):
+            x = along(x, axis, 0, None)
+    return with_shape(x, [1 if same(a, 1) else b for a, b in zip(x.shape, shape, strict=True)])
+
+
+def aligned(*operands: Tensor) -> list[Tensor]:
+    """Operands that are ready to broadcast together."""
+    if not any(isinstance(size, Size) for x in operands for size in x.shape):
+        return list(operands)
+    shape = common_shape(*(x.shape for x in operands))
+    return [fitted(x, shape) for x in operands]

@@ -1,0 +1,160 @@
+"""Recording a model's nodes, one by one, in the graph being built."""
+
+from __future__ import annotations
+
+import inspect
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import onnx
+
+from minigraph.core import context
+from minigraph.core.errors import Error, GraphFileError
+from minigraph.core.sizes import Size, product
+from minigraph.core.source import Location
+from minigraph.core.tensor import Tensor
+from minigraph.onnx.importing import folding, schemas
+from minigraph.onnx.importing.reading import MOST_NESTING, MOST_NODES, Attribute, Body, Reader, Step
+from minigraph.onnx.importing.table import OPERATORS
+from minigraph.onnx.importing.tensors import MOST_ELEMENTS
+
+_MOST_TERMS = 256  # of a symbolic size
+
+
+class Scope(NamedTuple):
+    values: ChainMap[str, Any]
+    attributes: Mapping[str, Attribute]  # of the call of the function that this is in
+    caller: Location | None  # of the operator that this is the definition of
+
+
+class Subgraph(NamedTuple):
+    """An attribute that is a graph. A call records its nodes, and gives its outputs."""
+
+    converter: Converter
+    body: Body
+    scope: Scope
+
+    def __call__(self, *arguments: Any) -> list[Any]:
+        if len(arguments) != len(self.body.inputs):
+            raise GraphFileError(
+                f"its subgraph has {len(self.body.inputs)} inputs; expected {len(arguments)}"
+            )
+        inner = self.scope._replace(values=self.scope.values.new_child())
+        return self.converter.run(
+            self.body, dict(zip(self.body.inputs, arguments, strict=True)), inner
+        )
+
+
+class Converter:
+    def __init__(self, reader: Reader, label: str) -> None:
+        self._reader, self._label = reader, label
+        self._count = self._depth = 0
+
+    def run(self, body: Body, given: Mapping[str, Any], scope: Scope | None = None) -> list[Any]:
+        scope = scope or Scope(ChainMap(), {}, None)
+        self._count += len(body.steps)
+        if self._count > MOST_NODES or self._depth > MOST_NESTING:
+            raise GraphFileError(
+                f"it expands to more than {MOST_NODES:,} nodes, or over {MOST_NESTING} levels"
+            )
+        scope.values.update({n: folding.constant(array) for n, array in body.constants.items()})
+        scope.values.update(given)
+        self._depth += 1
+        try:
+            for number, step in enumerate(body.steps, 1):
+                # The angle brackets tell Python that there is no source text to look up.
+                location = scope.caller or Location(f"<{self._label}: {step}>", number)
+                with context.setting(context.location, location):
+                    self._record(step, scope)
+        finally:
+            self._depth -= 1
+        return [_look_up(name, scope) for name in body.outputs]
+
+    def _record(self, step: Step, scope: Scope) -> None:
+        inputs: list[Any] = []
+        try:
+            inputs += [_look_up(name, scope) for name in step.inputs]
+            results = self._results(step, inputs, scope)
+            if any(step.outputs[len(results) :]):
+                raise GraphFileError(f"it has {len(step.outputs)} outputs; expected {len(results)}")
+            for name, result in zip(step.outputs, results, strict=False):
+                if name:
+                    scope.values[name] = _checked(result) if isinstance(result, Tensor) else result
+        except (Error, ValueError, IndexError, ArithmeticError) as error:
+            # Python's own errors come from ranks and lengths that do not fit the operator.
+            cause = str(error).partition("\n  at ")[0]
+            if "\n" not in cause:
+                shown = [f"{x.dtype}{list(x.shape)}" for x in inputs[:6] if isinstance(x, Tensor)]
+                cause += f"\n  inputs: {', '.join(shown)}" if shown else ""
+            refusal = error if isinstance(error, GraphFileError) else GraphFileError()
+            refusal.args = (f"{step}: {cause}",)
+            raise refusal from (None if isinstance(error, Error) else error)
+
+    def _results(self, step: Step, inputs: list[Any], scope: Scope) -> Sequence[Any]:
+        attributes = self._attributes(step, scope)
+        function, caller = step.function, scope.caller
+        if schema := step.schema:
+            schemas.check_attributes(schema, {name: a.proto for name, a in attributes.items()})
+            schemas.check_inputs(schema, inputs)
+            for name, proto in schemas.defaults(schema).items():
+                attributes.setdefault(name, Attribute(proto, schemas.plain_value(proto)))
+            if written := OPERATORS.get(step.operator):
+                options = {name: attribute.value for name, attribute in attributes.items()}
+                extras = {"version": schema.since_version, "outputs": len(step.outputs)}
+                options |= {name: extras[name] for name in _parameters(written) & extras.keys()}
+                results = written(*inputs, **options)
+                return results if isinstance(results, tuple) else (results,)
+            function = function or self._function_for(step, inputs, attributes)
+            caller = context.location.get()
+        assert function
+        if len(inputs) > len(function.inputs):
+            raise GraphFileError(f"it has {len(inputs)} inputs; expected {len(function.inputs)}")
+        given = dict.fromkeys(function.inputs) | dict(zip(function.inputs, inputs, strict=False))
+        return self.run(function, given, Scope(ChainMap(), function.defaults | attributes, caller))
+
+    def _attributes(self, step: Step, scope: Scope) -> dict[str, Attribute]:
+        found = {}
+        for name, (proto, value) in step.attributes.items():
+            if proto.ref_attr_name:
+                if proto.ref_attr_name not in scope.attributes:
+                    continue
+                proto, value = scope.attributes[proto.ref_attr_name]
+            bound = Subgraph(self, value, scope) if isinstance(value, Body) else value
+            found[name] = Attribute(proto, bound)
+        return found
+
+    def _function_for(self, step: Step, inputs: Any, attributes: Mapping[str, Attribute]) -> Body:
+        assert step.schema
+        domain = step.schema.domain
+        node = onnx.helper.make_node(step.schema.name, step.inputs, step.outputs, domain=domain)
+        for name, attribute in attributes.items():
+            node.attribute.append(attribute.proto)
+            node.attribute[-1].name = name
+        proto = schemas.function_for(step.schema, step.opset, node, inputs)
+        body = self._reader.supported(proto, {domain: step.opset})
+        # It makes only the outputs that this node asks for.
+        body.outputs = [a and b for a, b in zip(step.outputs, body.outputs, strict=False)]
+        return body
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> set[str]:
+    return set(inspect.signature(function).parameters)
+
+
+def _look_up(name: str, scope: Scope) -> Any:
+    if name and name not in scope.values:
+        raise GraphFileError(f"the value {name!r} is used before anything defines it")
+    return scope.values[name] if name else None
+
+
+def _checked(result: Tensor) -> Tensor:
+    symbolic = [size for size in result.shape if isinstance(size, Size)]
+    known = product(size for size in result.shape if isinstance(size, int) and size)
+    if known > MOST_ELEMENTS:
+        raise GraphFileError(f"its result has more than {MOST_ELEMENTS:,} elements")
+    if any(max(len(size.terms), *map(len, size.terms)) > _MOST_TERMS for size in symbolic):
+        raise GraphFileError(f"a size of its result has more than {_MOST_TERMS} terms or factors")
+    return folding.settled(result)

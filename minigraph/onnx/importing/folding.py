@@ -1,0 +1,160 @@
+"""What is known of small tensors while a model loads: their data, or their elements as sizes.
+
+Operators record shape arithmetic as ordinary ops. This follows those nodes, so it needs a rule for
+each of a few ops and none for any operator.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell
+from minigraph.core.dispatch import place_in
+from minigraph.core.errors import Error
+from minigraph.core.interpreter import evaluate
+from minigraph.core.ir import Node, Value
+from minigraph.core.regions import RegionBuilder
+from minigraph.core.sizes import symbols_in
+from minigraph.core.tensor import Tensor, traced
+from minigraph.onnx.importing import size_arithmetic
+
+_MOST_FOLDED = 1024  # elements of a constant that is computed while loading
+_MOST_SIZES = 128  # elements of a tensor that may hold sizes: the pads of 64 axes
+
+# How many leading operands these ops only move the elements of. Any others are indices.
+_MOVERS = {"concat": None, "full": 1, "gather": 1, "scatter": 2, "update_slice": 2}
+
+
+class _Known:
+    def __init__(self) -> None:
+        # Data, or an array of objects as `size_arithmetic` describes them.
+        self.arrays: dict[Value, dt.Array] = {}
+        self.followed: dict[Builder, int] = {}
+
+    def of(self, value: Value, builder: Builder) -> dt.Array | None:
+        while value not in self.arrays and isinstance(builder, RegionBuilder):
+            value, builder = builder._sources.get(value, value), builder.outer
+        return self.arrays.get(value, value.constant)
+
+    def catch_up(self, builder: Builder) -> None:
+        if isinstance(builder, RegionBuilder):
+            self.catch_up(builder.outer)
+        for node in builder.nodes[self.followed.get(builder, 0) :]:
+            if (
+                not node.op.folds
+                or node.binds
+                or not all(_fits(v, _MOST_FOLDED) for v in node.outputs)
+            ):
+                continue
+            operands: list[Any] = [self.of(value, builder) for value in node.inputs]
+            try:
+                results = context.quietly(_follow, node, operands)
+            except Error:
+                continue  # the node stays, and fails if it ever runs
+            self.arrays.update(zip(node.outputs, results, strict=False))
+        self.followed[builder] = len(builder.nodes)
+
+
+_known: ContextVar[_Known] = ContextVar("known")
+
+
+@contextmanager
+def following() -> Iterator[None]:
+    with context.setting(_known, _Known()):
+        yield
+
+
+def _fits(value: Value, most: int) -> bool:
+    return not symbols_in(value.shape) and max((value.spec.size, *value.shape)) <= most
+
+
+def _is_data(array: dt.Array | None) -> bool:
+    return array is not None and array.dtype != object
+
+
+def _objects(value: Value, array: dt.Array | None) -> dt.Array:
+    if array is None:
+        return np.full(value.shape, None)
+    return size_arithmetic.from_data(array) if _is_data(array) else array
+
+
+def _follow(node: Node, operands: list[Any]) -> list[Any]:
+    if not node.sized_by and all(map(_is_data, operands)):
+        # A view of a small constant can still be too large to work on.
+        cheap = node.op.kind == "view" or all(x.size <= _MOST_FOLDED**2 for x in operands)
+        return evaluate(node, operands, {}) if cheap else []
+    name, result = node.op.name, node.outputs[0]
+    if name == "size":
+        return [np.array(node.attrs["size"], object)]
+    values = (*node.inputs, result)
+    if node.sized_by or not all(_fits(v, _MOST_SIZES) and v.dtype.kind != "c" for v in values):
+        return []
+    if all(operand is None for operand in operands):
+        return []
+    objects = list(map(_objects, node.inputs, operands))
+    if node.op.kind == "view" or (name in _MOVERS and node.attrs.get("mode", "set") == "set"):
+        moved = len(operands[: _MOVERS.get(name)])
+        if not all(map(_is_data, operands[moved:])):
+            return []
+        elements = node.op.kernel(*objects[:moved], *operands[moved:], **node.attrs)
+    else:
+        elements = size_arithmetic.compute(node, objects)
+    elements = np.broadcast_to(np.array(elements, object), result.shape)
+    if all(element is None for element in elements.flat):
+        return []
+    data = size_arithmetic.to_data(elements, result.dtype)
+    return [elements if data is None else data]
+
+
+def current_builder() -> Builder:
+    builder = context.builder.get()
+    assert builder
+    return builder
+
+
+def value_of(x: Tensor) -> Value:
+    return place_in(current_builder(), x).read()
+
+
+def _contents(x: Tensor) -> dt.Array | None:
+    """Looks at `x` where it was made, so that a region does not capture it for this."""
+    assert x._place
+    builder, value = x._place.cell.builder, x._place.read()
+    _known.get().catch_up(builder)
+    return _known.get().of(value, builder)
+
+
+def data(x: Tensor) -> dt.Array | None:
+    """The data of a tensor that is the same on every run, if it is known."""
+    return array if _is_data(array := _contents(x)) else None
+
+
+def elements(x: Tensor) -> list[Any] | None:
+    """Each integer of `x` as a size, or None where only a run can tell. None if `x` has too many."""
+    assert x._place
+    if (known := data(x)) is not None:
+        return known.ravel().tolist()
+    value = x._place.read()
+    return list(_objects(value, _contents(x)).flat) if _fits(value, _MOST_SIZES) else None
+
+
+def constant(array: dt.Array) -> Tensor:
+    """A tensor that holds `array` itself, not a copy."""
+    return _tensor(Value.holding(array))
+
+
+def _tensor(value: Value) -> Tensor:
+    return traced(Cell(current_builder(), value, ordered=False))
+
+
+def settled(x: Tensor) -> Tensor:
+    """`x` as a constant if it is one, and without its chain of views, as nothing writes to it."""
+    value = value_of(x)
+    known = None if value.constant is not None else data(_tensor(value))
+    return _tensor(value) if known is None else constant(np.array(known, order="C"))

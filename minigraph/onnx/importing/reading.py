@@ -1,0 +1,238 @@
+"""A model's file as plain records, with all that can be checked before any shape is known."""
+
+from __future__ import annotations
+
+import graphlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnx
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
+from onnx.defs import OpSchema
+
+from minigraph.core.dtypes import Array
+from minigraph.core.errors import GraphFileError
+from minigraph.core.regions import MAX_DEPTH
+from minigraph.onnx.importing import schemas
+from minigraph.onnx.importing.table import OPERATORS
+from minigraph.onnx.importing.tensors import Tensors, UnsupportedTypeError
+
+MOST_FILE_BYTES = (1 << 31) - 1  # protobuf's own limit
+MOST_NODES = 1_000_000  # once functions are expanded
+MOST_NESTING = 2 * MAX_DEPTH  # of subgraphs and calls of functions
+_LOOP_TRACES = 3  # how often the body of a Loop may be converted
+
+Opsets = Mapping[str, int]
+
+
+class Attribute(NamedTuple):
+    proto: AttributeProto
+    value: Any
+
+
+class Step(NamedTuple):
+    """A node. Its operator is one of ours, or else a function, or else its schema makes one."""
+
+    operator: str
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Attribute]
+    opset: int
+    schema: OpSchema | None
+    function: Body | None
+
+    def __str__(self) -> str:
+        return f"{self.operator} {self.name!r}"
+
+
+@dataclass
+class Body:
+    """A graph, a subgraph or a function."""
+
+    inputs: list[str]
+    outputs: list[str]
+    steps: list[Step]
+    constants: dict[str, Array]
+    types: dict[str, onnx.TypeProto]  # as declared for the inputs and outputs
+    defaults: dict[str, Attribute]  # of a function's attributes
+    cost: int  # how many nodes it expands to
+
+
+def parse(path: Path) -> ModelProto:
+    try:
+        if path.exists() and not path.is_file():
+            raise GraphFileError("it is a folder or a device, not a file")
+        if (size := path.stat().st_size) > MOST_FILE_BYTES:
+            raise GraphFileError(
+                f"it has {size:,} bytes; the limit, external data aside, is {MOST_FILE_BYTES:,}"
+            )
+        content = path.read_bytes()
+    except OSError as error:
+        raise GraphFileError(error.strerror) from None
+    try:
+        return ModelProto.FromString(content)
+    except DecodeError as error:
+        if content.startswith(b"version https://git-lfs"):
+            raise GraphFileError("it is a Git LFS pointer; run `git lfs pull`") from None
+        raise GraphFileError(
+            f"it is truncated, corrupt, nested too deeply or not an ONNX model ({error})"
+        ) from None
+
+
+def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> Opsets:
+    opsets = {schemas.domain_of(each.domain): each.version for each in imports}
+    for domain, version in opsets.items():
+        if version > (newest := schemas.NEWEST.get(domain, version)):
+            raise GraphFileError(
+                f"it needs opset {version} of {domain or 'ai.onnx'}, which is newer than the "
+                f"newest that can be read, {newest}"
+            )
+    return opsets
+
+
+class Reader:
+    def __init__(self, model: ModelProto, path: Path | None) -> None:
+        self._model, self._tensors = model, Tensors(path)
+        self._local = {
+            (schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions
+        }
+        self._functions: dict[Any, Body | None] = {}  # None while one is being read
+        self._unsupported: set[str] = set()
+        self._bad_types: set[str] = set()
+        self._depth = 0
+
+    def main(self) -> Body:
+        model = self._model
+        if model.ir_version > onnx.IR_VERSION:
+            raise GraphFileError(
+                f"its IR version {model.ir_version} is newer than the newest that can be read, "
+                f"{onnx.IR_VERSION}"
+            )
+        if not model.graph.output or not model.opset_import:
+            missing = "opset" if model.graph.output else "graph with outputs"
+            raise GraphFileError(f"it has no {missing}, so it is truncated or not an ONNX model")
+        return self.supported(model.graph, _opsets(model.opset_import))
+
+    def supported(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> Body:
+        """Read a graph or a function. If anything in it is not supported, list it all."""
+        self._unsupported, self._bad_types, self._depth = set(), set(), 0
+        body = self._body(proto, opsets)
+        problems = sorted(self._bad_types)
+        if self._unsupported:
+            problems.insert(0, f"unsupported operators: {', '.join(sorted(self._unsupported))}")
+        if problems:
+            raise GraphFileError("; ".join(problems))
+        return body
+
+    def _body(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> Body:
+        self._depth += 1
+        if self._depth > MOST_NESTING:
+            raise GraphFileError(f"subgraphs and functions are nested over {MOST_NESTING} deep")
+        if isinstance(proto, FunctionProto):
+            opsets = {**opsets, **_opsets(proto.opset_import)}
+            body = Body(_names(proto.input), _names(proto.output), [], {}, {}, {}, 0)
+            body.defaults = self._attributes(proto.attribute_proto, opsets)
+        else:
+            declared: list[ValueInfoProto] = [*proto.output, *proto.input]
+            names = (_names(v.name for v in values) for values in (proto.input, proto.output))
+            body = Body(next(names), next(names), [], {}, {v.name: v.type for v in declared}, {}, 0)
+            body.constants = {t.name: self._array(t) for t in proto.initializer}
+            body.constants |= {t.values.name: self._array(t) for t in proto.sparse_initializer}
+        for position, node in enumerate(proto.node):
+            body.steps.append(step := self._step(node, position, opsets))
+            inner = [a.value for a in step.attributes.values() if isinstance(a.value, Body)]
+            cost = sum(each.cost for each in (*inner, step.function) if each)
+            body.cost += 1 + cost * (_LOOP_TRACES if step.operator == "Loop" else 1)
+            if body.cost > MOST_NODES:
+                raise GraphFileError(f"it expands to more than {MOST_NODES:,} nodes")
+        _check_order(body)
+        self._depth -= 1
+        return body
+
+    def _step(self, node: NodeProto, position: int, opsets: Opsets) -> Step:
+        domain = schemas.domain_of(node.domain)
+        operator = ".".join(filter(None, _names([domain, node.op_type])))
+        inputs, outputs = tuple(_names(node.input)), tuple(_names(node.output))
+        attributes, opset = self._attributes(node.attribute, opsets), opsets.get(domain, 0)
+        schema, function = schemas.find(node.op_type, opset, domain), None
+        key = domain, node.op_type, node.overload
+        if schema is None and key in self._local:
+            function = self._function(key, self._local[key], opsets)
+        elif schema is None or schemas.is_too_old(schema):
+            known = onnx.defs.has(node.op_type, domain)
+            self._unsupported.add(f"{operator} at opset {opset}" if known else operator)
+        elif operator not in OPERATORS and not schemas.depends_on_types(schema):
+            if proto := schemas.fixed_function(schema, opset):
+                function = self._function((domain, node.op_type, opset), proto, opsets)
+            else:
+                self._unsupported.add(operator)
+        name = str(node.name or next(filter(None, outputs), position))
+        return Step(operator, name, inputs, outputs, attributes, opset, schema, function)
+
+    def _function(self, key: Any, proto: FunctionProto, opsets: Opsets) -> Body:
+        if key not in self._functions:
+            self._functions[key] = None
+            self._functions[key] = self._body(proto, opsets)
+        if (body := self._functions[key]) is None:
+            raise GraphFileError(f"the function {proto.name!r} calls itself")
+        return body
+
+    def _attributes(self, protos: Iterable[AttributeProto], opsets: Opsets) -> dict[str, Attribute]:
+        return {
+            str(p.name): Attribute(p, None if p.ref_attr_name else self._value(p, opsets))
+            for p in protos
+        }
+
+    def _value(self, proto: AttributeProto, opsets: Opsets) -> Any:
+        value = schemas.plain_value(proto)
+        if isinstance(value, GraphProto):
+            return self._body(value, opsets)
+        is_array = isinstance(value, onnx.TensorProto | onnx.SparseTensorProto)
+        return self._array(value) if is_array else value
+
+    def _array(self, proto: Any) -> Any:
+        is_dense = isinstance(proto, onnx.TensorProto)
+        try:
+            return self._tensors.dense(proto) if is_dense else self._tensors.sparse(proto)
+        except UnsupportedTypeError as error:
+            self._bad_types.add(str(error))
+            return None
+
+
+def _names(given: Iterable[Any]) -> list[str]:
+    names = list(given)
+    for name in names:
+        if not isinstance(name, str):  # protobuf gives bytes for what is not UTF-8
+            raise GraphFileError(f"it is corrupt: the name {name!r} is not text")
+    return names
+
+
+def _check_order(body: Body) -> None:
+    """Each value must be made once, and before it is used."""
+    given, makers = {*body.inputs, *body.constants}, {}
+    for position, step in enumerate(body.steps):
+        for name in filter(None, step.outputs):
+            if name in makers or name in given:
+                raise GraphFileError(f"the value {name!r} is defined twice")
+            makers[name] = position
+    needs = {i: [makers[n] for n in s.inputs if n in makers] for i, s in enumerate(body.steps)}
+    if early := next(((i, j) for i, made in needs.items() for j in made if j >= i), None):
+        try:
+            graphlib.TopologicalSorter(needs).prepare()
+        except graphlib.CycleError as error:
+            raise GraphFileError(f"it has a cycle through {body.steps[error.args[1][0]]}") from None
+        user, maker = (body.steps[position] for position in early)
+        raise GraphFileError(f"its nodes are not sorted: {user} needs {maker}, which comes later")
+
+
+def read(source: Any) -> tuple[Reader, Body]:
+    if isinstance(source, ModelProto):
+        reader = Reader(source, None)
+    else:
+        reader = Reader(parse(path := Path(os.fsdecode(source))), path)
+    return reader, reader.main()

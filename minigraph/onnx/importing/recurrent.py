@@ -1,0 +1,147 @@
+"""`RNN`, `GRU` and `LSTM`, as a `scan` over time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import minigraph as mg
+from minigraph.core import dtypes as dt
+from minigraph.core.tensor import Tensor
+from minigraph.nn.arguments import choice
+from minigraph.onnx.importing import elementwise  # noqa: F401  it adds the activations to the table
+from minigraph.onnx.importing.arguments import cast, require, wide, with_shape
+from minigraph.onnx.importing.shapes import pieces
+from minigraph.onnx.importing.table import OPERATORS, operator
+
+# Each with the defaults of the parameters that it takes, alpha and then beta.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
+    "relu": (OPERATORS["Relu"], ()),
+    "tanh": (mg.tanh, ()),
+    "sigmoid": (mg.sigmoid, ()),
+    "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
+    "leakyrelu": (OPERATORS["LeakyRelu"], (0.01,)),
+    "thresholdedrelu": (lambda x, alpha: mg.where(x > alpha, x, 0), (1.0,)),
+    "scaledtanh": (lambda x, alpha, beta: alpha * mg.tanh(beta * x), (1.0, 1.0)),
+    "hardsigmoid": (OPERATORS["HardSigmoid"], (0.2, 0.5)),
+    "elu": (OPERATORS["Elu"], (1.0,)),
+    "softsign": (lambda x: x / (1 + mg.abs(x)), ()),
+    "softplus": (OPERATORS["Softplus"], ()),
+}
+
+
+def _activations(names: Sequence[str], options: dict[str, Any]) -> list[Callable[..., Tensor]]:
+    given = {each: iter(options.get(f"activation_{each}", ())) for each in ("alpha", "beta")}
+    functions: list[Callable[..., Tensor]] = []
+    for name in names:
+        function, defaults = _ACTIVATIONS[choice("an activation", name.lower(), (*_ACTIVATIONS,))]
+        values = {each: next(given[each], d) for each, d in zip(given, defaults, strict=False)}
+        functions.append(partial(function, **values))
+    return functions
+
+
+def _gates(x: Tensor, count: int) -> list[Tensor]:
+    return pieces(x, x.ndim - 1, [x.shape[-1] // count] * count)
+
+
+def _clipped(x: Tensor, options: dict[str, Any]) -> Tensor:
+    return mg.clip(x, -options["clip"], options["clip"]) if "clip" in options else x
+
+
+def _recur(
+    cell: Callable[..., list[Tensor]],
+    usual: Sequence[str],
+    operands: Sequence[Any],
+    initial: Sequence[Any],
+    options: dict[str, Any],
+) -> Any:
+    """`cell(state, inputs, weight, bias, activations, direction)` gives the next state."""
+    x, w, r, b, lengths = operands
+    direction = choice("direction", options["direction"], ("forward", "reverse", "bidirectional"))
+    backwards = [False, True] if direction == "bidirectional" else [direction == "reverse"]
+    require(x.ndim == w.ndim == r.ndim == 3, "X, W and R must have 3 axes")
+    names = options.get("activations") or [*usual] * len(backwards)
+    require(len(names) >= len(usual) * len(backwards), "there are too few activations")
+    functions = _activations(names, options)
+
+    def by_time(each: Tensor) -> Tensor:
+        return each.transpose(1, 0, 2) if options.get("layout") else each
+
+    dtype, x = x.dtype, wide(by_time(x))
+    shape = (len(backwards), x.shape[1], r.shape[2])
+    starts = [
+        with_shape(cast(0, x.dtype) if s is None else wide(by_time(s)), shape) for s in initial
+    ]
+    b = mg.zeros((len(backwards), 2 * w.shape[1]), dtype=x.dtype) if b is None else wide(b)
+
+    def run(side: int) -> Any:
+        (input_bias, state_bias), weight = _gates(b[side], 2), wide(r[side]).T
+        own = functions[side * len(usual) :][: len(usual)]
+
+        def step(state: list[Tensor], row: Any) -> Any:
+            new = cell(state, row[0], weight, state_bias, own, side)
+            if lengths is None:
+                return new, new[0]
+            active = (row[1] < lengths)[:, None]
+            kept = [mg.where(active, a, b) for a, b in zip(new, state, strict=True)]
+            return kept, mg.where(active, new[0], 0)
+
+        times = None if lengths is None else mg.arange(x.shape[0], dtype=dt.int32)
+        rows = x @ wide(w[side]).T + input_bias, times
+        return mg.scan(step, [start[side] for start in starts], rows, reverse=backwards[side])
+
+    lasts, ys = zip(*map(run, range(len(backwards))), strict=True)
+    y = mg.stack(ys, axis=1)
+    y = y.transpose(2, 0, 1, 3) if options.get("layout") else y
+    return cast(y, dtype), *(cast(by_time(mg.stack(s)), dtype) for s in zip(*lasts, strict=True))
+
+
+@operator("RNN")
+def simple(
+    x: Any, w: Any, r: Any, b: Any = None, lengths: Any = None, h: Any = None, **options: Any
+) -> Any:
+    def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
+        return [f[0](_clipped(given + state[0] @ weight + bias, options))]
+
+    return _recur(cell, ["Tanh"], (x, w, r, b, lengths), [h], options)
+
+
+@operator("GRU")
+def gated(
+    x: Any, w: Any, r: Any, b: Any = None, lengths: Any = None, h: Any = None, **options: Any
+) -> Any:
+    def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
+        [old], size = state, weight.shape[0]
+        own = given[:, : 2 * size] + old @ weight[:, : 2 * size] + bias[: 2 * size]
+        update, reset = _gates(f[0](_clipped(own, options)), 2)
+        weight, bias = weight[:, 2 * size :], bias[2 * size :]
+        if options["linear_before_reset"]:
+            recalled = reset * (old @ weight + bias)
+        else:
+            recalled = (reset * old) @ weight + bias
+        candidate = f[1](_clipped(given[:, 2 * size :] + recalled, options))
+        return [(1 - update) * candidate + update * old]
+
+    return _recur(cell, ["Sigmoid", "Tanh"], (x, w, r, b, lengths), [h], options)
+
+
+@operator("LSTM")
+def long_short_term(*inputs: Any, **options: Any) -> Any:
+    *operands, h, c, peepholes = *inputs, *[None] * (8 - len(inputs))
+
+    def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
+        hidden, memory = state
+        *gates, candidate = _gates(given + hidden @ weight + bias, 4)
+
+        def gate(number: int, seen: Tensor) -> Tensor:
+            """The input, output or forget gate."""
+            value = gates[number]
+            if peepholes is not None:
+                value = value + _gates(wide(peepholes[side]), 3)[number] * seen
+            return f[0](_clipped(value, options))
+
+        admit = gate(0, memory)
+        keep = 1 - admit if options["input_forget"] else gate(2, memory)
+        memory = keep * memory + admit * f[1](_clipped(candidate, options))
+        return [gate(1, memory) * f[2](memory), memory]
+
+    return _recur(cell, ["Sigmoid", "Tanh", "Tanh"], operands, [h, c], options)

@@ -1,0 +1,215 @@
+"""Operators that make tensors, or give them another shape."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+import minigraph as mg
+from minigraph.core import dtypes as dt
+from minigraph.core.sizes import Dim, Size, differ, maximum, minimum, never_negative, product, same
+from minigraph.core.tensor import Tensor
+from minigraph.nn.arguments import choice
+from minigraph.onnx.importing import folding
+from minigraph.onnx.importing.arguments import (
+    along,
+    at_most_one,
+    axis_of,
+    cast,
+    common_shape,
+    fitted,
+    flat,
+    integers,
+    partly_known,
+    require,
+    scalar,
+    size_of,
+    sizes,
+    vector,
+    wide,
+    with_shape,
+)
+from minigraph.onnx.importing.table import OPERATORS, operator
+from minigraph.onnx.importing.tensors import dtype_of
+
+OPERATORS.update(
+    Shape=lambda x, start=0, end=None: vector(x.shape[start:end]),
+    Size=lambda x: scalar(vector([x.size])),
+    Transpose=lambda x, perm=None: x.transpose(perm),
+    Unsqueeze=lambda x, axes: mg.expand_dims(x, integers(axes, "axes")),
+    Concat=lambda *parts, axis: concat(list(parts), axis),
+)
+
+
+@operator("Constant")
+def constant(**given: Any) -> Tensor:
+    require(len(given) == 1, f"it must have one value, not {len(given)}")
+    [(name, value)] = given.items()
+    require("string" not in name, "the element type string is not supported")
+    dtype = np.float32 if "float" in name else np.int64 if "int" in name else None
+    return folding.constant(np.asarray(value, dtype))
+
+
+@operator("ConstantOfShape")
+def filled(shape: Tensor, *, value: Any = None) -> Tensor:
+    return mg.full(sizes(shape), np.float32(0) if value is None else value.reshape(()))
+
+
+@operator("EyeLike")
+def eye(x: Tensor, *, k: int, dtype: int | None = None) -> Tensor:
+    require(x.ndim == 2, "the input must be a matrix")
+    return mg.eye(*x.shape, k=k, dtype=x.dtype if dtype is None else dtype_of(dtype))
+
+
+@operator("Range")
+def steps(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
+    dtype, step = start.dtype, folding.data(delta)
+    require(step is None or step.all(), "delta must not be 0")
+    start, limit, delta = map(scalar, (start, limit, delta))
+    if dt.within(dtype, dt.FLOAT):
+        start, limit, delta = map(wide, (start, limit, delta))
+        count = cast(mg.ceil((limit - start) / delta), dt.int64)
+    else:
+        first, last = partly_known(start)[0], partly_known(limit)[0]
+        if step is not None and first is not None and last is not None:
+            return mg.arange(first, last, step.item(), dtype=dtype)
+        count = -((cast(start, dt.int64) - limit) // delta)
+    return cast(start + cast(mg.arange(size_of(mg.maximum(count, 0))), start.dtype) * delta, dtype)
+
+
+@operator("Reshape")
+def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
+    target = partly_known(shape)
+    for axis, size in enumerate(target):
+        if same(size, 0) and not allowzero:
+            require(axis < x.ndim, f"the 0 at position {axis} of the shape has no size to copy")
+            target[axis] = x.shape[axis]
+    if unknown := [axis for axis, size in enumerate(target) if size is None]:
+        # Any of these may turn out to be 0 or -1.
+        fed = flat(shape)
+        if not allowzero:
+            fed = mg.where(fed == 0, vector([*x.shape, *[0] * len(target)][: len(target)]), fed)
+        fed = mg.where(fed == -1, cast(x.size, dt.int64) // -mg.prod(fed), fed)
+        for axis in unknown:
+            target[axis] = size_of(fed[axis])
+    others = product(size for size in target if not same(size, -1))
+    if sum(same(size, -1) for size in target) == 1 and isinstance(others, Size):
+        # Where the sizes cancel, the -1 has a meaning even for an empty batch.
+        rest = x.size // others
+        target = [
+            rest if same(size, -1) and same(rest * others, x.size) else size for size in target
+        ]
+    return mg.reshape(x, target)
+
+
+@operator("Flatten")
+def flatten(x: Tensor, *, axis: int) -> Tensor:
+    axis = axis if axis == x.ndim else axis_of(x, axis)
+    return mg.reshape(x, (product(x.shape[:axis]), product(x.shape[axis:])))
+
+
+@operator("Squeeze")
+def squeeze(x: Tensor, axes: Any = None) -> Tensor:
+    named = [] if axes is None else integers(axes, "axes")
+    ones = [axis for axis, size in enumerate(x.shape) if at_most_one(size)]
+    return mg.squeeze(x, sorted({axis_of(x, axis) for axis in named}) or ones)
+
+
+@operator("Expand")
+def expand(x: Tensor, shape: Tensor) -> Tensor:
+    wanted = partly_known(shape)
+    for axis, size in enumerate(wanted, -len(wanted)):
+        if size is None:
+            own, fed = x.shape[axis] if -axis <= x.ndim else 1, flat(shape)[axis]
+            wanted[axis] = size_of(fed if same(own, 1) else mg.where(fed == 1, own, fed))
+    mg.broadcast_shapes(x.shape, wanted)  # refuses numbers that differ
+    target = common_shape(x.shape, wanted)
+    return with_shape(fitted(x, target), target)
+
+
+@operator("Tile")
+def tile(x: Tensor, repeats: Tensor) -> Tensor:
+    counts = sizes(repeats)
+    require(len(counts) == x.ndim, f"repeats must have {x.ndim} numbers, not {len(counts)}")
+    return mg.tile(x, counts)
+
+
+def concat(parts: list[Tensor], axis: int) -> Tensor:
+    require(parts, "there is nothing to join")
+    # Exporters join an empty tensor of any shape, as PyTorch allows.
+    kept = [x for x in parts if not same(x.shape[axis] if x.ndim > 1 else x.size, 0)] or parts
+    return kept[0] if len(kept) == 1 and len(parts) > 1 else mg.concat(kept, axis=axis)
+
+
+def pieces(x: Tensor, axis: int, lengths: list[Dim]) -> list[Tensor]:
+    require(not any(never_negative(-n - 1) for n in lengths), f"cannot split into sizes {lengths}")
+    ends = list(itertools.accumulate(lengths, initial=0))
+    require(not differ(x.shape[axis], ends[-1]), f"cannot split {x.shape[axis]} into {lengths}")
+    x = with_shape(x, [ends[-1] if each == axis else n for each, n in enumerate(x.shape)])
+    return [along(x, axis, slice(start, end)) for start, end in itertools.pairwise(ends)]
+
+
+@operator("Split")
+def split(
+    x: Tensor, split: Any = None, *, axis: int, outputs: int, num_outputs: int | None = None
+) -> Any:
+    axis = axis_of(x, axis)
+    size, lengths = x.shape[axis], [] if split is None else sizes(split)
+    if not lengths and num_outputs is None:
+        lengths = [size // outputs] * outputs
+    elif not lengths:
+        each = (size + outputs - 1) // outputs
+        lengths = [*[each] * (outputs - 1), size - each * (outputs - 1)]
+    require(len(lengths) == outputs, f"it has {outputs} outputs, but {len(lengths)} sizes")
+    require(num_outputs in (None, outputs), f"it has {outputs} outputs, not {num_outputs}")
+    return tuple(pieces(x, axis, lengths))
+
+
+def padded(x: Tensor, widths: dict[int, tuple[Any, Any]], **how: Any) -> Tensor:
+    """`x` with elements added before and after some axes. A negative width takes them away."""
+    for axis, (before, after) in widths.items():
+        if not (never_negative(before) and never_negative(after)):
+            stop = maximum(x.shape[axis] + minimum(after, 0), 0)
+            x = along(x, axis, slice(maximum(-before, 0), stop))
+    added = {axis: (maximum(a, 0), maximum(b, 0)) for axis, (a, b) in widths.items()}
+    return x if all(same(a + b, 0) for a, b in added.values()) else mg.pad(x, added, **how)
+
+
+@operator("Pad")
+def pad(x: Tensor, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Tensor:
+    chosen = range(x.ndim) if axes is None else [axis_of(x, a) for a in integers(axes, "axes")]
+    given = sizes(pads, signed=True)
+    require(len(given) == 2 * len(chosen), f"pads must have {2 * len(chosen)} numbers")
+    widths = {axis: (given[i], given[i + len(chosen)]) for i, axis in enumerate(chosen)}
+    if choice("mode", mode, ("constant", "reflect", "edge", "wrap")) != "constant":
+        return padded(x, widths, mode=mode)
+    if value is None or same(getattr(value, "size", 1), 0):
+        value = 0
+    return padded(x, widths, constant_values=scalar(cast(value, x.dtype)))
+
+
+@operator("Trilu")
+def triangle(x: Tensor, k: Tensor | None = None, *, upper: int) -> Tensor:
+    require(x.ndim >= 2, "the input must have at least 2 axes")
+    return (mg.triu if upper else mg.tril)(x, k=0 if k is None else scalar(k))
+
+
+@operator("DepthToSpace")
+def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    require(x.ndim == 4 and blocksize > 0, "expected 4 axes, and a blocksize of 1 or more")
+    (batch, channels, rows, columns), block = x.shape, (blocksize, blocksize)
+    depth = channels // blocksize**2
+    if choice("mode", mode, ("DCR", "CRD")) == "DCR":
+        x = mg.reshape(x, (batch, *block, depth, rows, columns)).transpose(0, 3, 4, 1, 5, 2)
+    else:
+        x = mg.reshape(x, (batch, depth, *block, rows, columns)).transpose(0, 1, 4, 2, 5, 3)
+    return mg.reshape(x, (batch, depth, rows * blocksize, columns * blocksize))
+
+
+@operator("SpaceToDepth")
+def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    require(x.ndim == 4 and blocksize > 0, "expected 4 axes, and a blocksize of 1 or more")
+    batch, channels, rows, columns = *x.shape[:2], *(size // blocksize for size in x.shape[2:])
+    x = mg.reshape(x, (batch, channels, rows, blocksize, columns, blocksize))
+    order = (3, 5, 1) if choice("mode", mode, ("DCR", "CRD")) == "DCR" else (1, 3, 5)
+    return mg.reshape(x.transpose(0, *order, 2, 4), (batch, channels * blocksize**2, rows, columns))
