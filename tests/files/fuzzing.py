@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -12,7 +13,7 @@ import numpy as np
 import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.sizes import concrete, symbols_in
-from tests.files.graphs import GRAPHS, pack, unpacked
+from tests.files.graphs import GRAPHS, SAVABLE_OPS, cases_of, graph_of, pack, unpacked
 
 ODD = [None, True, -1, 0, 1, 2, 3, 2**31, 2**63, 10**30, 0.5, "", "n", "?0", [], {}, {"tuple": []}]
 
@@ -28,7 +29,8 @@ def places(value):
 def damage_document(document, rng):
     """Most changes keep the type, or nearly all would stop at the first check."""
     every = list(places(document))
-    holder, key = rng.choice(every)
+    attrs = [each for node in document["nodes"] for each in places(node.get("attrs"))]
+    holder, key = rng.choice(attrs if attrs and rng.random() < 0.3 else every)
     old = holder[key]
     alike = [h[k] for h, k in every if type(h[k]) is type(old) and (k == key or type(k) is int)]
     match rng.randrange(8):
@@ -44,6 +46,19 @@ def damage_document(document, rng):
             holder[key] = rng.choice(mg.list_ops() if key == "op" else dt.ALL)
         case _:
             holder[key] = json.loads(json.dumps(rng.choice(alike)))
+
+
+def agree_with_inference(document, error):
+    """Declare what a node was found to give, so that an odd node can get as far as running."""
+    if found := re.search(r": node (\d+) [^:]*: the file says .*, but it gives \((.*)\)$", error):
+        document["nodes"][int(found[1])]["outputs"] = [
+            {
+                "dtype": dtype,
+                "shape": [int(n) if n.isdigit() else n for n in shape.split(", ") if n],
+            }
+            for dtype, shape in re.findall(r"(\w+)\[(.*?)\]", found[2])
+        ]
+    return found is not None
 
 
 def damage_bytes(content, rng):
@@ -86,6 +101,17 @@ def try_out(graph, backend):
     return "ran"
 
 
+def outcome(path, backend, document=None, data=None):
+    try:
+        loaded = mg.load(path)
+    except mg.GraphFileError as error:
+        if document is None or not agree_with_inference(document, str(error)):
+            return "refused"
+        pack(path, document, data)
+        return outcome(path, backend)
+    return try_out(loaded, backend)
+
+
 def fuzz(graphs, path, rounds, seed, backend):
     """How often each outcome came about. Any other exception is a fault."""
     rng, outcomes = random.Random(seed), Counter()
@@ -94,22 +120,24 @@ def fuzz(graphs, path, rounds, seed, backend):
         whole, (document, data) = path.read_bytes(), unpacked(path)
         text = json.dumps(document)
         for _ in range(rounds):
-            if rng.random() < 0.25:
+            if rng.random() < 0.2:
                 path.write_bytes(damage_bytes(whole, rng))
+                outcomes[outcome(path, backend)] += 1
             else:
                 damage_document(document := json.loads(text), rng)
                 pack(path, document, data)
-            try:
-                loaded = mg.load(path)
-            except mg.GraphFileError:
-                outcomes["refused"] += 1
-            else:
-                outcomes[try_out(loaded, backend)] += 1
+                outcomes[outcome(path, backend, document, data)] += 1
     return outcomes
+
+
+def one_graph_for_each_op(seed):
+    rng = random.Random(seed)
+    return [graph_of(op, [rng.choice(cases_of(op))], rng.random() < 0.5)[0] for op in SAVABLE_OPS]
 
 
 if __name__ == "__main__":
     rounds, seed = map(int, [*sys.argv[1:], "0"][:2])
     scratch = Path(tempfile.gettempdir(), f"fuzz-{seed}.mgraph")  # a fault leaves its file here
     print(dict(fuzz([make() for make in GRAPHS], scratch, rounds, seed, "native")))
+    print(dict(fuzz(one_graph_for_each_op(seed), scratch, rounds // 10, seed, "native")))
     scratch.unlink()

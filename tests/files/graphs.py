@@ -7,10 +7,14 @@ import numpy as np
 
 import minigraph as mg
 from minigraph import nn, optim
+from minigraph.core.dispatch import dispatch
+from tests.ops.operands import OPS, case_of
+from tests.support import symbolic_spec
 
 X = np.array([[0.5, -1.0, 2.0], [3.0, 0.25, -4.0], [1.5, 2.5, -0.5], [-2.0, 1.0, 0.75]])
 ROWS = mg.Spec(("n", 3), "float64")
 TABLE = np.arange(12.0).reshape(4, 3) / 7
+SAVABLE_OPS = [op for op in OPS if op.name != "callback"]
 
 
 def sizes():
@@ -94,6 +98,28 @@ GRAPHS = [
     state_in_a_loop,
     called_graph,
 ]
+
+
+def cases_of(op):
+    """Each sample once, in a dtype that changes from one to the next."""
+    start = sum(op.name.encode())
+    dtypes = op.dtypes if op.operands else op.dtypes[:1]
+    return [case_of(op, s, dtypes[i % len(dtypes)]) for i, s in enumerate(op.samples, start)]
+
+
+def graph_of(op, cases, symbolic):
+    """A graph with a node for each case, and its feed."""
+    feed = {}
+    with mg.Graph() as graph:
+        for number, case in enumerate(cases):
+            operands = []
+            for x in case.arrays:
+                feed[name := f"x{len(feed)}"] = x
+                spec = symbolic_spec(x) if symbolic else x
+                operands.append(mg.input(name, spec.shape, spec.dtype))
+            for position, y in enumerate(dispatch(op, operands, case.sample.attrs)):
+                mg.output(f"y{number}.{position}", y)
+    return graph, feed
 
 
 def assert_same_behaviour(copy, original, backend="numpy"):

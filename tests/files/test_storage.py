@@ -9,16 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.special
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import exact_key
 from minigraph.files import storage
 from tests.files.graphs import GRAPHS, ROWS, X, assert_same_behaviour, pack, sizes, unpacked
+from tests.files.keeping import NAN, SETTINGS, own_op
 from tests.support import assert_identical, layouts
-
-NAN = struct.unpack(">d", bytes.fromhex("fff8000000000abc"))[0]
 
 
 @pytest.mark.parametrize("make", GRAPHS)
@@ -134,30 +132,7 @@ def test_loading_and_drawing_leave_the_generator_of_the_process_alone(reloaded):
     assert [loaded().item(), loaded().item(), mg.random.normal().item()] == [*expected, expected[0]]
 
 
-def own_op(**attrs):
-    def same(x, **_):
-        return x
-
-    infer = {"infer_shape": lambda x, **_: x.shape, "infer_dtype": lambda x, **_: x.dtype}
-    return mg.register_op("own", kernel=same, attrs=attrs, **infer)
-
-
-@pytest.mark.parametrize(
-    "value",
-    [
-        (None, True, 1, 1.0, -0.0, -np.inf, 10**30, "é", b"\x00\xff", ...),
-        [complex(-0.0, np.inf), {1: [2], ("a",): {"array": 0}}, {3, "b"}, frozenset([1.5])],
-        (slice(1, None, -1), range(2, 9, 3), float, np.float32, np.dtype("int8"), mg.bfloat16),
-        (
-            np.float16(-0.0),
-            np.bool_(True),
-            np.float64(2),
-            np.eye(2, 3, dtype="uint8"),
-            np.array(1j),
-        ),
-        (mg.Spec(("k", None, 2), "int8"), np.hypot, scipy.special.erf),
-    ],
-)
+@pytest.mark.parametrize("value", SETTINGS)
 def test_attributes_of_a_users_op_keep_their_types(value, reloaded, forget):
     own = own_op(setting=None)
     with mg.Graph() as graph:
