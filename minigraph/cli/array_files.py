@@ -17,7 +17,9 @@ def read_arrays(
     """A .npy file's array under `name`, or those of a .npz that `choose` maps new names to."""
     with open(path, "rb") as file:
         if not file.peek(6).startswith((b"\x93NUMPY", b"PK")):
-            raise FeedError(f"{path!r} is no .npy or .npz file; write it with np.save or np.savez")
+            raise FeedError(
+                f"{path!r} is not a .npy or .npz file; write it with np.save or np.savez"
+            )
         try:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):

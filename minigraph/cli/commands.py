@@ -87,8 +87,9 @@ def _suffix(path: str) -> str:
 
 
 def _load(path: str) -> "mg.Graph":
+    load = mg.onnx.load if _suffix(path) == ".onnx" else mg.load
     with progress(f"loading {path}"):
-        return mg.onnx.load(path) if _suffix(path) == ".onnx" else mg.load(path)
+        return load(path)
 
 
 def _subject(options: Namespace) -> Any:

@@ -66,6 +66,10 @@ def _chosen(path: str, name: str | None, inputs: list[str], held: list[str]) -> 
     """For each input that a .npz file feeds, the array that does so."""
     if name is not None and len(held) == 1:
         return {name: held[0]}
+    # What `np.savez` calls arrays that it is given without names.
+    in_order = [f"arr_{number}" for number in range(len(inputs))]
+    if name is None and set(held) == set(in_order) and set(held).isdisjoint(inputs):
+        return dict(zip(inputs, in_order, strict=True))
     wanted = inputs if name is None else [name]
     if not (chosen := {each: each for each in wanted if each in held}):
         raise FeedError(f"{path!r} holds the arrays {held}, but none of {wanted}")

@@ -16,15 +16,16 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # the caller has closed it
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-            options = parser().parse_args(arguments)
-            status = options.command(options) or 0
-        print(end="", flush=True)
+            status = _run(arguments)
+        sys.stdout.flush()
         return status
     except BrokenPipeError:
         _drop_output()
@@ -35,10 +36,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         note(_summary(error))
         try:
-            print(end="", flush=True)
+            sys.stdout.flush()
         except OSError:
             _drop_output()
         return 1
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        options = parser().parse_args(arguments)
+    except SystemExit as done:  # after help, or a mistake in the options
+        return int(done.code or 0)
+    return options.command(options) or 0
 
 
 def _drop_output() -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Seconds before progress shows, and between its updates: on a terminal, and in a log.
-_ON_TERMINAL, _IN_LOG = (0.5, 0.5), (2.0, 30.0)
+_ON_TERMINAL, _IN_LOG = (0.5, 0.5), (3.0, 30.0)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

@@ -79,8 +79,9 @@ def _little_endian(array: dt.Array) -> dt.Array:
 
 def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[dt.Array]]:
     """The document without its header, and its arrays."""
-    if (start := file.read(2)) != b"PK":
-        raise GraphFileError("it is no .mgraph file, which is a zip" if start else "it is empty")
+    if not (start := file.read(24)).startswith(b"PK"):
+        foreign = f"it is not a .mgraph file: it starts with {start!r}, and not as a zip does"
+        raise GraphFileError(foreign if start else "it is empty")
     length = file.seek(0, 2)
     with inside("the zip is cut short or damaged"):
         archive = zipfile.ZipFile(file)
@@ -109,7 +110,7 @@ def _members(archive: zipfile.ZipFile, length: int) -> dict[str, zipfile.ZipInfo
     if _DOCUMENT not in (members := dict(ours)):
         packed = any(name.lower().endswith(".mgraph") for name, _ in named)
         advice = "; unpack the .mgraph file that is in it" if packed else ""
-        raise GraphFileError(f"it is a zip without {_DOCUMENT}, so no .mgraph file{advice}")
+        raise GraphFileError(f"it is a zip without {_DOCUMENT}, so not a .mgraph file{advice}")
     if len(members) < len(ours):
         raise GraphFileError("the zip holds more than one graph")
     for name, member in ours:

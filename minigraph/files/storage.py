@@ -30,7 +30,7 @@ def load(path: str | os.PathLike[str]) -> Graph:
     """Read a `.mgraph` file. This runs no code from the file, and checks every node again."""
     with _about("load", path), open(path, "rb") as file:
         if os.fsdecode(path).lower().endswith(".onnx") and file.peek(2)[:2] != b"PK":
-            raise GraphFileError("it is no .mgraph file; minigraph.onnx.load reads ONNX")
+            raise GraphFileError("it is not a .mgraph file; minigraph.onnx.load reads ONNX")
         document, arrays = read_archive(file)
         return Graph._finished(quietly(Decoder(arrays).graph, document))
 

@@ -50,7 +50,9 @@ def damage_document(document, rng):
 
 def agree_with_inference(document, error):
     """Declare what a node was found to give, so that an odd node can get as far as running."""
-    if found := re.search(r": node (\d+) [^:]*: the file says .*, but it gives \((.*)\)$", error):
+    if found := re.search(
+        r"mgraph': node (\d+) [^:]*: the file says .*, but it gives \((.*)\)$", error
+    ):
         document["nodes"][int(found[1])]["outputs"] = [
             {
                 "dtype": dtype,

@@ -60,7 +60,8 @@ def zipped(**members):
     ("content", "message"),
     [
         (b"", "empty"),
-        (pickle.dumps([1]), "no .mgraph file"),
+        (pickle.dumps([1]), "not a .mgraph file"),
+        (b"version https://git-lfs.github.com/spec/v1", "starts with .*git-lfs"),
         (zipped(x_npy=""), "zip without graph.json"),
         (zipped(g_mgraph=""), "unpack"),
         (zipped(graph_json='{"nodes": []}'), "another program's"),
