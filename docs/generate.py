@@ -10,6 +10,7 @@ import minigraph as mg
 from minigraph.cli.op_pages import bare_signature, facts, signature
 from minigraph.compat.table import COVERED
 from minigraph.core.registry import Op
+from minigraph.executor.plan import Plan
 
 
 def op_row(op: Op) -> str:
@@ -83,8 +84,21 @@ def numpy_coverage() -> str:
     return "\n".join(lines) + "\n"
 
 
+def pictured_plan() -> Plan:
+    """The README shows it."""
+
+    def attention(q, k, v):
+        scores = np.exp(q @ k / 8)
+        return (scores / np.sum(scores, axis=1, keepdims=True)) @ v
+
+    shapes = ("n", 64), (64, "m"), ("m", 64)
+    graph = mg.trace(attention, *(mg.Spec(shape, "float32") for shape in shapes))
+    return mg.Executor().plan(graph)
+
+
 PAGES = {"reference.md": reference, "numpy-coverage.md": numpy_coverage}
 
 if __name__ == "__main__":
     for page, text in PAGES.items():
         Path(__file__).with_name(page).write_text(text(), encoding="utf-8")
+    pictured_plan().draw(Path(__file__).with_name("plan.svg"))

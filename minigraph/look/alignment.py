@@ -2,16 +2,20 @@
 
 Things in neighbouring rows are joined into rigid columns, which are then packed. That is done from
 the left and from the right, and the mean of the two centres a node over its branches.
+After packing, each column slides towards what it is tied to.
 """
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
+from math import inf
+from statistics import median
 from typing import NamedTuple
 
 LANE, RIGID = 10**9, 10**9 + 1  # the priorities within a lane, and within one that may not bend
 _SLACK, _JOINTS = 800, 8  # pixels, and rows
+_SLIDES = 3
 
 
 class Tie(NamedTuple):
@@ -25,6 +29,7 @@ class Tie(NamedTuple):
 
 
 Rows = Sequence[Sequence[int]]
+_Distances = dict[int, dict[int, float]]  # between columns
 
 
 def centres(rows: Rows, ties: Sequence[Sequence[Tie]], widths: Sequence[float]) -> list[float]:
@@ -33,7 +38,7 @@ def centres(rows: Rows, ties: Sequence[Sequence[Tie]], widths: Sequence[float]) 
     if extent(x, widths) > 2 * max(sum(widths[thing] for thing in row) for row in rows) + _SLACK:
         # Columns that overlap like tiles on a roof make a staircase, unless they may bend.
         jointed = [
-            [tie for tie in between if row % _JOINTS or tie.priority == RIGID]
+            [t if row % _JOINTS or t.priority == RIGID else t._replace(priority=0) for t in between]
             for row, between in enumerate(ties, 1)
         ]
         x = _balanced(rows, jointed, widths)
@@ -45,9 +50,9 @@ def extent(x: Sequence[float], widths: Sequence[float]) -> float:
 
 
 def _balanced(rows: Rows, ties: Sequence[Sequence[Tie]], widths: Sequence[float]) -> list[float]:
-    left = _packed(rows, *_columns(rows, ties, 1, len(widths)), widths)
+    left = _packed(rows, ties, 1, widths)
     mirrored = [row[::-1] for row in rows]
-    right = _packed(mirrored, *_columns(mirrored, ties, -1, len(widths)), widths)
+    right = _packed(mirrored, ties, -1, widths)
     x = [(a - b) / 2 for a, b in zip(left, right, strict=True)]
     edge = min(centre - width / 2 for centre, width in zip(x, widths, strict=True))
     return [centre - edge for centre in x]
@@ -75,10 +80,11 @@ def _columns(
 
 
 def _packed(
-    rows: Rows, column: Sequence[int], offset: Sequence[float], widths: Sequence[float]
+    rows: Rows, ties: Sequence[Sequence[Tie]], direction: int, widths: Sequence[float]
 ) -> list[float]:
+    column, offset = _columns(rows, ties, direction, len(widths))
     # The least distance from a column to each one on its right.
-    clear: dict[int, dict[int, float]] = {each: {} for each in column}
+    clear: _Distances = {each: {} for each in column}
     for row in rows:
         for a, b in pairwise(row):
             distance = offset[a] - offset[b] + (widths[a] + widths[b]) / 2
@@ -91,4 +97,25 @@ def _packed(
             x[other] = max(x[other], x[each] + distance)
     for each in from_right:  # close the gaps that this left
         x[each] = min((x[other] - far for other, far in clear[each].items()), default=x[each])
+
+    pulls: _Distances = {each: {} for each in clear}
+    for upper, lower, upper_offset, lower_offset, _ in chain.from_iterable(ties):
+        if (a := column[upper]) != (b := column[lower]):
+            apart = offset[upper] - offset[lower] + direction * (upper_offset - lower_offset)
+            pulls[b][a], pulls[a][b] = apart, -apart
+    _slide(x, from_right, clear, pulls)
     return [x[each] + shift for each, shift in zip(column, offset, strict=True)]
+
+
+def _slide(x: dict[int, float], order: list[int], clear: _Distances, pulls: _Distances) -> None:
+    """Move each column, as far as its neighbours allow, to where its lines are shortest."""
+    behind: _Distances = {each: {} for each in clear}
+    for each, others in clear.items():
+        for other, far in others.items():
+            behind[other][each] = far
+    for each in (order[::-1] + order) * _SLIDES:
+        if pulls[each]:
+            wanted = median([x[other] + apart for other, apart in pulls[each].items()])
+            least = max([x[other] + far for other, far in behind[each].items()], default=-inf)
+            most = min([x[other] - far for other, far in clear[each].items()], default=inf)
+            x[each] = min(max(wanted, least), most)

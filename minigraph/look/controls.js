@@ -30,11 +30,14 @@ function fit() {
 // All of the graph if that can be read, and otherwise its start.
 function firstView() {
   if (fittingScale() >= LEGIBLE) return fit();
-  const scale = 0.9, across = stage.clientWidth / scale, down = stage.clientHeight / scale;
+  const free = Math.max(stage.clientWidth - 200, 100); // between the buttons and the map
+  const scale = Math.min(Math.max(free / scene.size[0], LEGIBLE), 0.9);
+  const across = free / scale, down = stage.clientHeight / scale;
   const top = nodes.filter((node) => node.at[1] < down - 100 || node.at[1] < 400);
-  const xs = top.map((node) => pointOf(node, 0.5, 0)[0]).sort((a, b) => a - b);
-  const spread = xs.at(-1) - xs[0], middle = spread < across - 150 ? xs[0] + spread / 2 : xs[xs.length >> 1];
-  lookAt(scene.size[0] < across ? scene.size[0] / 2 : middle ?? 0, down / 2 - 30, scale);
+  const xs = top.flatMap(({ at: [x, , width] }) => [x, x + width]).sort((a, b) => a - b);
+  const least = xs[0] + across / 2, most = xs.at(-1) - across / 2; // beyond these lies empty space
+  const middle = least > most ? (least + most) / 2 : Math.min(Math.max(xs[xs.length >> 1], least), most);
+  lookAt(scene.size[0] < across ? scene.size[0] / 2 : middle || 0, down / 2 - 30, scale);
 }
 
 // Zoom, keeping still the point that is at this offset from the middle of the stage.

@@ -39,6 +39,7 @@ class Arrow(NamedTuple):
     source: str
     target: str
     value: Value
+    size_only: bool = False  # the target reads the value's shape, and not its data
 
 
 Diagram = tuple[list[Box], list[Arrow]]
@@ -56,7 +57,16 @@ def diagram(block: Block, labels: Sequence[str]) -> Diagram:
 
 def opened(block: Block, labels: Sequence[str]) -> Diagram:
     """A block with its regions: operands flow into a region, and its results on to its node."""
-    return _opened(block, labels, Names(block), ())
+    boxes, arrows = _opened(block, labels, Names(block), ())
+    # Every reshape of a model takes its sizes from the input, and those arrows would bury the
+    # flow of data. One is kept only where a box would have no other.
+    sources = {arrow.source for arrow in arrows if not arrow.size_only}
+    targets = {arrow.target for arrow in arrows if not arrow.size_only}
+    return boxes, [
+        arrow
+        for arrow in arrows
+        if not (arrow.size_only and arrow.source in sources and arrow.target in targets)
+    ]
 
 
 def _opened(
@@ -101,13 +111,18 @@ def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Dia
         key = names.of(node.outputs[0])
         boxes.append(Box(key, node.op.kind, title, notes, node.outputs, names, node))
     maker = {value: box.key for box in boxes for value in box.values}
-    reads = [(value, box.key) for box in boxes if box.node for value in box.node.needs]
+    reads = [
+        (value, box.key, position >= len(box.node.inputs))
+        for box in boxes
+        if box.node
+        for position, value in enumerate(box.node.needs)
+    ]
     for position, (label, value) in enumerate(zip(labels, block.outputs, strict=True)):
         key = f"{scope}output {label or position}"
         notes = [] if value in maker else [names.of(value)]
         boxes.append(Box(key, "output", label or "result", notes, [value], names))
-        reads.append((value, key))
-    return boxes, [Arrow(maker[value], key, value) for value, key in reads if value in maker]
+        reads.append((value, key, False))
+    return boxes, [Arrow(maker[v], key, v, size_only) for v, key, size_only in reads if v in maker]
 
 
 def to_networkx(boxes: Sequence[Box], arrows: Sequence[Arrow]) -> Any:
@@ -126,6 +141,6 @@ def to_networkx(boxes: Sequence[Box], arrows: Sequence[Arrow]) -> Any:
             outputs=[value.spec for value in box.values],
             source=str(node.location) if node else None,
         )
-    for source, target, value in arrows:
+    for source, target, value, _ in arrows:
         graph.add_edge(source, target, shape=value.shape, dtype=value.dtype)
     return graph

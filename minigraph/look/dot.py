@@ -8,7 +8,7 @@ from pathlib import Path
 from minigraph.core.errors import AttrError
 from minigraph.core.extras import from_extra
 from minigraph.core.source import located
-from minigraph.look.clusters import Cluster, place
+from minigraph.look.clusters import Cluster, Placed, place
 from minigraph.look.diagram import Arrow, Box, Frame
 from minigraph.look.text import visible
 
@@ -22,6 +22,7 @@ _COLOURS = {
     "reduction": "#fbe6bf",
     "opaque": "#e5d9f2",
 }
+_COLD, _HOT = (255, 248, 220), (255, 127, 80)
 _LONGEST_LINE = 80
 
 
@@ -35,6 +36,17 @@ def _quoted(*lines: str) -> str:
     return '"' + "\\n".join(map(escaped, lines)) + '"'
 
 
+def _fills(boxes: Sequence[Box], steps: Sequence[Placed]) -> dict[str, str]:
+    """A box is coloured by its kind, or in a profile by the time of its step."""
+    times = {box.key: s.seconds for s, _, own in steps if s.seconds is not None for box in own}
+    fills = {box.key: _COLOURS["constant" if times else box.kind] for box in boxes}
+    slowest = max(times.values(), default=0) or 1
+    for key, seconds in times.items():
+        mixed = (round(a + (b - a) * seconds / slowest) for a, b in zip(_COLD, _HOT, strict=True))
+        fills[key] = f"#{bytes(mixed).hex()}"
+    return fills
+
+
 def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Cluster]) -> str:
     ids = {box.key: f"n{i}" for i, box in enumerate(boxes)}
     lines = [
@@ -43,6 +55,8 @@ def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Clu
         "fontsize=10, height=0.3];",
         'edge [color="#555555", arrowsize=0.6];',
     ]
+    steps = place(boxes, clusters)
+    fills = _fills(boxes, steps)
     frames: dict[Frame, int] = {}
 
     def framed(text: str, within: Sequence[Frame]) -> str:
@@ -57,16 +71,19 @@ def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Clu
         members[box.within].append(f"{ids[box.key]};")
         label = _quoted(*box.lines())
         shape = "" if box.node else ", style=filled"
-        lines.append(f'{ids[box.key]} [label={label}, fillcolor="{_COLOURS[box.kind]}"{shape}];')
+        lines.append(f'{ids[box.key]} [label={label}, fillcolor="{fills[box.key]}"{shape}];')
     lines += [framed(" ".join(keys), within) for within, keys in members.items() if within]
-    for i, (step, _, own) in enumerate(place(boxes, clusters)):
+    for i, (step, _, own) in enumerate(steps):
         if not (step.framed and own):
             continue
         keys = " ".join(f"{ids[box.key]};" for box in own)
         style = 'labeljust=l; style="filled,rounded"; color="#4a78b5"; fillcolor="#f3f7fd";'
         cluster = f"subgraph cluster_{i} {{ label={_quoted(step.title)}; {style} {keys} }}"
         lines.append(framed(cluster, own[0].within))
-    lines += [f"{ids[arrow.source]} -> {ids[arrow.target]};" for arrow in arrows]
+    lines += [
+        f"{ids[source]} -> {ids[target]}{' [style=dashed]' if size_only else ''};"
+        for source, target, _, size_only in arrows
+    ]
     return "digraph minigraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 

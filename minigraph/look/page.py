@@ -16,8 +16,8 @@ from minigraph.look.layers import Point
 from minigraph.look.layout import Item, lay_out
 from minigraph.look.text import attributes_text, visible
 
-_SCRIPTS = ("scene.js", "panel.js", "controls.js")
-_LONGEST_LINE, _MOST_NUMBERS = 44, 12
+_SCRIPTS = ("scene.js", "edges.js", "panel.js", "controls.js")
+_LONGEST_LINE, _MOST_NUMBERS = 60, 12
 # In pixels, for the fonts of viewer.css.
 _TITLE_LETTER, _LETTER, _LINE, _PADDING = 7.9, 6.7, 15, 11
 
@@ -40,6 +40,7 @@ def page(
 def _scene(boxes: Sequence[Box], arrows: Sequence[Arrow], steps: list[Placed]) -> dict[str, Any]:
     index = {box.key: i for i, box in enumerate(boxes)}
     edges = list(dict.fromkeys((index[arrow.source], index[arrow.target]) for arrow in arrows))
+    with_data = {(index[a.source], index[a.target]) for a in arrows if not a.size_only}
     maker = {
         (box.within, value): i
         for i, box in enumerate(boxes)
@@ -62,7 +63,7 @@ def _scene(boxes: Sequence[Box], arrows: Sequence[Arrow], steps: list[Placed]) -
         "nodes": nodes,
         "groups": groups,
         "edges": [
-            [*edge, [[round(x, 1), round(y, 1)] for x, y in dict.fromkeys(route)]]
+            [*edge, edge not in with_data, [[round(n, 1) for n in p] for p in dict.fromkeys(route)]]
             for edge, route in zip(edges, layout.routes, strict=True)
         ],
         "steps": [
@@ -71,6 +72,7 @@ def _scene(boxes: Sequence[Box], arrows: Sequence[Arrow], steps: list[Placed]) -
                 "about": visible(step.about),
                 "seconds": step.seconds,
                 "node": index[members[-1].key],
+                "size": len(members),
             }
             for step, members, _ in steps
         ],
@@ -88,7 +90,7 @@ def _groups(
     def group(key: Hashable, title: str, kind: str, parent: int | None) -> int:
         if key not in known:
             known[key] = len(groups)
-            groups.append({"title": (title := visible(title, 2 * _LONGEST_LINE)), "kind": kind})
+            groups.append({"title": (title := visible(title, _LONGEST_LINE)), "kind": kind})
             items.append(Item((_columns(title) * _LETTER + 2 * _PADDING, 0), parent))
         return known[key]
 
@@ -120,6 +122,7 @@ def _node(box: Box, maker: dict[tuple[tuple[Frame, ...], Value], int]) -> dict[s
 
     node, data = box.node, box.values[0].constant
     operands = node.labelled_inputs() if node else []
+    operands += [("sizes from", value) for value in node.sized_by] if node else []
     if box.kind == "output":
         operands = [("value", box.values[0])]
     entry = {

@@ -61,20 +61,24 @@ function details(node) {
 
 function summary() {
   const ofKind = (kind) => nodes.filter((node) => node.kind === kind && !node.within.length);
-  const endRow = (node) => [link(node, node.title), " ", code(node.lines.at(-1))];
+  const endRow = (node) => [link(node, node.title), " ", code((node.results[0] ?? node.operands[0]).spec)];
   const measured = steps.filter((step) => step.seconds !== null).sort((a, b) => b.seconds - a.seconds);
   const sizes = [counted(nodes.filter((node) => node.attributes).length, "node")];
   if (steps.length) sizes.push(counted(steps.length, "step"));
+  const stepRow = ({ node, title, size }) => [
+    link(nodes[node], title), " ", muted(size > 1 ? counted(size, "op") : nodes[node].title),
+  ];
   const keys = [
     [["/"], "search"], [["Enter"], "select, or next match"], [["←", "↑", "↓", "→"], "move"],
-    [["+", "−", "F"], "zoom, fit"], [["Esc"], "back to this summary"],
+    [["+", "−", "F"], "zoom, fit"], [["Shift"], "with the wheel, scroll down"],
+    [["Esc"], "back to this summary"],
   ];
   return [
     element("h2", "", sizes.join(", ")),
     element("p", "muted", "Drag to pan, scroll to zoom, and click a node."),
     edges.some((edge) => edge.cut)
       ? element("p", "muted", "A long edge that ends in a ring is drawn when its node is selected.") : "",
-    section("Slowest steps", measured, ({ node, title }) => [link(nodes[node], title), " ", muted(nodes[node].title)]),
+    section("Slowest steps", measured, stepRow),
     section("Inputs", ofKind("input"), endRow),
     section("Outputs", ofKind("output"), endRow),
     section("Keys", keys, ([names, action]) => [...names.flatMap((name) => [element("kbd", "", name), " "]), muted(action)]),
@@ -98,6 +102,7 @@ function fillLegend() {
     ? [element("span", "", "time of step: 0", element("i", "heat"), longest), entry("constant", "not timed")]
     : kinds.filter((kind) => nodes.some((node) => node.kind === kind)).map((kind) => entry(kind, kind));
   if (!timed && groups.some((group) => group.kind === "step")) entries.push(entry("step", "native kernel"));
+  if (edges.some((edge) => edge.sizeOnly)) entries.push(element("span", "", "╌ only a size"));
   byId("legend").replaceChildren(...entries);
   byId("legend").hidden = !entries.length;
 }

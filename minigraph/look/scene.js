@@ -10,17 +10,7 @@ const LEGIBLE = 0.7, LABELLED = 0.35, CLOSEST = 4; // scales
 const view = { x: 0, y: 0, scale: 1 }; // x and y are the point in the middle of the stage
 const marked = { selected: null, matches: new Set() };
 
-for (const node of nodes) Object.assign(node, { sources: [], readers: [] });
-const edges = scene.edges.map(([from, to, route]) => {
-  const source = nodes[from], reader = nodes[to];
-  source.readers.push(reader);
-  reader.sources.push(source);
-  const cut = !route.length;
-  const points = cut ? [pointOf(source, 0.8, 1), pointOf(reader, 0.8, 0)] : route;
-  const xs = points.map(([x]) => x), left = Math.min(...xs), top = points[0][1];
-  const at = [left, top, Math.max(...xs) - left, points.at(-1)[1] - top];
-  return { source, reader, points, cut, at };
-});
+for (const node of nodes) Object.assign(node, { sources: [], readers: [], edges: [] });
 const slowest = steps.reduce((most, step) => Math.max(most, step.seconds ?? 0), 0);
 const timed = steps.some((step) => step.seconds !== null);
 
@@ -74,46 +64,6 @@ function paintBox(pen, [x, y, width, height], radius, fill, outline, thickness =
   pen.stroke();
 }
 
-function paintLine(pen, points) {
-  pen.beginPath();
-  let [x, y] = points[0];
-  pen.moveTo(x, y);
-  for (const [toX, toY] of points.slice(1)) {
-    const middle = (y + toY) / 2, reach = Math.sign(toX - x) * 60;
-    if (toX === x) {
-      pen.lineTo(toX, toY);
-    } else if (Math.abs(toX - x) < 700) {
-      pen.bezierCurveTo(x, middle, toX, middle, toX, toY);
-    } else { // a long way round runs level, so that a wide fan is one line and not a smear
-      pen.quadraticCurveTo(x, middle, x + reach, middle);
-      pen.lineTo(toX - reach, middle);
-      pen.quadraticCurveTo(toX, middle, toX, toY);
-    }
-    [x, y] = [toX, toY];
-  }
-  pen.stroke();
-}
-
-function paintEdge(pen, { points, cut }, whole) {
-  const [x, y] = points.at(-1), near = view.scale >= LABELLED;
-  if (!cut || whole) {
-    pen.setLineDash(cut && near && y - points[0][1] < 50000 ? [5, 4] : []);
-    paintLine(pen, [...points.slice(0, -1), [x, y - 6], [x, y - 4]]);
-    pen.setLineDash([]);
-  } else if (near) { // two loose ends
-    for (const [[endX, endY], way] of [[points[0], 1], [[x, y], -1]]) {
-      paintLine(pen, [[endX, endY], [endX, endY + way * 10]]);
-      pen.beginPath();
-      pen.arc(endX, endY + way * 12.5, 2.5, 0, 2 * Math.PI);
-      pen.stroke();
-    }
-  }
-  if (!near) return;
-  pen.beginPath();
-  for (const [dx, dy] of [[0, 0], [-3.5, -6], [3.5, -6]]) pen.lineTo(x + dx, y + dy);
-  pen.fill();
-}
-
 function paint() {
   const area = visibleArea(), pen = cleared(byId("canvas")), pixel = 1 / view.scale;
   const inView = (things) => things.filter((thing) => overlaps(thing.at, area, 20));
@@ -121,19 +71,17 @@ function paint() {
   pen.scale(view.scale, view.scale);
   pen.translate(-area[0], -area[1]);
 
-  const shownGroups = inView(groups), shownEdges = inView(edges), shownNodes = inView(nodes);
+  const shownGroups = inView(groups), shownNodes = inView(nodes);
   for (const { at, kind } of shownGroups) {
-    pen.setLineDash(kind === "region" && Math.max(at[2], at[3]) < 50000 ? [6, 4] : []);
+    pen.setLineDash(kind === "region" && Math.max(at[2], at[3]) < LONGEST_DASHED ? [6, 4] : []);
     paintBox(pen, at, 10, colours(kind), colours(`${kind}-outline`), thin);
   }
   pen.setLineDash([]);
-  for (const lit of [false, true]) {
-    pen.fillStyle = pen.strokeStyle = colours(lit ? "accent" : "edge");
-    const few = lit && selected?.sources.length + selected?.readers.length < 200;
-    pen.lineWidth = few ? 2 * thin : thin; // thousands of thick lines are slow
-    for (const edge of shownEdges) {
-      if (lit === (edge.source === selected || edge.reader === selected)) paintEdge(pen, edge, lit);
-    }
+  paintEdges(pen, inView(allStrokes), colours("edge"), thin);
+  if (selected) {
+    const lit = (selected.strokes ??= strokesOf(selected.edges, true));
+    // Thousands of thick lines are slow.
+    paintEdges(pen, inView(lit), colours("accent"), lit.length < 600 ? 2 * thin : thin);
   }
   const neighbours = new Set(selected ? [...selected.sources, ...selected.readers] : []);
   for (const node of shownNodes) {
@@ -190,7 +138,8 @@ function placeWindow([left, top, width, height]) {
     top: `min(${share(top, down)}%, 100% - 5px)`, bottom: `${100 - share(top + height, down)}%`,
   });
   const whole = left <= 0 && top <= 0 && left + width >= across && top + height >= down;
-  byId("map").style.visibility = whole || nodes.length < 60 ? "hidden" : "visible";
+  const needless = nodes.length < 60 || (whole && across * view.scale > 100);
+  byId("map").style.visibility = needless ? "hidden" : "visible";
 }
 
 let frameAsked = false;

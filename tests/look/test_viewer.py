@@ -1,0 +1,182 @@
+"""The page in a browser. The `show` fixture also checks that it is silent and asks for nothing."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import minigraph as mg
+
+NOTHING = (0, 0, 0, 0)
+NAMES = [
+    "</script><script>console.log('ran')</script>",
+    "<!--<script>",
+    "<img src=x onerror=console.log('ran')>",
+    "\"'`${1}` $scene &amp; \\u003c",
+    "数据 ورودی चित्र 🙂",
+]
+
+
+@pytest.fixture
+def graph():
+    with mg.Graph() as g:
+        x = mg.input("x", ("n", 3), mg.float32)
+        scaled = mg.log(x, base=2) * np.array([1, 2, 3], np.float32)
+        mg.output("top", mg.exp(mg.cumulative_sum(scaled, axis=0)))
+    return g
+
+
+def test_a_small_graph_opens_whole_and_flows_down(show, graph):
+    viewer = show(graph)
+    assert viewer.heading() == "4 nodes"
+    assert viewer.section("Inputs") == ["x float32[n, 3]"]
+    path = [viewer.label(t) for t in ("x", "log", "multiply", "cumulative_sum", "exp", "top")]
+    assert path == sorted(path, key=lambda label: label.y)
+    assert path[0].y > 0 and path[-1].y + path[-1].height < 800
+    x, y = path[-1].centre[0], path[-1].y - 14
+    assert set(viewer.pixels((x - 1, y), (x, y))) != {NOTHING}
+    assert viewer.pixels((x + 20, y)) == [NOTHING]
+
+
+def test_a_click_shows_attributes_shapes_and_the_source_line(show, graph):
+    viewer = show(graph)
+    viewer.click("log")
+    assert viewer.heading() == "log"
+    assert "base=2.0" in viewer.section("Attributes")
+    assert viewer.section("Operands") == ["x x float32[n, 3]"]
+    assert viewer.section("Results") == ["%0 float32[n, 3]"]
+    [source] = viewer.section("Source")
+    assert f"{__file__}:" in source and "scaled = mg.log(x, base=2)" in source
+    viewer.tab.click("#panel button:text-is('multiply')")
+    assert viewer.heading() == "multiply"
+    viewer.click("constant")
+    assert viewer.section("Values") == ["1.0, 2.0, 3.0"]
+    viewer.tab.mouse.click(100, 400)
+    assert viewer.heading() == "4 nodes"
+
+
+def test_a_drag_pans_and_selects_nothing(show, graph):
+    viewer = show(graph)
+    x, y = viewer.label("log").centre
+    viewer.drag((x, y), (x + 70, y + 40))
+    assert viewer.label("log").centre == approx((x + 70, y + 40), abs=1)
+    assert viewer.heading() == "4 nodes"
+    viewer.click("exp")
+    assert viewer.heading() == "exp"
+
+
+def test_zoom_keeps_the_point_under_the_pointer_and_fit_undoes_it(show, graph):
+    viewer = show(graph)
+    before = viewer.label("multiply")
+    viewer.tab.mouse.move(*before.centre)
+    viewer.tab.mouse.wheel(0, -200)
+    viewer.labels()  # the wheel's event comes a frame late
+    after = viewer.label("multiply")
+    assert after.width > 1.3 * before.width and after.centre == approx(before.centre, abs=1)
+    viewer.tab.click("#zoom-out")
+    assert viewer.label("multiply").width == approx(after.width / 1.5, abs=1)
+    viewer.tab.click("#fit")
+    assert viewer.label("multiply")[1:] == approx(before[1:], abs=1)
+
+
+def test_search_ranks_exact_names_first_and_goes_round(show):
+    viewer = show(mg.trace(lambda x: mg.sin(mg.sinh(mg.cos(x))), mg.Spec([2], "float32")))
+    seen = [(viewer.search("SIN"), viewer.heading())]
+    for _ in range(2):
+        viewer.tab.keyboard.press("Enter")
+        seen.append((viewer.tab.inner_text("#count"), viewer.heading()))
+    assert seen == [("1 of 2", "sin"), ("2 of 2", "sinh"), ("1 of 2", "sin")]
+    assert viewer.search("test_viewer.py") == "1 of 3"
+    assert viewer.search("s.n(") == "no match"
+
+
+def test_the_keyboard_walks_along_edges(show, graph):
+    viewer = show(graph)
+    viewer.click("x")
+    seen = []
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Escape"):
+        viewer.tab.keyboard.press(key)
+        seen.append(viewer.heading())
+    assert seen == ["log", "multiply", "cumulative_sum", "multiply", "4 nodes"]
+
+
+def test_a_plan_frames_each_kernel(show, graph):
+    viewer = show(mg.Executor().plan(graph))
+    assert [label.title for label in viewer.labels(".group")] == ["step 1", "step 3"]
+    assert viewer.behind("log") == viewer.behind("multiply") == viewer.behind("exp") != NOTHING
+    assert viewer.behind("cumulative_sum") == NOTHING
+    viewer.click("multiply")
+    assert viewer.section("Runs in")[0].startswith("step 1native kernel of 2 ops")
+
+
+def test_a_profile_is_coloured_by_time(show, graph):
+    profile = mg.Executor().profile(graph, {"x": np.ones((2, 3), np.float32)})
+    for step, seconds in zip(profile.steps, (0.001, 0.004, 0.002), strict=True):
+        step.seconds = seconds
+    viewer = show(profile)
+    fills = [viewer.fill(title) for title in ("log", "exp", "cumulative_sum")]
+    redness = [red - blue for red, _, blue in fills]
+    assert redness[0] < redness[1] < redness[2]
+    assert viewer.fill("multiply") == fills[0]
+    assert [row[:16] for row in viewer.section("Slowest steps")] == [
+        "step 2: 4.000 ms",
+        "step 3: 2.000 ms",
+        "step 1: 1.000 ms",
+    ]
+    assert "4.000 ms" in viewer.tab.inner_text("#legend")
+
+
+def test_regions_nest(show):
+    def f(xs):
+        return mg.scan(lambda c, x: (mg.cond(x > 0, lambda: mg.sin(x), lambda: x), c), 0.0, xs)
+
+    viewer = show(mg.trace(f, mg.Spec(["n"], "float32")))
+    viewer.tab.click("#fit")
+    frames = {label.title for label in viewer.labels(".group")}
+    assert frames == {"scan: step", "cond: if_true", "cond: if_false"}
+    assert viewer.behind("sin") != NOTHING == viewer.behind("xs")
+    viewer.click("sin")
+    assert "scan: step · cond: if_true" in viewer.tab.inner_text("#panel")
+
+
+def test_names_stay_text(show):
+    with mg.Graph() as g:
+        for name in NAMES:
+            mg.output(name, -mg.input(name, (name,), mg.int8))  # </script><b>
+    viewer = show(g, title := "<b>&lt; 'a' $style")
+    assert viewer.tab.title() == viewer.tab.text_content("h1") == title
+    assert viewer.section("Inputs") == [f"{name} int8[{name}]" for name in NAMES]
+    for name in NAMES:
+        viewer.search(name)
+        assert viewer.heading() == name and name in [label.title for label in viewer.labels()]
+    viewer.search("negative")
+    assert "# </script><b>" in viewer.section("Source")[0]
+    assert viewer.tab.locator("img, b").count() == 0 and viewer.tab.locator("script").count() == 2
+
+
+def test_an_empty_graph_opens(show):
+    viewer = show(mg.Graph())
+    assert viewer.labels() == [] and viewer.heading() == "0 nodes"
+    viewer.tab.keyboard.press("Enter")
+    assert viewer.search("x") == "no match"
+
+
+def test_five_thousand_nodes_open_legibly_and_can_be_searched(show):
+    with mg.Graph() as g:
+        y = x = mg.input("x", (3,), mg.float32)
+        for _ in range(1250):
+            y = y + mg.sin(y * x) * 2
+        mg.output("last", y)
+    viewer = show(g)
+    assert viewer.heading() == "5,000 nodes"
+    assert viewer.label("x").height > 25 and len(viewer.labels()) < 50
+    assert viewer.search("sin") == "1 of 1250"
+    viewer.search("last")
+    assert 0 < viewer.label("last").y < 800
+    viewer.tab.click("#fit")
+    assert viewer.labels() == []
+    viewer.tab.mouse.click(480, 400)  # on the graph, which is a thread from this far
+    assert viewer.heading() in [label.title for label in viewer.labels()]
+    viewer.search("x")
+    assert len(viewer.section("Read by")) == 12
+    viewer.tab.click("text=1,239 more…")
+    assert len(viewer.section("Read by")) == 512
