@@ -7,6 +7,7 @@ from minigraph.onnx.exporting import (  # noqa: F401
     complex_numbers,
     creation,
     division,
+    elimination,
     exponentials,
     indexing,
     logic,

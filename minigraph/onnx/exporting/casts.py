@@ -4,14 +4,35 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
+from minigraph.core.ir import Node
+from minigraph.core.spec import spec_of
 from minigraph.core.tensor import Tensor
 from minigraph.onnx.exporting.floats import gap_above
-from minigraph.onnx.exporting.rules import exports, raw, to
+from minigraph.onnx.exporting.rules import exports, portable, primitive, to
+from minigraph.onnx.exporting.scope import Names, Scope, writes
 from minigraph.onnx.exporting.writer import element_type
 
 
+def _loses_nothing(old: dt.DType, new: dt.DType) -> bool:
+    return new == portable(old) or (np.can_cast(old, new) and new.itemsize > old.itemsize)
+
+
+@writes("cast")
+def _write_cast(scope: Scope, node: Node) -> list[Names]:
+    """A cast back is left out. ONNX Runtime would drop it too, even if a region reads it."""
+    [[name]], old, new = scope.names(node.inputs), node.inputs[0].dtype, node.outputs[0].dtype
+    forms = scope.writer.namespace.narrower_forms
+    known = forms.get(name, {}) | {old: name}
+    if new in known:
+        return [[known[new]]]
+    result = scope.writer.call("Cast", name, to=element_type(new))
+    if _loses_nothing(old, new):
+        forms[result] = known
+    return [[result]]
+
+
 def _cast(x: Tensor, dtype: dt.DType) -> Tensor:
-    return raw("Cast", x, dtype=dtype, to=element_type(dtype))
+    return primitive("cast", [x], [spec_of(x.shape, dtype)])[0]
 
 
 def _saturated(x: Tensor, dtype: dt.DType) -> Tensor:

@@ -9,6 +9,7 @@ from minigraph.core.dispatch import apply
 from minigraph.core.tensor import Tensor, constant_data
 from minigraph.onnx.exporting.arithmetic import by_squaring
 from minigraph.onnx.exporting.rules import double, exports, pair, parts
+from minigraph.ops.maths.exponential import exp2
 
 _in_double = functools.partial(exports, via=double, on="complex")
 
@@ -27,7 +28,7 @@ def _exp(z: Tensor) -> Tensor:
 @_in_double("exp2")
 def _exp2(z: Tensor) -> Tensor:
     x, y = parts(z)
-    return pair(*(_times(mg.exp2(x), f(y * math.log(2))) for f in (mg.cos, mg.sin)))
+    return pair(*(_times(exp2(x), f(y * math.log(2))) for f in (mg.cos, mg.sin)))
 
 
 @_in_double("expm1")

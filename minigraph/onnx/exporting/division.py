@@ -3,6 +3,7 @@
 import minigraph as mg
 from minigraph.core.tensor import Tensor, constant_data
 from minigraph.onnx.exporting.rules import exports, raw
+from minigraph.ops.maths.quotients import fmod
 
 
 def _safe(divisor: Tensor) -> Tensor:
@@ -28,13 +29,13 @@ def _fmod(a: Tensor, b: Tensor) -> Tensor:
 def _remainder(a: Tensor, b: Tensor) -> Tensor:
     if a.dtype.kind != "f":
         return raw("Mod", a, _safe(b))
-    rest = mg.fmod(a, b)
+    rest = fmod(a, b)
     return mg.copysign(mg.where(_wraps(rest, b), rest + b, rest), b)
 
 
 @exports("floor_divide")
 def _floor_divide(a: Tensor, b: Tensor) -> Tensor:
-    rest = mg.fmod(a, b)
+    rest = fmod(a, b)
     if a.dtype.kind == "f":
         nearly = (a - rest) / b - _wraps(rest, b)
         whole = mg.floor(nearly)

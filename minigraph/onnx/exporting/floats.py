@@ -8,32 +8,33 @@ import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.tensor import Tensor
 from minigraph.onnx.exporting.rules import double, exports, to
+from minigraph.ops.maths.exponential import exp2
 
 
 def _exponent(x: Tensor) -> Tensor:
     """The float `e` with `2**e <= abs(x) < 2**(e + 1)`, or 0 if there is none."""
     size = mg.where(mg.isfinite(x) & (x != 0), abs(x), 1)
     nearest = mg.round(mg.log(size) / math.log(2))
-    return nearest - (size < mg.exp2(nearest))
+    return nearest - (size < exp2(nearest))
 
 
 def gap_above(x: Tensor, dtype: dt.DType) -> Tensor:
     """The distance between the values of `dtype` just beyond a float64, seen from 0."""
     info = ml_dtypes.finfo(dtype)
-    return mg.exp2(_exponent(mg.maximum(abs(x), float(info.tiny))) - int(info.nmant))
+    return exp2(_exponent(mg.maximum(abs(x), float(info.tiny))) - int(info.nmant))
 
 
 def frexp(x: Tensor) -> tuple[Tensor, Tensor]:
     x = to(x, dt.float64)
     exponent = _exponent(x)
-    return x / mg.exp2(exponent) / 2, mg.where(mg.isfinite(x) & (x != 0), exponent + 1, 0)
+    return x / exp2(exponent) / 2, mg.where(mg.isfinite(x) & (x != 0), exponent + 1, 0)
 
 
 def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
     fraction, own = frexp(x)
     total = mg.clip(own + exponent, -1100, 1100)
     half = mg.floor(total / 2)  # in two steps, of which only the last may round
-    return fraction * mg.exp2(half) * mg.exp2(total - half)
+    return fraction * exp2(half) * exp2(total - half)
 
 
 def spacing(x: Tensor) -> Tensor:

@@ -1,18 +1,16 @@
-"""`export`: a graph's inputs, outputs and parameters as a model, and that model as a file."""
+"""`export`: a graph's inputs, outputs and parameters as a model."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 import minigraph as mg
 from minigraph.core import context
 from minigraph.core import dtypes as dt
-from minigraph.core.atomic import replacing
 from minigraph.core.attrs import integer
 from minigraph.core.builder import Builder, Recorded
 from minigraph.core.errors import AttrError, CallError, GraphFileError, TraceError
@@ -21,13 +19,11 @@ from minigraph.core.ir import Block, Node, Value
 from minigraph.core.source import located
 from minigraph.core.state import holding
 from minigraph.onnx.exporting.scope import Names, Scope
-from minigraph.onnx.exporting.writer import Namespace, Writer, declared, element_type
+from minigraph.onnx.exporting.storing import save
+from minigraph.onnx.exporting.writer import Namespace, Writer, declared
 
 # The first has bitwise operators, and reductions that take their axes as an input.
 OPSETS = range(18, 30)
-# Protobuf's limit, less room for what surrounds the arrays.
-LARGEST_MESSAGE = 2**31 - 2**20
-_PAGE = 4096  # external arrays start at a multiple of this, so that a runtime can map them
 _MOST_LISTED = 20
 
 
@@ -56,7 +52,7 @@ def export(g: Recorded, path: str | os.PathLike[str], *, opset: int = 21) -> Non
             producer_name="minigraph",
             producer_version=mg.__version__,
         )
-        _save(model, arrays, Path(path))
+        save(model, arrays, Path(path))
 
 
 def _translate(builder: Builder) -> tuple[onnx.GraphProto, dict[str, dt.Array]]:
@@ -128,33 +124,3 @@ def _joined(writer: Writer, names: Names) -> str:
         return names[0]
     columns = (writer.call("Unsqueeze", name, writer.integers([-1])) for name in names)
     return writer.call("Concat", *columns, axis=-1)
-
-
-def _save(model: onnx.ModelProto, arrays: Mapping[str, dt.Array], path: Path) -> None:
-    def write(file: BinaryIO, data: BinaryIO | None) -> None:
-        for name, array in arrays.items():
-            if data and array.nbytes >= _PAGE:
-                tensor = _external(name, array, data, f"{path.name}.data")
-            else:
-                tensor = numpy_helper.from_array(array, name)
-            model.graph.initializer.append(tensor)
-        file.write(model.SerializeToString())
-        file.flush()
-
-    size = model.ByteSize() + sum(array.nbytes + 100 for array in arrays.values())
-    with replacing(path) as file:
-        if size <= LARGEST_MESSAGE:
-            write(file, None)
-        else:
-            with replacing(f"{path}.data") as data:
-                write(file, data)
-
-
-def _external(name: str, array: dt.Array, data: BinaryIO, location: str) -> onnx.TensorProto:
-    tensor = onnx.TensorProto(name=name, dims=array.shape, data_type=element_type(array.dtype))
-    tensor.data_location = onnx.TensorProto.EXTERNAL
-    data.write(bytes(-data.tell() % _PAGE))
-    for key, value in {"location": location, "offset": data.tell(), "length": array.nbytes}.items():
-        tensor.external_data.add(key=key, value=str(value))
-    data.write(np.ascontiguousarray(array).view(np.uint8).data)
-    return tensor

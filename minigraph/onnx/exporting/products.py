@@ -1,4 +1,4 @@
-"""Matrix products, determinants, convolutions and Fourier transforms."""
+"""Matrix products, convolutions and Fourier transforms."""
 
 from __future__ import annotations
 
@@ -14,11 +14,6 @@ from minigraph.onnx.exporting.rules import double, exports, pair, parts, portabl
 @exports("matmul", via=portable, shaped=True)
 def _matmul(a: Tensor, b: Tensor, *, out: Shape) -> Tensor:
     return raw("MatMul", a, b, shape=out)
-
-
-@exports("det", shaped=True)
-def _det(x: Tensor, *, out: Shape) -> Tensor:
-    return raw("Det", x, shape=out)
 
 
 def _slid(a: Tensor, v: Tensor, mode: str, out: Shape, late: Dim = 0) -> Tensor:
@@ -66,12 +61,13 @@ def _fourier(name: str) -> None:
         inverse, z = name.startswith("i"), to(mg.moveaxis(x, axis, -1), dt.complex128)
         n = (out if name == "irfft" else x.shape)[axis] if n is None else n
         z = _with_mirror_image(z, n) if name == "irfft" else _resized(z, n)
+        # Swapping the parts inverts it. ONNX Runtime's own inverse scales by a float32.
+        order = -1 if inverse else 1
         # With three axes, every opset has the same one as its default.
-        signals = mg.reshape(mg.stack(parts(z), axis=-1), (product(z.shape[:-1]), n, 2))
-        spectra = mg.reshape(raw("DFT", signals, inverse=int(inverse)), (*z.shape, 2))
-        if norm != "backward":
-            factor = to(n, dt.float64) ** (0.5 if norm == "ortho" else 1)
-            spectra = spectra * factor if inverse else spectra / factor
+        signals = mg.reshape(mg.stack(parts(z)[::order], axis=-1), (product(z.shape[:-1]), n, 2))
+        spectra = mg.reshape(raw("DFT", signals), (*z.shape, 2))[..., ::order]
+        if norm != ("forward" if inverse else "backward"):
+            spectra = spectra / to(n, dt.float64) ** (0.5 if norm == "ortho" else 1)
         z = spectra[..., 0] if name == "irfft" else pair(spectra[..., 0], spectra[..., 1])
         return mg.moveaxis(z[..., : n // 2 + 1] if name == "rfft" else z, -1, axis)
 

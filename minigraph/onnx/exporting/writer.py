@@ -27,6 +27,8 @@ class Namespace:
 
     def __init__(self, taken: Iterable[str]) -> None:
         self.initializers: dict[str, Array] = {}
+        # For the result of a cast that loses nothing: the values it came from, by their dtypes.
+        self.narrower_forms: dict[str, dict[DType, str]] = {}
         self._taken, self._numbers = set(taken), itertools.count()
         self._constants: dict[Hashable, tuple[list[str], Array]] = {}
 
