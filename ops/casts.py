@@ -53,7 +53,7 @@ SIZE = register(
         attrs={"size": Attr(attrs.dim)},
         infer_shape=lambda size: (),
         infer_dtype=lambda size: dt.int64,
-        kernel=lambda size: np.array(size, np.int64),
+        kernel=lambda size: number_as_array(int(size), dt.int64),
         samples=[Sample(size=7)],
     )
 )

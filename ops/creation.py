@@ -10,15 +10,16 @@ from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast, check_cast
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, DTypeError, RangeError
+from minigraph.core.errors import AttrError, DTypeError, RangeError, ShapeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Size, maximum
+from minigraph.core.sizes import Dim, Shape, Size, maximum
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import ARRAY, Tensor, with_form
 from minigraph.ops.casts import asarray, astype, check_device
 from minigraph.ops.elementwise import elementwise
-from minigraph.ops.shapes import broadcast_shape, first_dtype, given_dtype, given_shape, stretched
+from minigraph.ops.shapes import broadcast_shape, first_dtype, given_dtype, stretched
 
 
 def _full(value: dt.Array, *, shape: tuple[int, ...]) -> dt.Array:
@@ -129,6 +130,11 @@ def _range_dtype(*, dtype: dt.DType, **_: Any) -> dt.DType:
     return dtype
 
 
+def _first_two(start: float, step: float, dtype: dt.DType) -> dt.Array:
+    real = dt.real_part(dtype)
+    return cast(cast(np.array([start, start + step], np.float64), real), dt.widened(real))
+
+
 def _arange(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> dt.Array:
     [count] = _range_shape(start=start, stop=stop, step=step, dtype=dtype)
     # As in NumPy, the spacing is the distance between the first two values, once they have the
@@ -136,11 +142,29 @@ def _arange(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> dt.Array:
     if dtype.kind in "iu":
         first, spacing = (np.uint64(n % 2**64) for n in _integer_steps(start, step))
         return (np.arange(count, dtype=np.uint64) * spacing + first).astype(dtype)
-    real = dt.real_part(dtype)
-    head = cast(cast(np.array([start, start + step], np.float64), real), dt.widened(real))
+    head = _first_two(start, step, dtype)
     values = np.arange(count).astype(head.dtype) * (head[1] - head[0]) + head[0]
     values[:2] = head[:count]
     return values.astype(dtype, copy=False)
+
+
+def _positions(chunk: Chunk, axis: int) -> Tensor:
+    """Where in the whole array each element of a chunk is."""
+    return arange(chunk.sizes[axis]) + chunk.starts[axis]
+
+
+def _arange_split(y: Spec, *, start: Any, step: Any, dtype: dt.DType, **_: Any) -> Split:
+    def values(chunk: Chunk) -> Tensor:
+        at = _positions(chunk, 0)
+        if dtype.kind in "iu":
+            first, spacing = (np.uint64(n % 2**64) for n in _integer_steps(start, step))
+            return astype(astype(at, dt.uint64) * spacing + first, dtype)
+        head = _first_two(start, step, dtype)
+        rest = astype(at, head.dtype) * (head[1] - head[0]) + head[0]
+        where = FUNCTIONS["where"]
+        return astype(where(at == 0, head[0], where(at == 1, head[1], rest)), dtype)
+
+    return Split([], [0], chunk=values)
 
 
 ARANGE = register(
@@ -153,6 +177,7 @@ ARANGE = register(
         infer_shape=_range_shape,
         infer_dtype=_range_dtype,
         kernel=_arange,
+        split=_arange_split,
         samples=[
             Sample(start=9, stop=0, step=-2, dtype="int32"),
             Sample(start=0, stop=1, step=0.3, dtype="float32"),
@@ -191,6 +216,16 @@ def linspace_grad(g: Tensor, *_: Tensor, num: Dim, endpoint: bool) -> Any:
     return lambda: g * (1 - along), lambda: g * along
 
 
+def _linspace_split(y: Spec, *ends: Spec, num: Dim, endpoint: bool) -> Split:
+    def values(chunk: Chunk, start: Tensor, stop: Tensor) -> Tensor:
+        at, gaps, where = _positions(chunk, 0), num - int(endpoint), FUNCTIONS["where"]
+        step = (stop - start) / gaps
+        inner = where(step == 0, at / gaps * (stop - start), at * step) + start
+        return where(at == gaps, stop, inner)
+
+    return Split([(), ()], [0] if y.ndim == 1 else [], chunk=values)
+
+
 LINSPACE = register(
     Op(
         name="linspace",
@@ -201,6 +236,7 @@ LINSPACE = register(
         infer_shape=lambda *ends, num, endpoint: (num, *broadcast_shape(*ends)),
         infer_dtype=first_dtype,
         kernel=np.linspace,
+        split=_linspace_split,
         grad=linspace_grad,
         samples=[Sample((), (), num=7), Sample((3,), (), num=4, endpoint=False)],
     )
@@ -228,15 +264,29 @@ def linspace(
     return astype(values // 1 if dtype.kind in "iu" else values, dtype, copy=False)
 
 
+def _eye_shape(*, shape: Shape, **_: Any) -> Shape:
+    if len(shape) != 2:
+        raise ShapeError(f"shape must have 2 sizes, not {len(shape)}")
+    return shape
+
+
+def _eye_split(y: Spec, *, k: Dim, dtype: dt.DType, **_: Any) -> Split:
+    def values(chunk: Chunk) -> Tensor:
+        return astype(_positions(chunk, 1) - _positions(chunk, 0)[:, None] == k, dtype)
+
+    return Split([], [0, 1], chunk=values)
+
+
 EYE = register(
     Op(
         name="eye",
         doc="Ones on the `k`th diagonal, and zeros elsewhere.",
         operands=(),
         attrs={"shape": Attr(attrs.shape), "k": Attr(attrs.dim, 0), "dtype": Attr(attrs.dtype)},
-        infer_shape=given_shape,
+        infer_shape=_eye_shape,
         infer_dtype=given_dtype,
         kernel=lambda shape, k, dtype: np.eye(shape[0], shape[1], k, dtype),
+        split=_eye_split,
         samples=[Sample(shape=(3, 4), k=1, dtype="float32"), Sample(shape=(0, 2), dtype="bool")],
     )
 )

@@ -33,7 +33,6 @@ def to_text(document: dict[str, Any], arrays: Sequence[dt.Array]) -> bytes:
         lines.append(f'"{name}":[' + ",".join(f"\n{encode(item)}" for item in items) + "]")
     text = (",\n".join(lines) + "}\n").encode()
     _check_length(len(text))
-    _check_nesting(text)
     return text
 
 
@@ -89,11 +88,11 @@ def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[dt.Array]]:
         members = _members(archive, length)
         with inside(f"{_DOCUMENT} is damaged"), archive.open(members[_DOCUMENT]) as stream:
             text = stream.read(members[_DOCUMENT].file_size)
-        document = _parsed(text)
+        document, table = from_text(text)
         if _DATA not in members:
             raise GraphFileError(f"the zip has no {_DATA}")
         with inside("arrays"):
-            layouts = list(map(_layout, expect(document.pop("arrays", None), list, "the table")))
+            layouts = list(map(_layout, expect(table, list, "the table")))
         needed = sum(math.prod(shape) * dtype.itemsize for dtype, shape, _ in layouts)
         if needed != (held := members[_DATA].file_size):
             raise GraphFileError(f"the arrays' shapes need {needed} bytes, but {_DATA} has {held}")
@@ -148,7 +147,8 @@ def _check_nesting(text: bytes) -> None:
         raise GraphFileError(f"{_DOCUMENT} nests past the limit of {DEEPEST_NESTING} levels")
 
 
-def _parsed(text: bytes) -> dict[str, Any]:
+def from_text(text: bytes) -> tuple[dict[str, Any], Any]:
+    """The document without its header, and the table of its arrays."""
     _check_nesting(text)
     with inside(f"{_DOCUMENT} is not JSON in UTF-8"):
         document = json.loads(text.decode("utf-8-sig"))
@@ -158,7 +158,7 @@ def _parsed(text: bytes) -> dict[str, Any]:
     if version != VERSION:
         advice = "; upgrade minigraph, as a newer one wrote it" if version > VERSION else ""
         raise GraphFileError(f"its format has version {version}, not {VERSION}{advice}")
-    return document
+    return document, document.pop("arrays", None)
 
 
 def _layout(item: Any) -> tuple[dt.DType, list[int], list[int]]:

@@ -104,7 +104,9 @@ class Encoder:
         attrs = {}
         for name, value in node.attrs.items():
             try:
-                if not isinstance(value, Block):
+                if isinstance(value, str) and node.op.built_in:  # of any class, such as NumPy's
+                    attrs[name] = value
+                elif not isinstance(value, Block):
                     attrs[name] = self._attributes.write(value)
             except UnsavableError as error:
                 attrs |= self._unsavable(node, name, error)

@@ -78,10 +78,17 @@ class SizeReader:
             return self._symbols[given]
         return entry(self._sizes, fields(expect(given, dict, "a size"), size=int)[0], "size")
 
+    def _term(self, given: Any) -> Dim:
+        """Only one number, as a product of many would take quadratic time."""
+        factors = list(map(self.read, expect(given, list, "a term")))
+        if not all(isinstance(factor, Size) for factor in factors[1:]):
+            raise GraphFileError("only the first factor of a term may be a number")
+        return product(factors)
+
     def _evaluate(self, tag: str, arguments: Any) -> Dim:
         expect(arguments, list, tag)
         if tag == "sum":
-            return sum_of(product(map(self.read, expect(t, list, "a term"))) for t in arguments)
+            return sum_of(map(self._term, arguments))
         if tag not in _FUNCTIONS:
             raise GraphFileError(f"unknown function {tag!r}")
         if not 2 <= len(arguments) <= (2 if tag == "floordiv" else MOST_ARGUMENTS):

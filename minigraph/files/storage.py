@@ -8,7 +8,7 @@ from minigraph.core.context import quietly
 from minigraph.core.errors import CallError, GraphFileError
 from minigraph.core.explain import describe
 from minigraph.core.source import located
-from minigraph.files.archive import read_archive, to_text, write_archive
+from minigraph.files.archive import from_text, read_archive, to_text, write_archive
 from minigraph.files.decoding import Decoder
 from minigraph.files.encoding import Encoder
 from minigraph.files.fields import inside
@@ -18,10 +18,9 @@ from minigraph.front.graph import Graph
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     with _about("save", path), graph._builder.live_state().held():
         encoder = Encoder()
-        document = quietly(encoder.document, graph._builder)
-        text = to_text(document, encoder.arrays)
+        text = to_text(quietly(encoder.document, graph._builder), encoder.arrays)
         # A file that would not load must not replace one that does.
-        quietly(Decoder([array.view() for array in encoder.arrays]).graph, document)
+        quietly(Decoder([array.view() for array in encoder.arrays]).graph, from_text(text)[0])
         with replacing(path) as file:
             write_archive(file, text, encoder.arrays)
 

@@ -1,1 +1,1 @@
-"""What users drive: `Graph`, `trace`, `jit` and the command line. This may import everything."""
+"""What users drive: `Graph`, `trace`, `jit` and `grad`. This may import everything."""

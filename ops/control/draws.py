@@ -15,8 +15,9 @@ from minigraph.core import attrs, context
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast
 from minigraph.core.attrs import Attr
+from minigraph.core.conditions import require_equal
 from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, DTypeError, TraceError
+from minigraph.core.errors import AttrError, DTypeError, ShapeError, TraceError
 from minigraph.core.functions import FUNCTIONS, composite
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, Size
@@ -115,6 +116,11 @@ def _dtype_among(family: dt.Family) -> Attr:
 
 
 def _drawn_shape(state: Spec, *parameters: Spec, size: Shape, **_: Any) -> Shape:
+    if state.ndim != 1:
+        raise ShapeError(f"state must have 1 axis, not {state.ndim}")
+    require_equal(state.shape[0], 3, "state has {} words, not {}")
+    if not parameters and len(size) != 1:
+        raise ShapeError(f"a permutation has 1 axis, not {len(size)}")
     for parameter in parameters:
         stretched(parameter, shape=size)
     return size

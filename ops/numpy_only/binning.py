@@ -25,6 +25,8 @@ from minigraph.ops.shapes import given_dtype
 
 def _counts_shape(x: Spec, *weights: Spec, minlength: Dim) -> tuple[None]:
     require_at_least(minlength, 0, "minlength must not be negative, but is {}", AttrError)
+    if len(weights) > 1:
+        raise ShapeError(f"expected at most one array of weights, not {len(weights)}")
     for role, operand in zip(("x", "weights"), (x, *weights), strict=False):
         if operand.ndim != 1:
             raise ShapeError(f"{role} must have 1 axis, but has {operand.ndim}")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least, require_equal
@@ -34,6 +34,8 @@ def _to_searchable(*kinds: dt.Kind) -> list[dt.DType]:
 
 
 def _places_shape(x1: Spec, x2: Spec, *sorter: Spec, side: str) -> Shape:
+    if len(sorter) > 1:
+        raise ShapeError(f"expected at most one sorter, not {len(sorter)}")
     for role, operand in zip(("x1", "sorter"), (x1, *sorter), strict=False):
         if operand.ndim != 1:
             raise ShapeError(f"{role} must have 1 axis, but has {operand.ndim}")
@@ -61,6 +63,7 @@ SEARCHSORTED = register(
         infer_shape=_places_shape,
         infer_dtype=index_dtype,
         kernel=_places,
+        split=splits.looking_up(1),
         samples=[
             Sample(np.array([-2, 0, 0, 3], np.int8), (2, 19)),
             Sample(np.array([3, 0, 1], np.int8), (), np.array([1, 2, 0]), side="right"),
@@ -122,6 +125,7 @@ TOP_K = register(
         infer_shape=_top_shapes,
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=_top,
+        split=splits.whole_axis,
         grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis),
         samples=[
             Sample((3, 37), k=5),

@@ -15,6 +15,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core.sizes import concrete, symbols_in
 from tests.files.graphs import GRAPHS, SAVABLE_OPS, cases_of, graph_of, pack, unpacked
 
+OP_NAMES = [op.name for op in SAVABLE_OPS]
 ODD = [None, True, -1, 0, 1, 2, 3, 2**31, 2**63, 10**30, 0.5, "", "n", "?0", [], {}, {"tuple": []}]
 
 
@@ -43,7 +44,7 @@ def damage_document(document, rng):
         case 3 | 4 if type(old) is int:
             holder[key] += rng.choice([-2, -1, 1, 2])
         case 3 | 4 | 5 if key in ("op", "dtype"):
-            holder[key] = rng.choice(mg.list_ops() if key == "op" else dt.ALL)
+            holder[key] = rng.choice(OP_NAMES if key == "op" else dt.ALL)
         case _:
             holder[key] = json.loads(json.dumps(rng.choice(alike)))
 
@@ -116,8 +117,9 @@ def outcome(path, backend, document=None, data=None):
 
 def fuzz(graphs, path, rounds, seed, backend):
     """How often each outcome came about. Any other exception is a fault."""
-    rng, outcomes = random.Random(seed), Counter()
+    outcomes = Counter()
     for graph in graphs:
+        rng = random.Random(f"{seed} {graph}")
         graph.save(path)
         whole, (document, data) = path.read_bytes(), unpacked(path)
         text = json.dumps(document)
@@ -133,8 +135,9 @@ def fuzz(graphs, path, rounds, seed, backend):
 
 
 def one_graph_for_each_op(seed):
-    rng = random.Random(seed)
-    return [graph_of(op, [rng.choice(cases_of(op))], rng.random() < 0.5)[0] for op in SAVABLE_OPS]
+    for op in SAVABLE_OPS:
+        rng = random.Random(f"{seed} {op}")
+        yield graph_of(op, [rng.choice(cases_of(op))], symbolic=rng.random() < 0.5)[0]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import io
+import json
 import pickle
 import sys
 import zipfile
@@ -106,6 +107,19 @@ def test_compression_past_the_limits(path, monkeypatch):
         simple().save(path)
 
 
+@pytest.mark.parametrize(
+    ("member", "message"), [(0, "past the limit of 256 MiB"), (1, "would expand to")]
+)
+def test_a_member_past_a_limit_is_refused_before_it_is_unpacked(member, message, path):
+    simple().save(path)
+    parts = unpacked(path)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("graph.json", json.dumps(parts[0]))
+        file.writestr("arrays.bin", parts[1])
+        file.filelist[member].file_size = 2**40  # as the zip's directory will have it
+    refused(path, message)
+
+
 FLOAT = {"dtype": "float64", "shape": []}
 CONDITION = {"left": "n", "is": ">=", "right": 9, "error": "shape", "message": ["{0:>99}", "!"]}
 SQUARES = [{"sum": [[1, {"size": i}, {"size": i}]]} for i in range(40)]
@@ -144,6 +158,9 @@ SQUARES = [{"sum": [[1, {"size": i}, {"size": i}]]} for i in range(40)]
         ({"ufunc attrs ufunc ufunc name": "load"}, "no ufunc named 'load'"),
         ({"ufunc attrs ufunc ufunc module": "this"}, "must be from numpy or scipy.special"),
         ({"sizes": [{"max": [{"size": 0}, 1]}]}, "no size 0"),
+        ({"sizes": [{"max": ["n"] * 257}]}, "cannot take 257 arguments"),
+        ({"sizes": [{"sum": [[2, 3, "n"]]}]}, "only the first factor"),
+        ({"arrays 0 shape": [3] + [1] * 64}, "at most 64 sizes"),
         ({"sizes": [{"floordiv": ["n", 0]}]}, "by zero"),
         ({"sizes": [{"sum": [[1, "n"]]}, *SQUARES]}, "over 256 factors"),
         ({"sizes": [{"sum": [[1, "n"], [1, "m"], [1]]}, *SQUARES]}, "over 4096 terms"),
@@ -175,6 +192,30 @@ def test_a_document_that_contradicts_itself(changes, message, path):
 )
 def test_a_region_that_does_not_fit_its_node(changes, message, path):
     edit(path, regions, changes)
+    refused(path, message)
+
+
+def seldom_checked():
+    def function(x, i):
+        draws = mg.random.normal(size=2), mg.random.permutation(x.shape[0])
+        return mg.eye(x.shape[0]), np.bincount(i, x), mg.searchsorted(x, x, sorter=i), draws
+
+    return mg.trace(function, mg.Spec("n", float), mg.Spec("n", int))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"eye attrs shape": 3}, "must have 2 sizes"),
+        ({"bincount inputs": [1, 0, 0]}, "at most one array of weights"),
+        ({"searchsorted inputs": [0, 0, 1, 1]}, "at most one sorter"),
+        ({"random_permutation attrs size": {"tuple": []}}, "a permutation has 1 axis"),
+        ({"arrays 0 shape": [3, 1]}, "state must have 1 axis"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_node_that_no_function_would_have_made(changes, message, path):
+    edit(path, seldom_checked, changes)
     refused(path, message)
 
 

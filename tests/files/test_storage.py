@@ -104,6 +104,13 @@ def test_names_may_be_any_text(reloaded):
     assert str(loaded) == str(graph)
 
 
+def test_names_and_options_may_be_strings_of_another_class(reloaded):
+    x, n, mode, y = np.array(["x", "n", "edge", "y"])
+    with mg.Graph() as graph:
+        mg.output(y, mg.pad(mg.input(x, (n,), float), 1, mode=mode))
+    assert reloaded(graph)(x=[1, 2]).tolist() == [1, 1, 2, 2]
+
+
 def test_gradients_pass_through_a_loaded_graph_except_under_no_grad(reloaded):
     def function(x):
         with mg.no_grad():
@@ -195,6 +202,20 @@ def test_what_would_not_load_is_not_saved(path):
     with pytest.raises(mg.GraphFileError, match=r"cannot save.*above the limit"):
         mg.trace(lambda x: x, mg.Spec(2**63, float)).save(path)
     assert not path.exists()
+
+
+def test_regions_nest_up_to_the_limit(reloaded):
+    def wrapped(inner):
+        return mg.trace(lambda x: mg.cond(x > 0, lambda: inner(x) + 1, lambda: x), np.zeros(()))
+
+    graph = mg.trace(lambda x: x, np.zeros(()))
+    for _ in range(24):
+        graph = wrapped(graph)
+    assert mg.Executor("numpy").run(reloaded(graph), {"x": 1.0}) == [25]
+    for _ in range(8):
+        graph = wrapped(graph)
+    with pytest.raises(mg.GraphFileError, match=r"cannot save.*limit of 128 levels"):
+        reloaded(graph)
 
 
 def test_bad_paths(path):
