@@ -29,15 +29,18 @@ function fit() {
 
 // All of the graph if that can be read, and otherwise its start.
 function firstView() {
-  if (fittingScale() >= LEGIBLE) return fit();
-  const free = Math.max(stage.clientWidth - 200, 100); // between the buttons and the map
-  const scale = Math.min(Math.max(free / scene.size[0], LEGIBLE), 0.9);
+  if (fittingScale() >= LEGIBLE || !nodes.length) return fit();
+  const free = Math.max(stage.clientWidth - 130, 100); // beside the map
+  const scale = clamp(free / scene.size[0], LEGIBLE, 0.9);
   const across = free / scale, down = stage.clientHeight / scale;
-  const top = nodes.filter((node) => node.at[1] < down - 100 || node.at[1] < 400);
+  const start = nodes.reduce((least, node) => Math.min(least, node.at[1]), Infinity);
+  const top = nodes.filter((node) => node.at[1] <= Math.max(down - 100, start));
   const xs = top.flatMap(({ at: [x, , width] }) => [x, x + width]).sort((a, b) => a - b);
   const least = xs[0] + across / 2, most = xs.at(-1) - across / 2; // beyond these lies empty space
-  const middle = least > most ? (least + most) / 2 : Math.min(Math.max(xs[xs.length >> 1], least), most);
-  lookAt(scene.size[0] < across ? scene.size[0] / 2 : middle || 0, down / 2 - 30, scale);
+  const middle = least > most ? (least + most) / 2 : clamp(xs[xs.length >> 1], least, most);
+  const first = top.find((node) => node.kind === "input") ?? top[0];
+  const [left, , width] = first.at, x = clamp(middle, left + width - across / 2, left + across / 2);
+  lookAt((scene.size[0] < across ? scene.size[0] / 2 : x) + 45 / scale, down / 2 - 30, scale);
 }
 
 // Zoom, keeping still the point that is at this offset from the middle of the stage.

@@ -2,6 +2,7 @@
 // so a frame costs little however large the graph is.
 
 const byId = (id) => document.getElementById(id);
+const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const scene = JSON.parse(byId("scene").textContent);
 const { nodes, groups, steps } = scene;
 const stage = byId("stage");
@@ -78,11 +79,6 @@ function paint() {
   }
   pen.setLineDash([]);
   paintEdges(pen, inView(allStrokes), colours("edge"), thin);
-  if (selected) {
-    const lit = (selected.strokes ??= strokesOf(selected.edges, true));
-    // Thousands of thick lines are slow.
-    paintEdges(pen, inView(lit), colours("accent"), lit.length < 600 ? 2 * thin : thin);
-  }
   const neighbours = new Set(selected ? [...selected.sources, ...selected.readers] : []);
   for (const node of shownNodes) {
     const mark = node === selected ? "accent"
@@ -92,6 +88,11 @@ function paint() {
     const far = timed && view.scale < 0.1; // where the outline would hide the heat
     const outline = mark ? colours(mark) : far ? node.fill : colours("outline");
     paintBox(pen, node.at, radius, node.fill, outline, thickness);
+  }
+  if (selected) { // over the boxes, or a cut edge would seem to join those that it passes
+    const lit = (selected.strokes ??= strokesOf(selected.edges, true));
+    // Thousands of thick lines are slow.
+    paintEdges(pen, inView(lit), colours("accent"), lit.length < 600 ? 2 * thin : thin);
   }
   placeLabels(view.scale >= LABELLED ? [...shownGroups, ...shownNodes] : [], area);
   placeWindow(area);
@@ -131,7 +132,7 @@ function paintMap() {
 }
 
 function placeWindow([left, top, width, height]) {
-  const share = (part, whole) => Math.min(Math.max(part / whole, 0), 1) * 100;
+  const share = (part, whole) => clamp(part / whole, 0, 1) * 100;
   const [across, down] = scene.size;
   Object.assign(byId("window").style, {
     left: `min(${share(left, across)}%, 100% - 5px)`, right: `${100 - share(left + width, across)}%`,
@@ -159,12 +160,12 @@ function fittingScale() {
 }
 
 function allowedScale(scale) {
-  return Math.min(Math.max(scale, Math.min(fittingScale(), LABELLED)), CLOSEST);
+  return clamp(scale, Math.min(fittingScale(), LABELLED), CLOSEST);
 }
 
 // The graph cannot be pushed out of sight.
 function lookAt(x, y, scale = view.scale) {
-  const within = (value, size, room) => Math.min(Math.max(value, -room), size + room);
+  const within = (value, size, room) => clamp(value, -room, size + room);
   view.scale = allowedScale(scale);
   view.x = within(x, scene.size[0], 0.4 * stage.clientWidth / view.scale);
   view.y = within(y, scene.size[1], 0.4 * stage.clientHeight / view.scale);

@@ -160,6 +160,17 @@ def test_an_empty_graph_opens(show):
     assert viewer.search("x") == "no match"
 
 
+def test_a_wide_graph_opens_at_its_input(show):
+    def f(x):
+        return mg.concat([x + (1 if i < 60 else 0.123456789) for i in range(120)])
+
+    viewer = show(mg.trace(f, np.ones(2)))
+    assert 0 < viewer.label("x").x < 800
+    before = {label.title for label in viewer.labels()}
+    viewer.tab.click("#map", position={"x": 3, "y": 80})
+    assert "x" in before - {label.title for label in viewer.labels()}
+
+
 def test_five_thousand_nodes_open_legibly_and_can_be_searched(show):
     with mg.Graph() as g:
         y = x = mg.input("x", (3,), mg.float32)
