@@ -100,7 +100,7 @@ _numpy_hooks.attach()
 
 # To keep the import quick, these are loaded on first use.
 if _typing.TYPE_CHECKING:
-    from minigraph import fft, linalg, onnx
+    from minigraph import dask, fft, linalg, onnx
     from minigraph.executor.executor import Executor
     from minigraph.files.storage import load
     from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
@@ -145,7 +145,8 @@ def __getattr__(name: str) -> _typing.Any:
     if name in _HOMES:
         globals()[name] = getattr(_importlib.import_module(f"minigraph.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in _SUBMODULES or name == "onnx":  # which a star import must not put over ONNX's own
+    # A star import must not put these two over the packages that they are named after.
+    if name in _SUBMODULES or name in ("dask", "onnx"):
         return _importlib.import_module(f"minigraph.{name}")
     if name == "bfloat16":  # ml_dtypes is slow to import
         return _dtype(name)

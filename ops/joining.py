@@ -17,6 +17,7 @@ from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, differ
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Split, whole_axis
 from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import to_common
 from minigraph.ops.reshaping import expand_dims, reshape
@@ -42,6 +43,10 @@ def _starts(*arrays: Spec, axis: int) -> list[Index]:
     return [tuple(end if each == axis else 0 for each in range(arrays[0].ndim)) for end in ends]
 
 
+def _concat_split(y: Spec, *arrays: Spec, axis: int) -> Split:
+    return whole_axis(y, *arrays, axis=axis)._replace(move=lambda *xs: np.concatenate(xs, axis))
+
+
 def _concat_grad(g: Tensor, y: Tensor, *arrays: Tensor, axis: int) -> Any:
     def part(x: Tensor, start: Dim) -> Tensor:
         return reshape(g[(*[slice(None)] * axis, slice(start, start + x.shape[axis]))], x.shape)
@@ -61,6 +66,7 @@ CONCAT = register(
         infer_dtype=first_dtype,
         kernel=lambda *arrays, axis: np.concatenate(arrays, axis),
         placements=_starts,
+        split=_concat_split,
         grad=_concat_grad,
         samples=[Sample((2, 3), (0, 3), (1, 3)), Sample((2, 3), (2, 19), axis=-1)],
     )

@@ -9,10 +9,11 @@ from minigraph.core.conditions import require_equal
 from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import ShapeError
-from minigraph.core.functions import public
+from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, product, same
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
@@ -64,6 +65,23 @@ def _sum_of_products(a: Tensor, b: Tensor) -> Any:
         else:
             total = total + column * (right[..., k : k + 1, :] if a.ndim > 1 else right[..., k, :])
     return astype(total, a.dtype, copy=False)
+
+
+def _product_split(y: Spec, a: Spec, b: Spec) -> Split:
+    """Where the inner axis is cut, the products of the chunks are summed."""
+    rank, wide = max(a.ndim, b.ndim, 2) - 2, dt.widened(y.dtype)
+    inner, rows, columns = rank, [rank + 1] * (a.ndim > 1), [rank + 2] * (b.ndim > 1)
+    left, right = (range(rank + 2 - x.ndim, rank) for x in (a, b))
+
+    def partial(_: Chunk, *parts: Tensor) -> Tensor:
+        return matmul(*(astype(x, wide, copy=False) for x in parts))
+
+    return Split(
+        [(*left, *rows, inner), (*right, inner, *columns)],
+        (*range(rank), *rows, *columns),
+        chunk=partial,
+        merge=lambda parts: FUNCTIONS["sum"](parts, axis=0, dtype=wide),
+    )
 
 
 def _is_one_matrix(x: Tensor) -> bool:
@@ -120,6 +138,7 @@ MATMUL = register(
         kernel=widening(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
         uses_all_cores=True,
         lower=_sum_of_products,
+        split=_product_split,
         grad=_product_gradients,
         ulps=None,
         samples=[

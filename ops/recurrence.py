@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import apply
@@ -64,6 +64,7 @@ LINEAR_RECURRENCE: Op = register(
         infer_shape=lambda terms, factors, axis: stretched(factors, shape=terms.shape),
         infer_dtype=first_dtype,
         kernel=widening(_recurrence),
+        split=splits.whole_axis,
         grad=_recurrence_grad,
         ulps=None,
         samples=[

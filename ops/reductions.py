@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast, check_cast
 from minigraph.core.attrs import Attr
@@ -17,6 +17,7 @@ from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, maximum, product
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops import reducers
 from minigraph.ops.casts import astype
@@ -50,6 +51,12 @@ def nonempty_reduced_shape(x: Spec, *, axis: Axes, keepdims: bool) -> Shape:
     return reduced_shape(x, axis=axis, keepdims=keepdims)
 
 
+def merging(y: Spec, x: Spec, axis: Axes, merge: Callable[..., Any], **rest: Any) -> Split:
+    """The split of a reduction whose chunks give partial results."""
+    kept = [each for each in range(x.ndim) if y.ndim == x.ndim or each not in axis]
+    return Split([range(x.ndim)], [None if n in axis else n for n in kept], merge=merge, **rest)
+
+
 def reduction(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) -> Op:
     """Register a reduction. Its `kernel(x, axis)` keeps the reduced axes, with size 1."""
 
@@ -62,9 +69,12 @@ def reduction(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) ->
     defaults: dict[str, Any] = {
         "infer_shape": reduced_shape,
         "infer_dtype": first_dtype,
+        # Unless the op says otherwise, it can be applied again to what the chunks give.
+        "split": lambda y, x, axis, **_: merging(y, x, axis, lambda p: apply(op, p, axis=0)),
         "samples": _SAMPLES,
     }
-    return register(Op(name=name, doc=doc, kind="reduction", kernel=reduce, **defaults | fields))
+    op = register(Op(name=name, doc=doc, kind="reduction", kernel=reduce, **defaults | fields))
+    return op
 
 
 def with_axes(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:
@@ -121,6 +131,23 @@ def _mean(x: Array, axis: Axes) -> Any:
     return np.asarray(total / count).astype(dtype)
 
 
+def _sum_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool, **_: Any) -> Split:
+    """Partial sums of floats are in double precision, so the chunks hardly show in the total."""
+    wide = dt.common(y.dtype, dt.float64) if dt.within(y.dtype, dt.INEXACT) else y.dtype
+
+    def partial(_: Chunk, part: Tensor) -> Tensor:
+        return sum(astype(part, y.dtype, copy=False), axis=axis, dtype=wide, keepdims=keepdims)
+
+    return merging(y, x, axis, lambda parts: sum(parts, axis=0, dtype=wide), chunk=partial)
+
+
+def _mean_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool) -> Split:
+    count = product(x.shape[each] for each in axis)
+    if not isinstance(count, int):
+        return splits.reducing(y, x, axis=axis)
+    return _sum_split(y, x, axis=axis, keepdims=keepdims)._replace(finish=lambda t: t / count)
+
+
 SUM = reduction(
     "sum",
     "The sum. Floats are as accurate as pairwise summation along every axis, and half types "
@@ -129,6 +156,7 @@ SUM = reduction(
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
     reducer=reducers.summing,
+    split=_sum_split,
     grad=lambda g, y, x, axis, **_: with_axes(g, x, axis),
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0), Sample((5,), dtype="complex128")],
@@ -139,6 +167,7 @@ MEAN = reduction(
     _mean,
     infer_dtype=_mean_dtype,
     reducer=reducers.averaging,
+    split=_mean_split,
     grad=_mean_grad,
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0)],

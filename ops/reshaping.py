@@ -19,6 +19,7 @@ from minigraph.core.indices import Index, Unravel
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, Size, product, same, symbols_in
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Split, of_view
 from minigraph.core.tensor import ARRAY, Tensor, traced
 from minigraph.ops.casts import asarray
 from minigraph.ops.shapes import first_dtype, given_shape
@@ -66,6 +67,21 @@ def _reshaped_index(index: Index, x: Spec, unravel: Unravel, *, shape: Shape) ->
     return tuple(result)
 
 
+def _reshape_split(y: Spec, x: Spec, *, shape: Shape) -> Split:
+    def move(array: Any) -> Any:
+        """One run of axes at a time is merged and then divided, which Dask can always do."""
+        runs = list(_matching_runs(x.shape, shape))
+        sizes = [[x.shape[axis] for axis in old] for old, _ in runs]
+        array = array.reshape(*itertools.chain(*sizes))
+        for i, (_, new) in enumerate(runs):
+            for run in ([product(sizes[i])], [shape[axis] for axis in new]):
+                sizes[i] = run
+                array = array.reshape(*itertools.chain(*sizes))
+        return array.reshape(shape)
+
+    return of_view(_reshaped_index, y, x, shape=shape)._replace(move=move)
+
+
 RESHAPE: Op = register(
     Op(
         name="reshape",
@@ -76,6 +92,7 @@ RESHAPE: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, shape: x.reshape(shape),
         index_map=_reshaped_index,
+        split=_reshape_split,
         grad=lambda g, y, x, shape: apply(RESHAPE, g, shape=x.shape),
         write_back=lambda x, new, shape: apply(RESHAPE, new, shape=x.shape),
         samples=[

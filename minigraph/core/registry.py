@@ -74,6 +74,9 @@ class Op:
     # Any kind: (*tensors) -> the op written in other ops, which the native backend then fuses.
     # NotImplemented leaves these operands to the kernel.
     lower: Callable[..., Any] | None = None
+    # (first result's spec, *specs) -> a `Split`: how the op runs on chunks. By default that follows
+    # from `index_map`, an elementwise kind or `lower`, and any other op gets whole operands.
+    split: Callable[..., Any] | None = None
     # An op that runs a region again and again: (no operands) -> a `Loop`, which says how.
     loop: Callable[..., Any] | None = None
     # (cotangent, output, *operands) -> for each operand: its cotangent, None for zero, or a

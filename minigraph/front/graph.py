@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from types import MappingProxyType
 from typing import Any
 
+from minigraph import dask
 from minigraph.core import context
 from minigraph.core.builder import Builder, Recorded
 from minigraph.core.cells import Cell
@@ -15,6 +16,7 @@ from minigraph.core.dispatch import as_tensor, place_in
 from minigraph.core.errors import FeedError, TraceError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Node, Value
+from minigraph.core.lazy_arrays import is_lazy
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, data_of, traced
@@ -69,7 +71,8 @@ class Graph(Recorded, Drawable):
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
         """Run the graph on its inputs, given in order or by name. One result, or a tuple.
 
-        Results are tensors if any argument is one. Inside another graph, the nodes are added to it.
+        Results are Dask arrays, or else tensors, if any argument is one. Inside another graph, the
+        nodes are added to it.
         """
         names = list(self._builder.inputs)
         feed = dict(zip(names, arrays, strict=False)) | named
@@ -79,6 +82,8 @@ class Graph(Recorded, Drawable):
         results: Sequence[Any]
         if (builder := context.builder.get()) is not None:
             results = inline(builder, self._builder, feed)
+        elif any(map(is_lazy, feed.values())):
+            results = dask.run(self, feed)
         elif not (
             context.differentiating.get() or any(isinstance(x, Tensor) for x in feed.values())
         ):

@@ -28,6 +28,8 @@ from minigraph.front.checking import check_against_plain
 from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
 from minigraph.front.jit_calls import Call, plain_call
+from minigraph.front.jit_lazy import call_lazily
+from minigraph.front.jit_pickling import reduced, twin_of
 from minigraph.front.taped_runs import TapedRun
 from minigraph.front.tracing import Recording, Returned, Stand, record
 from minigraph.front.unrolling import warn_if_unrolled
@@ -115,6 +117,10 @@ class Jitted(Transparent):
         call = Call(self._function, args, kwargs)
         trace = self._trace_for(call)
         recording, leaves = trace.recording, call.arguments.leaves
+        if call.lazy:
+            returned, edits = call_lazily(call, recording, self._executor.backend, self._check)
+            apply_edits((args, kwargs), edits)
+            return returned
         if recording.written:
             call.check_writable(recording)
         arrays = {value: call.arrays[position] for position, value in recording.inputs.items()}
@@ -177,6 +183,13 @@ class Jitted(Transparent):
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else _BoundJitted(self, instance)
 
+    def __reduce__(self) -> Any:
+        return reduced(self)
+
+    @functools.cached_property
+    def _undecorated(self) -> types.FunctionType:
+        return twin_of(self._function)
+
     def __repr__(self) -> str:
         return f"jit({self._function!r})"
 
@@ -198,7 +211,7 @@ class Jitted(Transparent):
             position: Stand(
                 spec_of(array.shape, array.dtype),
                 form := call.forms[position],
-                array.flags.c_contiguous or array.ndim < 2,
+                call.is_ordered(position) or array.ndim < 2,
                 None if form == ARRAY else array.copy(),
             )
             for position, array in call.arrays.items()
@@ -274,6 +287,9 @@ class _BoundJitted:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._call(*args, **kwargs)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _BoundJitted, (self._call.__func__, self._call.__self__)
+
 
 @overload
 def jit(fn: Callable[..., Any], *, backend: str = ..., check: bool = ...) -> Jitted: ...
@@ -284,6 +300,7 @@ def jit(fn: Any = None, *, backend: str = "native", check: bool = False) -> Any:
 
     Arrays, floats and NumPy scalars are run-time inputs; a new shape, dtype or value of any other
     argument traces again. `check=True` also runs the plain function each time, and compares.
+    With a Dask array among the arguments, the results are lazy Dask arrays.
     """
     executor = Executor(backend)
     if fn is None:

@@ -13,6 +13,7 @@ from minigraph.core.attrs import exact_key
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import Error, TraceError, WriteError
 from minigraph.core.explain import explain
+from minigraph.core.lazy_arrays import hollow, is_lazy
 from minigraph.core.source import located
 from minigraph.core.state import LiveState
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of
@@ -26,12 +27,13 @@ _SCALARS = {float, complex, np.float32, np.float64, np.int32, np.int64}
 class Call:
     """One call's arguments: those that are run-time inputs, and a key made of all else."""
 
-    __slots__ = ("_function", "arguments", "arrays", "forms", "parts", "tensors")
+    __slots__ = ("_function", "arguments", "arrays", "forms", "lazy", "parts", "tensors")
 
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._function, self.arguments = function, Arguments.of(args, kwargs)
         self.arrays: dict[int, Array] = {}
         self.forms: dict[int, int] = {}
+        self.lazy: dict[int, Any] = {}  # the Dask arrays, for which `arrays` has hollow ones
         self.parts: list[Hashable] = []
         self.tensors = False
         for position, leaf in enumerate(self.arguments.leaves):
@@ -45,7 +47,12 @@ class Call:
                 self.parts.append(exact_key(leaf))
                 continue
             self.arrays[position], self.forms[position] = array, form
-            self.parts.append((array.shape, array.dtype, form, array.flags.c_contiguous))
+            if array is not leaf and is_lazy(leaf):
+                self.lazy[position] = leaf
+            self.parts.append((array.shape, array.dtype, form, self.is_ordered(position)))
+
+    def is_ordered(self, position: int) -> bool:
+        return self.arrays[position].flags.c_contiguous or position in self.lazy
 
     def key(self) -> Hashable:
         profile = context.profile.get()
@@ -125,6 +132,8 @@ def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
     if isinstance(leaf, Tensor):
         return data_of(leaf, "a jit function called outside that trace"), leaf._form
     if isinstance(leaf, np.ndarray) or is_array(leaf):
+        if type(leaf) is not np.ndarray and is_lazy(leaf):
+            return hollow(leaf), ARRAY
         return as_array(leaf), NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
     if type(leaf) is float or type(leaf) is complex:
         return np.array(leaf), PYTHON_NUMBER

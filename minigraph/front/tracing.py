@@ -16,6 +16,7 @@ from minigraph.core.errors import CallError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.ir import Value
+from minigraph.core.lazy_arrays import hollow, is_lazy
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
@@ -201,7 +202,7 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
         elif isinstance(leaf, Tensor | np.ndarray) and is_array(leaf):
             stands[position] = Stand(Spec(leaf.shape, leaf.dtype))
         elif is_array(leaf):
-            array = as_array(leaf)
+            array = hollow(leaf) if is_lazy(leaf) else as_array(leaf)
             form = NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
             stands[position] = Stand(Spec(array.shape, array.dtype), form)
     graph = record(fn, arguments, stands, write_back=False).graph

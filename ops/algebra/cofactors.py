@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core import splits
 from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
 from minigraph.core.functions import FUNCTIONS
@@ -75,6 +76,7 @@ _SHARED: dict[str, Any] = {
     "infer_shape": _square_shape,
     "infer_dtype": first_dtype,
     "uses_all_cores": True,
+    "split": splits.matrices,
     "ulps": None,
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least
@@ -96,6 +96,7 @@ def _transform(name: str, inverse: str, doc: str, *, half: str | None = None, **
             infer_shape=shape,
             infer_dtype=dtype,
             kernel=kernel,
+            split=splits.whole_axis,
             grad=gradient,
             ulps=None,
             samples=[

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_equal
@@ -85,6 +85,7 @@ def _routine(
             infer_dtype=dtypes,
             kernel=kernel,
             uses_all_cores=True,
+            split=fields.pop("split", splits.matrices),
             ulps=None,
             **fields,
         )
@@ -337,6 +338,11 @@ def _pinv(x: Array, rtol: Array) -> Any:
     return vh.conj().mT @ ((kept / np.where(kept, values, 1))[..., None] * u.conj().mT)
 
 
+def _pinv_split(y: Spec, x: Spec, rtol: Spec) -> splits.Split:
+    stack = range(y.ndim - 2)
+    return splits.Split([stack[y.ndim - x.ndim :], stack[len(stack) - rtol.ndim :]], stack)
+
+
 PINV = _routine(
     "pinv",
     "The Moore-Penrose inverse. Singular values up to `rtol` times the largest count as 0.",
@@ -344,6 +350,7 @@ PINV = _routine(
     _pinv_shape,
     operands=("x", "rtol"),
     promote=lambda x, rtol: [*to_floating(x), dt.float64],
+    split=_pinv_split,
     grad=spectral.pinv_gradients,
     samples=[
         Sample((2, 5, 3), np.array(1e-9)),
@@ -375,6 +382,7 @@ LSTSQ = _routine(
     lambda a, *_: [a.dtype, dt.real_part(a.dtype), dt.int32, dt.real_part(a.dtype)],
     operands=("a", "b", "rcond"),
     promote=lambda a, b, rcond: [*to_floating(a, b), dt.float64],
+    split=None,
     grad=spectral.lstsq_gradients,
     samples=[Sample((5, 3), (5, 2), np.array(1e-9)), Sample((2, 3), (2,), np.array(1e-9))],
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply, as_tensor
@@ -84,6 +84,11 @@ def _pad_grad(g: Tensor, y: Tensor, x: Tensor, *, pad_width: Sequence[Shape], mo
     return reshape(g, x.shape)
 
 
+def _pad_split(y: Spec, x: Spec, **_: Any) -> splits.Split:
+    labels = [axis if same(x.shape[axis], y.shape[axis]) else None for axis in range(x.ndim)]
+    return splits.Split([labels], labels)
+
+
 PAD: Op = register(
     Op(
         name="pad",
@@ -93,6 +98,7 @@ PAD: Op = register(
         infer_shape=_padded_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, pad_width, mode: np.pad(x, pad_width, mode) if x.ndim else x.copy(),
+        split=_pad_split,
         grad=_pad_grad,
         samples=[
             Sample((3, 19), pad_width=((1, 2), (0, 3)), mode="edge"),

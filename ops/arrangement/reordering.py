@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import apply, as_tensor
@@ -46,6 +46,14 @@ def _roll_grad(g: Tensor, y: Tensor, x: Tensor, shift: Tensor, *, axis: int) -> 
     return flip(roll(flip(g, axis=axis), shift, axis=axis), axis=axis), None
 
 
+def _roll_split(y: Spec, x: Spec, shift: Spec, *, axis: int) -> splits.Split:
+    def move(array: Any, by: Any) -> Any:
+        known = isinstance(by, np.ndarray)
+        return np.roll(array, int(by) % x.shape[axis], axis) if known else NotImplemented
+
+    return splits.whole_axis_of_first(y, x, shift, axis=axis)._replace(move=move)
+
+
 ROLL = register(
     Op(
         name="roll",
@@ -56,6 +64,7 @@ ROLL = register(
         infer_shape=_rolled_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, shift, axis: np.roll(x, int(shift) % max(x.shape[axis], 1), axis),
+        split=_roll_split,
         grad=_roll_grad,
         samples=[
             Sample((3, 19), np.array(-21), axis=1),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_equal
@@ -78,6 +78,7 @@ REPEAT: Op = register(
         infer_shape=_repeated_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, repeats, axis, total: np.repeat(x, _checked_counts(repeats), axis),
+        split=splits.whole_axis_of_first,
         grad=_repeat_grad,
         samples=[
             Sample((2, 3), np.array([2, 0, 5]), axis=1),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core.attrs import Attr
 from minigraph.core.cells import View
 from minigraph.core.conditions import require_at_least
@@ -46,6 +46,11 @@ def _window_index(index: Index, x: Spec, unravel: Any, *, size: Dim, axis: int) 
     return (*index[:axis], index[axis] + index[-1], *index[axis + 1 : -1])
 
 
+def _windows_split(y: Spec, x: Spec, *, size: Dim, axis: int) -> splits.Split:
+    view = splits.of_view(_window_index, y, x, size=size, axis=axis)
+    return view._replace(move=lambda array: _windows(array, size=y.shape[-1], axis=axis))
+
+
 def _overlapped(rows: Tensor, axis: int) -> Tensor:
     """The sum of all `rows[k]`, each moved on by `k` places along its own `axis`."""
     count = rows.shape[0]
@@ -80,6 +85,7 @@ SLIDING_WINDOW = register(
         infer_dtype=first_dtype,
         kernel=_windows,
         index_map=_window_index,
+        split=_windows_split,
         grad=_windows_grad,
         samples=[Sample((2, 19), size=3), Sample((4, 3), size=4, axis=0), Sample((0,), size=0)],
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context
+from minigraph.core import attrs, context, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr, exact_key
 from minigraph.core.builder import Builder
@@ -117,6 +117,7 @@ IN_RANGE = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=_in_range,
+        split=splits.broadcasting,
         samples=[Sample((2, 3), domain=(0, 4), size=5), Sample((0,), size=0)],
     )
 )

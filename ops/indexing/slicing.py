@@ -14,8 +14,9 @@ from minigraph.core.explain import describe
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, Size, maximum, minimum, never_negative
-from minigraph.core.spec import Spec
+from minigraph.core.sizes import Dim, Shape, Size, maximum, minimum, never_negative, product
+from minigraph.core.spec import Spec, spec_of
+from minigraph.core.splits import Split, of_view
 from minigraph.ops.shapes import first_dtype, first_shape, stretched
 
 Key = tuple[Any, ...]
@@ -128,6 +129,34 @@ def _sliced_index(index: Index, x: Spec, unravel: Any, *, key: Key) -> Index:
     return tuple(result)
 
 
+def _rising(span: Span) -> slice:
+    """The elements of a span, first to last in memory."""
+    ends = span.start, span.start + span.step * (span.length - 1)
+    return slice(min(ends), max(ends) + 1, abs(span.step))
+
+
+def _spans(x: Spec, key: Key) -> list[Span]:
+    items = (item for item in key if item is not None)
+    return [
+        span_of(item, size) if isinstance(item, slice) else Span(_from_start(item, size), 1, 1)
+        for item, size in zip(items, x.shape, strict=True)
+    ]
+
+
+def _directions(spans: list[Span]) -> Key:
+    return tuple(slice(None, None, -1 if span.step < 0 else None) for span in spans)
+
+
+def _slice_split(y: Spec, x: Spec, *, key: Key) -> Split:
+    def move(array: Any) -> Any:
+        """In plain steps, as Dask misreads some bounds of a slice that goes backwards."""
+        spans = _spans(x, key)
+        taken = array[tuple(map(_rising, spans))][_directions(spans)]
+        return taken[tuple(n if n is None else np.s_[:] if type(n) is slice else 0 for n in key)]
+
+    return of_view(_sliced_index, y, x, key=key)._replace(move=move)
+
+
 SLICE = register(
     Op(
         name="slice",
@@ -138,6 +167,7 @@ SLICE = register(
         infer_dtype=first_dtype,
         kernel=lambda x, key: x[(*key, ...)],
         index_map=_sliced_index,
+        split=_slice_split,
         grad=lambda g, y, x, key: apply(UPDATE_SLICE, FUNCTIONS["zeros_like"](x), g, key=key),
         write_back=lambda x, new, key: apply(UPDATE_SLICE, x, new, key=key),
         samples=[
@@ -160,6 +190,34 @@ def _overwrite_slice(x: dt.Array, value: dt.Array, *, key: Key) -> dt.Array:
     return x
 
 
+def _spliced(x: Any, new: Any, parts: list[slice], axis: int = 0) -> Any:
+    """`x` with `new` in place of `x[*parts]`, joined from pieces."""
+    if axis == len(parts):
+        return new
+    lead, part = (slice(None),) * axis, parts[axis]
+    middle = _spliced(x[(*lead, part)], new, parts, axis + 1)
+    pieces = x[(*lead, slice(part.start))], middle, x[(*lead, slice(part.stop, None))]
+    return np.concatenate([piece for piece in pieces if piece.size], axis)
+
+
+def _update_split(y: Spec, x: Spec, value: Spec, *, key: Key) -> Split:
+    shape = sliced_shape(x, key=key)
+    view = of_view(_sliced_index, spec_of(shape, x.dtype), x, key=key)
+
+    def move(array: Any, new: Any) -> Any:
+        spans = _spans(x, key)
+        if not product(shape):
+            return array
+        if any(abs(span.step) > 1 and span.length > 1 for span in spans):
+            return NotImplemented
+        kept = (0 if n is None else np.s_[:] if type(n) is slice else None for n in key)
+        new = np.broadcast_to(new, shape)[(*kept, ...)][_directions(spans)]
+        return _spliced(array, new, list(map(_rising, spans)))
+
+    [labels] = view.operands
+    return Split([labels, view.result[len(shape) - value.ndim :]], labels, move=move)
+
+
 UPDATE_SLICE: Op = register(
     Op(
         name="update_slice",
@@ -171,6 +229,7 @@ UPDATE_SLICE: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, value, key: _overwrite_slice(x.copy(), value, key=key),
         overwriting_kernel=_overwrite_slice,
+        split=_update_split,
         grad=lambda g, y, x, value, key: (
             lambda: apply(UPDATE_SLICE, g, 0, key=key),
             lambda: apply(SLICE, g, key=key),

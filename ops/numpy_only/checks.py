@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core import splits
 from minigraph.core.attrs import Attr, flag
 from minigraph.core.dispatch import apply
 from minigraph.core.errors import AttrError, Error
 from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import same_shape
+from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.shapes import first_dtype, first_shape
 
@@ -21,6 +24,11 @@ def _checked(x: dt.Array, valid: dt.Array, *, problem: str, divides: bool) -> dt
     if not valid.all():
         raise (ZeroDivisorError if divides else AttrError)(problem)
     return x.copy()
+
+
+def _checked_split(y: Spec, x: Spec, valid: Spec, **_: Any) -> splits.Split:
+    alike = same_shape(x.shape, valid.shape)
+    return (splits.broadcasting if alike else splits.looking_up(0))(y, x, valid)
 
 
 CHECKED = register(
@@ -36,6 +44,7 @@ CHECKED = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=_checked,
+        split=_checked_split,
         grad=lambda g, y, x, valid, problem, divides: (
             checked(g, valid, problem, divides=divides),
             None,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least
@@ -44,6 +44,7 @@ UFUNC = register(
         infer_shape=lambda *operands, ufunc: [broadcast_shape(*operands)] * ufunc.nout,
         infer_dtype=_result_dtypes,
         kernel=lambda *arrays, ufunc: ufunc(*arrays),
+        split=splits.broadcasting,
         grad=call_rule,
         samples=[*samples_of(2, ufunc=np.fmax), Sample(np.array([0.75, -40.0]), ufunc=np.frexp)],
     )
@@ -65,6 +66,7 @@ UFUNC_REDUCE = register(
         infer_shape=_reduced_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, ufunc, axis: ufunc.reduce(x, axis, type(x.dtype)),
+        split=splits.reducing,
         grad=reduce_rule,
         samples=[Sample((3, 19), ufunc=np.fmax, axis=0), Sample((2, 3), ufunc=np.fmin, axis=None)],
     )
@@ -77,6 +79,7 @@ UFUNC_ACCUMULATE = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, ufunc, axis: ufunc.accumulate(x, axis, type(x.dtype)),
+        split=splits.whole_axis,
         grad=accumulate_rule,
         samples=[Sample((3, 19), ufunc=np.fmax, axis=1), Sample((0, 2), ufunc=np.fmin, axis=0)],
     )
@@ -106,6 +109,7 @@ UFUNC_REDUCEAT = register(
         infer_shape=_segments_shape,
         infer_dtype=first_dtype,
         kernel=_reduce_segments,
+        split=splits.whole_axis_of_first,
         samples=[Sample((3, 19), np.array([0, 7, 7, 2], np.int64), ufunc=np.fmax, axis=1)],
     )
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core import splits
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least, require_equal
 from minigraph.core.dispatch import apply
@@ -149,6 +150,7 @@ INTERP = register(
         infer_shape=_interpolated_shape,
         infer_dtype=lambda x, xp, fp, *_: fp.dtype,
         kernel=lambda x, xp, fp, left, right: np.interp(x, xp, fp, left[()], right[()]),
+        split=splits.looking_up(0),
         grad=_interp_grad,
         ulps=None,
         samples=[

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import require_at_least, require_equal
@@ -58,6 +58,7 @@ def _partition(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) -
             attrs={"kth": Attr(_positions), "axis": Attr(attrs.axis, -1)},
             infer_shape=_partitioned_shape,
             kernel=kernel,
+            split=splits.whole_axis,
             samples=[Sample((3, 19), kth=4), Sample((5, 2), kth=(0, -1), axis=0)],
             **fields,
         )
@@ -97,6 +98,7 @@ LEXSORT = register(
         infer_shape=_keys_shape,
         infer_dtype=index_dtype,
         kernel=lambda *keys, axis: np.lexsort([_wide(key) for key in keys], axis),
+        split=splits.whole_axis,
         samples=[Sample((19,), (19,)), Sample((4, 3), axis=0), Sample((0,))],
     )
 )
@@ -131,6 +133,7 @@ DIGITIZE = register(
         infer_shape=_digitized_shape,
         infer_dtype=index_dtype,
         kernel=lambda x, bins, right: np.digitize(_wide(x), _wide(bins), right),
+        split=splits.looking_up(0),
         samples=[
             Sample((2, 19), np.array([-2, 0, 3], np.int8)),
             Sample((), np.array([3, 1], np.int8), right=True),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast
 from minigraph.core.attrs import Attr
@@ -14,15 +14,19 @@ from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample
-from minigraph.core.sizes import product
+from minigraph.core.sizes import product, symbols_in
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
-from minigraph.ops import reducers
+from minigraph.ops import reducers, reductions
 from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import bool_dtype, conjugate
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import (
     Axes,
+    attains,
+    merging,
     nonempty_reduced_shape,
     reduction,
     total_dtype,
@@ -59,6 +63,15 @@ def _prod_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: Axes, **_: Any) -> Tens
     return with_axes(g, x, axis) * conjugate(others)
 
 
+def _prod_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool, **_: Any) -> Split:
+    wide = dt.widened(y.dtype)
+
+    def partial(_: Chunk, part: Tensor) -> Tensor:
+        return prod(astype(part, y.dtype, copy=False), axis=axis, dtype=wide, keepdims=keepdims)
+
+    return merging(y, x, axis, lambda parts: prod(parts, axis=0, dtype=wide), chunk=partial)
+
+
 ALL = reduction(
     "all",
     "Whether no value is zero.",
@@ -78,6 +91,7 @@ COUNT_NONZERO = reduction(
     "How many values are not zero, as int64.",
     lambda x, axis: np.add.reduce(_truth(x), axis, np.int64, keepdims=True),
     reducer=reducers.counting,
+    split=lambda y, x, axis, **_: merging(y, x, axis, lambda parts: reductions.sum(parts, axis=0)),
     infer_dtype=index_dtype,
 )
 PROD = reduction(
@@ -87,6 +101,7 @@ PROD = reduction(
     _prod,
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
+    split=_prod_split,
     grad=_prod_grad,
     ulps=None,
     samples=[
@@ -99,7 +114,27 @@ PROD = reduction(
 )
 
 
-def _position_of(name: str, extreme: str, find: Callable[..., Any]) -> Op:
+def _position_split(op: Op, best: Op, y: Spec, x: Spec, *, axis: Axes, keepdims: bool) -> Split:
+    """Each chunk gives its `best` value, and where in the whole array that first is."""
+    if symbols_in(x.shape[each] for each in axis):
+        return splits.reducing(y, x, axis=axis)
+
+    def partial(chunk: Chunk, part: Tensor) -> tuple[Tensor, Tensor]:
+        within = apply(op, part, axis=axis, keepdims=keepdims)
+        position: Any = 0
+        for i, each in enumerate(axis):
+            along = within // product(part.shape[n] for n in axis[i + 1 :]) % part.shape[each]
+            position = position * x.shape[each] + along + chunk.starts[each]
+        return apply(best, part, axis=axis, keepdims=keepdims), position
+
+    def merge(values: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        winner, never = apply(best, values, axis=0), np.iinfo(np.int64).max
+        return winner, reductions.min(where(attains(values, winner), positions, never), axis=0)
+
+    return merging(y, x, axis, merge, chunk=partial, finish=lambda value, position: position)
+
+
+def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op) -> Op:
     def kernel(x: Array, axis: Axes) -> Any:
         kept = [1 if each in axis else size for each, size in enumerate(x.shape)]
         x = np.moveaxis(x.astype(dt.widened(x.dtype), copy=False), axis, range(-len(axis), 0))
@@ -111,18 +146,20 @@ def _position_of(name: str, extreme: str, find: Callable[..., Any]) -> Op:
         f"The int64 position of the first {extreme} value, or of the first NaN. Several axes count "
         "as one, in C order."
     )
-    return reduction(
+    op: Op = reduction(
         name,
         doc,
         kernel,
         dtypes=dt.ORDERED,
         infer_shape=nonempty_reduced_shape,
         infer_dtype=index_dtype,
+        split=lambda y, x, **given: _position_split(op, best, y, x, **given),
     )
+    return op
 
 
-ARGMAX = _position_of("argmax", "largest", np.argmax)
-ARGMIN = _position_of("argmin", "smallest", np.argmin)
+ARGMAX = _position_of("argmax", "largest", np.argmax, reductions.MAX)
+ARGMIN = _position_of("argmin", "smallest", np.argmin, reductions.MIN)
 _one_axis = attrs.optional(attrs.integer)
 
 

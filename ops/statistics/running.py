@@ -15,8 +15,10 @@ from minigraph.core.functions import composite, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
+from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops.arrangement.reordering import flip
+from minigraph.ops.casts import astype
 from minigraph.ops.creation import full
 from minigraph.ops.elementwise import conjugate
 from minigraph.ops.joining import concat
@@ -27,6 +29,18 @@ from minigraph.ops.shapes import first_shape
 from minigraph.ops.views import broadcast_to
 
 
+def _split(op: Op, y: Spec, axis: int) -> Split:
+    """Each chunk starts from the last total of the one before."""
+    wide, lead = dt.widened(y.dtype), (slice(None),) * axis
+
+    def chunk(_: Chunk, x: Tensor, *carry: Tensor) -> tuple[Tensor, Tensor]:
+        terms = concat([*carry, astype(astype(x, y.dtype), wide)], axis=axis)
+        totals = apply(op, terms, axis=axis, dtype=wide)
+        return astype(totals[(*lead, slice(len(carry), None))], y.dtype), totals[(*lead, -1, None)]
+
+    return Split([range(y.ndim)], range(y.ndim), chunk=chunk, carried=axis)
+
+
 def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
     def kernel(x: Array, *, axis: int, dtype: dt.DType | None) -> Array:
         if dtype is not None and dtype != x.dtype:
@@ -35,7 +49,7 @@ def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
         wide = x.astype(dt.widened(dtype), order="C")
         return ufunc.accumulate(wide, axis, wide.dtype, out=wide).astype(dtype, copy=False)
 
-    return register(
+    op: Op = register(
         Op(
             name=name,
             doc=f"The running {noun} along an axis, rounded after each step. Half types accumulate "
@@ -44,6 +58,7 @@ def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
             infer_shape=first_shape,
             infer_dtype=total_dtype,
             kernel=kernel,
+            split=lambda y, x, axis, **_: _split(op, y, axis),
             grad=grad,
             ulps=None,
             samples=[
@@ -54,6 +69,7 @@ def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
             ],
         )
     )
+    return op
 
 
 def _sum_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: int, **_: Any) -> Tensor:

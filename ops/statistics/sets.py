@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import cast
 from minigraph.core.attrs import Attr
@@ -145,6 +145,7 @@ ISIN = register(
         infer_shape=first_shape,
         infer_dtype=bool_dtype,
         kernel=_isin,
+        split=splits.looking_up(0),
         samples=[Sample((3, 19), (2, 2)), Sample((), (37,), invert=True), Sample((3,), (0,))],
     )
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from minigraph.core import attrs
+from minigraph.core import attrs, splits
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import dispatch
@@ -35,6 +35,7 @@ ARGSORT = register(
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=sort_kernel,
         skips_outputs=True,
+        split=splits.whole_axis,
         grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis) if x.ndim else g[0],
         samples=[
             Sample((3, 37)),

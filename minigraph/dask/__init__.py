@@ -1,0 +1,25 @@
+"""Running graphs on Dask arrays."""
+
+import typing as _typing
+
+from minigraph.core.extras import from_extra as _from_extra
+
+if _typing.TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from minigraph.front.graph import Graph
+
+__all__ = ["run"]
+
+
+def run(
+    g: "Graph", feed: "Mapping[str, _typing.Any] | None" = None, fetch: _typing.Any = None
+) -> list[_typing.Any]:
+    """As `Executor.run`, on Dask arrays with NumPy ones mixed in. The results are lazy Dask arrays.
+
+    The feed is checked now. Nothing else runs until Dask computes a result.
+    """
+    _from_extra("dask", "dask.array", "minigraph.dask.run")
+    from minigraph.dask.running import run_graph
+
+    return run_graph(g, {} if feed is None else feed, fetch)

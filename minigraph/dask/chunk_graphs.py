@@ -1,0 +1,135 @@
+"""The graphs that tasks run: a region on one chunk, and the merging of partial results.
+
+The size of a chunk is a symbol, so chunks of all sizes share one graph and its kernels.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from minigraph.core import context
+from minigraph.core import dtypes as dt
+from minigraph.core.attrs import with_sizes
+from minigraph.core.builder import Builder
+from minigraph.core.cells import Cell
+from minigraph.core.dispatch import place_in
+from minigraph.core.errors import ShapeError
+from minigraph.core.ir import Value
+from minigraph.core.sizes import Dim, Shape, Size, symbol
+from minigraph.core.spec import Spec, spec_of
+from minigraph.core.splits import Chunk
+from minigraph.core.tensor import traced
+from minigraph.dask.regions import Member, Piece, Region
+from minigraph.front.graph import Graph
+from minigraph.ops.casts import astype
+
+
+def is_embedded(value: Value) -> bool:
+    """A constant number is part of the graph, where the compiler may look at it."""
+    return value.constant is not None and not value.shape
+
+
+class _Recorder:
+    def __init__(self, builder: Builder, region: Region) -> None:
+        self.builder, self.region = builder, region
+        self.sizes = {label: self._size(f"chunk{label}") for label in region.grid}
+        self.found = {name: self._size(f"found{i}") for i, name in enumerate(region.symbols())}
+        self.starts = {label: self.input(f"start{label}", (), dt.int64) for label in region.grid}
+        self.values: dict[Piece, Value] = {}
+        for i, piece in enumerate(region.inputs()):
+            value = piece.value
+            shape = self.shape(piece)
+            given = value if is_embedded(value) else self.input(f"operand{i}", shape, value.dtype)
+            self.values[piece] = given
+
+    def input(self, name: str, shape: Shape, dtype: dt.DType) -> Value:
+        return self.builder.add_input(name, spec_of(shape, dtype))
+
+    def _size(self, name: str) -> Size:
+        """An empty input gives the size, which no operand may have."""
+        self.input(name, (symbol(name), 0), dt.bool_)
+        return symbol(name)
+
+    def shape(self, piece: Piece) -> Shape:
+        sizes = zip(piece.labels, with_sizes(piece.value.shape, self.found), strict=True)
+        return tuple(size if label is None else self.sizes[label] for label, size in sizes)
+
+    def add(self, member: Member, carry: Sequence[Value] = ()) -> list[Value]:
+        node, layout, cut = member
+        operands = [self.values[piece] for piece in member.operands]
+        carried = layout.split.carried is not None
+        applies = layout.merged if layout.split.merge else layout.carries if carried else cut
+        if layout.split.chunk and applies:
+            chunk = self._chunk(member)
+            results = _call(self.builder, layout.split.chunk, [*operands, *carry], chunk)
+        else:
+            attrs = {name: with_sizes(value, self.found) for name, value in node.attrs.items()}
+            if cut and "shape" in attrs:  # which in a built-in op is always that of the result
+                attrs["shape"] = self.shape(member.results[0])
+            results = list(self.builder.emit(node.op, operands, attrs, node.location))
+        for i, piece in enumerate(() if node.binds else member.results):
+            problem = "a chunk has size {} where {} was expected"
+            results[i] = self.builder.with_shape(results[i], self.shape(piece), problem, ShapeError)
+        self.values.update(zip(member.results, results, strict=False))
+        return results
+
+    def _chunk(self, member: Member) -> Chunk:
+        split, node = member.layout.split, member.node
+        starts: dict[int, Any] = {}
+        sizes: dict[int, Dim] = {}
+        labelled = zip((*split.operands, split.result), (*node.inputs, *node.outputs), strict=True)
+        for labels, value in labelled:
+            for label, size in zip(labels, with_sizes(value.shape, self.found), strict=False):
+                if label in member.labels:
+                    start = self.starts[member.labels[label]]
+                    starts[label] = traced(Cell(self.builder, start))
+                    sizes[label] = self.sizes[member.labels[label]]
+                elif label is not None:
+                    starts[label], sizes[label] = 0, size
+        return Chunk(starts, sizes)
+
+
+def _call(
+    builder: Builder, function: Callable[..., Any], values: Sequence[Value], *leading: Any
+) -> list[Value]:
+    given = function(*leading, *(traced(Cell(builder, value)) for value in values))
+    return [place_in(builder, x).read() for x in (given if isinstance(given, tuple) else [given])]
+
+
+def _mark(builder: Builder, results: Sequence[Value]) -> None:
+    for i, value in enumerate(results):
+        builder.add_output(f"result{i}", value)
+
+
+def chunk_graph(region: Region, carry: Spec | None = None) -> Graph:
+    """Its inputs are: the chunk's sizes, the sizes found from data, its starts, its operands."""
+    with Graph() as graph:
+        recorder, root = _Recorder(graph._builder, region), region.root
+        for member in reversed(region.members[1:]):
+            with context.setting(context.location, member.node.location):
+                recorder.add(member)
+        with context.setting(context.location, root.node.location):
+            given = [recorder.input("carry", carry.shape, carry.dtype)] if carry else []
+            results = recorder.add(root, given)
+        if not (root.layout.merged or root.layout.carries):
+            results = [recorder.values[piece] for piece in region.stored]
+        _mark(graph._builder, results)
+    return graph
+
+
+def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Graph:
+    """From stacks of partial results to one of each or, if `last`, to the result."""
+    node, split = region.root.node, region.root.layout.split
+    assert split.merge
+    with Graph() as graph, context.setting(context.location, node.location):
+        builder = graph._builder
+        shape = ("parts", *(f"size{axis}" for axis in range(partials[0].ndim)))
+        stacks = [
+            builder.add_input(f"parts{i}", Spec(shape, p.dtype)) for i, p in enumerate(partials)
+        ]
+        results = _call(builder, split.merge, stacks)
+        if last:
+            results = _call(builder, split.finish, results) if split.finish else results
+            dtype = node.outputs[0].dtype
+            results = _call(builder, lambda x: astype(x, dtype, copy=False), results)
+        _mark(builder, results)
+    return graph

@@ -1,0 +1,209 @@
+"""Going forward through a block, to find where each value is cut into chunks."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.array.core import PerformanceWarning, normalize_chunks
+from dask.utils import format_bytes, parse_bytes
+
+from minigraph.core import splits
+from minigraph.core.ir import Node, Value
+from minigraph.core.lazy_arrays import is_lazy
+from minigraph.core.sizes import Size, symbols_in
+from minigraph.core.source import user_frame
+from minigraph.core.splits import Labels, Split
+
+Cuts: TypeAlias = tuple[Any, ...]  # the sizes of the chunks along one axis
+# None is an axis that no Dask array has a say in, such as that of `arange`. Its reader cuts it.
+Chunks: TypeAlias = tuple[Cuts | None, ...]
+
+_WARNING_BYTES = 1 << 30
+
+
+class Layout(NamedTuple):
+    """How one node is cut. Here each axis has a label, which is None unless it can be cut."""
+
+    split: Split
+    operands: list[Labels]
+    results: list[Labels]
+    cuts: dict[int, Cuts | None]
+    moves: bool = False  # Dask's own slicing and joining do it
+
+    @property
+    def merged(self) -> list[int]:
+        """The labels along which partial results are merged."""
+        return [n for n, cuts in self.cuts.items() if is_cut(cuts) and n not in self.results[0]]
+
+    @property
+    def carries(self) -> bool:
+        return self.split.carried is not None and is_cut(self.cuts.get(self.split.carried))
+
+
+def is_cut(cuts: Cuts | None) -> bool:
+    return cuts is not None and len(cuts) > 1
+
+
+def whole(size: Any) -> Cuts:
+    return (math.nan if isinstance(size, Size) else size,)
+
+
+def refined(*several: Cuts) -> Cuts:
+    """The chunks that have the boundaries of all of these, and of which none is empty."""
+    ends = sorted({0, *(end for cuts in several for end in itertools.accumulate(cuts))})
+    return tuple(int(b - a) for a, b in itertools.pairwise(ends)) or (0,)
+
+
+def chunk_bytes() -> int:
+    return parse_bytes(dask.config.get("array.chunk-size"))
+
+
+def split_of(node: Node) -> Split:
+    op, specs = node.op, [value.spec for value in (node.outputs[0], *node.inputs)]
+    unsplit = Split([()] * len(node.inputs), ())
+    if node.binds:
+        return unsplit
+    if op.split:
+        split: Split = op.split(*specs, **node.attrs)
+        # A chunk's graph has its own symbols, and the op's function for it would use these.
+        return unsplit if split.chunk and node.sized_by else split
+    if op.index_map:
+        return splits.of_view(op.index_map, *specs, **node.attrs)
+    if op.kind == "elementwise":
+        return splits.broadcasting(*specs)
+    return unsplit
+
+
+def _labels(given: Labels, value: Value) -> Labels:
+    padded = zip(value.shape, itertools.chain(given, itertools.repeat(None)), strict=False)
+    return tuple(label if isinstance(size, int) and size > 1 else None for size, label in padded)
+
+
+def _bytes(value: Value, chunks: Iterable[Cuts]) -> float:
+    """Of the largest chunk. NaN if that depends on the data."""
+    return math.prod(map(max, chunks)) * value.dtype.itemsize
+
+
+def _nbytes(value: Value) -> float:
+    return _bytes(value, map(whole, value.shape))
+
+
+class Chunking:
+    def __init__(self, nodes: Sequence[Node], arrays: Mapping[Value, Any]) -> None:
+        self._known = {value: x for value, x in arrays.items() if not is_lazy(x)}
+        self._chunks: dict[Value, Chunks] = {
+            value: tuple(map(refined, x.chunks)) for value, x in arrays.items() if is_lazy(x)
+        }
+        self._fed: dict[Any, list[Any]] = {}
+        for value, chunks in self._chunks.items():
+            self._fed.setdefault(value.shape, []).append(chunks)
+        fed_bytes = (_bytes(value, self.settled(value)) for value in self._chunks)
+        self._usual_bytes = max([chunk_bytes(), *fed_bytes])
+        self.layouts = [self._lay_out(node) for node in nodes]
+
+    def data(self, value: Value) -> Any:
+        """The NumPy array that a value is, if it is one."""
+        return self._known.get(value, value.constant)
+
+    def _of(self, value: Value) -> Chunks:
+        return self._chunks.get(value) or (None,) * len(value.shape)
+
+    def settled(self, value: Value) -> tuple[Cuts, ...]:
+        """The chunks of a value that is stored: by default, those of a fed array of its shape."""
+        chunks = self._of(value)
+        pairs = list(zip(chunks, value.shape, strict=True))
+        if None not in chunks or not _nbytes(value) > 0:
+            return tuple(cuts or whole(size) for cuts, size in pairs)
+        for fed in self._fed.get(value.shape, ()):
+            if all(cuts in (None, other) for cuts, other in zip(chunks, fed, strict=True)):
+                return tuple(fed)
+        asked = tuple(cuts or "auto" for cuts in chunks)
+        return normalize_chunks(asked, value.shape, dtype=np.dtype(f"V{value.dtype.itemsize}"))
+
+    def _lay_out(self, node: Node) -> Layout:
+        split = split_of(node)
+        operands = list(map(_labels, split.operands, node.inputs))
+        results = [_labels(split.result, value) for value in node.outputs]
+        layout = Layout(split, operands, results, {})
+        if split.move and (chunks := self._moved(node, layout)):
+            self._chunks[node.outputs[0]] = chunks
+            return layout._replace(moves=True)
+        self._cut(node, layout)
+        self._make_room(node, layout)
+        for value, labels in zip(node.outputs, results, strict=True):
+            self._chunks[value] = tuple(
+                whole(size) if label is None else layout.cuts[label]
+                for label, size in zip(labels, value.shape, strict=True)
+            )
+        return layout
+
+    def _cut(self, node: Node, layout: Layout) -> None:
+        found: dict[int, list[Cuts]] = {n: [] for n in layout.results[0] if n is not None}
+        pairs = list(zip(node.inputs, layout.operands, strict=True))
+        for value, labels in pairs:
+            for label, cuts in zip(labels, self._of(value), strict=True):
+                if label is not None:
+                    found.setdefault(label, []).extend([cuts] if cuts else [])
+        layout.cuts.update({n: refined(*set(each)) if each else None for n, each in found.items()})
+        # A reader sees only the result, so it cannot choose for an operand that is larger.
+        for value, labels in pairs:
+            if _nbytes(value) > _nbytes(node.outputs[0]) or layout.split.carried is not None:
+                for label, cuts in zip(labels, self.settled(value), strict=True):
+                    if label is not None and layout.cuts[label] is None and is_cut(cuts):
+                        layout.cuts[label] = cuts
+
+    def _make_room(self, node: Node, layout: Layout) -> None:
+        """Where whole axes would make chunks too large, cut the other axes more finely."""
+        values, labelled = (*node.inputs, *node.outputs), (*layout.operands, *layout.results)
+        for value, labels in zip(values, labelled, strict=True):
+            if None not in labels or not _nbytes(value) > self._usual_bytes:
+                continue
+            pairs = list(zip(labels, value.shape, strict=True))
+            least = _bytes(value, [whole(size) for label, size in pairs if label is None])
+            if least > max(_WARNING_BYTES, self._usual_bytes):
+                warnings.warn(
+                    f"{node.op.name} at {node.location} cannot be split further than into chunks "
+                    f"of {format_bytes(int(least))}, each of which must fit in one worker's memory",
+                    PerformanceWarning,
+                    stacklevel=user_frame()[1],
+                )
+            for label, _ in pairs:
+                chunks = [(n is not None and layout.cuts[n]) or whole(size) for n, size in pairs]
+                excess = math.ceil(_bytes(value, chunks) / self._usual_bytes)
+                if label is not None and excess > 1:
+                    layout.cuts[label] = _divided(chunks[labels.index(label)], excess)
+
+    def _moved(self, node: Node, layout: Layout) -> Chunks | None:
+        """The chunks of the result, if moving the data is better than gathering whole axes."""
+        assert layout.split.move
+        [result] = node.outputs
+        sizes = [size for value in (result, *node.inputs) for size in value.shape]
+        if node.sized_by or symbols_in(sizes) or not result.spec.size:
+            return None
+        lazy = {v: self.settled(v) for v in node.inputs if self.data(v) is None}
+        gathers = any(
+            label is None and is_cut(cuts)
+            for value, labels in zip(node.inputs, layout.operands, strict=True)
+            for label, cuts in zip(labels, lazy.get(value, ()), strict=False)
+        )
+        joins = len(lazy) > 1 and _nbytes(result) > self._usual_bytes
+        if not (gathers or joins):
+            return None
+        trial = {v: da.empty(v.shape, chunks=chunks, dtype=v.dtype) for v, chunks in lazy.items()}
+        moved = layout.split.move(*(trial.get(value, self.data(value)) for value in node.inputs))
+        if moved is NotImplemented:
+            return None
+        first = node.inputs[0]
+        if first in lazy and first.shape == result.shape:
+            return lazy[first]  # or many writes would leave it in splinters
+        return tuple(map(refined, moved.chunks))
+
+
+def _divided(cuts: Cuts, parts: int) -> Cuts:
+    most = max(max(cuts) // parts, 1)
+    return tuple(min(most, size - start) for size in cuts for start in range(0, size, most))

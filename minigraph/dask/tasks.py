@@ -1,0 +1,65 @@
+"""What a worker runs. A graph travels as its nodes, and is compiled where it arrives."""
+
+import pickle
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from dask.tokenize import tokenize
+
+from minigraph.core.dtypes import Array
+from minigraph.executor.executor import Executor
+from minigraph.front.graph import Graph
+
+_MOST_GRAPHS = 256  # that a worker keeps ready to run
+
+
+class Runner:
+    """A graph as a function of chunks. All the tasks of a region share one."""
+
+    def __init__(self, graph: Graph, backend: str) -> None:
+        self._graph, self._backend = graph, backend
+        self.token: str = tokenize(graph, backend)
+
+    @cached_property
+    def _graph(self) -> Graph:  # type: ignore[no-redef]
+        return pickle.loads(self._pickled)  # the scheduler only passes it on, and never asks
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return cloudpickle.dumps(self._graph)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self._pickled, self._backend, self.token)
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __call__(self, *arrays: Any) -> Any:
+        # Dask gives each of a worker's cores a task, so a task takes no more than one.
+        executor = Executor(self._backend, threads=1)
+        feed = dict(zip(self._graph._builder.inputs, arrays, strict=True))
+        results = executor.run(self._graph, feed)
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+@lru_cache(maxsize=_MOST_GRAPHS)
+def _arrived(pickled: bytes, backend: str, token: str) -> Runner:
+    runner = object.__new__(Runner)
+    vars(runner).update(_pickled=pickled, _backend=backend, token=token)
+    return runner
+
+
+def run_chunk(runner: Runner, sizes: Sequence[int], starts: Sequence[int], *chunks: Any) -> Any:
+    return runner(*(np.empty((size, 0), bool) for size in sizes), *starts, *chunks)
+
+
+def run_merge(runner: Runner, *partials: Array | tuple[Array, ...]) -> Any:
+    alike = zip(*partials, strict=True) if isinstance(partials[0], tuple) else [partials]
+    return runner(*map(np.stack, alike))
+
+
+def size_along(chunk: Array, axis: int) -> int:
+    return chunk.shape[axis]
