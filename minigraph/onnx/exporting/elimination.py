@@ -10,8 +10,11 @@ from minigraph.core.tensor import Tensor
 from minigraph.onnx.exporting.rules import double, exports, raw, take, to
 
 
-def _eliminated(table: Tensor) -> tuple[Tensor, Tensor]:
-    """Gauss-Jordan with row swaps: the reduced table, and the factors of the determinant."""
+def _eliminated(table: Tensor, for_zero: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Gauss-Jordan with row swaps: the reduced table, and the factors of the determinant.
+
+    `for_zero` takes the place of a pivot that is 0.
+    """
     if same(table.shape[-2], 0):
         return table, mg.ones((0, *table.shape[:-2]), dtype=table.dtype)
     places = mg.arange(table.shape[-2])[:, None]
@@ -22,6 +25,7 @@ def _eliminated(table: Tensor) -> tuple[Tensor, Tensor]:
         row = mg.take_along_axis(table, best, axis=-2)
         table = mg.where(places == best, take(table, k[None], -2), table)
         pivot = take(row, k[None], -1)
+        pivot = pivot if for_zero is None else mg.where(pivot == 0, for_zero, pivot)
         row = row / mg.where(pivot == 0, 1, pivot)
         table = mg.where(places == k, row, table - take(table, k[None], -1) * row)
         return table, mg.where(best == k, pivot, -pivot)[..., 0, 0]
@@ -42,6 +46,15 @@ def _det(x: Tensor, *, out: Shape) -> Tensor:
     if x.dtype == dt.float32:  # ONNX Runtime has `Det` for no other dtype
         return raw("Det", x, shape=out)
     return mg.prod(_eliminated(to(x, double(x.dtype)))[1], axis=0)
+
+
+@exports("cofactors", via=double, on="all")
+def _cofactors(x: Tensor) -> Tensor:
+    """Those of a singular matrix are taken from a regular one within a rounding error of it."""
+    size = x.shape[-1]
+    nudge = mg.sum(abs(x), axis=(-2, -1), keepdims=True) * 2.0**-64 + 2.0**-900
+    table, pivots = _eliminated(mg.concat(mg.broadcast_arrays(x, mg.eye(size)), axis=-1), nudge)
+    return mg.prod(pivots, axis=0)[..., None, None] * table[..., size:].mT
 
 
 @exports("slogdet", via=double, on="all")

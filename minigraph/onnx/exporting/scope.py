@@ -128,8 +128,13 @@ class Scope:
             builder.states.clear()
             raise Inexpressible("its lower rule uses a Parameter or a draw; make that an operand")
         for step in Block((), tuple(steps), tuple(results)).live_nodes():
+            known = len(self.refused)
             try:
                 self._translate(step, depth + 1)
+                if self.refused[known:]:  # in a region of the rule's, which the user never wrote
+                    step, cause = self.refused[known]
+                    del self.refused[known:]
+                    raise Inexpressible(cause)
             except Inexpressible as reason:
                 if depth or node.op.built_in:
                     raise
