@@ -23,10 +23,12 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops.elementwise import elementwise, samples_of
 from minigraph.ops.maths.float_bits import fraction_bits
 
+_HIGHEST_ORDER = 50  # beyond it, the series needs a factorial that no float holds
+
 
 def _check_order(name: str, value: Any, x: Spec) -> int:
-    if (order := attrs.integer(name, value)) < 1:
-        raise AttrError(f"{name} must be at least 1, but is {order}")
+    if not 1 <= (order := attrs.integer(name, value)) <= _HIGHEST_ORDER:
+        raise AttrError(f"{name} must be from 1 to {_HIGHEST_ORDER}, but is {order}")
     return order
 
 

@@ -87,7 +87,7 @@ def try_out(graph, backend):
     made = list(values_in(graph.nodes))
     shapes = [x.shape for x in (*graph.inputs.values(), *(value for _, value in made))]
     sizes = dict.fromkeys(symbols_in(size for shape in shapes for size in shape), 4)
-    lengths = [(node.attrs.get("length", 0),) for node, _ in made]
+    lengths = [[node.attrs.get(key, 0) for key in ("length", "minlength")] for node, _ in made]
     if any(node.op.name == "while_loop" for node, _ in made):
         return "loaded"
     try:

@@ -198,7 +198,8 @@ def test_a_region_that_does_not_fit_its_node(changes, message, path):
 def seldom_checked():
     def function(x, i):
         draws = mg.random.normal(size=2), mg.random.permutation(x.shape[0])
-        return mg.eye(x.shape[0]), np.bincount(i, x), mg.searchsorted(x, x, sorter=i), draws
+        slope = mg.grad(lambda x: mg.sinc(x).sum())(x)
+        return mg.eye(x.shape[0]), np.bincount(i, x), mg.searchsorted(x, slope, sorter=i), draws
 
     return mg.trace(function, mg.Spec("n", float), mg.Spec("n", int))
 
@@ -206,6 +207,7 @@ def seldom_checked():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"sinc_derivative attrs order": 10**9}, "from 1 to 50"),
         ({"eye attrs shape": 3}, "must have 2 sizes"),
         ({"bincount inputs": [1, 0, 0]}, "at most one array of weights"),
         ({"searchsorted inputs": [0, 0, 1, 1]}, "at most one sorter"),
