@@ -19,24 +19,45 @@ from minigraph.onnx.exporting.rules import (
 )
 
 
+def _mistaken_for(neutral: float, x: Tensor) -> bool:
+    """ONNX Runtime drops `a + x` and `a * x` if `x` is a constant that is 0 or 1 in float32.
+
+    With both signs turned, the result is the same, and the node stays.
+    """
+    known = constant_data(x)
+    if known is None or known.size != 1 or x.dtype.kind != "f":
+        return False
+    return bool(known.astype(dt.float32) == neutral) and not (neutral and known == neutral)
+
+
 @exports("add")
 def _add(a: Tensor, b: Tensor) -> Tensor:
+    a, b = (b, a) if _mistaken_for(0, b) else (a, b)
+    if _mistaken_for(0, a):
+        return raw("Sub", a, -b)
     return raw("Or" if a.dtype == dt.bool_ else "Add", a, b)
+
+
+@exports("subtract")
+def _subtract(a: Tensor, b: Tensor) -> Tensor:
+    return raw("Sub", -b, -a) if _mistaken_for(0, b) else raw("Sub", a, b)
 
 
 @exports("multiply")
 def _multiply(a: Tensor, b: Tensor) -> Tensor:
+    if _mistaken_for(1, a) or _mistaken_for(1, b):
+        a, b = -a, -b
     return raw("And" if a.dtype == dt.bool_ else "Mul", a, b)
 
 
 @exports("divide")
 def _divide(a: Tensor, b: Tensor) -> Tensor:
     # ONNX Runtime would turn 1 / b * c into c / b, which rounds differently.
-    known = constant_data(a)
-    return raw("Reciprocal", b) if known is not None and (known == 1).all() else raw("Div", a, b)
+    if (known := constant_data(a)) is not None and (known == 1).all():
+        return raw("Reciprocal", b)
+    return raw("Div", -a, -b) if _mistaken_for(1, b) else raw("Div", a, b)
 
 
-exports("subtract")(direct("Sub"))
 exports("sqrt")(direct("Sqrt"))
 exports("square", on="all")(lambda x: x * x)
 exports("positive", via=None, on="all")(lambda x: x)

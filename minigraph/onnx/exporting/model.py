@@ -17,7 +17,6 @@ from minigraph.core.errors import AttrError, CallError, GraphFileError, TraceErr
 from minigraph.core.explain import describe
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.source import located
-from minigraph.core.state import holding
 from minigraph.onnx.exporting.scope import Names, Scope
 from minigraph.onnx.exporting.storing import save
 from minigraph.onnx.exporting.writer import Namespace, Writer, declared
@@ -41,7 +40,7 @@ def export(g: Recorded, path: str | os.PathLike[str], *, opset: int = 21) -> Non
         raise AttrError(located(f"export: opset must be {OPSETS[0]} to {OPSETS[-1]}, not {opset}"))
     if not g._builder.finished:
         raise TraceError(located("export: the graph is not finished; export it after its `with`"))
-    with holding([use.state for use in g._builder.states.values()]):
+    with g._builder.live_state().held():
         # Quietly, so that no trace or dtype profile of the caller's applies to the rules.
         graph, arrays = context.quietly(_translate, g._builder)
         version = helper.make_opsetid("", opset)

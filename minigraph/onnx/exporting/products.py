@@ -13,7 +13,10 @@ from minigraph.onnx.exporting.rules import double, exports, pair, parts, portabl
 
 @exports("matmul", via=portable, shaped=True)
 def _matmul(a: Tensor, b: Tensor, *, out: Shape) -> Tensor:
-    return raw("MatMul", a, b, shape=out)
+    """Vectors become matrices: ONNX Runtime's optimiser gets `a.T @ vector` wrong."""
+    a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    stack = mg.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return mg.reshape(raw("MatMul", a, b, shape=(*stack, a.shape[-2], b.shape[-1])), out)
 
 
 def _slid(a: Tensor, v: Tensor, mode: str, out: Shape, late: Dim = 0) -> Tensor:

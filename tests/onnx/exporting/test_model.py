@@ -56,6 +56,11 @@ def test_a_parameter_is_stored_once_with_its_present_value():
     assert [each.dims for each in checked_model(graph).graph.initializer].count([2, 20]) == 1
 
 
+def test_a_tensor_computed_from_a_parameter_before_the_trace_is_stored():
+    doubled = mg.Parameter(X) * 2
+    assert_all_identical(runner(mg.trace(lambda x: x + doubled, X))(X), [3 * X])
+
+
 @pytest.fixture
 def user_op(monkeypatch):
     mg.list_ops()

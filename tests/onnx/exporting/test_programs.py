@@ -1,5 +1,7 @@
 """Whole programs give the same results in ONNX Runtime, and after they are loaded again."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
@@ -78,6 +80,14 @@ def writes_through_views(x):
     y[y < -1] = 0
     y[1:, [0, 0, 3]] = x[:-1, 1:]
     return y, column
+
+
+@program
+def transposed_products(x):
+    stack = mg.stack([x, x * x, 1 - x])
+    turned = (mg.permute_dims(stack, order) for order in permutations(range(3)))
+    vectors = x.T @ x[:, 0], WEIGHTS[0] @ x.T, stack.mT @ x[:, 1]
+    return vectors, [(y @ y.mT / 3, y.mT @ y.sum(0)) for y in turned]
 
 
 @program
@@ -176,3 +186,14 @@ def test_a_region_may_read_a_value_that_was_widened_and_cast_back(narrow):
 
     x = mg.asarray([1.1, 2.3, 4.7]).astype(narrow).numpy()
     assert_identical(runner(mg.trace(function, x))(x)[0], function(mg.asarray(x)))
+
+
+@pytest.mark.parametrize("operation", [np.add, np.subtract, np.multiply, np.divide])
+def test_a_constant_that_is_nearly_neutral_still_counts(operation):
+    def function(x):
+        constants = (0.0, -0.0, 1e-300, 1.0, 1 + 2.0**-40, 1e300)
+        return tuple(-operation(*pair) for c in constants for pair in permutations([-x, c]))
+
+    x = np.array([0.0, -0.0, 1e-300, 3])
+    with np.errstate(all="ignore"):
+        assert_all_identical(runner(mg.trace(function, x))(x), function(x))
