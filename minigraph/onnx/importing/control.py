@@ -7,7 +7,7 @@ import numpy as np
 import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.regions import RegionBuilder, append_with_regions
-from minigraph.core.sizes import substitute, symbols_in
+from minigraph.core.sizes import same_shape, substitute, symbols_in
 from minigraph.core.spec import spec_of
 from minigraph.core.tensor import Tensor
 from minigraph.onnx.importing import folding
@@ -94,7 +94,7 @@ def _iteration(
     return _truth(results[0]), results[1 : 1 + len(carry)], results[1 + len(carry) :]
 
 
-def _probe(body: Subgraph, carry: list[Any]) -> tuple[bool, bool, bool]:
+def _probe(body: Subgraph, carry: list[Any], is_short: bool) -> tuple[bool, bool, bool]:
     """Whether the body fits a loop of ours, whether it never stops early, and whether it draws."""
     if not _tensors(carry):
         return False, False, False
@@ -103,12 +103,16 @@ def _probe(body: Subgraph, carry: list[Any]) -> tuple[bool, bool, bool]:
         specs = [spec_of((), dt.int64), *(spec_of(x.shape, x.dtype) for x in carry)]
         number, *before = passing.tensors_of(region, map(region.parameter, specs))
         goes_on, after, ys = _iteration(body, number, before)
-        keeps = _tensors(after) and not any(
-            passing.shapes_differ(a.shape, b.shape) for a, b in zip(before, after, strict=True)
+        never_stops = bool(_decided(goes_on))
+        # Sizes that may or may not be equal are checked by a run, unless the loop can be unrolled.
+        keeps = _tensors(after) and all(
+            same_shape(a.shape, b.shape)
+            or not ((is_short and never_stops) or passing.shapes_differ(a.shape, b.shape))
+            for a, b in zip(before, after, strict=True)
         )
         stacked = symbols_in(size for y in _stackable(ys, body) for size in y.shape)
         fits = keeps and all(map(outer.has_symbol, stacked))
-        return fits, bool(_decided(goes_on)), bool(region.states)
+        return fits, never_stops, bool(region.states)
 
 
 def _unrolled(body: Subgraph, limit: Tensor, goes_on: Tensor, carry: list[Any]) -> Any:
@@ -131,7 +135,8 @@ def loop(limit: Any = None, condition: Any = None, *initial: Any, body: Subgraph
     carry, bounded = list(initial), limit is not None
     limit = scalar(limit) if bounded else cast(np.iinfo(np.int64).max, dt.int64)
     starts = cast(True, dt.bool_) if condition is None else _truth(condition)
-    fits, never_stops, draws = _probe(body, carry)
+    is_short = bool(_decided(starts & (limit <= MOST_UNROLLED)))
+    fits, never_stops, draws = _probe(body, carry, is_short)
     if not fits:
         return _unrolled(body, limit, starts, carry)
     require(bounded or not never_stops, "the loop never ends")

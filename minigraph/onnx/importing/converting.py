@@ -133,7 +133,7 @@ class Converter:
             node.attribute.append(attribute.proto)
             node.attribute[-1].name = name
         proto = schemas.function_for(step.schema, step.opset, node, inputs)
-        body = self._reader.supported(proto, {domain: step.opset})
+        body = self._reader.supported(proto, {**self._reader.opsets, domain: step.opset})
         # It makes only the outputs that this node asks for.
         body.outputs = [a and b for a, b in zip(step.outputs, body.outputs, strict=False)]
         return body

@@ -3,13 +3,26 @@
 from typing import Any, NamedTuple
 
 import minigraph as mg
-from minigraph.core.sizes import Dim, differ, maximum, product, same
+from minigraph.core import dtypes as dt
+from minigraph.core.sizes import Dim, differ, maximum, never_negative, product, same
 from minigraph.core.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.nn.images import _windows
-from minigraph.onnx.importing.arguments import along, cast, on_axis, per_axis, require, with_shape
+from minigraph.onnx.importing.arguments import (
+    along,
+    cast,
+    on_axis,
+    per_axis,
+    require,
+    wide,
+    with_shape,
+)
 from minigraph.onnx.importing.shapes import padded
 from minigraph.onnx.importing.table import operator
+
+# A kernel whose patches would take more than this many times the memory of the input and the
+# result goes one row at a time.
+_MOST_COPIES = 16
 
 
 class Sweep(NamedTuple):
@@ -77,13 +90,27 @@ def _correlate(x: Tensor, weight: Tensor, sweeps: list[Sweep], groups: int) -> T
     patches = windows(x, sweeps)
     places, each = patches.shape[2 : 2 + count], outputs // groups
     if groups > 1 and same(inputs, 1):
-        filters = mg.reshape(weight, (groups, each, *[1] * count, *kernel))
+        filters = mg.reshape(wide(weight), (groups, each, *[1] * count, *kernel))
         result = cast(mg.sum(patches[:, :, None] * filters, axis=tuple(range(-count, 0))), x.dtype)
+        return mg.reshape(result, (batch, outputs, *places))
+    patches = mg.moveaxis(patches, range(-count, 0), range(2, 2 + count))
+    stack = (groups,) if groups > 1 else ()
+
+    def contract(filters: Tensor, part: Tensor) -> Tensor:
+        """One matrix product for each image and group, which copies the patches as columns."""
+        depth = product(filters.shape[1:])
+        columns = mg.reshape(part, (batch, *stack, depth, product(places)))
+        return mg.reshape(filters, (*stack, each, depth)) @ columns
+
+    # For each place of the result: the values in its patch, and those in the result and in `x`.
+    copied, held = inputs * product(kernel), each + inputs * product(s.stride for s in sweeps)
+    if never_negative(copied - _MOST_COPIES * held - 1):
+        start = mg.zeros((batch, *stack, each, product(places)), dtype=dt.widened(x.dtype))
+        rows = mg.moveaxis(wide(weight), 2, 0), mg.moveaxis(patches, 2, 0)
+        total, _ = mg.scan(lambda total, row: (total + contract(*row), None), start, rows)
+        result = cast(total, x.dtype)
     else:
-        depth, stack = inputs * product(kernel), (groups,) if groups > 1 else ()
-        patches = mg.moveaxis(patches, range(-count, 0), range(2, 2 + count))
-        columns = mg.reshape(patches, (batch, *stack, depth, product(places)))
-        result = mg.reshape(weight, (*stack, each, depth)) @ columns
+        result = contract(weight, patches)
     return mg.reshape(result, (batch, outputs, *places))
 
 

@@ -16,7 +16,7 @@ from minigraph.onnx.importing.table import OPERATORS, operator
 from minigraph.onnx.importing.tensors import dtype_of
 
 _SAME_NAME = (
-    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor IsNaN Log Log1p Reciprocal "
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor IsNaN Log1p Reciprocal "
     "Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh Add Equal Greater Less Where"
 )
 _OTHER_NAME = {
@@ -63,6 +63,22 @@ OPERATORS.update(
 
 def _fmod(a: Tensor, b: Tensor) -> Tensor:
     return apply(mg.get_op("fmod"), a, b)
+
+
+@operator("Log")
+def logarithm(x: Tensor) -> Tensor:
+    """An inlined `LogSoftmax` takes `log(sum(exp(a - max(a))))`. That sum is 1 and a little more.
+
+    Rounding it would lose the little, which is the whole result for the likeliest class.
+    """
+    if (
+        (total := folding.made_by(x, "sum"))
+        and (weights := folding.made_by(total[0][0], "exp"))
+        and (shift := folding.made_by(shifted := weights[0][0], "subtract"))
+        and folding.made_by(shift[0][1], "max")
+    ):
+        return mg.logsumexp(shifted, axis=total[1]["axis"], keepdims=total[1]["keepdims"])
+    return mg.log(x)
 
 
 @operator("Div")

@@ -35,6 +35,7 @@ class _Known:
     def __init__(self) -> None:
         # Data, or an array of objects as `size_arithmetic` describes them.
         self.arrays: dict[Value, dt.Array] = {}
+        self.makers: dict[Value, Node] = {}
         self.followed: dict[Builder, int] = {}
 
     def of(self, value: Value, builder: Builder) -> dt.Array | None:
@@ -46,6 +47,7 @@ class _Known:
         if isinstance(builder, RegionBuilder):
             self.catch_up(builder.outer)
         for node in builder.nodes[self.followed.get(builder, 0) :]:
+            self.makers.update(dict.fromkeys(node.outputs, node))
             if (
                 not node.op.folds
                 or node.binds
@@ -136,12 +138,20 @@ def data(x: Tensor) -> dt.Array | None:
 
 
 def elements(x: Tensor) -> list[Any] | None:
-    """Each integer of `x` as a size, or None where only a run can tell. None if `x` has too many."""
+    """Each integer of `x` as a size, or None where only a run can tell. None if there are many."""
     assert x._place
     if (known := data(x)) is not None:
         return known.ravel().tolist()
     value = x._place.read()
     return list(_objects(value, _contents(x)).flat) if _fits(value, _MOST_SIZES) else None
+
+
+def made_by(x: Tensor, op: str) -> tuple[list[Tensor], dict[str, Any]] | None:
+    """The operands and attributes of the node that made `x`, if it is one of `op`."""
+    value = value_of(x)
+    _known.get().catch_up(current_builder())
+    node = _known.get().makers.get(value)
+    return ([*map(_tensor, node.inputs)], dict(node.attrs)) if node and node.op.name == op else None
 
 
 def constant(array: dt.Array) -> Tensor:

@@ -97,7 +97,18 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 
 
 def _scatter(x: Tensor, updates: Tensor, key: list[Tensor], reduction: str) -> Tensor:
-    return apply(SCATTER, x, updates, *key, mode=_MODES[choice("reduction", reduction, (*_MODES,))])
+    if choice("reduction", reduction, (*_MODES, "mean")) != "mean":
+        return apply(SCATTER, x, updates, *key, mode=_MODES[reduction])
+    require(dt.within(x.dtype, (*dt.INTEGER, *dt.FLOAT)), f"there is no mean of {x.dtype}")
+    is_float = dt.within(x.dtype, dt.FLOAT)
+    dtype = dt.float64 if is_float else dt.int64 if x.dtype.kind == "i" else dt.uint64
+
+    def total(start: Tensor, terms: Tensor) -> Tensor:
+        return _scatter(cast(start, dtype), cast(terms, dtype), key, "add")
+
+    count = total(mg.ones_like(x), mg.ones_like(updates))
+    sums = total(x, updates)
+    return cast(sums / count if is_float else sums // count, x.dtype)
 
 
 @operator("ScatterElements", "Scatter")

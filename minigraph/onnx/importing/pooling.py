@@ -4,7 +4,7 @@ from typing import Any
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
-from minigraph.core.sizes import minimum, product, same
+from minigraph.core.sizes import minimum, product, same, same_shape
 from minigraph.core.tensor import Tensor
 from minigraph.onnx.importing.arguments import cast, require, wide
 from minigraph.onnx.importing.convolution import Sweep, sweeps_over, windows, with_margins
@@ -68,6 +68,12 @@ def average_pool(x: Tensor, *, count_include_pad: int, ceil_mode: int = 0, **how
     total = mg.sum(windows(wide(x), sweeps), axis=axes)
     if not ceil_mode and (count_include_pad or all(same(s.before + s.after, 0) for s in sweeps)):
         return cast(total / product(sweep.size for sweep in sweeps), x.dtype)
+    if count_include_pad and how.get("pads") is None:
+        require(
+            same_shape(total.shape, windows(x, given).shape[: x.ndim]),
+            "runtimes disagree on whether count_include_pad, with no pads, counts what ceil_mode "
+            "adds; write pads of 0 to leave it out, as PyTorch does",
+        )
     counted = with_margins(mg.ones(x.shape[2:], dtype=total.dtype), given, count_include_pad != 0)
     beyond = [
         s._replace(before=0, after=s.after - g.after) for s, g in zip(sweeps, given, strict=True)

@@ -24,8 +24,9 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 def general_product(
     a: Tensor, b: Tensor, c: Tensor | None = None, *, alpha: float, beta: float, **transposed: int
 ) -> Tensor:
-    require(a.ndim == b.ndim == 2, "A and B must be matrices")
-    result = (a.T if transposed["transA"] else a) @ (b.T if transposed["transB"] else b)
+    require(a.ndim > 0 and b.ndim == 2, "A must have an axis, and B must be a matrix")
+    left = a.mT if transposed["transA"] and a.ndim > 1 else a
+    result = left @ (b.T if transposed["transB"] else b)
     result = result if alpha == 1 else result * alpha
     if c is not None and beta:
         result = mg.add(*aligned(result, c if beta == 1 else c * beta))

@@ -98,6 +98,7 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> Opsets:
 class Reader:
     def __init__(self, model: ModelProto, path: Path | None) -> None:
         self._model, self._tensors = model, Tensors(path)
+        self.opsets = _opsets(model.opset_import)
         self._local = {
             (schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions
         }
@@ -116,7 +117,7 @@ class Reader:
         if not model.graph.output or not model.opset_import:
             missing = "opset" if model.graph.output else "graph with outputs"
             raise GraphFileError(f"it has no {missing}, so it is truncated or not an ONNX model")
-        return self.supported(model.graph, _opsets(model.opset_import))
+        return self.supported(model.graph, self.opsets)
 
     def supported(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> Body:
         """Read a graph or a function. If anything in it is not supported, list it all."""

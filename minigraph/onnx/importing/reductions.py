@@ -103,6 +103,16 @@ def _over_rows(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return applied
 
 
+def _softmax(x: Tensor, axis: int) -> Tensor:
+    if x.dtype != dt.float16:
+        return mg.softmax(x, axis=axis)
+    # ONNX's definition rounds after each step, which ours does not. That shows in float16.
+    weights = mg.exp(x - _REDUCTIONS["Max"](x, axis=(axis,), keepdims=True))
+    total = mg.sum(wide(weights), axis=axis, keepdims=True)
+    rounded = cast(total, x.dtype)
+    return cast(weights / mg.where(mg.isinf(rounded), total, rounded), x.dtype)
+
+
 def _hardmax(x: Tensor, axis: int) -> Tensor:
     places = on_axis(mg.arange(x.shape[axis]), axis, x.ndim)
     return cast(places == mg.argmax(x, axis=axis, keepdims=True), x.dtype)
@@ -114,7 +124,7 @@ OPERATORS.update(
     ArgMin=_position(mg.argmin),
     CumSum=_running(mg.cumulative_sum),
     CumProd=_running(mg.cumulative_prod),
-    Softmax=_over_rows(mg.softmax),
+    Softmax=_over_rows(_softmax),
     LogSoftmax=_over_rows(mg.log_softmax),
     Hardmax=_over_rows(_hardmax),
 )

@@ -51,9 +51,9 @@ class _Axis:
             return (places + 0.5) / self.scale
         if transform in ("align_corners", "tf_crop_and_resize"):
             start, end = self.region
-            spread = places * (end - start) * (old - 1) / (self.width - 1) + start * (old - 1)
+            spread = places * (end - start) * (old - 1) / (new - 1) + start * (old - 1)
             alone = 0 if transform == "align_corners" else (start + end) * (old - 1) / 2
-            return mg.where(self.width > 1, spread, alone)
+            return mg.where(new > 1, spread, alone)
         centres = (places + 0.5) / self.scale - 0.5
         if transform == "half_pixel_symmetric":
             return centres + old / 2 * (1 - new / self.width)

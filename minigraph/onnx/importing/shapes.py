@@ -165,14 +165,22 @@ def split(
     return tuple(pieces(x, axis, lengths))
 
 
-def padded(x: Tensor, widths: dict[int, tuple[Any, Any]], **how: Any) -> Tensor:
-    """`x` with elements added before and after some axes. A negative width takes them away."""
+def _cropped(x: Tensor, widths: dict[int, tuple[Any, Any]]) -> Tensor:
     for axis, (before, after) in widths.items():
         if not (never_negative(before) and never_negative(after)):
             stop = maximum(x.shape[axis] + minimum(after, 0), 0)
             x = along(x, axis, slice(maximum(-before, 0), stop))
+    return x
+
+
+def padded(x: Tensor, widths: dict[int, tuple[Any, Any]], **how: Any) -> Tensor:
+    """`x` with elements added before and after some axes. A negative width takes them away."""
+    # The other modes repeat what is left; a constant may itself be taken away from the far side.
+    crops_first = "mode" in how
+    x = _cropped(x, widths) if crops_first else x
     added = {axis: (maximum(a, 0), maximum(b, 0)) for axis, (a, b) in widths.items()}
-    return x if all(same(a + b, 0) for a, b in added.values()) else mg.pad(x, added, **how)
+    x = x if all(same(a + b, 0) for a, b in added.values()) else mg.pad(x, added, **how)
+    return x if crops_first else _cropped(x, widths)
 
 
 @operator("Pad")

@@ -38,6 +38,20 @@ def _shape_of(name: str, dims: Any) -> tuple[int, ...]:
     return tuple(dims)
 
 
+def _belongs(file: Path, model: Path) -> bool:
+    """Whether `file`, which is no link, is in the model's folder or in the same download cache.
+
+    Hugging Face's links lead to `<cache>/<repository>/blobs`, and for some files on from there to
+    `<cache>/blobs/<prefix>`.
+    """
+    if file.is_relative_to(model.parent.resolve()):
+        return True
+    if not model.is_symlink():
+        return False
+    store = (model.parent / model.readlink()).parent.resolve()
+    return file.parent == store or file.parent.parent == store.parent.parent / "blobs"
+
+
 class Tensors:
     """Decodes the tensors of the model at `path`. No more is allocated than the files hold."""
 
@@ -98,15 +112,12 @@ class Tensors:
     def _data_file(self, location: str) -> Path:
         if self._path is None:
             raise ValueError(f"its data is in the file {location!r}; load the model by its path")
-        # In a download cache the model is a link into a store, and so is its data.
-        folders = self._path.parent.resolve(), self._path.resolve().parent
         given = Path(location)
         try:
             file = (self._path.parent / given).resolve()
         except RuntimeError:  # before Python 3.13
             raise ValueError(f"its external data {location!r} is a loop of links") from None
-        inside = file.is_relative_to(folders[0]) or file.parent == folders[1]
-        if given.is_absolute() or ".." in given.parts or not inside:
+        if given.is_absolute() or ".." in given.parts or not _belongs(file, self._path):
             raise ValueError(f"its external data {location!r} is outside the model's folder")
         if not file.is_file():
             raise ValueError(f"its external data {location!r} is missing from the model's folder")
