@@ -96,7 +96,7 @@ def completed(graph: Graph, feed: Mapping[str, Any], given: Mapping[str, int]) -
     sizes: dict[Any, int] = dict.fromkeys(symbols, DEFAULT_SIZE) | dict(given)
     for name, data in feed.items():
         for declared, size in zip(inputs[name].shape, np.shape(data), strict=False):
-            if given.get(each := symbol_name(declared), size) != size:  # type: ignore[arg-type]
+            if isinstance(each := symbol_name(declared), str) and given.get(each, size) != size:
                 raise FeedError(f"--size says {each}={sizes[each]}, but it is {size} in {name!r}")
             sizes[each] = size
     missing = {

@@ -35,7 +35,7 @@ def facts(op: Op, role_form: str = "{}", profile_form: str = "{} profile") -> di
     return {
         "dtypes": "; ".join(dtypes) if op.operands else "",
         "kind": f"{op.kind}, fuses" if fuses else op.kind,
-        "error": {0: "exact", None: ""}.get(op.ulps, f"{op.ulps} ULP"),
+        "error": "" if op.ulps is None else f"{op.ulps} ULP" if op.ulps else "exact",
     }
 
 

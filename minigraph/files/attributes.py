@@ -72,9 +72,10 @@ class AttributeWriter:
         if type(value) in (np.ndarray, np.memmap) and dt.within(value.dtype, dt.ALL):
             return {"array": self._add_array(np.asarray(value, dt.as_dtype(value.dtype)))}
         if isinstance(value, np.ufunc):
+            name = value.__name__
             for module in _UFUNC_MODULES:
-                if getattr(sys.modules.get(module), value.__name__, None) is value:
-                    return {"ufunc": {"module": module, "name": value.__name__}}
+                if getattr(sys.modules.get(module), name, None) is value:
+                    return {"ufunc": {"module": module, "name": name}}
         raise UnsavableError(f"a file cannot hold {describe(value)}, a {type(value).__name__}")
 
 

@@ -163,7 +163,8 @@ class Decoder:
         results = scope.append(op, inputs, _demanding(call, saved), location)
         if regions.keys() != scope.nodes[-1].regions.keys() or (regions and not op.built_in):
             raise GraphFileError("it cannot have these regions")
-        scope.require_bound(size for v in (*results, *declared) for size in v.shape)
+        specs = [*declared, *(value.spec for value in results)]
+        scope.require_bound(size for spec in specs for size in spec.shape)
         scope.values += results
 
     def _op(self, name: Any) -> Op:

@@ -57,7 +57,8 @@ def _partition(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) -
             doc=doc,
             attrs={"kth": Attr(_positions), "axis": Attr(attrs.axis, -1)},
             infer_shape=_partitioned_shape,
-            kernel=kernel,
+            # NumPy would take an empty tuple for floats.
+            kernel=lambda x, kth, axis: kernel(x, kth=np.array(kth, np.intp), axis=axis),
             split=splits.whole_axis,
             samples=[Sample((3, 19), kth=4), Sample((5, 2), kth=(0, -1), axis=0)],
             **fields,

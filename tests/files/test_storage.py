@@ -218,6 +218,14 @@ def test_regions_nest_up_to_the_limit(reloaded):
         reloaded(graph)
 
 
+def test_an_empty_tuple_of_positions_stays_one_of_integers(reloaded):
+    none = np.array([], int)
+    graph = mg.trace(lambda x: (np.partition(x, none), np.argpartition(x, none)), X)
+    values, order = reloaded(graph)(X)
+    assert_identical(values, np.partition(X, none))
+    assert_identical(order, np.argpartition(X, none))
+
+
 def test_bad_paths(path):
     with pytest.raises(FileNotFoundError, match=r"g\.mgraph"):
         mg.load(path)
