@@ -2,8 +2,6 @@
 
 import math
 
-import ml_dtypes
-
 import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.tensor import Tensor
@@ -20,8 +18,8 @@ def _exponent(x: Tensor) -> Tensor:
 
 def gap_above(x: Tensor, dtype: dt.DType) -> Tensor:
     """The distance between the values of `dtype` just beyond a float64, seen from 0."""
-    info = ml_dtypes.finfo(dtype)
-    return exp2(_exponent(mg.maximum(abs(x), float(info.tiny))) - int(info.nmant))
+    info = mg.finfo(dtype)
+    return exp2(_exponent(mg.maximum(abs(x), info.smallest_normal))) * info.eps
 
 
 def frexp(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -49,7 +47,7 @@ def spacing(x: Tensor) -> Tensor:
 def _nextafter(x: Tensor, target: Tensor, *, dtype: dt.DType) -> Tensor:
     size, gap = abs(x), gap_above(x, dtype)
     smaller = size - gap_above(size - gap, dtype)
-    smaller = mg.minimum(smaller, float(ml_dtypes.finfo(dtype).max))
+    smaller = mg.minimum(smaller, mg.finfo(dtype).max)
     grows = (x == 0) | ((x < target) ^ (x < 0))
     moved = mg.copysign(mg.where(grows, size + gap, smaller), mg.where(x == 0, target, x))
     return mg.where(mg.isnan(x), math.nan, mg.where((x < target) | (x > target), moved, target))

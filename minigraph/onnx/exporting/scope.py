@@ -112,7 +112,8 @@ class Scope:
         builder = self._builder
         if depth == _DEEPEST:
             raise Inexpressible("a lower rule calls itself, directly or through other ops")
-        builder.nodes = steps = []
+        steps: list[Node] = []
+        builder.nodes = steps
         operands = [
             traced(Cell(builder, v, read_only="it is an op's operand")) for v in node.inputs
         ]

@@ -18,7 +18,7 @@ def _before(a: Tensor, b: Tensor) -> Tensor:
 
 @exports("searchsorted")
 def _searchsorted(table: Tensor, x: Tensor, *sorter: Tensor, side: str) -> Tensor:
-    table = take(table, *sorter) if sorter else table
+    table = take(table, sorter[0]) if sorter else table
 
     def halve(carry: Any) -> Any:
         low, width = carry

@@ -110,6 +110,18 @@ def test_elementwise_ops_at_special_values(op):
     assert_same_results(op, cases, symbolic=False)
 
 
+@pytest.mark.parametrize("op", [op for op in ELEMENTWISE if "complex128" in op.dtypes], ids=str)
+def test_complex_functions_on_the_axes_and_on_both_sides_of_their_cuts(op):
+    case = case_of(op, op.samples[0], "complex128")
+    parts = [0.0, -0.0, 0.5, -1.5, 3]
+    points = np.array([complex(a, b) for a in parts for b in parts])
+    grids = np.meshgrid(*(points if x.dtype.kind == "c" else x.ravel()[:2] for x in case.arrays))
+    [[(got, expected)]] = both_results([call_of(op, case._replace(arrays=grids))], symbolic=False)
+    finite = np.isfinite(expected)
+    assert_identical(np.isfinite(got), finite)
+    np.testing.assert_allclose(got[finite], expected[finite], 1e-14, strict=True)
+
+
 def with_some_edges(op, dtype):
     case, rng = case_of(op, op.samples[0], dtype), np.random.default_rng(1)
     x = case.arrays[0]
