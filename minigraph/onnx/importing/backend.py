@@ -74,6 +74,10 @@ class Prepared(base.BackendRep):
                 self._fixed |= error.inputs
                 continue
             if graph._builder.states:
+                # A Dropout draws nothing if it is fed a ratio of 0, or told that it does not train.
+                if switches := {name for name in specs if feed[name].size == 1}:
+                    self._fixed |= switches
+                    continue
                 raise GraphFileError(
                     "the model draws random numbers, so no two backends would agree on its "
                     "results; run it with minigraph.onnx.load"

@@ -6,12 +6,14 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
+from minigraph.core.errors import GraphFileError
 from minigraph.core.regions import RegionBuilder, append_with_regions
 from minigraph.core.sizes import same_shape, substitute, symbols_in
 from minigraph.core.spec import spec_of
 from minigraph.core.tensor import Tensor
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (
+    NotConstantError,
     cast,
     declared_shape,
     not_constant,
@@ -45,6 +47,16 @@ def _decided(truth: Tensor) -> bool | None:
     return None if (data := folding.data(truth)) is None else bool(data)
 
 
+def _in_doubt(subgraph: Subgraph, truth: Tensor) -> list[Any]:
+    """A branch need not suit the shapes for which it is not taken. The condition can tell."""
+    try:
+        return subgraph()
+    except NotConstantError:
+        raise
+    except GraphFileError as error:
+        raise not_constant(str(error), truth) from None
+
+
 @operator("If")
 def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> Any:
     truth, builder = _truth(condition), folding.current_builder()
@@ -53,7 +65,7 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
     regions, kinds = {}, []
     for name, subgraph in {"if_true": then_branch, "if_false": else_branch}.items():
         with passing.new_region(builder) as regions[name]:
-            if _tensors(results := subgraph()):
+            if _tensors(results := _in_doubt(subgraph, truth)):
                 regions[name].results = list(map(folding.value_of, results))
                 kinds.append([(x.ndim, x.dtype) for x in results])
     if len(kinds) == 2 and kinds[0] == kinds[1]:

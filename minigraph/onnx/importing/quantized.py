@@ -91,7 +91,8 @@ def quantized_matmul(*inputs: Tensor) -> Tensor:
 
 @operator("QLinearConv")
 def quantized_conv(*inputs: Any, **how: Any) -> Tensor:
-    x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, bias = (*inputs, None)[:9]
+    x, x_scale, x_zero, w, w_scale, w_zero, scale, zero = inputs[:8]
+    bias = inputs[8] if len(inputs) > 8 else None
     total = integer_conv(x, w, x_zero, w_zero, **how)
     total = total if bias is None else total + on_axis(bias, 1, total.ndim)
     factor = scalar(x_scale) * _spread(w_scale, total, 1) / scalar(scale)

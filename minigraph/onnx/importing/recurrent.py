@@ -126,7 +126,7 @@ def gated(
 
 @operator("LSTM")
 def long_short_term(*inputs: Any, **options: Any) -> Any:
-    *operands, h, c, peepholes = *inputs, *[None] * (8 - len(inputs))
+    *operands, h, c, peepholes = [*inputs] + [None] * (8 - len(inputs))
 
     def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
         hidden, memory = state

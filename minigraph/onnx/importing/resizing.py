@@ -121,9 +121,8 @@ def resize(
 ) -> Any:
     if version < 11:
         return upsample(x, *given, mode=mode)
-    roi, scales, sizes = (
-        None if g is None or same(g.size, 0) else g for g in (*given, *[None] * (3 - len(given)))
-    )
+    present: list[Any] = [None if g is None or same(g.size, 0) else g for g in given]
+    roi, scales, sizes = present + [None] * (3 - len(given))
     require((scales is None) != (sizes is None), "it needs either scales or sizes")
     choice("mode", mode, ("nearest", "linear", "cubic"))
     transform = options["coordinate_transformation_mode"]

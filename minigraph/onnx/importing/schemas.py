@@ -73,9 +73,12 @@ def function_for(schema: Any, opset: int, node: onnx.NodeProto, inputs: Any) -> 
     """The body of an operator that depends on the node's attributes and on its inputs' types."""
     types = [_type_of(x).SerializeToString() for x in inputs]
     version = _fitting(schema.context_dependent_function_opset_versions, opset)
-    body = schema.get_context_dependent_function_with_opset_version(
-        version, node.SerializeToString(), types
-    )
+    try:
+        body = schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), types
+        )
+    except onnx.shape_inference.InferenceError as error:
+        raise GraphFileError(str(error)) from None
     if not body:
         raise GraphFileError("ONNX does not define it for these inputs and attributes")
     return FunctionProto.FromString(body)
@@ -89,7 +92,7 @@ def _type_of(x: Any) -> onnx.TypeProto:
 
 
 def check_attributes(schema: OpSchema, given: Mapping[str, AttributeProto]) -> None:
-    expected = schema.attributes
+    expected: Mapping[str, Any] = schema.attributes
     for name, proto in given.items():
         if name not in expected:
             raise GraphFileError(f"the operator has no attribute {name!r}")
@@ -104,7 +107,8 @@ def check_inputs(schema: OpSchema, inputs: Sequence[Any]) -> None:
     if not schema.min_input <= len(inputs) <= schema.max_input:
         names = ", ".join(formal.name for formal in schema.inputs)
         raise GraphFileError(f"it has {len(inputs)} inputs, but the operator takes ({names})")
-    formals, bound = schema.inputs, {}
+    formals: Sequence[Any] = schema.inputs
+    bound: dict[str, Any] = {}
     for position, x in enumerate(inputs):
         formal = formals[min(position, len(formals) - 1)]
         allowed: Iterable[str] = formal.types

@@ -6,7 +6,6 @@ import onnx.parser
 import onnxruntime
 
 import minigraph as mg
-import minigraph.onnx
 
 
 def model(graph, opset=21, **weights):

@@ -112,3 +112,22 @@ def test_the_backend_runs_a_node_and_checks_its_inputs():
     assert not backend.is_compatible(model("(float x) => (float y) { y = own.Odd(x) }"))
     with pytest.raises(mg.FeedError):
         backend.run_model(model("(float[2] x) => (float[2] y) { y = Neg(x) }"), [floats(3)])
+
+
+def test_the_backend_skips_a_branch_that_does_not_suit_the_shapes():
+    choose = model("""(bool c, float[n] a, float[m] b) => (float[] y) {
+        y = If(c) <then_branch = t () => (float[] r) { r = Add(a, b) },
+                   else_branch = f () => (float[] s) { s = Neg(a) }>
+    }""")
+    prepared = mg.onnx.Backend.prepare(choose)
+    np.testing.assert_array_equal(prepared.run([False, floats(2), floats(3)])[0], -floats(2))
+    with pytest.raises(mg.GraphFileError, match="Add 'r'"):
+        prepared.run([True, floats(2), floats(3)])
+
+
+def test_dropout_draws_only_when_it_trains():
+    drop = model('(float[n] x, bool trains) => (float[] y) { y = Dropout(x, "", trains) }')
+    x, graph = np.ones(200, np.float32), mg.onnx.load(drop)
+    assert set(graph(x, np.array(True))) == {0, 2}
+    np.testing.assert_array_equal(graph(x, np.array(False)), x)
+    np.testing.assert_array_equal(mg.onnx.Backend.run_model(drop, [x, False])[0], x)

@@ -11,7 +11,6 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
 import minigraph as mg
-import minigraph.onnx
 
 REASONS = re.compile(
     "unsupported operators: |the element type .* is not supported|expected a tensor|"
@@ -54,7 +53,7 @@ def passing(cases, backend):
 
 
 def test_no_case_gives_a_wrong_value(cases):
-    assert len(passing(cases, "numpy")) >= 1938
+    assert len(passing(cases, "numpy")) >= 1940
 
 
 def test_a_sample_of_the_cases_runs_natively(cases):
