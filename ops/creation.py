@@ -164,7 +164,7 @@ def _arange_split(y: Spec, *, start: Any, step: Any, dtype: dt.DType, **_: Any) 
         where = FUNCTIONS["where"]
         return astype(where(at == 0, head[0], where(at == 1, head[1], rest)), dtype)
 
-    return Split([], [0], chunk=values)
+    return Split([], [0], chunk=values, counts=(start, step, dtype) == (0, 1, dt.int64))
 
 
 ARANGE = register(

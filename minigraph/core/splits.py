@@ -22,11 +22,17 @@ class Chunk(NamedTuple):
     sizes: dict[int, Dim]
 
 
+class Counting(Spec):
+    """The spec of an operand that is known to be `arange(n)`, laid along its only long axis."""
+
+    __slots__ = ()
+
+
 class Split(NamedTuple):
     operands: Sequence[Labels]
     result: Labels  # of each result
 
-    # (a `Chunk`, *tensors) -> what one chunk gives, where that is not the op itself.
+    # (a `Chunk`, *tensors) -> what one chunk gives, where that is not the op on its operands.
     chunk: Callable[..., Any] | None = None
     # If the result lacks a label that is cut, `chunk` gives partial results in the result's shape.
     # (*several of each, stacked on a first axis) -> one of each.
@@ -39,6 +45,8 @@ class Split(NamedTuple):
     # An op that only moves data: (*arrays) -> the result, by NumPy's interface, which chunked
     # arrays have too. That spares it whole axes, unless it returns NotImplemented.
     move: Callable[..., Any] | None = None
+    # The result is `arange(n)`, so its readers get a `Counting` for it.
+    counts: bool = False
 
 
 def _trailing(x: Spec, labels: Labels) -> Labels:

@@ -78,7 +78,7 @@ def _rechunked(array: Any, changed: dict[int, Cuts]) -> Any:
 class _Layer:
     def __init__(self, region: Region, store: _Store, backend: str) -> None:
         self._region, self._backend = region, backend
-        self._tasks: dict[Key, Any] = {}
+        self._tasks: dict[Any, Any] = {}
         self._starts = {n: [0, *itertools.accumulate(cuts)] for n, cuts in region.grid.items()}
         pieces = [piece for piece in region.inputs() if not is_embedded(piece.value)]
         self._operands = [(piece, store.get(piece.value, self._chunks(piece))) for piece in pieces]
@@ -88,10 +88,10 @@ class _Layer:
         self._runner = Runner(self._graph, backend)
         read = [(piece.labels, array.name) for piece, array in self._operands]
         sized = [(array.name, axis) for array, axis in self._binders]
-        # What the chunks give may be the same for two ops that merge it differently.
+        # The chunks may give the same for two nodes that go on to merge it differently.
         node = region.root.node
-        results = [str(value.spec) for value in node.outputs]
-        self._token = tokenize(self._runner, region.grid, read, sized, node.op.name, results)
+        merging = node.op.name, str(node.outputs[0].spec), chunk_bytes()
+        self._token = tokenize(self._runner, region.grid, read, sized, merging)
 
     def arrays(self) -> Iterator[tuple[Value, Any]]:
         region, (node, layout, _) = self._region, self._region.root

@@ -56,9 +56,7 @@ class _Recorder:
     def add(self, member: Member, carry: Sequence[Value] = ()) -> list[Value]:
         node, layout, cut = member
         operands = [self.values[piece] for piece in member.operands]
-        carried = layout.split.carried is not None
-        applies = layout.merged if layout.split.merge else layout.carries if carried else cut
-        if layout.split.chunk and applies:
+        if layout.split.chunk and cut and not layout.is_plain:
             chunk = self._chunk(member)
             results = _call(self.builder, layout.split.chunk, [*operands, *carry], chunk)
         else:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import dask
@@ -13,11 +13,13 @@ from dask.array.core import PerformanceWarning, normalize_chunks
 from dask.utils import format_bytes, parse_bytes
 
 from minigraph.core import splits
+from minigraph.core.dtypes import Array
+from minigraph.core.inference import checking
 from minigraph.core.ir import Node, Value
 from minigraph.core.lazy_arrays import is_lazy
 from minigraph.core.sizes import Size, symbols_in
 from minigraph.core.source import user_frame
-from minigraph.core.splits import Labels, Split
+from minigraph.core.splits import Counting, Labels, Split
 
 Cuts: TypeAlias = tuple[Any, ...]  # the sizes of the chunks along one axis
 # None is an axis that no Dask array has a say in, such as that of `arange`. Its reader cuts it.
@@ -44,6 +46,12 @@ class Layout(NamedTuple):
     def carries(self) -> bool:
         return self.split.carried is not None and is_cut(self.cuts.get(self.split.carried))
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the op could work across chunks, but here has no need to."""
+        across = self.split.merge or self.split.carried is not None
+        return bool(across) and not (self.merged or self.carries)
+
 
 def is_cut(cuts: Cuts | None) -> bool:
     return cuts is not None and len(cuts) > 1
@@ -63,13 +71,15 @@ def chunk_bytes() -> int:
     return parse_bytes(dask.config.get("array.chunk-size"))
 
 
-def split_of(node: Node) -> Split:
-    op, specs = node.op, [value.spec for value in (node.outputs[0], *node.inputs)]
+def split_of(node: Node, counting: Container[Value]) -> Split:
+    op, specs = node.op, [node.outputs[0].spec]
+    specs += [Counting(v.shape, v.dtype) if v in counting else v.spec for v in node.inputs]
     unsplit = Split([()] * len(node.inputs), ())
     if node.binds:
         return unsplit
     if op.split:
-        split: Split = op.split(*specs, **node.attrs)
+        with checking():
+            split: Split = op.split(*specs, **node.attrs)
         # A chunk's graph has its own symbols, and the op's function for it would use these.
         return unsplit if split.chunk and node.sized_by else split
     if op.index_map:
@@ -77,6 +87,16 @@ def split_of(node: Node) -> Split:
     if op.kind == "elementwise":
         return splits.broadcasting(*specs)
     return unsplit
+
+
+def _is_line(value: Value) -> bool:
+    return not symbols_in(value.shape) and value.spec.size == max(value.shape, default=0) > 1
+
+
+def _counts(x: Array | None) -> bool:
+    if x is None or x.dtype != np.int64 or x.size < 2 or x.flat[-1] != max(x.shape) - 1:
+        return False
+    return x.size == max(x.shape) and np.array_equal(x.reshape(-1), np.arange(x.size))
 
 
 def _labels(given: Labels, value: Value) -> Labels:
@@ -104,6 +124,8 @@ class Chunking:
             self._fed.setdefault(value.shape, []).append(chunks)
         fed_bytes = (_bytes(value, self.settled(value)) for value in self._chunks)
         self._usual_bytes = max([chunk_bytes(), *fed_bytes])
+        read = {value for node in nodes for value in node.inputs}
+        self._counting = {value for value in read if _counts(self.data(value))}
         self.layouts = [self._lay_out(node) for node in nodes]
 
     def data(self, value: Value) -> Any:
@@ -126,10 +148,15 @@ class Chunking:
         return normalize_chunks(asked, value.shape, dtype=np.dtype(f"V{value.dtype.itemsize}"))
 
     def _lay_out(self, node: Node) -> Layout:
-        split = split_of(node)
+        split = split_of(node, self._counting)
         operands = list(map(_labels, split.operands, node.inputs))
         results = [_labels(split.result, value) for value in node.outputs]
         layout = Layout(split, operands, results, {})
+        if node.op.index_map and node.inputs[0] in self._counting:
+            keeps = {*operands[0]} - {None} == {*results[0]} - {None}
+            split = split._replace(counts=keeps and _is_line(node.outputs[0]))
+        if split.counts:
+            self._counting.add(node.outputs[0])
         if split.move and (chunks := self._moved(node, layout)):
             self._chunks[node.outputs[0]] = chunks
             return layout._replace(moves=True)
@@ -199,7 +226,7 @@ class Chunking:
         if moved is NotImplemented:
             return None
         first = node.inputs[0]
-        if first in lazy and first.shape == result.shape:
+        if first.shape == result.shape and any(map(is_cut, lazy.get(first, ()))):
             return lazy[first]  # or many writes would leave it in splinters
         return tuple(map(refined, moved.chunks))
 

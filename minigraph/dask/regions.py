@@ -103,7 +103,7 @@ def _is_free(node: Node) -> bool:
     """Whether each reader had better repeat the node: it only rearranges or spreads its operand."""
     if node.op.index_map or "shape" in node.attrs or (node.op.split and not node.inputs):
         sizes = [value.spec.size for value in (*node.inputs, node.outputs[0])]
-        return node.op.built_in and not symbols_in(sizes) and sizes[-1] == max(sizes)  # type: ignore[type-var]
+        return node.op.built_in and not symbols_in(sizes) and sizes[-1] == max(sizes)
     return False
 
 

@@ -1,6 +1,8 @@
 """From a graph and a feed to lazy results: the checks, the sizes and the live state."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from minigraph.core import context
@@ -12,6 +14,7 @@ from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Value, replaced
 from minigraph.core.lazy_arrays import hollow, is_lazy
 from minigraph.core.regions import sizes_from
+from minigraph.core.registry import Op
 from minigraph.core.source import located
 from minigraph.core.spec import spec_of
 from minigraph.dask.assembly import assemble
@@ -81,6 +84,12 @@ def _refuse_lazy_writes(writes: Block, lazy: set[Value]) -> None:
             raise blame(TraceError(reason), node)
 
 
+@cache
+def _unlowered(op: Op) -> Op:
+    """An op's own way to split comes before that of its lowering."""
+    return replace(op, lower=None)
+
+
 def _with_sizes(block: Block, arrays: Mapping[Value, Any], fed: Sizes) -> Block:
     """`block`, lowered, with one input for each of `arrays` and numbers for the fed sizes.
 
@@ -91,7 +100,8 @@ def _with_sizes(block: Block, arrays: Mapping[Value, Any], fed: Sizes) -> Block:
     inputs = tuple(values.values())
     for node in block.nodes:
         attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-        outputs = builder.emit(node.op, replaced(node.inputs, values), attrs, node.location)
+        op = _unlowered(node.op) if node.op.split and node.op.lower else node.op
+        outputs = builder.emit(op, replaced(node.inputs, values), attrs, node.location)
         values.update(zip(node.outputs, outputs, strict=True))
         if node.binds:
             sizes = sizes_from(node.outputs, outputs) | sizes

@@ -24,7 +24,7 @@ class Runner:
         self.token: str = tokenize(graph, backend)
 
     @cached_property
-    def _graph(self) -> Graph:  # type: ignore[no-redef]
+    def _graph(self) -> Graph:
         return pickle.loads(self._pickled)  # the scheduler only passes it on, and never asks
 
     @cached_property

@@ -19,12 +19,12 @@ from minigraph.core.functions import FUNCTIONS
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, differ, product, same
 from minigraph.core.spec import Spec
-from minigraph.core.splits import Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, full, zeros
 from minigraph.ops.elementwise import conjugate
+from minigraph.ops.indexing.splitting import gather_split, scatter_split
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import attains, widened
 from minigraph.ops.reshaping import reshape
@@ -92,22 +92,6 @@ def added_at(shape: Shape, values: Tensor, *indices: Tensor, **place: Any) -> Te
     return apply(SCATTER, zeros(shape, dtype=values.dtype), values, *indices, mode="add", **place)
 
 
-def _gather_split(y: Spec, x: Spec, *indices: Spec, axis: int, **_: Any) -> Split:
-    """The indexed axes are needed whole, unless the indices are known and name whole slabs."""
-    end = y.ndim - (x.ndim - axis - len(indices))
-
-    def move(array: Any, index: Any, *others: Any) -> Any:
-        if others or not isinstance(index, np.ndarray):
-            return NotImplemented
-        size = x.shape[axis]
-        if not -size <= index.min() <= index.max() < size:
-            return NotImplemented  # the kernel explains
-        return array[_key(axis, [index.reshape(-1) % size])].reshape(y.shape)
-
-    labels = [*range(axis), *[None] * len(indices), *range(end, y.ndim)]
-    return Split([labels, *(range(end - i.ndim, end) for i in indices)], range(y.ndim), move=move)
-
-
 _ATTRS = {"axis": Attr(attrs.axis, 0), "mask_sizes": Attr(default=())}
 _ROWS, _COLUMNS = np.array([[2], [-3]]), np.array([1, -1, 1, 0], np.int8)
 
@@ -122,7 +106,7 @@ GATHER: Op = register(
         infer_shape=_gathered_shape,
         infer_dtype=first_dtype,
         kernel=_gather,
-        split=_gather_split,
+        split=gather_split,
         grad=lambda g, y, x, *indices, **place: (
             added_at(x.shape, g, *indices, **place),
             *[None] * len(indices),
@@ -232,13 +216,6 @@ def _scatter_grad(
     return lambda: where(kept, share, 0), lambda: where(taken, read(share), 0), *rest
 
 
-def _scatter_split(y: Spec, x: Spec, value: Spec, *indices: Spec, axis: int, **_: Any) -> Split:
-    before, after = range(axis), range(axis + len(indices), x.ndim)
-    labels = [*before, *[None] * len(indices), *after]
-    written = [*before, *[None] * max(index.ndim for index in indices), *after]
-    return Split([labels, written[len(written) - value.ndim :], *[()] * len(indices)], labels)
-
-
 SCATTER: Op = register(
     Op(
         name="scatter",
@@ -255,7 +232,7 @@ SCATTER: Op = register(
         infer_dtype=_scattered_dtype,
         kernel=lambda x, *operands, **how: scatter_into(x.copy(), *operands, **how),
         overwriting_kernel=scatter_into,
-        split=_scatter_split,
+        split=scatter_split,
         grad=_scatter_grad,
         cost=2,
         samples=[

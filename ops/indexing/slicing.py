@@ -192,8 +192,8 @@ def _overwrite_slice(x: dt.Array, value: dt.Array, *, key: Key) -> dt.Array:
 
 def _spliced(x: Any, new: Any, parts: list[slice], axis: int = 0) -> Any:
     """`x` with `new` in place of `x[*parts]`, joined from pieces."""
-    if axis == len(parts):
-        return new
+    if axis == len(parts):  # this spreads `new` chunk by chunk, where `broadcast_to` would not
+        return np.where(np.ones_like(x, bool), new, x)
     lead, part = (slice(None),) * axis, parts[axis]
     middle = _spliced(x[(*lead, part)], new, parts, axis + 1)
     pieces = x[(*lead, slice(part.start))], middle, x[(*lead, slice(part.stop, None))]
@@ -207,11 +207,11 @@ def _update_split(y: Spec, x: Spec, value: Spec, *, key: Key) -> Split:
     def move(array: Any, new: Any) -> Any:
         spans = _spans(x, key)
         if not product(shape):
-            return array
+            return array if type(array) is not np.ndarray else NotImplemented
         if any(abs(span.step) > 1 and span.length > 1 for span in spans):
             return NotImplemented
         kept = (0 if n is None else np.s_[:] if type(n) is slice else None for n in key)
-        new = np.broadcast_to(new, shape)[(*kept, ...)][_directions(spans)]
+        new = new[(*[None] * (len(shape) - new.ndim), ...)][(*kept, ...)][_directions(spans)]
         return _spliced(array, new, list(map(_rising, spans)))
 
     [labels] = view.operands
