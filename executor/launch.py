@@ -15,7 +15,7 @@ from minigraph.core.scalar import Reducer
 from minigraph.core.sizes import concrete, substitute, symbols_in
 from minigraph.executor.llvm.compiler import Kernel, compiled, driver
 from minigraph.executor.llvm.driver import pack_stages
-from minigraph.executor.llvm.structure import Target, pack_parameters, structure_of
+from minigraph.executor.llvm.structure import Target, pack_parameters, picked_axes, structure_of
 from minigraph.executor.loops.addresses import Address, address_of, agreed_order, dense_strides
 from minigraph.executor.loops.layout import TILE, Layout, lay_out, rereads
 from minigraph.executor.loops.nest import Load, Nest, Store
@@ -205,7 +205,10 @@ class Launch:
             addresses.append(address := self._address(access, extents))
             moves = self._band and buffer.array != self._scratch_slot
             per_band = (self._band or 0) * address.strides.get(name, 0) if moves else 0
-            targets.append(Target(buffer.array, buffer.offset + address.offset, per_band))
+            picked = picked_axes(access, buffer.shape, buffer.strides)
+            targets.append(
+                Target(buffer.array, buffer.offset + address.offset, per_band, 0, picked)
+            )
         return addresses, targets
 
     def _stage(self, nest: Nest, extents: Mapping[int, int]) -> tuple[int, bytes, bytes]:

@@ -14,7 +14,13 @@ from minigraph.core.regions import Loop
 from minigraph.core.sizes import concrete, substitute
 from minigraph.executor.llvm.compiler import Kernel, compiled, loop_driver
 from minigraph.executor.llvm.driver import GOES_ON, pack_stages
-from minigraph.executor.llvm.structure import Target, pack_parameters, structure_of
+from minigraph.executor.llvm.structure import (
+    Structure,
+    Target,
+    pack_parameters,
+    picked_axes,
+    structure_of,
+)
 from minigraph.executor.loops.addresses import address_of
 from minigraph.executor.loops.iteration import Iteration, followed_by, iteration_of
 from minigraph.executor.loops.layout import TILE, lay_out
@@ -38,7 +44,7 @@ class _Place(NamedTuple):
 
 class _Launch(NamedTuple):
     parameters: bytes
-    kernels: list[Kernel]  # the parameters hold only their addresses
+    kernels: list[Kernel]  # the first loops; its parameters hold only the addresses of the others
     temporaries: list[tuple[tuple[int, ...], DType]]  # the shape and dtype of each
     iterations_per_call: int
 
@@ -108,7 +114,7 @@ class NativeLoop:
         for own, first in zip(carry, arrays, strict=False):
             own[...] = first
         everything = (*operands, *(_allocate(*each) for each in launch.temporaries))
-        call, address, start = loop_driver().call, control.ctypes.data, 0
+        call, address, start = launch.kernels[0].call, control.ctypes.data, 0
         while control.view(np.uint8)[GOES_ON] and (length is None or start < length):
             stop = start + launch.iterations_per_call
             control[0] = stop = stop if length is None else min(stop, length)
@@ -129,7 +135,7 @@ class NativeLoop:
             return None
 
         temporaries: list[tuple[tuple[int, ...], DType]] = []
-        kernels, stages, nanoseconds = [], [], 5
+        stages, nanoseconds = [], 5
         for nest in iteration.nests:
             extents = {name: substitute(extent, sizes) for name, extent in nest.extents.items()}
             if (count := math.prod(extents.values())) > TILE or (nest.reduction and not count):
@@ -143,11 +149,10 @@ class NativeLoop:
                 continue
             if (stage := _stage(nest, extents, places, sizes)) is None:
                 return None
-            kernels.append(stage[0])
-            stages.append((stage[0].address, stage[1], b""))
+            stages.append(stage)
             nanoseconds += 5 + (nest.work + len(nest.accesses)) * (1 + count // 16)
         per_call = max(1, _NANOSECONDS_PER_CALL // nanoseconds)
-        return _Launch(pack_stages(0, stages), kernels, temporaries, per_call)
+        return _Launch(*_looped(stages), temporaries, per_call)
 
     def _places(
         self, iteration: Iteration, operands: Sequence[Array], moving: set[int]
@@ -168,16 +173,38 @@ class NativeLoop:
         return places
 
 
+class _Stage(NamedTuple):
+    structure: Structure
+    parameters: bytes
+    targets: list[Target]
+
+
 def _stage(
     nest: Nest, extents: Mapping[int, int], places: Mapping[Value, _Place], sizes: Sizes
-) -> tuple[Kernel, bytes] | None:
+) -> _Stage | None:
     addresses, targets = [], []
-    for value, at, *_ in nest.accesses:
-        target, shape, strides = places[value]
-        addresses.append(address_of(at, shape, strides, value.dtype.itemsize, extents, sizes))
-        targets.append(target._replace(offset=target.offset + addresses[-1].offset))
+    for access in nest.accesses:
+        (target, shape, strides), size = places[access.value], access.value.dtype.itemsize
+        addresses.append(address_of(access.at, shape, strides, size, extents, sizes))
+        offset, picked = target.offset + addresses[-1].offset, picked_axes(access, shape, strides)
+        targets.append(target._replace(offset=offset, picked=picked))
     layout = lay_out(nest, extents, addresses, whole=False)
     if layout.pieces > 1:  # NumPy combines the pieces of a long reduction
         return None
     count = math.prod(extents[name] for name in nest.reduced)
-    return compiled(structure_of(nest, layout)), pack_parameters(nest, layout, targets, count)
+    return _Stage(
+        structure_of(nest, layout), pack_parameters(nest, layout, targets, count), targets
+    )
+
+
+def _looped(stages: Sequence[_Stage]) -> tuple[bytes, list[Kernel]]:
+    """A body without loops of its own goes round by itself. Any other needs the driver."""
+    if len(stages) == 1 and not stages[0].structure.rank:
+        [(structure, parameters, targets)] = stages
+        reads = len(targets) - len(structure.writes)
+        writes = {target: i for i, target in enumerate(targets[reads:]) if not target.per_band}
+        carries = tuple((i, writes[t]) for i, t in enumerate(targets[:reads]) if t in writes)
+        return parameters, [compiled(structure._replace(carries=carries))]
+    kernels = [compiled(stage.structure) for stage in stages]
+    table = [(k.address, stage.parameters, b"") for k, stage in zip(kernels, stages, strict=True)]
+    return pack_stages(0, table), [loop_driver(), *kernels]

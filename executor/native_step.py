@@ -1,26 +1,21 @@
 """A step that runs as native code: one kernel, or several as stages."""
 
-import ctypes
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
-from minigraph.core import pool
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame
 from minigraph.core.ir import Value
 from minigraph.core.sizes import substitute, symbols_in
+from minigraph.executor import crew
 from minigraph.executor.buffers import allocate as _allocate
-from minigraph.executor.launch import Call, Launch
+from minigraph.executor.launch import Launch
 from minigraph.executor.loops.stages import Run
 from minigraph.executor.steps import Step
 
 _MOST_LAUNCHES = 64
-
-
-def _scratch(size: int) -> Array | None:
-    return _allocate((size,), np.dtype(np.uint8), (1,)) if size else None
 
 
 class NativeStep(Step):
@@ -50,7 +45,11 @@ class NativeStep(Step):
         inputs = {value: i for i, value in enumerate(self.inputs)}
         outputs = {value: i for i, value in enumerate(self.outputs)}
         for nest in self.nests:
-            free = [load for load in nest.loads if load.value in dead and reads[load.value] == 1]
+            free = [
+                load
+                for load in nest.loads
+                if load.value in dead and reads[load.value] == 1 and not load.picks
+            ]
             for store in nest.stores:
                 if store.value in outputs and writes[store.value] == 1 and not store.reduction:
                     alike = (
@@ -78,9 +77,14 @@ class NativeStep(Step):
             ]
             if launch.repacked:
                 arrays = [_repacked(a, launch.repacked.get(i)) for i, a in enumerate(arrays)]
-            operands = (*arrays, *results, _scratch(launch.scratch_bytes))
-            for call in launch.calls:
-                _make(call, operands, launch)
+            operands, own = (*arrays, *results), launch.scratch_bytes
+            if launch.shares_scratch:
+                operands, own = (*operands, crew.scratch(own)), 0  # type: ignore[arg-type]
+            for kernel, parameters, nanoseconds, then in launch.calls:
+                if kernel is not None:
+                    crew.run(kernel, parameters, operands, crew.threads_for(nanoseconds), own)
+                if then:
+                    then(operands)
         except (MemoryError, OverflowError, ValueError) as error:
             blame(error, self.nodes[-1])
             raise
@@ -102,23 +106,3 @@ class NativeStep(Step):
 
 def _repacked(array: Array, axis: int | None) -> Array:
     return array if axis is None else np.moveaxis(array, axis, -1).copy()
-
-
-def _make(call: Call, operands: tuple[Array | None, ...], launch: Launch) -> None:
-    kernel, parameters, nanoseconds, then = call
-    if kernel is not None and (threads := pool.threads_for(nanoseconds)) == 1:
-        kernel.call(parameters, operands, None, 0)
-    elif kernel is not None:
-        counter = ctypes.byref(ctypes.c_int64())
-
-        def work() -> None:
-            own = (
-                operands
-                if launch.shares_scratch
-                else (*operands[:-1], _scratch(launch.scratch_bytes))
-            )
-            kernel.call(parameters, own, counter, 0)
-
-        pool.run_together(work, threads)
-    if then:
-        then(operands)  # type: ignore[arg-type]

@@ -93,7 +93,9 @@ def _title(step: Step) -> str:
     if step.regions:
         how = f"; {step.loop}" if step.loop else ""
         return f"{step.nodes[0].op}, which runs the steps below{how}"
-    return f"numpy {step.nodes[0].op}" + (f"; not fused: {step.reason}" if step.reason else "")
+    return f"{step.backend} {step.nodes[0].op}" + (
+        f"; not fused: {step.reason}" if step.reason else ""
+    )
 
 
 def _details(step: Step, names: Names) -> Iterator[str]:

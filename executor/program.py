@@ -21,6 +21,7 @@ from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.native_step import NativeStep
 from minigraph.executor.passes import PASSES
 from minigraph.executor.passes.dead_code import remove_dead_code
+from minigraph.executor.routine_step import RoutineStep
 from minigraph.executor.scheduler import Wave, buffers_of, schedule
 from minigraph.executor.steps import NumpyStep, Step
 
@@ -95,6 +96,7 @@ class Program:
                     if value in node.outputs:
                         blame(error, node)
                 raise
+        arrays.clear()
         return results
 
     def _run_step(self, step: Step, arrays: dict[Value, Array], sizes: Sizes) -> None:
@@ -127,10 +129,13 @@ def _steps(block: Block, backend: str, used: set[Value], inner: Any) -> list[Ste
             read = {load.value for stage in part.stages for load in stage.nest.loads}
             read.update(v for stage in part.stages for n in stage.group.nodes() for v in n.sized_by)
             wanted |= read - part.made
-    return [
-        NumpyStep(*part, used, inner) if isinstance(part, Unfused) else NativeStep(part, wanted)
-        for part in parts
-    ]
+
+    def unfused(node: Node, reason: str) -> Step:
+        if node.op.routine:
+            return RoutineStep(node, used, inner)
+        return NumpyStep(node, reason, used, inner)
+
+    return [unfused(*p) if isinstance(p, Unfused) else NativeStep(p, wanted) for p in parts]
 
 
 def _owners(steps: Sequence[Step], fetched: Sequence[Value]) -> list[str]:

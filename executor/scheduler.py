@@ -44,8 +44,9 @@ def dependency_graph(steps: Sequence[Step]) -> nx.DiGraph[int]:
 
 
 def schedule(steps: Sequence[Step], fetched: Sequence[Value], threads: int) -> list[Wave]:
-    # One step has one order, and networkx takes longer to load than a kernel to compile.
-    ordered = _in_waves(steps, threads) if len(steps) > 1 else ([step] for step in steps)
+    # Without a pair to run side by side the order stands, and networkx is slow to load.
+    pairs = threads > 1 and sum(step.shares_cores for step in steps) > 1
+    ordered = _in_waves(steps, threads) if pairs else ([step] for step in steps)
     waves = [Wave(each) for each in ordered]
     _plan_memory(waves, set(fetched))
     return waves

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 
 from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes, run_node
+from minigraph.core.interpreter import Sizes, blame, run_node
 from minigraph.core.ir import Block, Node, Value
+from minigraph.core.kernels import bound_kernel
 from minigraph.core.regions import Runnable
+from minigraph.core.sizes import symbols_in
+from minigraph.executor import crew
 from minigraph.executor.native_loop import NativeLoop
 
 if TYPE_CHECKING:
@@ -85,5 +88,23 @@ class NumpyStep(Step):
         if self.nodes[0].op.overwriting_kernel and self.inputs[0] in dead:
             self.reuses = {0: 0}
 
+    @cached_property
+    def _kernel(self) -> Callable[..., Array] | None:
+        """The short way, for a node that leaves nothing to be decided by the run."""
+        op, inputs, [first, *others] = self._node.op, self.inputs, self.outputs
+        if not op.built_in or op.skips_outputs or others or self.reuses or self._node.sized_by:
+            return None
+        if not inputs or symbols_in(first.shape):
+            return None
+        return bound_kernel(op, [value.dtype for value in inputs], self._node.attrs, first.spec)
+
     def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
-        return run_node(self._node, arrays, sizes, self.wanted, overwrite=bool(self.reuses))
+        if self._node.op.uses_all_cores and not self.regions:
+            crew.rest()
+        if self.regions or (kernel := self._kernel) is None:
+            return run_node(self._node, arrays, sizes, self.wanted, overwrite=bool(self.reuses))
+        try:
+            return [kernel(*arrays)]
+        except Exception as error:
+            blame(error, self._node)
+            raise

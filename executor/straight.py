@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from minigraph.core import context, pool
+from minigraph.core import context
 from minigraph.core.dtypes import Array
 from minigraph.core.ir import Value
+from minigraph.executor import crew
 from minigraph.executor.buffers import SMALLEST_KEPT
 from minigraph.executor.launch import Launch
 from minigraph.executor.native_step import NativeStep
@@ -44,7 +45,8 @@ def _is_brief(launch: Launch) -> bool:
     if launch.repacked or max(launch.scratch_bytes, *sizes) >= SMALLEST_KEPT:
         return False
     return all(
-        not call.then and call.nanoseconds < pool.NANOSECONDS_PER_THREAD for call in launch.calls
+        not call.then and call.nanoseconds < 2 * crew.NANOSECONDS_PER_THREAD
+        for call in launch.calls
     )
 
 

@@ -46,6 +46,24 @@ def _by_parts(formula: Callable[..., Expr]) -> Callable[..., Expr]:
     return split
 
 
+def _product(a: Expr, b: Expr) -> Expr:
+    if a.dtype.kind != "c":
+        return a & b if a.dtype == dt.bool_ else a * b
+    # Fused where NumPy's vector loops fuse.
+    real, imag = sc.fma(a.real, b.real, -(a.imag * b.imag)), sc.fma(a.real, b.imag, a.imag * b.real)
+    return sc.make_complex(real, imag)
+
+
+def _modulus(x: Expr) -> Expr:
+    if x.dtype.kind != "c":
+        return x if x.dtype.kind in "bu" else x.__abs__()
+    a, b = x.real.__abs__(), x.imag.__abs__()
+    larger, smaller = sc.select(a < b, b, a), sc.select(a < b, a, b)
+    ratio = smaller / sc.select(larger == 0, 1, larger)
+    length = larger * sc.sqrt(sc.fma(ratio, ratio, 1))
+    return sc.select((a == np.inf) | (b == np.inf), np.inf, length)
+
+
 def _to_quotient(*kinds: dt.Kind) -> list[dt.DType]:
     dtype = dt.common(*kinds)
     return [dtype if dt.within(dtype, dt.INEXACT) else dt.float64] * len(kinds)
@@ -70,7 +88,7 @@ multiply = binary(
     "multiply",
     "The product. On bool it is `and`.",
     np.multiply,
-    real_only(lambda a, b: a & b if a.dtype == dt.bool_ else a * b),
+    _product,
     grad=lambda g, y, a, b: (lambda: g * conjugate(b), lambda: g * conjugate(a)),
 )
 divide = binary(
@@ -97,7 +115,7 @@ square = unary(
     "square",
     "`x * x`.",
     np.square,
-    real_only(lambda x: x * x),
+    lambda x: _product(x, x),
     promote=to_number,
     grad=lambda g, y, x: g * conjugate(x + x),
 )
@@ -105,7 +123,7 @@ abs = unary(
     "abs",
     "The absolute value. The lowest integer wraps to itself.",
     np.abs,
-    real_only(lambda x: x if x.dtype.kind in "bu" else x.__abs__()),
+    _modulus,
     infer_dtype=real_dtype,
     grad=lambda g, y, x: g * FUNCTIONS["sign"](x),
 )

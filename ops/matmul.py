@@ -1,4 +1,4 @@
-"""Matrix products: through NumPy's BLAS or, if tiny, as sums of products that fuse."""
+"""Matrix products: by NumPy's BLAS, by a native routine or, if thin, as sums that fuse."""
 
 from typing import Any
 
@@ -17,13 +17,13 @@ from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
+from minigraph.ops.reductions import SUM
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype
 from minigraph.ops.views import PERMUTE_DIMS
 
-# Up to these, calling BLAS and ending a kernel take longer than the multiplications do.
-_LONGEST_INNER = 8
-_MOST_PRODUCTS = 4096
+_LONGEST_INNER = 8  # up to this, writing the result takes longer than the multiplications do
+_FEWEST_STREAMED = 1 << 17  # elements, from which a product with a vector waits on memory
 
 
 def _product_shape(a: Spec, b: Spec) -> Shape:
@@ -46,16 +46,8 @@ def _for_blas(x: Array) -> Array:
     return x if usable else x.copy()
 
 
-def _sum_of_products(a: Tensor, b: Tensor) -> Any:
+def _sum_of_products(a: Tensor, b: Tensor, inner: int) -> Tensor:
     """Summed in turn from +0, in the precision that BLAS uses, so that a sum overflows as there."""
-    if a.dtype.kind in "bc" or not all(isinstance(size, int) for size in (*a.shape, *b.shape)):
-        return NotImplemented
-    inner, outputs = (
-        a.shape[-1],
-        product(_product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))),
-    )
-    if not 0 < inner <= _LONGEST_INNER or not 0 < inner * outputs <= _MOST_PRODUCTS:
-        return NotImplemented
     left, right = (astype(x, dt.widened(x.dtype), copy=False) for x in (a, b))
     total: Any = 0
     for k in range(inner):
@@ -65,6 +57,30 @@ def _sum_of_products(a: Tensor, b: Tensor) -> Any:
         else:
             total = total + column * (right[..., k : k + 1, :] if a.ndim > 1 else right[..., k, :])
     return astype(total, a.dtype, copy=False)
+
+
+def _with_a_vector(a: Tensor, b: Tensor) -> Tensor:
+    left, right = (astype(x, dt.widened(x.dtype), copy=False) for x in (a, b))
+    left, right = left if a.ndim > 1 else left[None], right if b.ndim > 1 else right[:, None]
+    total = apply(SUM, left[..., None] * right[..., None, :, :], axis=-2, dtype=left.dtype)
+    shape = _product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
+    return astype(reshape(total, shape), a.dtype, copy=False)
+
+
+def _lowered(a: Tensor, b: Tensor) -> Any:
+    inner = a.shape[-1]
+    if a.dtype.kind in "bc":
+        return NotImplemented
+    if same(inner, b.shape[-2:][0]):
+        if isinstance(inner, int) and 0 < inner <= _LONGEST_INNER:
+            return _sum_of_products(a, b, inner)
+        thin = min(a.ndim, b.ndim) == 1 or same(a.shape[-2], 1) or same(b.shape[-1], 1)
+        if thin and any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b)):
+            return _with_a_vector(a, b)
+    if a.dtype.itemsize >= 4:
+        return NotImplemented
+    wide = dt.int32 if a.dtype.kind in "iu" else dt.float32
+    return astype(apply(MATMUL, astype(a, wide), astype(b, wide)), a.dtype)
 
 
 def _product_split(y: Spec, a: Spec, b: Spec) -> Split:
@@ -127,7 +143,7 @@ def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
     return lambda: _laid_out_as(left, g.mT, conjugate(right).mT), of_b
 
 
-MATMUL = register(
+MATMUL: Op = register(
     Op(
         name="matmul",
         doc="The matrix product, as accurate as NumPy's BLAS. Half types accumulate in float32.",
@@ -137,7 +153,8 @@ MATMUL = register(
         infer_dtype=first_dtype,
         kernel=widening(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
         uses_all_cores=True,
-        lower=_sum_of_products,
+        routine="product",
+        lower=_lowered,
         split=_product_split,
         grad=_product_gradients,
         ulps=None,

@@ -5,6 +5,7 @@ import importlib.util
 import itertools
 import os
 import threading
+from collections.abc import Callable, Hashable
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -44,6 +45,8 @@ class _Host:
         features = binding.get_host_cpu_features()
         self.binding = binding
         self.vector_bytes = 64 if features.get("avx512bw") else 32 if features.get("avx2") else 16
+        # Elsewhere BLAS may have instructions that we lack, such as Apple's matrix unit.
+        self.multiplies_well = bool(features.get("avx2") and features.get("fma"))
         self.triple = binding.get_process_triple()
         self.options = {
             "cpu": binding.get_host_cpu_name(),
@@ -93,6 +96,11 @@ class _Host:
 _host = cache(_Host)
 
 
+def host() -> _Host:
+    with _lock:
+        return _host()
+
+
 class Kernel:
     """Machine code, which stays loaded for as long as this object lives."""
 
@@ -111,6 +119,11 @@ class Kernel:
 def compiled(structure: Structure) -> Kernel:
     with _lock:
         return Kernel(kernel_text(structure, _host().vector_bytes))
+
+
+@cache
+def routine(text: Callable[[Any], str], variant: Hashable) -> Kernel:
+    return Kernel(text(variant))
 
 
 @cache

@@ -37,10 +37,14 @@ def loop_driver_text() -> str:
     function.return_if(function.value(f"icmp eq i64 {stages}, 0"))
     with function.loop("%band", stop) as (iteration, _):
         _call_stages(function, stages, 8, iteration)
-        goes_on = function.value(f"load i8, ptr {function.offset('%counter', GOES_ON)}")
-        function.return_if(function.value(f"icmp eq i8 {goes_on}, 0"))
+        leave_if_stopped(function)
     function.do("ret void")
     return "\n".join([function.text(HEADER), BRANCH_WEIGHTS])
+
+
+def leave_if_stopped(function: Function) -> None:
+    goes_on = function.value(f"load i8, ptr {function.offset('%counter', GOES_ON)}")
+    function.return_if(function.value(f"icmp eq i8 {goes_on}, 0"))
 
 
 def _call_stages(function: Function, stages: str, field: str | int, band: str) -> None:

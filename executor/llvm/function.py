@@ -2,10 +2,12 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 HEADER = "define void @kernel(ptr %parameters, ptr %arrays, ptr %counter, i64 %band) nounwind"
+TUPLE_ITEMS = tuple.__basicsize__
+_ARRAY_DATA = object.__basicsize__  # `data` is the first field of NumPy's PyArrayObject
 
 
 class Function:
@@ -35,8 +37,31 @@ class Function:
 
     def call(self, result: str, name: str, *args: tuple[str, str]) -> str:
         """Call an intrinsic or an outside function, with (type, value) pairs."""
+        return self.value(self._declared_call(result, name, args))
+
+    def effect(self, name: str, *args: tuple[str, str]) -> None:
+        self.do(self._declared_call("void", name, args))
+
+    def _declared_call(self, result: str, name: str, args: tuple[tuple[str, str], ...]) -> str:
         self.declarations[f"declare {result} @{name}({', '.join(t for t, _ in args)})"] = None
-        return self.value(f"call {result} @{name}({', '.join(map(' '.join, args))})")
+        return f"call {result} @{name}({', '.join(map(' '.join, args))})"
+
+    def integer(self, operator: str, a: str | int, b: str | int) -> str:
+        return self.value(f"{operator} i64 {a}, {b}")
+
+    def test(self, relation: str, a: str | int, b: str | int) -> str:
+        return self.value(f"icmp {relation} i64 {a}, {b}")
+
+    def least(self, a: str | int, b: str | int) -> str:
+        return self.call("i64", "llvm.smin.i64", ("i64", str(a)), ("i64", str(b)))
+
+    def pointer(self, address: str) -> str:
+        return self.value(f"load ptr, ptr {address}")
+
+    def array(self, position: str | int) -> str:
+        """The data of one of the NumPy arrays in the Python tuple `%arrays`."""
+        item = self.pointer(self.advance(self.offset("%arrays", TUPLE_ITEMS), position, 8))
+        return self.pointer(self.offset(item, _ARRAY_DATA))
 
     def offset(self, pointer: str, bytes_: str | int) -> str:
         return self.value(f"getelementptr i8, ptr {pointer}, i64 {bytes_}") if bytes_ else pointer
@@ -46,8 +71,7 @@ class Function:
 
     def prefetch(self, pointer: str) -> None:
         """A hint, which is harmless at any address."""
-        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
-        self.do(f"call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)")
+        self.effect("llvm.prefetch.p0", ("ptr", pointer), ("i32", "0"), ("i32", "3"), ("i32", "1"))
 
     def word(self, pointer: str, offset: str | int) -> str:
         return self.value(f"load i64, ptr {self.offset(pointer, offset)}, align 1")
@@ -67,7 +91,7 @@ class Function:
         self,
         start: str | int,
         stop: str | int,
-        step: int = 1,
+        step: str | int = 1,
         carried: Iterable[tuple[str, str]] = (),
     ) -> Iterator[tuple[str, list[str]]]:
         """A loop that runs at least once. It gives its counter, and a list of values to carry on.
@@ -117,20 +141,47 @@ class Function:
         self.enter(after)
 
     @contextmanager
-    def seldom(self, condition: str) -> Iterator["Branch"]:
-        """Code that runs only if `condition` holds, which it is not expected to."""
+    def forever(self) -> Iterator[None]:
+        self.do(f"br label %{(body := self.label())}")
+        self.enter(body)
+        yield
+        self.do(f"br label %{body}")
+
+    @contextmanager
+    def when(self, condition: str, weights: str = "") -> Iterator["Branch"]:
         branch, body, after = Branch(self, self.block), self.label(), self.label()
-        self.do(f"br i1 {condition}, label %{body}, label %{after}, !prof !0")
+        self.do(f"br i1 {condition}, label %{body}, label %{after}{weights}")
         self.enter(body)
         yield branch
         branch.end = self.block
         self.do(f"br label %{after}")
         self.enter(after)
 
+    def seldom(self, condition: str) -> AbstractContextManager["Branch"]:
+        """Code that runs only if `condition` holds, which it is not expected to."""
+        return self.when(condition, ", !prof !0")
+
+    @contextmanager
+    def either(self, condition: str) -> Iterator[Callable[[], None]]:
+        """Call what this gives to begin the code that runs if `condition` does not hold."""
+        first, second, after = (self.label() for _ in range(3))
+        self.do(f"br i1 {condition}, label %{first}, label %{second}")
+        self.enter(first)
+
+        def go_on(label: str = second) -> None:
+            self.do(f"br label %{after}")
+            self.enter(label)
+
+        yield go_on
+        go_on(after)
+
+    def leave(self) -> None:
+        self.do("ret void")
+        self.enter(self.label())
+
     def return_if(self, condition: str) -> None:
         with self.seldom(condition):
-            self.do("ret void")
-            self.enter(self.label())
+            self.leave()
 
     def text(self, header: str) -> str:
         return "\n".join([f"{header} {{", "entry:", *self._slots, *self.lines, "}"])

@@ -7,11 +7,12 @@
 - `band` says which band of rows to work on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
+from minigraph.executor.llvm.driver import leave_if_stopped
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.memory import Memory, Stream
@@ -19,8 +20,6 @@ from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read,
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.layout import Motion
 
-_TUPLE_ITEMS = tuple.__basicsize__
-_ARRAY_DATA = object.__basicsize__  # `data` is the first field of NumPy's PyArrayObject
 _PREFETCH_BYTES = 1024  # a long formula keeps the processor from looking this far ahead itself
 
 State = list[str]
@@ -30,6 +29,7 @@ class _Access(NamedTuple):
     stream: Stream  # at the current position of the loops around
     strides: Sequence[str]
     per_piece: str
+    per_band: str
 
 
 def kernel_text(structure: Structure, vector_bytes: int) -> str:
@@ -46,7 +46,8 @@ def _lanes(structure: Structure, vector_bytes: int) -> int:
         else:
             dtypes.append(statement.dtype)
     widest = max(dt.real_part(dtype).itemsize for dtype in dtypes)
-    most = 8 if "strided" in structure.motions else 16 if structure.reduction else 32
+    picks = any(isinstance(each, Read) and each.picks for each in structure.statements)
+    most = 8 if "strided" in structure.motions else 16 if picks or structure.reduction else 32
     return min(2 * vector_bytes // widest, most)
 
 
@@ -64,17 +65,29 @@ class _KernelWriter:
         self.stream_of = {statement: stream for stream, statement in enumerate(reads)}
         self.box: list[tuple[str, str]] = []
         self.count = self.left = ""
+        # For each read that picks, and has not been placed yet: (size, stride) for each position.
+        self.picked: dict[int, list[str]] = {}
 
     def write(self) -> str:
         structure, function = self.structure, self.function
         extents, tile, pieces = (self._words(structure.rank) for _ in range(3))
-        dtypes = [s.dtype for s in structure.statements if isinstance(s, Read)]
-        dtypes += [write.dtype for write in structure.writes]
-        accesses = list(map(self._access, dtypes, structure.motions))
+        accesses = []
+        for position, motion in zip(self.stream_of, structure.motions, strict=False):
+            read = self._read(position)
+            accesses.append(self._access(read.dtype, motion))
+            if read.picks:
+                self.picked[position] = self._words(2 * len(read.picks))
+        dtypes = [write.dtype for write in structure.writes]
+        accesses += map(self._access, dtypes, structure.motions[len(accesses) :])
         self._read_numbers()
         if structure.rank:
             self._tiles(accesses, extents, tile, pieces)
+        elif structure.carries is not None:
+            self._iterations(accesses, dict(structure.carries))
         else:
+            with function.seldom(function.value("icmp ne ptr %counter, null")):
+                drawn = function.value("atomicrmw add ptr %counter, i64 1 monotonic")
+                function.return_if(function.test("ne", drawn, 0))
             self._one_element([access.stream for access in accesses])
         function.do("ret void")
         parts = [function.text(HEADER), *self.vectors.helpers.values(), *function.declarations]
@@ -82,14 +95,24 @@ class _KernelWriter:
 
     def _one_element(self, streams: Sequence[Stream]) -> None:
         """Every load comes before every store."""
-        with self.function.seldom(self.function.value("icmp ne ptr %counter, null")):
-            drawn = self.function.value("atomicrmw add ptr %counter, i64 1 monotonic")
-            self.function.return_if(self.function.value(f"icmp ne i64 {drawn}, 0"))
         self._compute(streams)
         for write, target in zip(
             self.structure.writes, streams[len(self.stream_of) :], strict=True
         ):
             self.memory.store(target, self.values[write.statement])
+
+    def _iterations(self, accesses: Sequence[_Access], carries: Mapping[int, int]) -> None:
+        """The loop that `loop_driver_text` describes, with its carry in registers."""
+        function, reads = self.function, list(self.stream_of)
+        streams = [accesses[read].stream for read in carries]
+        firsts = [(self.vectors.type_of(each.dtype), self.memory.load(each)) for each in streams]
+        count = function.integer("sub", function.word("%counter", 0), "%band")
+        with function.loop(0, count, carried=firsts) as (number, carried):
+            self.values.update(zip((reads[read] for read in carries), carried, strict=True))
+            self._one_element([self._moved(a, number, a.per_band).stream for a in accesses])
+            writes = self.structure.writes
+            carried[:] = (self.values[writes[write].statement] for write in carries.values())
+            leave_if_stopped(function)
 
     def _tiles(
         self,
@@ -109,6 +132,11 @@ class _KernelWriter:
                 accesses[-1] = self._moved(accesses[-1], piece, accesses[-1].per_piece)
             self._loops(0, accesses, [])
 
+    def _read(self, position: int) -> Read:
+        read = self.structure.statements[position]
+        assert isinstance(read, Read)
+        return read
+
     def _words(self, count: int) -> list[str]:
         start, self.position = self.position, self.position + 8 * count
         return [self.function.word("%parameters", at) for at in range(start, self.position, 8)]
@@ -116,17 +144,18 @@ class _KernelWriter:
     def _access(self, dtype: DType, motion: Motion) -> _Access:
         function = self.function
         array, offset, per_band, per_piece, *strides = self._words(4 + self.structure.rank)
-        item = function.advance(function.offset("%arrays", _TUPLE_ITEMS), array, 8)
-        field = function.offset(function.value(f"load ptr, ptr {item}"), _ARRAY_DATA)
-        pointer = function.offset(function.value(f"load ptr, ptr {field}"), offset)
-        pointer = function.advance(pointer, "%band", per_band)
+        pointer = function.advance(
+            function.offset(function.array(array), offset), "%band", per_band
+        )
         if not strides:
-            return _Access(Stream(dtype, motion, pointer, "0"), strides, per_piece)
+            return _Access(Stream(dtype, motion, pointer, "0"), strides, per_piece, per_band)
         size, vector = dtype.itemsize, self.structure.vector
         strides[vector] = str(
             {"forward": size, "backward": -size, "still": 0}.get(motion, strides[vector])
         )
-        return _Access(Stream(dtype, motion, pointer, strides[vector]), strides, per_piece)
+        return _Access(
+            Stream(dtype, motion, pointer, strides[vector]), strides, per_piece, per_band
+        )
 
     def _moved(self, access: _Access, steps: str, stride: str) -> _Access:
         if access.stream.motion == "fixed":
@@ -155,12 +184,32 @@ class _KernelWriter:
                 continue
             if isinstance(statement, Read):
                 stream = streams[self.stream_of[position]]
-                if motions is None or stream.motion in motions:
+                if (motions and stream.motion not in motions) or not self._knows(statement.picks):
+                    continue
+                if position not in self.picked:
                     self.values[position] = self.memory.load(stream)
-            elif isinstance(statement, Apply) and all(i in self.values for i in statement.operands):
+                elif motions:
+                    self.values[position] = self.memory.load(self._placed(position, stream))
+                else:
+                    offsets, left = self._offsets(position), self.left or "1"
+                    self.values[position] = self.memory.load_scattered(stream, offsets, left)
+            elif isinstance(statement, Apply) and self._knows(statement.operands):
                 operands = [self.values[i] for i in statement.operands]
                 arguments = self.arguments[position]
                 self.values[position] = self.vectors.run(statement.code, operands, arguments)
+
+    def _knows(self, statements: Sequence[int]) -> bool:
+        return all(each in self.values for each in statements)
+
+    def _offsets(self, position: int) -> str:
+        picks = [self.values[given] for given in self._read(position).picks]
+        return self.memory.offsets(picks, self.picked.pop(position))
+
+    def _placed(self, position: int, stream: Stream) -> Stream:
+        """The stream of a read whose positions are the same in all lanes."""
+        offsets = f"{self.vectors.type_of(dt.int64)} {self._offsets(position)}"
+        first = self.function.value(f"extractelement {offsets}, i32 0")
+        return stream._replace(pointer=self.function.offset(stream.pointer, first))
 
     def _find_box(self, number: str, *per_axis: Sequence[str]) -> None:
         """Where the tile of this number starts and stops along each loop."""
@@ -172,8 +221,7 @@ class _KernelWriter:
                 rest = function.value(f"udiv i64 {number}, {pieces}")
             piece, number = branch.merge("i64", piece, "0"), branch.merge("i64", rest, "0")
             start = function.value(f"mul i64 {piece}, {size}")
-            stop = function.value(f"add i64 {start}, {size}")
-            stop = function.call("i64", "llvm.smin.i64", ("i64", stop), ("i64", extent))
+            stop = function.least(function.integer("add", start, size), extent)
             self.box.insert(0, (start, stop))
 
     def _loops(self, axis: int, accesses: Sequence[_Access], state: State) -> State:
@@ -185,7 +233,7 @@ class _KernelWriter:
         if gathering:
             state = gathering.start()
         if axis == structure.vector == structure.rank - 1:
-            self._compute(streams, ("still",))
+            self._compute(streams, ("fixed", "still"))
         elif axis == structure.vector < structure.kept and not structure.finishes:
             self._warm([*range(structure.kept, structure.rank), axis], accesses)
 
@@ -234,8 +282,17 @@ class _KernelWriter:
     def _vector_step(self, streams: Sequence[Stream], state: State) -> State:
         structure, reads = self.structure, len(self.stream_of)
         plain = streams[reads : -1 if self.gathering else None]
-        with self.memory.staged(streams[:reads], plain, self.left) as (sources, targets):
-            self._compute(sources)
+        sources, scattered = list(streams[:reads]), {}
+        if self.picked:
+            self._compute(sources, ("fixed", "still"))
+        for position in list(self.picked):
+            i = self.stream_of[position]
+            if self._knows(self._read(position).picks):
+                sources[i] = self._placed(position, sources[i])
+            else:  # it minds the row's end itself
+                scattered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
+        with self.memory.staged(sources, plain, self.left) as (sources, targets):
+            self._compute([scattered.get(i, each) for i, each in enumerate(sources)])
             for write, target in zip(structure.writes, targets, strict=False):
                 self.memory.store(target, self.values[write.statement])
         if not self.gathering:

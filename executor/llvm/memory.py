@@ -48,13 +48,57 @@ class Memory:
             order = [n * count + k for n in reversed(range(self.lanes)) for k in range(count)]
             raw = self.vectors.shuffle(words, emit(f"load {words}, ptr {lowest}, align 1"), order)
         else:
-            raw = "poison"
-            for position, address in enumerate(self._addresses(stream, count)):
-                one = emit(f"load {word}, ptr {address}, align 1")
-                raw = emit(f"insertelement {words} {raw}, {word} {one}, i32 {position}")
+            raw = self._load_words(dtype, self._addresses(stream, count))
+        return self._cooked(dtype, raw)
+
+    def offsets(self, picks: Sequence[str], axes: Sequence[str]) -> str:
+        """The bytes to the picked positions, given a size and a stride for each.
+
+        The positions were checked, but those of lanes past a row's end are anything at all.
+        """
+        emit, type_, total = self.function.value, self.vectors.type_of(dt.int64), "zeroinitializer"
+        for given, size, stride in zip(picks, axes[::2], axes[1::2], strict=True):
+            wrapped = emit(f"add {type_} {given}, {self._spread(size)}")
+            last = self._spread(self.function.integer("sub", size, 1))
+            position = self._lowest(self._lowest(given, wrapped), last)
+            step = emit(f"mul {type_} {position}, {self._spread(stride)}")
+            total = emit(f"add {type_} {total}, {step}")
+        return total
+
+    def load_scattered(self, stream: Stream, offsets: str, left: str) -> str:
+        emit, type_ = self.function.value, self.vectors.type_of(dt.int64)
+        if stream.moves:
+            lanes = f"<{', '.join(f'i64 {lane}' for lane in range(self.lanes))}>"
+            lanes = self._lowest(lanes, self._spread(self.function.integer("sub", left, 1)))
+            steps = emit(f"mul {type_} {lanes}, {self._spread(stream.stride)}")
+            offsets = emit(f"add {type_} {offsets}, {steps}")
+        lanes_at = (emit(f"extractelement {type_} {offsets}, i32 {n}") for n in range(self.lanes))
+        elements = [self.function.offset(stream.pointer, each) for each in lanes_at]
+        count = self._words(stream.dtype)[1]
+        addresses = [self.function.offset(each, 8 * k) for each in elements for k in range(count)]
+        return self._cooked(stream.dtype, self._load_words(stream.dtype, addresses))
+
+    def _spread(self, word: str) -> str:
+        one = self.function.value(f"insertelement <1 x i64> poison, i64 {word}, i32 0")
+        return self.vectors.shuffle("<1 x i64>", one, [0] * self.lanes)
+
+    def _lowest(self, a: str, b: str) -> str:
+        """As unsigned numbers, so that a negative one loses."""
+        type_ = self.vectors.type_of(dt.int64)
+        return self.function.call(type_, f"llvm.umin.v{self.lanes}i64", (type_, a), (type_, b))
+
+    def _load_words(self, dtype: DType, addresses: Sequence[str]) -> str:
+        (word, _, words), raw = self._words(dtype), "poison"
+        for position, address in enumerate(addresses):
+            one = self.function.value(f"load {word}, ptr {address}, align 1")
+            raw = self.function.value(f"insertelement {words} {raw}, {word} {one}, i32 {position}")
+        return raw
+
+    def _cooked(self, dtype: DType, raw: str) -> str:
+        words = self._words(dtype)[2]
         if dtype == dt.bool_:
-            return emit(f"icmp ne {words} {raw}, zeroinitializer")
-        return emit(f"bitcast {words} {raw} to {self.vectors.type_of(dtype)}")
+            return self.function.value(f"icmp ne {words} {raw}, zeroinitializer")
+        return self.function.value(f"bitcast {words} {raw} to {self.vectors.type_of(dtype)}")
 
     def store(self, stream: Stream, value: str) -> None:
         raw, (_, count, words) = self._raw(stream.dtype, value), self._words(stream.dtype)
@@ -119,18 +163,9 @@ class Memory:
         """Copy the first lanes with one masked load, where vector units have one."""
         if source.motion != "forward" or source.dtype.itemsize not in (4, 8):
             return False
-        word, _, words = self._words(source.dtype)
-        mask_type, mask = self.vectors.first_lanes(count).rsplit(" ", 1)
-        name = f"llvm.masked.load.v{self.lanes}{word}.p0"
-        operands = (
-            ("ptr", source.pointer),
-            ("i32", "1"),
-            (mask_type, mask),
-            (words, "zeroinitializer"),
-        )
-        self.function.do(
-            f"store {words} {self.function.call(words, name, *operands)}, ptr {target.pointer}"
-        )
+        words = self._words(source.dtype)[2]
+        first = self.vectors.load_first(words, source.pointer, count)
+        self.function.do(f"store {words} {first}, ptr {target.pointer}")
         return True
 
     def _copy_lanes(self, count: str, pairs: Sequence[tuple[Stream, Stream]]) -> None:

@@ -9,14 +9,14 @@ import numpy as np
 from minigraph.core.dtypes import DType
 from minigraph.executor.loops.formulas import Code, Reduction
 from minigraph.executor.loops.layout import Layout, Motion
-from minigraph.executor.loops.nest import Compute, Constant, Load, Nest
+from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Store
 
 NUMBER_BYTES = 16
 
 
 class Read(NamedTuple):
     dtype: DType
-    role: str = "read"  # tuples compare by their contents alone
+    picks: tuple[int, ...]  # the statements that give positions
 
 
 class Number(NamedTuple):
@@ -44,6 +44,9 @@ class Structure(NamedTuple):
     vector: int
     reduction: Reduction | None  # which the last write stores
     finishes: bool  # or else it stores each tile's partial result
+    # For the one element of a loop's body that loops by itself: which write gives each read that
+    # is carried from one iteration to the next.
+    carries: tuple[tuple[int, int], ...] | None = None
 
 
 class Target(NamedTuple):
@@ -53,14 +56,21 @@ class Target(NamedTuple):
     offset: int
     per_band: int = 0
     per_piece: int = 0  # of a reduction that is cut into tiles
+    picked: tuple[int, ...] = ()  # the size and the stride of each axis that is picked from
+
+
+def picked_axes(
+    access: Load | Store, shape: Sequence[int], strides: Sequence[int]
+) -> tuple[int, ...]:
+    return tuple(word for axis, _ in access.picks for word in (shape[axis], strides[axis]))
 
 
 def structure_of(nest: Nest, layout: Layout) -> Structure:
     statements: list[Read | Number | Apply] = []
     for statement in nest.statements:
         match statement:
-            case Load(value, _):
-                statements.append(Read(value.dtype))
+            case Load(value, _, picks):
+                statements.append(Read(value.dtype, tuple(given for _, given in picks)))
             case Constant(number):
                 statements.append(Number(number.dtype))
             case Compute(formula, operands):
@@ -82,7 +92,7 @@ def pack_parameters(nest: Nest, layout: Layout, targets: Sequence[Target], count
     pieces = [-(-extent // size) for extent, size in zip(extents, layout.tile, strict=True)]
     words = [*extents, *layout.tile, *pieces]
     for i, target in enumerate(targets):
-        words += [*target, *(loop.strides[i] for loop in layout.loops)]
+        words += [*target[:-1], *(loop.strides[i] for loop in layout.loops), *target.picked]
     numbers: list[np.generic] = [np.float64(count)]
     for statement in nest.statements:
         if isinstance(statement, Constant):

@@ -13,6 +13,8 @@ from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.function import Function
 from minigraph.executor.loops.formulas import Code, Instruction
 
+Typed = tuple[str, str]
+
 # For floats, for signed and for unsigned integers.
 _OPERATORS = {
     "add": ("fadd", "add", "add"),
@@ -68,12 +70,27 @@ class Vectors:
         return self.function.value(f"icmp slt i64 {left}, {self.lanes}")
 
     def first_lanes(self, count: str) -> str:
-        """A mask, with its type, of the first `count` lanes, which are fewer than all."""
+        """A mask, with its type, of the first `count` lanes, of which there are that many."""
         emit, type_ = self.function.value, f"<{self.lanes} x i32>"
         one = emit(f"insertelement {type_} poison, i32 {emit(f'trunc i64 {count} to i32')}, i32 0")
         numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
         mask = emit(f"icmp slt {type_} <{numbers}>, {self.shuffle(type_, one, [0] * self.lanes)}")
         return f"{self.type_of(dt.bool_)} {mask}"
+
+    def _masked(self, how: str, type_: str, pointer: str, count: str) -> tuple[str, list[Typed]]:
+        element = {"float": "f32", "double": "f64"}.get(name := type_[:-1].split()[-1], name)
+        mask_type, mask = self.first_lanes(count).rsplit(" ", 1)
+        operands = [("ptr", pointer), ("i32", "1"), (mask_type, mask)]
+        return f"llvm.masked.{how}.v{self.lanes}{element}.p0", operands
+
+    def load_first(self, type_: str, pointer: str, count: str) -> str:
+        """The first `count` lanes, then zeros. The memory of the others is not touched."""
+        name, operands = self._masked("load", type_, pointer, count)
+        return self.function.call(type_, name, *operands, (type_, "zeroinitializer"))
+
+    def store_first(self, type_: str, pointer: str, value: str, count: str) -> None:
+        name, operands = self._masked("store", type_, pointer, count)
+        self.function.effect(name, (type_, value), *operands)
 
     def run(self, code: Code, operands: Sequence[str], arguments: Sequence[str]) -> str:
         def value(position: int, emitted: dict[int, str]) -> str:
@@ -130,6 +147,9 @@ class Vectors:
             return self.shuffle(*typed[0], order, args[1][1])
         assert name == "libm", name
         helper = f"lanes.{each.detail}.{element_type(each.dtype)}"
+        # As an argument, a vector of one bit makes LLVM abort for AVX-512.
+        marks = self.type_of(dt.int32)
+        typed[0] = marks, emit(f"zext {typed[0][0]} {first} to {marks}")
         if helper not in self.helpers:
             self.helpers[helper] = self._lane_by_lane(helper, each, [t for t, _ in typed])
         return emit(f"call {result} @{helper}({', '.join(map(' '.join, typed))})")
@@ -147,9 +167,8 @@ class Vectors:
         helper.declarations = self.function.declarations
         widen, narrow = ("fpext", "fptrunc") if element == "float" else ("bitcast", "bitcast")
         slot = helper.slot(vector)
-        marks = helper.value(f"zext {types[0]} %a0 to <{self.lanes} x i32>")
         with helper.loop(0, self.lanes) as (lane, _):
-            mark = helper.value(f"extractelement <{self.lanes} x i32> {marks}, i64 {lane}")
+            mark = helper.value(f"extractelement {types[0]} %a0, i64 {lane}")
             with helper.seldom(helper.value(f"icmp ne i32 {mark}, 0")):
                 args = []
                 for position in range(1, len(types)):

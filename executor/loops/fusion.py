@@ -15,6 +15,7 @@ from minigraph.core.indices import Index, broadcast_index
 from minigraph.core.ir import Block, Node, Value
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_of
 from minigraph.executor.loops.groups import MOST_STORES, Group, Member, Root
+from minigraph.executor.loops.nest import PICK_COST
 
 # A view or a copy is repeated in at most this many places. Without a bound, a chain of them that
 # is read at every link would take quadratic time.
@@ -57,6 +58,10 @@ class _Fusion:
                 reason = self._place_reduction(node, position)
             elif node.op.placements:
                 reason = self._place_pieces(node, position)
+            elif node.op.picks:
+                self._place_elementwise(node, None, position)
+                self.in_memory[node.inputs[0]] = (position, f"{node.op} picks from its result")
+                continue
             elif isinstance(formula := formula_of(node), str):
                 reason = formula
             else:
@@ -116,8 +121,9 @@ class _Fusion:
         self.steps.append(groups)
         return None
 
-    def _place_elementwise(self, node: Node, formula: Formula, position: int) -> None:
-        [value], cost = node.outputs, formula.code.cost
+    def _place_elementwise(self, node: Node, formula: Formula | None, position: int) -> None:
+        """Without a formula, the node picks."""
+        [value], cost = node.outputs, _cost(formula)
         uses = list(self.uses.pop(value, ()))
         needed_at, reason = self.in_memory.get(value, (math.inf, ""))
         if not reason and self._cheaper_than_storing(node, uses, cost):
@@ -130,7 +136,7 @@ class _Fusion:
                 self._compute(group, index, node, formula)
             return
 
-        family = self.families[value]
+        family = self.families.get(value, value)
         first_reader = min((group for group, _ in uses), key=lambda g: g.position, default=None)
         for host in (first_reader, self.newest.get(family)):
             if host and host.position < needed_at and _can_store(host, value, uses, cost):
@@ -152,19 +158,27 @@ class _Fusion:
             and all(group.has_room(cost) and not group.repeats(i) for group, i in uses)
         )
 
-    def _compute(self, group: Group, index: Index, node: Node, formula: Formula) -> None:
+    def _compute(self, group: Group, index: Index, node: Node, formula: Formula | None) -> None:
         shape = node.outputs[0].shape
-        indices = [
-            index if v.shape == shape else broadcast_index(index, v.shape) for v in node.inputs
-        ]
-        group.instructions += formula.code.cost
+        if node.op.picks:
+            indices = node.op.picks(index, *(value.spec for value in node.inputs), **node.attrs)
+        else:
+            indices = [
+                index if v.shape == shape else broadcast_index(index, v.shape) for v in node.inputs
+            ]
+        group.instructions += _cost(formula)
         self._add(group, index, Member(node, formula, indices))
 
     def _add(self, group: Group, index: Index, member: Member) -> None:
         group.members[member.node.outputs[0], index] = member
-        for operand, inner in zip(member.node.inputs, member.operand_indices, strict=True):
+        operands = list(zip(member.node.inputs, member.operand_indices, strict=True))
+        for operand, inner in operands[bool(member.node.op.picks) :]:
             if operand.constant is None:
                 self.uses[operand][group, inner] = None
+
+
+def _cost(formula: Formula | None) -> int:
+    return formula.code.cost if formula else PICK_COST
 
 
 def _waste(uses: Sequence[Use], cost: int) -> int:

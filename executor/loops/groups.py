@@ -37,7 +37,7 @@ def _affine(start: Dim, steps: Mapping[int, Dim]) -> Dim:
 
 class Member(NamedTuple):
     node: Node
-    formula: Formula | None  # a view has none
+    formula: Formula | None  # a view has none, nor a node that picks
     operand_indices: Sequence[Index]
 
 
@@ -152,6 +152,14 @@ class Group:
             return made[value, index]
 
         for key, (node, formula, indices) in reversed(self.members.items()):
+            if node.op.picks:
+                at = indices[0]
+                picked = [axis for axis, position in enumerate(at) if position is None]
+                picks = zip(picked, map(statement_for, node.inputs[1:], indices[1:]), strict=True)
+                at = refined(tuple(0 if position is None else position for position in at))
+                statements.append(Load(node.inputs[0], at, tuple(picks)))
+                made[key] = len(statements) - 1
+                continue
             operands = tuple(map(statement_for, node.inputs, indices))
             made[key] = len(statements) if formula else operands[0]
             if formula:

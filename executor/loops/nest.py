@@ -9,10 +9,15 @@ from minigraph.core.ir import Value
 from minigraph.core.sizes import Dim
 from minigraph.executor.loops.formulas import Formula, Reduction
 
+PICK_COST = 16  # in instructions; more than fusion would ever repeat
+
 
 class Load(NamedTuple):
+    """Each pick is an axis, where `at` has 0, and the earlier statement that gives its position."""
+
     value: Value
     at: Index
+    picks: tuple[tuple[int, int], ...] = ()
 
 
 class Constant(NamedTuple):
@@ -33,6 +38,10 @@ class Store(NamedTuple):
     at: Index
     statement: int
     reduction: Reduction | None = None
+
+    @property
+    def picks(self) -> tuple[tuple[int, int], ...]:
+        return ()
 
 
 Statement = Load | Constant | Compute
@@ -65,4 +74,5 @@ class Nest(NamedTuple):
     def work(self) -> int:
         """Instructions for each element."""
         own = sum(s.formula.code.work for s in self.statements if isinstance(s, Compute))
+        own += PICK_COST * sum(bool(load.picks) for load in self.loads)
         return own + (self.reduction.work if self.reduction else 0)

@@ -45,7 +45,11 @@ def _extents(nest: Nest) -> list[Any]:
 
 def _unrolled_cost(nest: Nest) -> int | None:
     sizes = [*_extents(nest), *(i for access in nest.accesses for i in access.at)]
-    if nest.reduction or not symbols_in(sizes) <= nest.extents.keys():
+    if (
+        nest.reduction
+        or any(load.picks for load in nest.loads)
+        or not symbols_in(sizes) <= nest.extents.keys()
+    ):
         return None
     elements = math.prod(_extents(nest))
     cost = sum(s.formula.code.cost for s in nest.statements if isinstance(s, Compute))

@@ -67,6 +67,9 @@ class Op:
     reducer: Callable[..., Any] | None = None
     # A result that is its operands side by side: (*specs) -> the index at which each starts.
     placements: Callable[..., Any] | None = None
+    # Elementwise on elements of the first operand that the others name: (result index, *specs) ->
+    # an index for each operand. In the first, None stands for the next of the other operands.
+    picks: Callable[..., Any] | None = None
     # View: (result index, operand spec, unravel) -> the operand's index, or None if not affine.
     index_map: Callable[..., Any] | None = None
     # View: (operand, new value of the view) -> the new operand. None makes the view read-only.
@@ -74,6 +77,8 @@ class Op:
     # Any kind: (*tensors) -> the op written in other ops, which the native backend then fuses.
     # NotImplemented leaves these operands to the kernel.
     lower: Callable[..., Any] | None = None
+    # The name of a routine of the native backend that does the kernel's job.
+    routine: str | None = None
     # (first result's spec, *specs) -> a `Split`: how the op runs on chunks. By default that follows
     # from `index_map`, an elementwise kind or `lower`, and any other op gets whole operands.
     split: Callable[..., Any] | None = None

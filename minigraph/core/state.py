@@ -4,18 +4,22 @@ To a block, a state is one more input, and one more output if it was written. So
 still holds no mutation: whoever runs the block feeds the present data and stores the new.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from minigraph.core import tape
 from minigraph.core.cells import Cell
 from minigraph.core.dtypes import Array
 from minigraph.core.ir import Value
 from minigraph.core.tensor import ARRAY, Tensor
+
+_SMALLEST_SWAPPED = 1 << 17  # bytes
 
 
 class State(Tensor):
@@ -28,6 +32,27 @@ class State(Tensor):
         self._array, self._place, self._form = array, None, ARRAY
         self._alias, self._leaf, self._lock = None, None, threading.RLock()
         tape.alias_of(self).memory.is_state = True
+
+
+def _references(state: State) -> int:
+    return sys.getrefcount(state._array)
+
+
+_UNSHARED = _references(State(np.empty(0)))
+
+
+def _store(state: State, new: Array) -> None:
+    """Keep `new` itself in place of a copy, if nothing else can see the old memory."""
+    if (
+        new.nbytes >= _SMALLEST_SWAPPED
+        and new.strides == state._array.strides
+        and not isinstance(state._array.base, np.ndarray)  # or else views would refer to that
+        and _references(state) == _UNSHARED
+    ):
+        state._array = as_strided(new)  # whose base is no array
+    else:
+        tape.before_write(state)
+        np.copyto(state._array, new)
 
 
 class StateUse(NamedTuple):
@@ -65,8 +90,7 @@ class LiveState:
             results = run({value: state._array for value, state in self.read.items()})
             fetched = len(results) - len(self.written)
             for state, array in zip(self.written, results[fetched:], strict=True):
-                tape.before_write(state)
-                np.copyto(state._array, array)
+                _store(state, array)
         return results[:fetched]
 
     def held(self) -> AbstractContextManager[None]:

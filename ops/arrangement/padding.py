@@ -19,6 +19,7 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import arange, full
 from minigraph.ops.indexing.gathering import GATHER, SCATTER
+from minigraph.ops.indexing.picking import picked
 from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions import widened
@@ -84,6 +85,18 @@ def _pad_grad(g: Tensor, y: Tensor, x: Tensor, *, pad_width: Sequence[Shape], mo
     return reshape(g, x.shape)
 
 
+def _fused_pad(x: Tensor, *, pad_width: Sequence[Shape], mode: str) -> Any:
+    """Each axis's positions are padded instead, unless there are as many as there are elements."""
+    padded = [axis for axis, pair in enumerate(pad_width) if not same(sum(pair), 0)]
+    if x.ndim < 2 or not padded:
+        return NotImplemented
+    indices = []
+    for axis in range(padded[0], padded[-1] + 1):
+        along = apply(PAD, arange(x.shape[axis]), pad_width=pad_width[axis], mode=mode)
+        indices.append(along[(..., *[None] * (padded[-1] - axis))])
+    return picked(x, indices, padded[0], _grown(x.shape, pad_width), checks=False)
+
+
 def _pad_split(y: Spec, x: Spec, **_: Any) -> splits.Split:
     labels = [axis if same(x.shape[axis], y.shape[axis]) else None for axis in range(x.ndim)]
     return splits.Split([labels], labels)
@@ -98,6 +111,7 @@ PAD: Op = register(
         infer_shape=_padded_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, pad_width, mode: np.pad(x, pad_width, mode) if x.ndim else x.copy(),
+        lower=_fused_pad,
         split=_pad_split,
         grad=_pad_grad,
         samples=[

@@ -13,8 +13,11 @@ from minigraph.core.functions import composite, public
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensor import Tensor, constant_data
 from minigraph.ops.casts import copy
+from minigraph.ops.creation import arange
+from minigraph.ops.indexing.picking import picked
+from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.views import moveaxis
@@ -46,6 +49,19 @@ def _roll_grad(g: Tensor, y: Tensor, x: Tensor, shift: Tensor, *, axis: int) -> 
     return flip(roll(flip(g, axis=axis), shift, axis=axis), axis=axis), None
 
 
+def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
+    """Whole rows are picked where they lie. Within a row, its two parts change places."""
+    size, known, lead = x.shape[axis], constant_data(shift), (slice(None),) * axis
+    cut = None
+    if known is not None and isinstance(size, int) and not (cut := -int(known) % max(size, 1)):
+        return copy(x)
+    if axis < x.ndim - 1:
+        return picked(x, [apply(ROLL, arange(size), shift, axis=0)], axis, x.shape, checks=False)
+    if cut is None:
+        return NotImplemented
+    return concat([x[(*lead, slice(cut, None))], x[(*lead, slice(cut))]], axis=axis)
+
+
 def _roll_split(y: Spec, x: Spec, shift: Spec, *, axis: int) -> splits.Split:
     def move(array: Any, by: Any) -> Any:
         known = isinstance(by, np.ndarray)
@@ -54,7 +70,7 @@ def _roll_split(y: Spec, x: Spec, shift: Spec, *, axis: int) -> splits.Split:
     return splits.whole_axis_of_first(y, x, shift, axis=axis)._replace(move=move)
 
 
-ROLL = register(
+ROLL: Op = register(
     Op(
         name="roll",
         doc="A copy, shifted along one axis. What leaves at one end comes back at the other.",
@@ -64,6 +80,7 @@ ROLL = register(
         infer_shape=_rolled_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, shift, axis: np.roll(x, int(shift) % max(x.shape[axis], 1), axis),
+        lower=_fused_roll,
         split=_roll_split,
         grad=_roll_grad,
         samples=[
@@ -88,6 +105,7 @@ def roll(x: Any, /, shift: Any, *, axis: Any = None) -> Tensor:
         axes *= len(shifts)
     if len(shifts) != len(axes):
         raise AttrError(f"expected a shift for each of {len(axes)} axes, but got {len(shifts)}")
-    for each_shift, each_axis in zip(shifts, axes, strict=True):
+    # The last axis first, as a rule: rolling the others then fuses with what follows.
+    for each_shift, each_axis in zip(shifts[::-1], axes[::-1], strict=True):
         rolled = apply(ROLL, rolled, each_shift, axis=each_axis)
     return rolled if axes else copy(rolled)

@@ -24,6 +24,7 @@ from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, full, zeros
 from minigraph.ops.elementwise import conjugate
+from minigraph.ops.indexing.picking import picked
 from minigraph.ops.indexing.splitting import gather_split, scatter_split
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import attains, widened
@@ -78,6 +79,14 @@ def _gather(x: dt.Array, *indices: dt.Array, axis: int, mask_sizes: MaskSizes) -
         raise BoundsError(str(error)) from None
 
 
+def _fused_gather(x: Tensor, *indices: Tensor, axis: int, mask_sizes: MaskSizes) -> Any:
+    if any(size is not None for size in mask_sizes):
+        return NotImplemented
+    specs = [Spec(each.shape, each.dtype) for each in (x, *indices)]
+    shape = _gathered_shape(*specs, axis=axis, mask_sizes=())
+    return picked(x, indices, axis, shape, checks=True)
+
+
 def _own_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
     return [dt.common(kind) for kind in kinds]
 
@@ -106,6 +115,7 @@ GATHER: Op = register(
         infer_shape=_gathered_shape,
         infer_dtype=first_dtype,
         kernel=_gather,
+        lower=_fused_gather,
         split=gather_split,
         grad=lambda g, y, x, *indices, **place: (
             added_at(x.shape, g, *indices, **place),

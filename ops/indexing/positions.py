@@ -12,10 +12,11 @@ from minigraph.core.attrs import Attr, exact_key
 from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import apply, place_in
-from minigraph.core.errors import AttrError, BoundsError
+from minigraph.core.errors import AttrError, BoundsError, ShapeError
 from minigraph.core.ir import Value
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim
+from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, constant_data, traced
 from minigraph.ops.shapes import first_dtype, first_shape
 
@@ -75,6 +76,12 @@ def _position(index: dt.Array, *, size: int, step: int | None) -> dt.Array:
     return np.empty((size - 1 - start if step == -1 else start, 0), bool)
 
 
+def _position_shape(index: Spec, *, size: Dim, step: int | None) -> tuple[None, int]:
+    if index.ndim or step not in (None, 1, -1):
+        raise ShapeError("expected a 0-d index, and a step of None, 1 or -1")
+    return None, 0
+
+
 POSITION = register(
     Op(
         name="position",
@@ -86,7 +93,7 @@ POSITION = register(
         operands=("index",),
         attrs={"size": Attr(attrs.dim), "step": Attr(attrs.optional(attrs.integer), None)},
         dtypes=dt.INTEGER,
-        infer_shape=lambda index, size, step: (None, 0),
+        infer_shape=_position_shape,
         infer_dtype=lambda index, size, step: dt.bool_,
         kernel=_position,
         samples=[Sample((), size=5), Sample((), size=2, step=1), Sample((), size=2, step=-1)],

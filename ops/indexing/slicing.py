@@ -14,9 +14,20 @@ from minigraph.core.explain import describe
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.indices import Index
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, Size, maximum, minimum, never_negative, product
+from minigraph.core.sizes import (
+    Dim,
+    Shape,
+    Size,
+    maximum,
+    minimum,
+    never_negative,
+    product,
+    same_shape,
+)
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.splits import Split, of_view
+from minigraph.core.tensor import Tensor
+from minigraph.ops.indexing.framing import framed, worth_framing
 from minigraph.ops.shapes import first_dtype, first_shape, stretched
 
 Key = tuple[Any, ...]
@@ -190,6 +201,24 @@ def _overwrite_slice(x: dt.Array, value: dt.Array, *, key: Key) -> dt.Array:
     return x
 
 
+def _fused_update(x: Tensor, value: Tensor, *, key: Key) -> Any:
+    spans = [
+        span_of(item, size) if isinstance(item, slice) else Span(_from_start(item, size), 1, 1)
+        for item, size in zip((item for item in key if item is not None), x.shape, strict=True)
+    ]
+    if any(span.step != 1 for span in spans):
+        return NotImplemented
+    starts, box = tuple(span.start for span in spans), tuple(span.length for span in spans)
+    if not worth_framing(x.shape, starts, box):
+        return NotImplemented
+    shape = sliced_shape(Spec(x.shape, x.dtype), key=key)
+    value = value[(0,) * (value.ndim - len(shape))] if value.ndim > len(shape) else value
+    for change, wanted in (("broadcast_to", shape), ("reshape", box)):
+        if not same_shape(value.shape, wanted):
+            value = FUNCTIONS[change](value, wanted)
+    return framed(x, value, starts)
+
+
 def _spliced(x: Any, new: Any, parts: list[slice], axis: int = 0) -> Any:
     """`x` with `new` in place of `x[*parts]`, joined from pieces."""
     if axis == len(parts):  # this spreads `new` chunk by chunk, where `broadcast_to` would not
@@ -229,6 +258,7 @@ UPDATE_SLICE: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, value, key: _overwrite_slice(x.copy(), value, key=key),
         overwriting_kernel=_overwrite_slice,
+        lower=_fused_update,
         split=_update_split,
         grad=lambda g, y, x, value, key: (
             lambda: apply(UPDATE_SLICE, g, 0, key=key),

@@ -45,10 +45,17 @@ exp = unary(
     cost=1.5,
     grad=chain_rule(lambda x, y: y),
 )
+
+
+def _exp2(x: dt.Array) -> Any:
+    """With AVX-512, NumPy's float32 routine misses 2 ** 127."""
+    return np.exp2(x, dtype=np.float64).astype(x.dtype) if x.dtype == dt.float32 else np.exp2(x)
+
+
 exp2 = unary(
     "exp2",
     "2 to the power x. It is exact at whole numbers.",
-    np.exp2,
+    _exp2,
     real_only(exp2_formula),
     promote=to_inexact,
     ulps=4,

@@ -21,6 +21,7 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops import reducers, reductions
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
+from minigraph.ops.creation import arange
 from minigraph.ops.elementwise import bool_dtype, conjugate
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import (
@@ -35,6 +36,8 @@ from minigraph.ops.reductions import (
 )
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import moveaxis
+
+_LONGEST_FUSED = 1 << 16  # a longer search would not stay in the cache for its second pass
 
 
 def index_dtype(*_: Spec, **attrs: Any) -> dt.DType:
@@ -114,6 +117,16 @@ PROD = reduction(
 )
 
 
+def _fused_position(best: Op, x: Tensor, *, axis: Axes, keepdims: bool) -> Any:
+    """The lowest of the positions that hold the `best` value."""
+    sizes = [size if each in axis else 1 for each, size in enumerate(x.shape)]
+    if not isinstance(count := product(sizes), int) or not 1 < count <= _LONGEST_FUSED:
+        return NotImplemented
+    chosen = attains(x, apply(best, x, axis=axis, keepdims=True))
+    positions = where(chosen, reshape(arange(count, dtype=dt.int32), sizes), count)
+    return astype(reductions.min(positions, axis=axis, keepdims=keepdims), dt.int64)
+
+
 def _position_split(op: Op, best: Op, y: Spec, x: Spec, *, axis: Axes, keepdims: bool) -> Split:
     """Each chunk gives its `best` value, and where in the whole array that first is."""
     if symbols_in(x.shape[each] for each in axis):
@@ -153,6 +166,7 @@ def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op) ->
         dtypes=dt.ORDERED,
         infer_shape=nonempty_reduced_shape,
         infer_dtype=index_dtype,
+        lower=lambda x, **given: _fused_position(best, x, **given),
         split=lambda y, x, **given: _position_split(op, best, y, x, **given),
     )
     return op

@@ -49,6 +49,15 @@ def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
         wide = x.astype(dt.widened(dtype), order="C")
         return ufunc.accumulate(wide, axis, wide.dtype, out=wide).astype(dtype, copy=False)
 
+    def lower(x: Tensor, *, axis: int, dtype: dt.DType | None) -> Any:
+        """The casts as steps of their own, which fuse."""
+        result = total_dtype(Spec((), x.dtype), dtype=dtype)
+        wide = dt.widened(result)
+        if x.dtype == result == wide:
+            return NotImplemented
+        totals = apply(op, astype(astype(x, result), wide), axis=axis, dtype=wide)
+        return astype(totals, result)
+
     op: Op = register(
         Op(
             name=name,
@@ -58,6 +67,8 @@ def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
             infer_shape=first_shape,
             infer_dtype=total_dtype,
             kernel=kernel,
+            lower=lower,
+            routine=name,
             split=lambda y, x, axis, **_: _split(op, y, axis),
             grad=grad,
             ulps=None,

@@ -35,6 +35,7 @@ ARGSORT = register(
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=sort_kernel,
         skips_outputs=True,
+        routine="sort",
         split=splits.whole_axis,
         grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis) if x.ndim else g[0],
         samples=[

@@ -5,8 +5,8 @@ import minigraph as mg
 from minigraph.compat.calls import numpy_name
 from minigraph.compat.table import COVERED
 
-# NumPy answers these from a dtype or from memory, and never asks a tensor.
-NOT_DISPATCHED = {"finfo", "iinfo", "isdtype", "from_dlpack"}
+# NumPy answers these from a dtype, from memory or from a file, and never asks a tensor.
+NOT_DISPATCHED = {"finfo", "iinfo", "isdtype", "from_dlpack", "load"}
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(mg, np), (mg.linalg, np.linalg), (mg.fft, np.fft)])

@@ -141,8 +141,8 @@ def test_while_loop_with_a_reduction_in_its_test(both_ways):
 
 @pytest.mark.parametrize("body", [lambda x: x * 1, lambda x: x], ids=["work", "no work"])
 def test_an_endless_loop_can_be_interrupted(monkeypatch, body):
-    driver, alarm = native_loop.loop_driver(), threading.Timer(0.02, _thread.interrupt_main)
-    monkeypatch.setattr(native_loop, "loop_driver", lambda: alarm.start() or driver)
+    looped, alarm = native_loop._looped, threading.Timer(0.02, _thread.interrupt_main)
+    monkeypatch.setattr(native_loop, "_looped", lambda stages: (looped(stages), alarm.start())[0])
     with pytest.raises(KeyboardInterrupt):
         mg.jit(lambda x: mg.while_loop(lambda x: x > 0, body, x))(np.ones(()))
 

@@ -109,10 +109,10 @@ def test_writes_that_read_their_own_array_do_not_copy_it(backend):
             b[i] = b[i - 1] * 2
         return b
 
-    graph = graph_of(recurrence, (6,))
+    graph, x = graph_of(recurrence, (60,)), np.resize(X, 60)
     steps = mg.Executor(backend).plan(graph).steps
     assert [s.reuses for s in steps if names_of(s.nodes) == ["update_slice"]] == [{0: 0}] * 5
-    assert_identical(*mg.Executor(backend).run(graph, {"a": X}), recurrence(X))
+    assert_identical(*mg.Executor(backend).run(graph, {"a": x}), recurrence(x))
 
 
 def test_a_long_chain_holds_few_buffers(backend):

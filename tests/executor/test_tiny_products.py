@@ -38,14 +38,33 @@ def test_a_tiny_product_shares_a_step_with_its_neighbours(left, right, dtype):
     ("left", "right", "dtype"),
     [
         ((3, 64), (64,), "float32"),
-        ((9999, 3), (3, 3), "float32"),
-        (("n", 3), (3,), "float32"),
+        ((3, "n"), ("n",), "float32"),
         ((3, 0), (0,), "float32"),
         ((3, 3), (3,), "complex64"),
     ],
 )
 def test_other_products_are_left_to_blas(left, right, dtype):
     assert backends(graph_of(mg.matmul, left, right, dtype=dtype)) == ["numpy"]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((9999, 3), (3, 3)),
+        ((999, 3, 2), (999, 2, 3)),
+        ((500, 301), (301,)),
+        ((301,), (2, 301, 250)),
+        ((1, 301), (301, 500)),
+        ((2, 250, 301), (2, 301, 1)),
+        ((140_000,), (140_000,)),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_thin_products_fuse_at_any_size(left, right, dtype):
+    a, b = (np.random.default_rng(0).integers(-9, 9, s).astype(dtype) for s in (left, right))
+    function = mg.jit(lambda a, b: -a @ b + 1)
+    assert "matmul(" not in str(function.plan(a, b))
+    np.testing.assert_array_equal(function(a, b), -a @ b + 1, strict=True)
 
 
 def test_halves_accumulate_in_float32():

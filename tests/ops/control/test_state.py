@@ -101,3 +101,22 @@ def test_a_state_cannot_also_be_an_argument_that_changes(w):
     with pytest.raises(mg.TraceError, match="overlaps a state"):
         mg.jit(lambda a: a.sinc_() + w)(w)
     assert w.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("runs_before", [0, 2])
+@pytest.mark.parametrize("look", [lambda p: p.numpy(), lambda p: p[::2], lambda p: p.numpy()[1:].T])
+def test_what_shares_a_large_state_sees_each_write(look, runs_before):
+    p = mg.Parameter(np.zeros(50_000), requires_grad=False)
+    step = mg.jit(lambda: p.__iadd__(1) * 2)
+    for _ in range(runs_before):
+        step()
+    seen, results = look(p), [step() for _ in range(3)]
+    assert (np.asarray(seen) == runs_before + 3).all()
+    assert [set(each.tolist()) for each in results] == [{2 * (runs_before + n)} for n in (1, 2, 3)]
+
+
+def test_a_large_state_that_is_returned_is_the_callers_own():
+    p = mg.Parameter(np.zeros(50_000), requires_grad=False)
+    step = mg.jit(lambda: p.__iadd__(1))
+    step()[:] = 9
+    assert (step() == 2).all()

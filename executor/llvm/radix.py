@@ -1,0 +1,173 @@
+"""A stable radix sort, as LLVM functions. It orders words of 32 bits of key above a position.
+
+A 64-bit key takes two rounds, its low half first. A digit that all words share takes no pass.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from minigraph.core.dtypes import DType
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+
+DIGITS, BUCKETS = 4, 256
+FILL, COUNT, SCATTER, FINISH = range(4)
+_TABLE_BYTES = 4 * BUCKETS
+_POSITION = (1 << 32) - 1
+
+
+class Words(NamedTuple):
+    """The parameters. A task is some rows, or a piece of one long row."""
+
+    tasks: int
+    total: int
+    per_task: int
+    length: int
+    per_row: int  # bytes
+    per_element: int
+    flip: int  # -1 to descend
+    phase: int = 0
+    step: int = 0  # the round of `FILL`, or else the digit
+
+
+def rounds_of(dtype: DType) -> int:
+    return -(-dtype.itemsize // 4)
+
+
+def rows_text(dtype: DType) -> str:
+    """Sort whole rows. The arrays are the rows, their order, and room for two rows of words."""
+    f = _Writer(dtype)
+    tables = f.slot(f"[{DIGITS * BUCKETS} x i32]")
+    with f.task() as (_, first, stop), f.loop(first, stop) as (row, _):
+        x, span = f.advance(f.array(0), row, f.given.per_row), ("0", str(f.given.length))
+        halves = [f.array(2), f.advance(f.array(2), f.given.length, 8)]
+        for number in range(rounds_of(dtype)):
+            f.clear(tables, DIGITS)
+            with f.loop(*span) as (i, _):
+                word = f.fill(x, halves[0], i, number)
+                for digit in range(DIGITS):
+                    f.draw(f.offset(tables, digit * _TABLE_BYTES), word, digit)
+            with f.loop(0, DIGITS, carried=[("ptr", half) for half in halves]) as (d, halves):
+                halves[:] = _pass(f, halves, f.advance(tables, d, _TABLE_BYTES), d, span)
+        f.finish(halves[0], f.advance(f.array(1), f.integer("mul", row, span[1]), 8), span)
+    return f.whole_text()
+
+
+def _pass(
+    f: "_Writer", halves: Sequence[str], table: str, digit: str, span: Sequence[str]
+) -> list[str]:
+    """Order by one digit. The half that then holds the words comes first."""
+    alike = f.value(f"load i32, ptr {f.bucket(table, f.word(halves[0], 0), digit)}")
+    with f.when(f.test("ne", f.value(f"zext i32 {alike} to i64"), span[1])) as branch:
+        with f.loop(0, _TABLE_BYTES, 4, [("i32", "0")]) as (at, before):
+            count = f.value(f"load i32, ptr {f.offset(table, at)}")
+            f.do(f"store i32 {before[0]}, ptr {f.offset(table, at)}")
+            before[0] = f.value(f"add i32 {before[0]}, {count}")
+        f.scatter(halves[0], halves[1], table, digit, span, ahead=False)
+    return [branch.merge("ptr", *pair) for pair in (halves[::-1], halves)]
+
+
+def pieces_text(dtype: DType) -> str:
+    """One phase for the pieces of a row. The arrays are the row, words, a target, and tables."""
+    f = _Writer(dtype)
+    x, words, target, tables = map(f.array, range(4))
+    step = str(f.given.step)
+    with f.task() as (number, *span):
+        table = f.advance(tables, number, _TABLE_BYTES)
+        for each in range(rounds_of(dtype)):
+            now = f.value(f"and i1 {f.test('eq', f.given.phase, FILL)}, {f.test('eq', step, each)}")
+            with f.when(now):
+                f.clear(table, 1)
+                with f.loop(span[0], span[1]) as (i, _):
+                    f.draw(table, f.fill(x, words, i, each), 0)
+        with f.when(f.test("eq", f.given.phase, COUNT)):
+            f.clear(table, 1)
+            with f.loop(span[0], span[1]) as (i, _):
+                f.draw(table, f.word(f.advance(words, i, 8), 0), step)
+        with f.when(f.test("eq", f.given.phase, SCATTER)):
+            f.scatter(words, target, table, step, span, ahead=True)
+        with f.when(f.test("eq", f.given.phase, FINISH)):
+            f.finish(words, target, span)
+    return f.whole_text()
+
+
+class _Writer(Function):
+    def __init__(self, dtype: DType) -> None:
+        super().__init__()
+        self.dtype = dtype
+        self.given = Words._make(self.word("%parameters", 8 * i) for i in range(len(Words._fields)))
+
+    def whole_text(self) -> str:
+        self.do("ret void")
+        return "\n".join([self.text(HEADER), *self.declarations, BRANCH_WEIGHTS])
+
+    @contextmanager
+    def task(self) -> Iterator[tuple[str, str, str]]:
+        """Its number, and where it starts and stops."""
+        with self.tickets(str(self.given.tasks)) as number:
+            start = self.integer("mul", number, self.given.per_task)
+            stop = self.integer("add", start, self.given.per_task)
+            yield number, start, self.least(stop, self.given.total)
+
+    def clear(self, tables: str, count: int) -> None:
+        with self.loop(0, count * _TABLE_BYTES, 64) as (at, _):
+            self.do(f"store <16 x i32> zeroinitializer, ptr {self.offset(tables, at)}, align 1")
+
+    def _key(self, pointer: str) -> str:
+        """Unsigned, in the order of the values: the zeros tie, and NaN is largest."""
+        kind, bits = self.dtype.kind, 8 * self.dtype.itemsize
+        type_, sign = f"i{bits}", -(1 << bits - 1)
+        key = self.value(f"load {type_}, ptr {pointer}, align 1")
+        if kind == "b":
+            key = self.call(type_, "llvm.umin.i8", (type_, key), (type_, "1"))
+        elif kind == "i":
+            key = self.value(f"xor {type_} {key}, {sign}")
+        elif kind != "u":
+            infinity = np.array(np.inf, self.dtype).view(f"u{self.dtype.itemsize}")
+            size = self.value(f"and {type_} {key}, {~sign}")
+            negative = self.value(f"ashr {type_} {key}, {bits - 1}")
+            key = self.value(
+                f"sub {type_} {self.value(f'xor {type_} {size}, {negative}')}, {negative}"
+            )
+            key = self.value(f"xor {type_} {key}, {sign}")
+            is_nan = self.value(f"icmp ugt {type_} {size}, {infinity}")
+            key = self.value(f"select i1 {is_nan}, {type_} -1, {type_} {key}")
+        wide = key if bits == 64 else self.value(f"zext {type_} {key} to i64")
+        return self.integer("xor", wide, self.given.flip)
+
+    def fill(self, x: str, words: str, i: str, number: int) -> str:
+        """Make the `i`th word for a round. The second keeps the order that the first has left."""
+        place = self.advance(words, i, 8)
+        position = self.integer("and", self.word(place, 0), _POSITION) if number else i
+        key = self._key(self.advance(x, position, self.given.per_element))
+        high = self.integer("and", key, ~_POSITION) if number else self.integer("shl", key, 32)
+        word = self.integer("or", high, position)
+        self.do(f"store i64 {word}, ptr {place}")
+        return word
+
+    def bucket(self, table: str, word: str, digit: str | int) -> str:
+        shift = self.integer("add", self.integer("mul", digit, 8), 32)
+        return self.advance(table, self.integer("and", self.integer("lshr", word, shift), 255), 4)
+
+    def draw(self, table: str, word: str, digit: str | int) -> str:
+        """The count for a word's digit, which then goes up by one."""
+        count = self.value(f"load i32, ptr {(bucket := self.bucket(table, word, digit))}")
+        self.do(f"store i32 {self.value(f'add i32 {count}, 1')}, ptr {bucket}")
+        return self.value(f"zext i32 {count} to i64")
+
+    def scatter(
+        self, words: str, target: str, table: str, digit: str, span: Sequence[str], ahead: bool
+    ) -> None:
+        with self.loop(span[0], span[1]) as (i, _):
+            word = self.word(self.advance(words, i, 8), 0)
+            place = self.advance(target, self.draw(table, word, digit), 8)
+            self.do(f"store i64 {word}, ptr {place}")
+            if ahead:  # a processor cannot follow so many streams by itself
+                self.prefetch(self.offset(place, 64))
+
+    def finish(self, words: str, target: str, span: Sequence[str]) -> None:
+        with self.loop(span[0], span[1]) as (i, _):
+            position = self.integer("and", self.word(self.advance(words, i, 8), 0), _POSITION)
+            self.do(f"store i64 {position}, ptr {self.advance(target, i, 8)}")

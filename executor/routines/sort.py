@@ -1,0 +1,84 @@
+"""`argsort` by a radix sort: a thread takes whole rows, or all threads share a long one."""
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dtypes import Array
+from minigraph.core.spec import Spec
+from minigraph.executor import crew
+from minigraph.executor.buffers import allocate
+from minigraph.executor.llvm import radix
+from minigraph.executor.llvm.compiler import routine
+
+_FEWEST_ELEMENTS = 1 << 13
+_SHORTEST_ROW = 96  # each pass goes over all the buckets, however short the row
+_PIECE = 1 << 15  # elements, whose words stay in the second-level cache
+_NANOSECONDS_PER_ELEMENT = 5
+
+
+def refusal(x: Spec, *, wanted: Sequence[bool], axis: int, **_: Any) -> str:
+    if not wanted[1]:
+        return "NumPy is quicker on values alone"
+    length = x.shape[axis] if x.ndim else 1
+    if isinstance(x.size, int) and x.size < _FEWEST_ELEMENTS:
+        return "it is small"
+    if isinstance(length, int) and not _SHORTEST_ROW <= length < 1 << 32:
+        return f"NumPy is quicker on rows of {length}"
+    return ""
+
+
+def bind(_: Array, *, stable: bool, **options: Any) -> Callable[[Array], Sequence[Array | None]]:
+    return partial(_sort, **options)
+
+
+def _sort(x: Array, *, wanted: Sequence[bool], axis: int, descending: bool) -> list[Array | None]:
+    moved = x.swapaxes(axis, -1)
+    rows = moved.reshape(-1, length := moved.shape[-1])
+    order = allocate(rows.shape, dt.int64, (8 * length, 8))
+    layout = (length, *rows.strides, -descending)
+    if length <= 2 * _PIECE:
+        each = max(1, _PIECE // 8 // length)
+        words = radix.Words(-(-len(rows) // each), len(rows), each, *layout)
+        _run(radix.rows_text, words, (rows, order), x.size, 16 * length)
+    else:
+        words = radix.Words(-(-length // _PIECE), length, _PIECE, *layout)
+        spare = allocate((length,), dt.int64, (8,))
+        for row, target in zip(rows, order, strict=True):
+            _sort_long(words, row, target, spare)
+    indices = order.reshape(moved.shape).swapaxes(axis, -1)
+    return [np.take_along_axis(x, indices, axis) if wanted[0] else None, indices]
+
+
+def _sort_long(words: radix.Words, row: Array, target: Array, spare: Array) -> None:
+    counts, halves = np.empty((words.tasks, radix.BUCKETS), np.uint32), [target, spare]
+
+    def phase(which: int, step: int, into: Array) -> None:
+        given = words._replace(phase=which, step=step)
+        _run(radix.pieces_text, given, (row, halves[0], into, counts), row.size)
+
+    for number in range(radix.rounds_of(row.dtype)):
+        for digit in range(radix.DIGITS):
+            phase(radix.COUNT if digit else radix.FILL, digit or number, target)
+            if np.count_nonzero(counts.any(axis=0)) > 1:
+                # Within a bucket, the pieces keep their order.
+                counts.T[...] = counts.T.cumsum().reshape(radix.BUCKETS, -1) - counts.T
+                phase(radix.SCATTER, digit, halves[1])
+                halves.reverse()
+    phase(radix.FINISH, 0, target)
+
+
+def _run(
+    text: Callable[[Any], str],
+    words: radix.Words,
+    arrays: tuple[Array, ...],
+    size: int,
+    own: int = 0,
+) -> None:
+    threads = min(words.tasks, crew.threads_for(size * _NANOSECONDS_PER_ELEMENT))
+    parameters = struct.pack(f"{len(words)}q", *words)
+    crew.run(routine(text, arrays[0].dtype), parameters, arrays, threads, own)
