@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import pool
+from minigraph.core.buffers import allocate
 from minigraph.core.dtypes import Array
-from minigraph.executor.buffers import allocate
 from minigraph.executor.llvm import crew as board
 from minigraph.executor.llvm.compiler import Kernel, host
 
@@ -46,7 +46,7 @@ def _kernels() -> tuple[Kernel, Kernel]:
 class _Crew:
     def __init__(self) -> None:
         self.lead, self._serve = _kernels()
-        self.words = np.zeros(board.HELPERS + board.HELPER_WORDS * pool.MAX_THREADS, np.uint64)
+        self.words = np.zeros(board.MEMBERS + board.MEMBER_WORDS * pool.MAX_THREADS, np.uint64)
         self.address = self.words.ctypes.data
         self.words[[board.ACQUIRE, board.RELEASE]] = _address(_acquire), _address(_release)
         self.size = 1  # with the caller
@@ -58,10 +58,11 @@ class _Crew:
         """If the process may have no more threads, the seats stay empty."""
         with self._hiring:
             while self.size < size:
-                first = board.HELPERS + board.HELPER_WORDS * (self.size - 1)
-                self.size += 1
+                first = board.MEMBERS + board.MEMBER_WORDS * self.size
                 _acquire(lock := _new_lock(), 1)
-                self.words[[first + board.BOARD, first + board.LOCK]] = self.address, lock
+                own = self.words[first:]
+                own[[board.BOARD, board.LOCK, board.NUMBER]] = self.address, lock, self.size
+                self.size += 1
                 _start_thread(self._serve.address, self.address + 8 * first)
 
 

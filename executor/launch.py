@@ -17,7 +17,7 @@ from minigraph.executor.llvm.compiler import Kernel, compiled, driver
 from minigraph.executor.llvm.driver import pack_stages
 from minigraph.executor.llvm.structure import Target, pack_parameters, picked_axes, structure_of
 from minigraph.executor.loops.addresses import Address, address_of, agreed_order, dense_strides
-from minigraph.executor.loops.layout import TILE, Layout, lay_out, rereads
+from minigraph.executor.loops.layout import TILE, WITH_GAPS, Layout, lay_out, rereads
 from minigraph.executor.loops.nest import Load, Nest, Store
 from minigraph.executor.loops.stages import TINY, band_variable
 
@@ -179,7 +179,7 @@ class Launch:
         if not movable:
             return
         layout = lay_out(nest, self._banded(nest, extents), addresses, whole=True, movable=movable)
-        for i in (i for i in movable if layout.motions[i] == "strided"):
+        for i in (i for i in movable if layout.motions[i] in WITH_GAPS):
             buffer = self._buffers[given[i].value]
             name = layout.loops[layout.vector].names[-1]
             axes = [a for a, at in enumerate(given[i].at) if name in symbols_in([at])]

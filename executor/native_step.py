@@ -5,12 +5,12 @@ from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
+from minigraph.core.buffers import allocate as _allocate
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame
 from minigraph.core.ir import Value
 from minigraph.core.sizes import substitute, symbols_in
 from minigraph.executor import crew
-from minigraph.executor.buffers import allocate as _allocate
 from minigraph.executor.launch import Launch
 from minigraph.executor.loops.stages import Run
 from minigraph.executor.steps import Step

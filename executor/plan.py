@@ -39,7 +39,7 @@ class Plan(Drawable):
                 f"step {number}",
                 step.nodes,
                 _title(step),
-                framed=step.backend == "native",
+                framed=isinstance(step, NativeStep),
                 inside={name: p._clusters() for name, p in self._regions.get(step, {}).items()},
             )
             for number, step in enumerate(self.steps, 1)

@@ -9,13 +9,13 @@ import numpy as np
 
 from minigraph.core import context, pool
 from minigraph.core.attrs import sizes_in
+from minigraph.core.buffers import ALIGNMENT, SMALLEST_KEPT
 from minigraph.core.conditions import Condition
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
 from minigraph.core.state import LiveState
-from minigraph.executor.buffers import ALIGNMENT, SMALLEST_KEPT
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.native_step import NativeStep

@@ -1,16 +1,18 @@
 """Steps: the units that the scheduler orders and runs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from minigraph.core.attrs import sizes_in, with_sizes
 from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame, run_node
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.kernels import bound_kernel
 from minigraph.core.regions import Runnable
-from minigraph.core.sizes import symbols_in
+from minigraph.core.sizes import concrete, symbols_in
+from minigraph.core.spec import spec_of
 from minigraph.executor import crew
 from minigraph.executor.native_loop import NativeLoop
 
@@ -62,6 +64,8 @@ class Step:
 
 class NumpyStep(Step):
     backend = "numpy"
+    # The sizes of the latest run, and the kernel for them.
+    _last: tuple[list[int], Callable[..., Array] | None] = ([], None)
 
     def __init__(
         self,
@@ -89,21 +93,29 @@ class NumpyStep(Step):
             self.reuses = {0: 0}
 
     @cached_property
-    def _kernel(self) -> Callable[..., Array] | None:
-        """The short way, for a node that leaves nothing to be decided by the run."""
-        op, inputs, [first, *others] = self._node.op, self.inputs, self.outputs
-        if not op.built_in or op.skips_outputs or others or self.reuses or self._node.sized_by:
+    def _symbols(self) -> list[Hashable] | None:
+        """Those that decide the node's kernel, if it can be bound ahead."""
+        node, [first, *others] = self._node, self.outputs
+        if not node.op.built_in or node.op.skips_outputs or node.binds or self.regions:
             return None
-        if not inputs or symbols_in(first.shape):
+        if others or self.reuses or not self.inputs:
             return None
-        return bound_kernel(op, [value.dtype for value in inputs], self._node.attrs, first.spec)
+        return list(symbols_in([*first.shape, *sizes_in(tuple(node.attrs.values()))]))
+
+    def _kernel_for(self, sizes: Sizes) -> Callable[..., Array]:
+        attrs = {name: with_sizes(value, sizes) for name, value in self._node.attrs.items()}
+        spec = spec_of(concrete(self.outputs[0].shape, sizes), self.outputs[0].dtype)
+        return bound_kernel(self._node.op, [value.dtype for value in self.inputs], attrs, spec)
 
     def run(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
         if self._node.op.uses_all_cores and not self.regions:
             crew.rest()
-        if self.regions or (kernel := self._kernel) is None:
+        if self._symbols is None:
             return run_node(self._node, arrays, sizes, self.wanted, overwrite=bool(self.reuses))
+        key, (last_key, kernel) = [sizes[name] for name in self._symbols], self._last
         try:
+            if kernel is None or key != last_key:
+                self._last = key, (kernel := self._kernel_for(sizes))
             return [kernel(*arrays)]
         except Exception as error:
             blame(error, self._node)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from minigraph.core import context
+from minigraph.core.buffers import SMALLEST_KEPT
 from minigraph.core.dtypes import Array
 from minigraph.core.ir import Value
 from minigraph.executor import crew
-from minigraph.executor.buffers import SMALLEST_KEPT
 from minigraph.executor.launch import Launch
 from minigraph.executor.native_step import NativeStep
 from minigraph.executor.program import Program

@@ -89,7 +89,7 @@ class ParamGroup(MutableMapping[str, Any]):
         """Whether a setting is on. A jit function traces again when that changes."""
 
         def read() -> bool:
-            return bool(context.quietly(self.__getitem__, name))
+            return bool(self._entries[name][0]._array if name in _NUMBERS else self._entries[name])
 
         if (builder := context.builder.get()) is not None:
             builder.bindings.append(Binding(name, read, read()))

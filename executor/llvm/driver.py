@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.tickets import tickets
 
 _ENTRY = 24
 GOES_ON = 8  # the byte of a loop's control words that its test sets
@@ -22,7 +23,7 @@ def pack_stages(bands: int, stages: Sequence[tuple[int, bytes, bytes]]) -> bytes
 def driver_text() -> str:
     function = Function()
     bands, stages = (function.word("%parameters", offset) for offset in (0, 8))
-    with function.tickets(bands) as band:
+    with tickets(function, bands) as band:
         is_last = function.value(f"icmp eq i64 {function.value(f'add i64 {band}, 1')}, {bands}")
         field = function.value(f"select i1 {is_last}, i64 16, i64 8")
         _call_stages(function, stages, field, band)

@@ -69,6 +69,9 @@ class Function:
     def advance(self, pointer: str, count: str | int, stride: str | int) -> str:
         return self.offset(pointer, self.value(f"mul i64 {count}, {stride}"))
 
+    def distance(self, start: str, end: str) -> str:
+        return self.integer("sub", *(self.value(f"ptrtoint ptr {p} to i64") for p in (end, start)))
+
     def prefetch(self, pointer: str) -> None:
         """A hint, which is harmless at any address."""
         self.effect("llvm.prefetch.p0", ("ptr", pointer), ("i32", "0"), ("i32", "3"), ("i32", "1"))
@@ -114,30 +117,6 @@ class Function:
             self.do(f"%{latch}.{i} = bitcast {type_} {value} to {type_}")
         again = self.value(f"icmp slt i64 %{latch}.0, {stop}")
         self.do(f"br i1 {again}, label %{body}, label %{after}, !prof !1")
-        self.enter(after)
-
-    @contextmanager
-    def tickets(self, count: str) -> Iterator[str]:
-        """A loop over those numbers below `count` that this thread draws from `%counter`.
-
-        With a null counter it takes them all, and spares the atomic instruction.
-        """
-        before, (take, body, latch, after) = self.block, (self.label() for _ in range(4))
-        self.do(f"br label %{take}")
-        self.enter(take)
-        own = self.value(f"phi i64 [0, %{before}], [%{latch}.0, %{latch}]")
-        with self.seldom(self.value("icmp ne ptr %counter, null")) as branch:
-            drawn = self.value("atomicrmw add ptr %counter, i64 1 monotonic")
-        number = branch.merge("i64", drawn, own)
-        self.do(
-            f"br i1 {self.value(f'icmp slt i64 {number}, {count}')}, label %{body}, label %{after}"
-        )
-        self.enter(body)
-        yield number
-        self.do(f"br label %{latch}")
-        self.enter(latch)
-        self.do(f"%{latch}.0 = add i64 {own}, 1")
-        self.do(f"br label %{take}")
         self.enter(after)
 
     @contextmanager

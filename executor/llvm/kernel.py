@@ -3,7 +3,7 @@
 - `parameters` holds all that may differ between runs of the same code; see `pack_parameters`.
 - `arrays` is a Python tuple of NumPy arrays. Reading their data pointers here saves microseconds
   for each operand over asking Python for them.
-- `counter` is an int64 that hands out tiles to the threads that call the kernel together, or null.
+- `counter` hands out tiles to the threads that call the kernel together; see `tickets`.
 - `band` says which band of rows to work on.
 """
 
@@ -16,11 +16,13 @@ from minigraph.executor.llvm.driver import leave_if_stopped
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.memory import Memory, Stream
+from minigraph.executor.llvm.staging import Staging
 from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read, Structure
+from minigraph.executor.llvm.tickets import tickets
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.layout import Motion
+from minigraph.executor.loops.layout import STEPS, Motion
 
-_PREFETCH_BYTES = 1024  # a long formula keeps the processor from looking this far ahead itself
+_ROWS_AHEAD = 12
 
 State = list[str]
 
@@ -30,11 +32,12 @@ class _Access(NamedTuple):
     strides: Sequence[str]
     per_piece: str
     per_band: str
+    ahead: str  # how far to prefetch
 
 
 def kernel_text(structure: Structure, vector_bytes: int) -> str:
     lanes = _lanes(structure, vector_bytes) if structure.rank else 1
-    return _KernelWriter(structure, lanes).write()
+    return _KernelWriter(structure, lanes, vector_bytes).write()
 
 
 def _lanes(structure: Structure, vector_bytes: int) -> int:
@@ -47,16 +50,17 @@ def _lanes(structure: Structure, vector_bytes: int) -> int:
             dtypes.append(statement.dtype)
     widest = max(dt.real_part(dtype).itemsize for dtype in dtypes)
     picks = any(isinstance(each, Read) and each.picks for each in structure.statements)
-    most = 8 if "strided" in structure.motions else 16 if picks or structure.reduction else 32
+    most = 8 if "strided" in structure.motions else 16 if picks else 32
     return min(2 * vector_bytes // widest, most)
 
 
 class _KernelWriter:
-    def __init__(self, structure: Structure, lanes: int) -> None:
+    def __init__(self, structure: Structure, lanes: int, vector_bytes: int) -> None:
         self.structure, self.lanes = structure, lanes
         self.function = Function()
         self.vectors = Vectors(self.function, lanes)
-        self.memory = Memory(self.vectors)
+        self.memory = Memory(self.vectors, masks_freely=vector_bytes == 64)
+        self.staging = Staging(self.memory)
         self.gathering = structure.reduction and Gathering(self.vectors, structure.reduction)
         self.position = 0  # in the parameters
         self.values: dict[int, str] = {}
@@ -64,7 +68,7 @@ class _KernelWriter:
         reads = [i for i, s in enumerate(structure.statements) if isinstance(s, Read)]
         self.stream_of = {statement: stream for stream, statement in enumerate(reads)}
         self.box: list[tuple[str, str]] = []
-        self.count = self.left = ""
+        self.count = self.left = self.row = ""
         # For each read that picks, and has not been placed yet: (size, stride) for each position.
         self.picked: dict[int, list[str]] = {}
 
@@ -85,10 +89,8 @@ class _KernelWriter:
         elif structure.carries is not None:
             self._iterations(accesses, dict(structure.carries))
         else:
-            with function.seldom(function.value("icmp ne ptr %counter, null")):
-                drawn = function.value("atomicrmw add ptr %counter, i64 1 monotonic")
-                function.return_if(function.test("ne", drawn, 0))
-            self._one_element([access.stream for access in accesses])
+            with tickets(function, "1"):
+                self._one_element([access.stream for access in accesses])
         function.do("ret void")
         parts = [function.text(HEADER), *self.vectors.helpers.values(), *function.declarations]
         return "\n".join([*parts, BRANCH_WEIGHTS])
@@ -123,7 +125,7 @@ class _KernelWriter:
     ) -> None:
         structure, function = self.structure, self.function
         self._compute([access.stream for access in accesses], ("fixed",))
-        with function.tickets(function.product(pieces)) as number:
+        with tickets(function, function.product(pieces)) as number:
             self._find_box(number, extents, tile, pieces)
             if not structure.finishes:
                 piece = function.value(
@@ -143,19 +145,14 @@ class _KernelWriter:
 
     def _access(self, dtype: DType, motion: Motion) -> _Access:
         function = self.function
-        array, offset, per_band, per_piece, *strides = self._words(4 + self.structure.rank)
+        array, offset, per_band, per_piece, ahead, *strides = self._words(5 + self.structure.rank)
         pointer = function.advance(
             function.offset(function.array(array), offset), "%band", per_band
         )
-        if not strides:
-            return _Access(Stream(dtype, motion, pointer, "0"), strides, per_piece, per_band)
-        size, vector = dtype.itemsize, self.structure.vector
-        strides[vector] = str(
-            {"forward": size, "backward": -size, "still": 0}.get(motion, strides[vector])
-        )
-        return _Access(
-            Stream(dtype, motion, pointer, strides[vector]), strides, per_piece, per_band
-        )
+        if strides and motion in STEPS:
+            strides[self.structure.vector] = str(STEPS[motion] * dtype.itemsize)
+        stream = Stream(dtype, motion, pointer, strides[self.structure.vector] if strides else "0")
+        return _Access(stream, strides, per_piece, per_band, ahead)
 
     def _moved(self, access: _Access, steps: str, stride: str) -> _Access:
         if access.stream.motion == "fixed":
@@ -233,9 +230,13 @@ class _KernelWriter:
         if gathering:
             state = gathering.start()
         if axis == structure.vector == structure.rank - 1:
+            later = self._rows_to_come(accesses) if self.picked else {}
             self._compute(streams, ("fixed", "still"))
-        elif axis == structure.vector < structure.kept and not structure.finishes:
-            self._warm([*range(structure.kept, structure.rank), axis], accesses)
+            accesses = list(accesses)
+            for position in later:
+                stream = self._placed(position, streams[i := self.stream_of[position]])
+                ahead = self.function.distance(stream.pointer, later[position])
+                accesses[i] = accesses[i]._replace(stream=stream, ahead=ahead)
 
         (start, stop), step = self.box[axis], self.lanes if axis == structure.vector else 1
         types = self.gathering.types if self.gathering and state else []
@@ -243,10 +244,14 @@ class _KernelWriter:
             counter,
             carried,
         ):
+            if axis < structure.rank - 1:  # or LLVM takes long to rework the outer loops, in vain
+                counter = self.function.value(f"freeze i64 {counter}")
             if axis == structure.vector:
                 self.left = self.function.value(f"sub i64 {stop}, {counter}")
+            else:
+                self.row = counter
             moved = [self._moved(access, counter, access.strides[axis]) for access in accesses]
-            if axis == structure.vector == structure.rank - 1:
+            if axis == structure.rank - 1:
                 self._prefetch(moved)
             carried[:] = self._loops(axis + 1, moved, list(carried))
         if not gathering:
@@ -259,25 +264,30 @@ class _KernelWriter:
             self.memory.store_first(streams[-1], result)
         else:
             result = gathering.result(carried, self.count, structure.finishes)
-            with self.memory.staged([], streams[-1:], self.left) as (_, [target]):
+            with self.staging.staged([], streams[-1:], self.left) as (_, [target]):
                 self.memory.store(target, result)
         return []
 
-    def _prefetch(self, accesses: Sequence[_Access]) -> None:
-        for access in accesses[: -1 if self.gathering else None]:
-            if access.stream.motion == "forward":
-                self.function.prefetch(self.function.offset(access.stream.pointer, _PREFETCH_BYTES))
+    def _rows_to_come(self, accesses: Sequence[_Access]) -> dict[int, str]:
+        """For each read that picks whole rows, where one of its next few is, to prefetch it."""
+        function, known = self.function, (dict(self.values), dict(self.picked))
+        left = function.integer("sub", self.box[-2][1], self.row)
+        steps = function.least(function.integer("sub", left, 1), _ROWS_AHEAD)
+        streams = [self._moved(access, steps, access.strides[-2]).stream for access in accesses]
+        self._compute(streams, ("fixed", "still"))
+        rows = {
+            position: self._placed(position, streams[self.stream_of[position]]).pointer
+            for position in list(self.picked)
+            if self._knows(self._read(position).picks)
+        }
+        self.values, self.picked = known
+        return rows
 
-    def _warm(self, order: Sequence[int], accesses: Sequence[_Access]) -> None:
-        """Touch a tile row by row: memory is several times slower if read column by column."""
-        if not order:
-            for access in accesses[: len(self.stream_of)]:
-                if access.stream.motion == "forward":
-                    self.function.value(f"load volatile i8, ptr {access.stream.pointer}")
-            return
-        axis, step = order[0], 1 if len(order) > 1 else self.lanes
-        with self.function.loop(*self.box[axis], step) as (counter, _):
-            self._warm(order[1:], [self._moved(a, counter, a.strides[axis]) for a in accesses])
+    def _prefetch(self, accesses: Sequence[_Access]) -> None:
+        picked = [self.stream_of[position] for position in self.picked]
+        for i, access in enumerate(accesses[: -1 if self.gathering else None]):
+            if i not in picked:
+                self.memory.prefetch(access.stream, access.ahead, self.row)
 
     def _vector_step(self, streams: Sequence[Stream], state: State) -> State:
         structure, reads = self.structure, len(self.stream_of)
@@ -291,7 +301,7 @@ class _KernelWriter:
                 sources[i] = self._placed(position, sources[i])
             else:  # it minds the row's end itself
                 scattered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
-        with self.memory.staged(sources, plain, self.left) as (sources, targets):
+        with self.staging.staged(sources, plain, self.left) as (sources, targets):
             self._compute([scattered.get(i, each) for i, each in enumerate(sources)])
             for write, target in zip(structure.writes, targets, strict=False):
                 self.memory.store(target, self.values[write.statement])

@@ -1,13 +1,12 @@
-"""Vector loads and stores. Nothing is assumed to be aligned, and nothing past an end is touched."""
+"""Vector loads and stores. Nothing is assumed to be aligned."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.layout import Motion
+from minigraph.executor.loops.layout import CACHE_LINE, STEPS, Motion
 
 
 class Stream(NamedTuple):
@@ -22,21 +21,28 @@ class Stream(NamedTuple):
     def moves(self) -> bool:
         return self.motion not in ("fixed", "still")
 
+    @property
+    def step(self) -> int:
+        """In elements, if it goes forward by a few at a time. Otherwise 0."""
+        return max(STEPS.get(self.motion, 0), 0)
+
 
 class Memory:
     """Moves vectors as words: integers of an element's size, or two for a complex128."""
 
-    def __init__(self, vectors: Vectors) -> None:
+    def __init__(self, vectors: Vectors, *, masks_freely: bool) -> None:
+        """`masks_freely`: whether a masked load or store of any type is as quick as a whole one."""
+        self.masks_freely = masks_freely
         self.vectors, self.function, self.lanes = vectors, vectors.function, vectors.lanes
 
-    def _words(self, dtype: DType) -> tuple[str, int, str]:
+    def words(self, dtype: DType) -> tuple[str, int, str]:
         """The word's type, how many make an element, and the type of a vector of them."""
         word, count = f"i{8 * min(dtype.itemsize, 8)}", max(dtype.itemsize // 8, 1)
         return word, count, f"<{self.lanes * count} x {word}>"
 
     def load(self, stream: Stream) -> str:
         dtype, motion, pointer, _ = stream
-        emit, (word, count, words) = self.function.value, self._words(dtype)
+        emit, (word, count, words) = self.function.value, self.words(dtype)
         if not stream.moves:
             one = f"<{count} x {word}>"
             element = emit(f"load {one}, ptr {pointer}, align 1")
@@ -47,9 +53,56 @@ class Memory:
             lowest = self.function.offset(pointer, (1 - self.lanes) * dtype.itemsize)
             order = [n * count + k for n in reversed(range(self.lanes)) for k in range(count)]
             raw = self.vectors.shuffle(words, emit(f"load {words}, ptr {lowest}, align 1"), order)
+        elif stream.step:
+            raw = self._load_spaced(stream)
         else:
             raw = self._load_words(dtype, self._addresses(stream, count))
         return self._cooked(dtype, raw)
+
+    def prefetch(self, stream: Stream, ahead: str, row: str) -> None:
+        """The lines of a vector some bytes `ahead`. Of lanes far apart, each `row` fetches one."""
+        function = self.function
+        pointer = function.offset(stream.pointer, ahead)
+        if stream.motion == "strided":
+            lane = function.integer("and", row, self.lanes - 1)
+            function.prefetch(function.advance(pointer, lane, stream.stride))
+        for line in range(0, self.lanes * stream.step * stream.dtype.itemsize, CACHE_LINE):
+            function.prefetch(function.offset(pointer, line))
+
+    def _spaced_words(self, stream: Stream) -> list[int]:
+        """Where the lanes' words lie, in words."""
+        count = self.words(stream.dtype)[1]
+        return [lane * stream.step * count + k for lane in range(self.lanes) for k in range(count)]
+
+    def _load_spaced(self, stream: Stream) -> str:
+        """Whole vectors, shuffled together. The last is moved back, to end with the last lane."""
+        (_, count, words), wanted = self.words(stream.dtype), self._spaced_words(stream)
+        width, raw = len(wanted), "poison"
+        for part in range(stream.step):
+            first = min(part * width, wanted[-1] + 1 - width)
+            pointer = self.function.offset(stream.pointer, first * stream.dtype.itemsize // count)
+            order = [
+                width + at - first if at >= part * width and at < first + width else i
+                for i, at in enumerate(wanted)
+            ]
+            loaded = self.function.value(f"load {words}, ptr {pointer}, align 1")
+            raw = self.vectors.shuffle(words, raw, order, loaded)
+        return raw
+
+    def _store_spaced(self, stream: Stream, raw: str) -> None:
+        (word, count, words), wanted = self.words(stream.dtype), self._spaced_words(stream)
+        width, source = len(wanted), {at: i for i, at in enumerate(wanted)}
+        for first in range(0, wanted[-1] + 1, width):
+            order = [source.get(first + at, "poison") for at in range(width)]
+            mask = ", ".join(f"i1 {int(each != 'poison')}" for each in order)
+            pointer = self.function.offset(stream.pointer, first * stream.dtype.itemsize // count)
+            self.function.effect(
+                f"llvm.masked.store.v{width}{word}.p0",
+                (words, self.vectors.shuffle(words, raw, order)),
+                ("ptr", pointer),
+                ("i32", "1"),
+                (f"<{width} x i1>", f"<{mask}>"),
+            )
 
     def offsets(self, picks: Sequence[str], axes: Sequence[str]) -> str:
         """The bytes to the picked positions, given a size and a stride for each.
@@ -74,7 +127,7 @@ class Memory:
             offsets = emit(f"add {type_} {offsets}, {steps}")
         lanes_at = (emit(f"extractelement {type_} {offsets}, i32 {n}") for n in range(self.lanes))
         elements = [self.function.offset(stream.pointer, each) for each in lanes_at]
-        count = self._words(stream.dtype)[1]
+        count = self.words(stream.dtype)[1]
         addresses = [self.function.offset(each, 8 * k) for each in elements for k in range(count)]
         return self._cooked(stream.dtype, self._load_words(stream.dtype, addresses))
 
@@ -88,24 +141,26 @@ class Memory:
         return self.function.call(type_, f"llvm.umin.v{self.lanes}i64", (type_, a), (type_, b))
 
     def _load_words(self, dtype: DType, addresses: Sequence[str]) -> str:
-        (word, _, words), raw = self._words(dtype), "poison"
+        (word, _, words), raw = self.words(dtype), "poison"
         for position, address in enumerate(addresses):
             one = self.function.value(f"load {word}, ptr {address}, align 1")
             raw = self.function.value(f"insertelement {words} {raw}, {word} {one}, i32 {position}")
         return raw
 
     def _cooked(self, dtype: DType, raw: str) -> str:
-        words = self._words(dtype)[2]
+        words = self.words(dtype)[2]
         if dtype == dt.bool_:
             return self.function.value(f"icmp ne {words} {raw}, zeroinitializer")
         return self.function.value(f"bitcast {words} {raw} to {self.vectors.type_of(dtype)}")
 
     def store(self, stream: Stream, value: str) -> None:
-        raw, (_, count, words) = self._raw(stream.dtype, value), self._words(stream.dtype)
+        raw, (_, count, words) = self._raw(stream.dtype, value), self.words(stream.dtype)
         if stream.motion == "forward":
             self.function.do(f"store {words} {raw}, ptr {stream.pointer}, align 1")
+        elif stream.step and self.masks_freely:
+            self._store_spaced(stream, raw)
         else:
-            assert stream.motion == "strided", stream.motion
+            assert stream.step or stream.motion == "strided", stream.motion
             self._store_words(stream.dtype, raw, self._addresses(stream, count))
 
     def store_first(self, stream: Stream, value: str) -> None:
@@ -113,11 +168,11 @@ class Memory:
         self._store_words(stream.dtype, self._raw(stream.dtype, value), [stream.pointer])
 
     def _raw(self, dtype: DType, value: str) -> str:
-        how, words = "zext" if dtype == dt.bool_ else "bitcast", self._words(dtype)[2]
+        how, words = "zext" if dtype == dt.bool_ else "bitcast", self.words(dtype)[2]
         return self.function.value(f"{how} {self.vectors.type_of(dtype)} {value} to {words}")
 
     def _store_words(self, dtype: DType, raw: str, addresses: Sequence[str]) -> None:
-        word, _, words = self._words(dtype)
+        word, _, words = self.words(dtype)
         for position, address in enumerate(addresses):
             one = self.function.value(f"extractelement {words} {raw}, i32 {position}")
             self.function.do(f"store {word} {one}, ptr {address}, align 1")
@@ -128,52 +183,3 @@ class Memory:
             addresses += [self.function.offset(pointer, 8 * k) for k in range(count)]
             pointer = self.function.offset(pointer, stream.stride)
         return addresses
-
-    @contextmanager
-    def staged(
-        self, reads: Sequence[Stream], writes: Sequence[Stream], left: str
-    ) -> Iterator[tuple[list[Stream], list[Stream]]]:
-        """Streams on which a whole vector is safe: the stack, if fewer elements are `left`."""
-        function, partial = self.function, self.vectors.is_partial(left)
-        stack = [self._on_stack(s) if s.moves else s for s in (*reads, *writes)]
-        with function.seldom(partial) as branch:
-            pairs = [pair for pair in zip(reads, stack, strict=False) if pair[0].moves]
-            self._copy_lanes(left, [pair for pair in pairs if not self._copy_masked(left, *pair)])
-        safe = [
-            real._replace(
-                pointer=branch.merge("ptr", spare.pointer, real.pointer),
-                stride=branch.merge("i64", spare.stride, real.stride),
-            )
-            if real.moves
-            else real
-            for real, spare in zip((*reads, *writes), stack, strict=True)
-        ]
-        yield safe[: len(reads)], safe[len(reads) :]
-        if writes:
-            with function.seldom(partial):
-                self._copy_lanes(left, list(zip(stack[len(reads) :], writes, strict=True)))
-
-    def _on_stack(self, stream: Stream) -> Stream:
-        pointer, stride = self.function.slot(self._words(stream.dtype)[2]), stream.dtype.itemsize
-        if stream.motion == "backward":
-            pointer, stride = self.function.offset(pointer, (self.lanes - 1) * stride), -stride
-        return stream._replace(pointer=pointer, stride=str(stride))
-
-    def _copy_masked(self, count: str, source: Stream, target: Stream) -> bool:
-        """Copy the first lanes with one masked load, where vector units have one."""
-        if source.motion != "forward" or source.dtype.itemsize not in (4, 8):
-            return False
-        words = self._words(source.dtype)[2]
-        first = self.vectors.load_first(words, source.pointer, count)
-        self.function.do(f"store {words} {first}, ptr {target.pointer}")
-        return True
-
-    def _copy_lanes(self, count: str, pairs: Sequence[tuple[Stream, Stream]]) -> None:
-        if not pairs:
-            return
-        with self.function.loop(0, count) as (lane, _):
-            for pair in pairs:
-                source, target = (self.function.advance(s.pointer, lane, s.stride) for s in pair)
-                type_ = f"i{8 * pair[0].dtype.itemsize}"
-                element = self.function.value(f"load {type_}, ptr {source}, align 1")
-                self.function.do(f"store {type_} {element}, ptr {target}, align 1")

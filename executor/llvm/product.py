@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.tickets import tickets
 from minigraph.executor.llvm.vectors import Vectors, element_type
+from minigraph.executor.loops.layout import CACHE_LINE
 
 CHUNK_BYTES = 16  # vector units shuffle quickly within this many
-_CACHE_LINE = 64
+_ROWS_AHEAD = 12
 
 
 class Tiling(NamedTuple):
@@ -60,12 +62,12 @@ class _ProductWriter:
         self.panel_row = tiling.columns * self.size
         self.given = Words._make(f.word("%parameters", 8 * i) for i in range(len(Words._fields)))
         # The panels start on a cache line.
-        scratch = f.integer("add", f.value(f"ptrtoint ptr {f.array(3)} to i64"), _CACHE_LINE - 1)
-        self.panels = f.value(f"inttoptr i64 {f.integer('and', scratch, -_CACHE_LINE)} to ptr")
+        scratch = f.integer("add", f.value(f"ptrtoint ptr {f.array(3)} to i64"), CACHE_LINE - 1)
+        self.panels = f.value(f"inttoptr i64 {f.integer('and', scratch, -CACHE_LINE)} to ptr")
 
     def write(self) -> str:
         f, given, tiling = self.f, self.given, self.tiling
-        with f.tickets(str(given.tasks)) as number:
+        with tickets(f, str(given.tasks)) as number:
             number, left, width = self._part(number, given.columns, given.task_columns)
             number, top, height = self._part(number, given.rows, given.task_rows)
             a, b, c = self._matrices(number)
@@ -123,7 +125,7 @@ class _ProductWriter:
             target = f.advance(self._panel(column, depth), step, self.panel_row)
             for i in range(tiling.vectors):
                 at, left = i * self.vector_bytes, f.integer("sub", width, column)
-                f.prefetch(f.advance(f.offset(source, at), 4, self.given.b_stride))
+                f.prefetch(f.advance(f.offset(source, at), _ROWS_AHEAD, self.given.b_stride))
                 count = f.integer("sub", left, i * tiling.lanes)
                 self._store(f.offset(target, at), self._load_some(f.offset(source, at), count))
 

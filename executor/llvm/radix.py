@@ -11,6 +11,7 @@ import numpy as np
 
 from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.tickets import tickets
 
 DIGITS, BUCKETS = 4, 256
 FILL, COUNT, SCATTER, FINISH = range(4)
@@ -106,7 +107,7 @@ class _Writer(Function):
     @contextmanager
     def task(self) -> Iterator[tuple[str, str, str]]:
         """Its number, and where it starts and stops."""
-        with self.tickets(str(self.given.tasks)) as number:
+        with tickets(self, str(self.given.tasks)) as number:
             start = self.integer("mul", number, self.given.per_task)
             stop = self.integer("add", start, self.given.per_task)
             yield number, start, self.least(stop, self.given.total)

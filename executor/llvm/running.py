@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.tickets import tickets
 from minigraph.executor.llvm.vectors import Vectors
 
 
@@ -46,7 +47,7 @@ def running_text(strip: Strip) -> str:
         else:
             vectors.store_first(type_, f.advance(target, at, size), value, width)
 
-    with f.tickets(str(given.tasks)) as task:
+    with tickets(f, str(given.tasks)) as task:
         first = f.integer("mul", task, given.per_task)
         stop = f.least(f.integer("add", first, given.per_task), given.strips)
         with f.loop(first, stop) as (number, _):

@@ -12,6 +12,7 @@ from minigraph.executor.loops.layout import Layout, Motion
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Store
 
 NUMBER_BYTES = 16
+_COSTLY = 12  # instructions for each element
 
 
 class Read(NamedTuple):
@@ -92,7 +93,10 @@ def pack_parameters(nest: Nest, layout: Layout, targets: Sequence[Target], count
     pieces = [-(-extent // size) for extent, size in zip(extents, layout.tile, strict=True)]
     words = [*extents, *layout.tile, *pieces]
     for i, target in enumerate(targets):
-        words += [*target[:-1], *(loop.strides[i] for loop in layout.loops), *target.picked]
+        strides = [loop.strides[i] for loop in layout.loops]
+        # A costly stage has time to fetch the next band, which a cheap one would wait for.
+        ahead = (nest.work > _COSTLY and target.per_band) or layout.ahead(i)
+        words += [*target[:-1], ahead, *strides, *target.picked]
     numbers: list[np.generic] = [np.float64(count)]
     for statement in nest.statements:
         if isinstance(statement, Constant):

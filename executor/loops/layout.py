@@ -8,10 +8,20 @@ from minigraph.executor.loops.addresses import Address, agreed_order
 from minigraph.executor.loops.nest import Nest
 
 # How an access moves along the vector loop. "fixed" does not move in any loop.
-Motion = Literal["fixed", "still", "forward", "backward", "strided"]
+Motion = Literal["fixed", "still", "forward", "backward", "second", "third", "fourth", "strided"]
+# The motions whose stride, in elements, is part of the code.
+STEPS: dict[Motion, int] = {
+    "still": 0,
+    "forward": 1,
+    "backward": -1,
+    "second": 2,
+    "third": 3,
+    "fourth": 4,
+}
+WITH_GAPS = ("second", "third", "fourth", "strided")
 
 TILE = 1 << 14  # elements that a thread takes at a time
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _PAGE = 4096
 # An operand that is read this many times over is worth copying into a better order first.
 _REREAD = 8
@@ -37,6 +47,25 @@ class Layout(NamedTuple):
         """Into how many tiles the reduced loops are cut."""
         pairs = zip(self.loops, self.tile, strict=True)
         return math.prod(-(-loop.extent // size) for loop, size in pairs if loop.reduced)
+
+    def ahead(self, access: int) -> int:
+        """How many bytes on from its present place an access should be prefetched."""
+        if not self.loops:
+            return 0
+        vector, (*_, outer, inner) = self.loops[self.vector], self.loops
+        stride, strided = vector.strides[access], self.motions[access] == "strided"
+        run = abs(stride) * self.tile[self.vector]
+        if inner is not vector:
+            if strided:
+                return 64 * stride
+            if run >= _PAGE // 4:  # along each of the tile's rows, or else in the next tile
+                return max(_PAGE // self.tile[-1], 4 * CACHE_LINE)
+            return inner.strides[access] * self.tile[-1]
+        if strided:  # the next line of the rows that it cuts across
+            return CACHE_LINE if outer.strides[access] > 0 else -CACHE_LINE
+        if run >= _PAGE or not outer.strides[access]:
+            return _PAGE
+        return -(-_PAGE // max(run, CACHE_LINE)) * outer.strides[access]
 
 
 def lay_out(
@@ -73,8 +102,7 @@ def lay_out(
 
     motions: list[Motion] = []
     for i, (address, stride) in enumerate(zip(addresses, chosen.strides, strict=True)):
-        size = address.itemsize
-        known: dict[int, Motion] = {0: "still", size: "forward", -size: "backward"}
+        known = {step * address.itemsize: motion for motion, step in STEPS.items()}
         motions.append(
             "fixed" if not address.strides and i < reads else known.get(stride, "strided")
         )
@@ -109,7 +137,8 @@ def _cycles(
     each = 2 + work / 3
     for i, (stride, itemsize) in enumerate(zip(loop.strides, itemsizes, strict=True)):
         if abs(stride) not in (0, itemsize):
-            each += 1 if i in movable else 5 if i < reads else 8
+            close = stride / itemsize in STEPS.values()
+            each += 1 if i in movable else 3 if close else 5 if i < reads else 8
     per_row = 6 + (12 if loop.extent % 8 else 0) + (20 if loop.reduced else 0)
     return (math.ceil(loop.extent / 8) * each + per_row) / loop.extent
 
@@ -129,11 +158,12 @@ def _tile(
         fill(range(len(loops) - 1, kept[0], -1), _chunk(loops, vector, itemsizes))
         fill(kept, max(TILE, 64 * math.prod(tile) if vector == kept[0] else 0))
         return tile
-    strided = [i for i, motion in enumerate(motions) if motion == "strided"]
+    strided = [i for i, motion in enumerate(motions) if motion in WITH_GAPS]
     longest = TILE
     if strided and math.prod(loop.extent for loop in loops[:-1]) > 1:
         kept[1:] = sorted(kept[1:], key=lambda a: min(abs(loops[a].strides[i]) for i in strided))
-        longest = 64 if max(abs(loops[-1].strides[i]) for i in strided) >= _CACHE_LINE else 512
+        # Lines that are a power of two apart compete for a few places in the cache.
+        longest = min(512, *(16 * _PAGE // math.gcd(loops[-1].strides[i], _PAGE) for i in strided))
     fill(kept[:1], longest)
     fill(kept[1:], TILE)
     return tile

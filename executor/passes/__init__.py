@@ -7,6 +7,7 @@ from minigraph.executor.passes.common_subexpressions import merge_common_subexpr
 from minigraph.executor.passes.constant_folding import fold_constants
 from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.passes.expansion import expand_lowerings
+from minigraph.executor.passes.transposes import join_transposes
 
 Pass = Callable[[Block], Block]
 
@@ -15,6 +16,7 @@ PASSES: dict[str, list[Pass]] = {
     "numpy": [fold_constants, merge_common_subexpressions, remove_dead_code],
     "native": [
         expand_lowerings,
+        join_transposes,
         remove_dead_code,
         fold_constants,
         merge_common_subexpressions,

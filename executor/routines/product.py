@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core.buffers import ALIGNMENT, allocate
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.sizes import Dim, product
 from minigraph.core.spec import Spec
 from minigraph.executor import crew
-from minigraph.executor.buffers import ALIGNMENT, allocate
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.product import CHUNK_BYTES, Tiling, Words, product_text
 from minigraph.executor.loops.addresses import dense_strides

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core.buffers import allocate
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.sizes import same
 from minigraph.core.spec import Spec
 from minigraph.executor import crew
-from minigraph.executor.buffers import allocate
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.running import Strip, Words, running_text
 from minigraph.executor.loops.addresses import dense_strides

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core.buffers import allocate
 from minigraph.core.dtypes import Array
 from minigraph.core.spec import Spec
 from minigraph.executor import crew
-from minigraph.executor.buffers import allocate
 from minigraph.executor.llvm import radix
 from minigraph.executor.llvm.compiler import routine
 

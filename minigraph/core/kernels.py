@@ -9,6 +9,7 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import pool
+from minigraph.core.buffers import allocate
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import DTypeError, ShapeError
 from minigraph.core.registry import Op
@@ -108,16 +109,23 @@ def nanoseconds(op: Op, dtype: dt.DType, elements: int) -> float:
     return op.cost * _SLOWDOWN.get(dt.name_of(dtype), 1) * elements
 
 
+def _descends(array: Array) -> bool:
+    """Whether its axes lie in C order, as those of a ufunc's result then do."""
+    steps = [abs(s) for n, s in zip(array.shape, array.strides, strict=True) if s and n > 1]
+    return steps == sorted(steps, reverse=True)
+
+
 def _run_in_blocks(op: Op, arrays: Sequence[Array], attrs: Mapping[str, Any], spec: Spec) -> Any:
     size, kernel = math.prod(spec.shape), op.kernel
     threads = pool.threads_for(nanoseconds(op, arrays[0].dtype, size))
     direct = _ufunc_of(op, arrays[0].dtype, attrs)
-    if threads == 1 and (direct or size <= _BLOCK):
+    if threads == 1 and size <= _BLOCK:
         return kernel(*arrays, **attrs)
 
     # The iterator lays the result out as a ufunc would, and merges the axes that it can.
     shaped = [array for array in arrays if array.ndim]
-    operands: list[Any] = [*shaped, None]
+    in_order = all(_descends(array) for array in shaped)
+    operands: list[Any] = [*shaped, allocate(spec.shape, spec.dtype) if in_order else None]
     walk = np.nditer(
         operands,
         op_flags=[["readonly"]] * len(shaped) + [["writeonly", "allocate"]],  # type: ignore[arg-type]

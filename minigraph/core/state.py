@@ -7,7 +7,7 @@ still holds no mutation: whoever runs the block feeds the present data and store
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -41,15 +41,16 @@ def _references(state: State) -> int:
 _UNSHARED = _references(State(np.empty(0)))
 
 
+def is_unshared(state: State) -> bool:
+    """Whether nothing else can see its memory. With an array as base, views would refer to that."""
+    return _references(state) == _UNSHARED and not isinstance(state._array.base, np.ndarray)
+
+
 def _store(state: State, new: Array) -> None:
-    """Keep `new` itself in place of a copy, if nothing else can see the old memory."""
-    if (
-        new.nbytes >= _SMALLEST_SWAPPED
-        and new.strides == state._array.strides
-        and not isinstance(state._array.base, np.ndarray)  # or else views would refer to that
-        and _references(state) == _UNSHARED
-    ):
-        state._array = as_strided(new)  # whose base is no array
+    """Keep `new` itself, where that saves a copy and nobody can tell."""
+    worthwhile = new.base is None or new.nbytes >= _SMALLEST_SWAPPED
+    if worthwhile and new.strides == state._array.strides and is_unshared(state):
+        state._array = new if new.base is None else as_strided(new)  # whose base is no array
     else:
         tape.before_write(state)
         np.copyto(state._array, new)
@@ -70,10 +71,18 @@ class StateUse(NamedTuple):
 @contextmanager
 def holding(states: Sequence[State]) -> Iterator[None]:
     """Keep other threads' runs from writing to `states`. The fixed order rules out a deadlock."""
-    with ExitStack() as stack:
+    held = []
+    try:
         for state in sorted(states, key=id):
-            stack.enter_context(state._lock)
+            held.append(state._lock)
+            state._lock.acquire()
         yield
+    finally:
+        for lock in held:
+            try:  # noqa: SIM105
+                lock.release()
+            except RuntimeError:  # Ctrl-C came while it was waited for
+                pass
 
 
 class LiveState:

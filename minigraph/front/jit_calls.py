@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from minigraph.core.errors import Error, TraceError, WriteError
 from minigraph.core.explain import explain
 from minigraph.core.lazy_arrays import hollow, is_lazy
 from minigraph.core.source import located
-from minigraph.core.state import LiveState
+from minigraph.core.state import LiveState, is_unshared
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of
 from minigraph.front.parameter import Parameter
 from minigraph.front.tracing import Arguments, Recording, is_array
@@ -64,7 +65,7 @@ class Call:
 
     def check_apart_from_state(self, recording: Recording, live: LiveState) -> None:
         written = set(map(id, live.written))
-        for state in live.read.values():
+        for state in itertools.filterfalse(is_unshared, live.read.values()):
             for position, array in self.arrays.items():
                 changes = id(state) in written or position in recording.written
                 if changes and np.shares_memory(array, state._array):

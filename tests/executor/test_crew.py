@@ -22,8 +22,8 @@ def doubled(x, threads):
 
 
 def all_asleep():
-    words = crew._crews[0].words[board.HELPERS + board.ASLEEP :: board.HELPER_WORDS]
-    return words[: crew._crews[0].size - 1].all()
+    words = crew._crews[0].words[board.MEMBERS + board.ASLEEP :: board.MEMBER_WORDS]
+    return words[1 : crew._crews[0].size].all()
 
 
 @pytest.mark.parametrize("threads", [2, 7])

@@ -41,6 +41,15 @@ def test_every_motion_with_every_tail(dtype, vector_bytes):
         assert_identical(unstrided(a, b), x + x)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("width", [2, 3, 4, 5])
+def test_interleaved_channels_with_every_tail(width, dtype, vector_bytes):
+    graph = graph_of(lambda a, b: a[:, ::-1] + b, ("n", width), (width,), dtype=dtype)
+    for size, at_end in itertools.product(range(67), (True, False)):
+        x, bias = fenced_copy(ramp((size, width), dtype), at_end=at_end), ramp((width,), dtype)
+        assert_identical(graph(x, bias), x[:, ::-1] + bias)
+
+
 @pytest.mark.parametrize("shape", [(50, 1), (50, 2), (37, 3), (2, 7), (3, 50), (130, 130)], ids=str)
 def test_short_inner_axes_and_mixed_orders(shape, vector_bytes):
     graph = graph_of(lambda a, b: a * b[0] - b, ("n", "m"), ("n", "m"))

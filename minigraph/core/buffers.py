@@ -8,6 +8,7 @@ import math
 import os
 import sys
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,8 @@ def _references(entry: tuple[Array, int]) -> int:
 _UNUSED = _references((np.empty(0), 0))
 
 
-def allocate(shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]) -> Array:
-    """An array with dense `strides`, whose contents are arbitrary."""
+def allocate(shape: tuple[Any, ...], dtype: DType, strides: tuple[int, ...] | None = None) -> Array:
+    """An array with dense `strides`, or in C order, whose contents are arbitrary."""
     size = math.prod(shape) * dtype.itemsize + ALIGNMENT
     if not SMALLEST_KEPT <= size <= MOST_BYTES // 2:
         return np.ndarray(shape, dtype, strides=strides)

@@ -1,0 +1,23 @@
+"""A transpose of a transpose as one, or none. Gradients of matrix products make many."""
+
+from minigraph.core.ir import Block, Node, Value
+from minigraph.core.registry import get_op
+
+
+def join_transposes(block: Block) -> Block:
+    transpose = get_op("permute_dims")
+    makers: dict[Value, Node] = {}
+    kept: list[Node] = []
+    replacements: dict[Value, Value] = {}
+    for original in block.nodes:
+        node = original.reading(replacements)
+        if node.op is transpose and not node.conditions:
+            if inner := makers.get(node.inputs[0]):
+                axes = tuple(inner.attrs["axes"][axis] for axis in node.attrs["axes"])
+                node = node._replace(inputs=inner.inputs, attrs={"axes": axes})
+            if list(node.attrs["axes"]) == sorted(node.attrs["axes"]):
+                replacements[node.outputs[0]] = node.inputs[0]
+                continue
+            makers[node.outputs[0]] = node
+        kept.append(node)
+    return block.rewritten(kept, replacements)
