@@ -46,6 +46,19 @@ PROGRAMS = {
         lambda xp, x: xp.sqrt(xp.sum((x[:, None] - x) ** 2, axis=-1)),
         lambda: spread(1500, 3),
     ),
+    "blur": (
+        lambda xp, x: (x[2:, 1:-1] + x[:-2, 1:-1] + x[1:-1, 2:] + x[1:-1, :-2]) / 4,
+        lambda: spread(1999, 2001),
+    ),
+    "unit_vectors": (
+        lambda xp, x: x / xp.sqrt(xp.sum(x * x, axis=-1, keepdims=True)),
+        lambda: spread(1_000_003, 3),
+    ),
+    "symmetrise": (lambda xp, x: (x + x.T) / 2, lambda: spread(2001, 2001)),
+    "self_attention": (
+        lambda xp, x: (e := xp.exp(x @ x.mT)) / xp.sum(e, axis=-1, keepdims=True) @ x,
+        lambda: spread(16, 256, 64, scale=0.2),
+    ),
     "argsort": (lambda xp, x: xp.argsort(x, stable=True), lambda: spread(1000, 1000)),
 }
 

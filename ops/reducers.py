@@ -37,8 +37,11 @@ def _add_exactly(a: Pair, b: Pair) -> Pair:
     return total, a[1] + (((a[0] - (total - from_b)) + (b[0] - from_b)) + b[1])
 
 
-def summing(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    """Floats are summed with twice their digits, so the order of the additions hardly shows."""
+def summing(source: dt.DType, result: dt.DType, *, few: bool) -> Reducer:
+    """Floats are summed with twice their digits, so the order of the additions hardly shows.
+
+    A `few` are simply added in turn, as in the blocks of NumPy's pairwise summation.
+    """
 
     def lift(x: Expr) -> Expr:
         return widen(convert(x, result))
@@ -47,9 +50,9 @@ def summing(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
         return _folding(lift, operator.or_, np.logical_or, False)
     if result.kind in "iu":
         return _folding(lift, operator.add, np.add, 0)
-    plain = _folding(lambda x: lift(x).to(dt.float64), operator.add, np.add, 0.0)
-    plain = plain._replace(combine=lambda parts: pairwise_sum(parts, (0,))[0])
-    if result != dt.float64:
+    plain = _folding(lift if few else lambda x: lift(x).to(dt.float64), operator.add, np.add, 0.0)
+    plain = plain._replace(combine=lambda parts: pairwise_sum(parts, (0,))[0], in_turn=few)
+    if few or result != dt.float64:
         return plain
     return plain._replace(
         identity=(0.0, -0.0),
@@ -61,7 +64,7 @@ def summing(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
 
 
 def averaging(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return summing(source, result)._replace(finish=operator.truediv)
+    return summing(source, result, few=False)._replace(finish=operator.truediv)
 
 
 def counting(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:

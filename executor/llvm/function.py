@@ -69,6 +69,15 @@ class Function:
     def advance(self, pointer: str, count: str | int, stride: str | int) -> str:
         return self.offset(pointer, self.value(f"mul i64 {count}, {stride}"))
 
+    def words(self, count: int) -> list[str]:
+        """The first of the parameters."""
+        return [self.word("%parameters", 8 * i) for i in range(count)]
+
+    def aligned(self, pointer: str, bytes_: int) -> str:
+        """The next multiple of a power of two."""
+        gap = self.integer("and", self.distance(pointer, "null"), bytes_ - 1)
+        return self.offset(pointer, gap)
+
     def distance(self, start: str, end: str) -> str:
         return self.integer("sub", *(self.value(f"ptrtoint ptr {p} to i64") for p in (end, start)))
 

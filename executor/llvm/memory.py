@@ -56,7 +56,7 @@ class Memory:
         elif stream.step:
             raw = self._load_spaced(stream)
         else:
-            raw = self._load_words(dtype, self._addresses(stream, count))
+            raw = self.load_words(dtype, self._addresses(stream, count))
         return self._cooked(dtype, raw)
 
     def prefetch(self, stream: Stream, ahead: str, row: str) -> None:
@@ -111,10 +111,10 @@ class Memory:
         """
         emit, type_, total = self.function.value, self.vectors.type_of(dt.int64), "zeroinitializer"
         for given, size, stride in zip(picks, axes[::2], axes[1::2], strict=True):
-            wrapped = emit(f"add {type_} {given}, {self._spread(size)}")
-            last = self._spread(self.function.integer("sub", size, 1))
+            wrapped = emit(f"add {type_} {given}, {self.spread(size)}")
+            last = self.spread(self.function.integer("sub", size, 1))
             position = self._lowest(self._lowest(given, wrapped), last)
-            step = emit(f"mul {type_} {position}, {self._spread(stride)}")
+            step = emit(f"mul {type_} {position}, {self.spread(stride)}")
             total = emit(f"add {type_} {total}, {step}")
         return total
 
@@ -122,16 +122,16 @@ class Memory:
         emit, type_ = self.function.value, self.vectors.type_of(dt.int64)
         if stream.moves:
             lanes = f"<{', '.join(f'i64 {lane}' for lane in range(self.lanes))}>"
-            lanes = self._lowest(lanes, self._spread(self.function.integer("sub", left, 1)))
-            steps = emit(f"mul {type_} {lanes}, {self._spread(stream.stride)}")
+            lanes = self._lowest(lanes, self.spread(self.function.integer("sub", left, 1)))
+            steps = emit(f"mul {type_} {lanes}, {self.spread(stream.stride)}")
             offsets = emit(f"add {type_} {offsets}, {steps}")
         lanes_at = (emit(f"extractelement {type_} {offsets}, i32 {n}") for n in range(self.lanes))
         elements = [self.function.offset(stream.pointer, each) for each in lanes_at]
         count = self.words(stream.dtype)[1]
         addresses = [self.function.offset(each, 8 * k) for each in elements for k in range(count)]
-        return self._cooked(stream.dtype, self._load_words(stream.dtype, addresses))
+        return self._cooked(stream.dtype, self.load_words(stream.dtype, addresses))
 
-    def _spread(self, word: str) -> str:
+    def spread(self, word: str) -> str:
         one = self.function.value(f"insertelement <1 x i64> poison, i64 {word}, i32 0")
         return self.vectors.shuffle("<1 x i64>", one, [0] * self.lanes)
 
@@ -140,7 +140,7 @@ class Memory:
         type_ = self.vectors.type_of(dt.int64)
         return self.function.call(type_, f"llvm.umin.v{self.lanes}i64", (type_, a), (type_, b))
 
-    def _load_words(self, dtype: DType, addresses: Sequence[str]) -> str:
+    def load_words(self, dtype: DType, addresses: Sequence[str]) -> str:
         (word, _, words), raw = self.words(dtype), "poison"
         for position, address in enumerate(addresses):
             one = self.function.value(f"load {word}, ptr {address}, align 1")

@@ -60,10 +60,8 @@ class _ProductWriter:
         self.type = self.vectors.type_of(tiling.dtype)
         self.vector_bytes = tiling.lanes * self.size
         self.panel_row = tiling.columns * self.size
-        self.given = Words._make(f.word("%parameters", 8 * i) for i in range(len(Words._fields)))
-        # The panels start on a cache line.
-        scratch = f.integer("add", f.value(f"ptrtoint ptr {f.array(3)} to i64"), CACHE_LINE - 1)
-        self.panels = f.value(f"inttoptr i64 {f.integer('and', scratch, -CACHE_LINE)} to ptr")
+        self.given = Words._make(f.words(len(Words._fields)))
+        self.panels = f.aligned(f.array(3), CACHE_LINE)
 
     def write(self) -> str:
         f, given, tiling = self.f, self.given, self.tiling

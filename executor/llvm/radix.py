@@ -37,6 +37,28 @@ def rounds_of(dtype: DType) -> int:
     return -(-dtype.itemsize // 4)
 
 
+def key_of(f: Function, dtype: DType, lanes: int, key: str) -> str:
+    """Values' bits as 64-bit unsigned numbers in their order: the zeros tie, and NaN is largest."""
+    bits = 8 * dtype.itemsize
+    type_, sign = f"<{lanes} x i{bits}>", -(1 << bits - 1)
+
+    def emit(operator: str, a: str, b: str | int) -> str:
+        return f.value(
+            f"{operator} {type_} {a}, {b if isinstance(b, str) else f'splat (i{bits} {b})'}"
+        )
+
+    if dtype.kind == "b":
+        key = f.value(f"zext <{lanes} x i1> {emit('icmp ne', key, 0)} to {type_}")
+    elif dtype.kind == "i":
+        key = emit("xor", key, sign)
+    elif dtype.kind != "u":
+        size, negative = emit("and", key, ~sign), emit("ashr", key, bits - 1)
+        key = emit("xor", emit("sub", emit("xor", size, negative), negative), sign)
+        is_nan = emit("icmp sgt", size, int(np.array(np.inf, dtype).view(f"u{dtype.itemsize}")))
+        key = emit("or", key, f.value(f"sext <{lanes} x i1> {is_nan} to {type_}"))
+    return key if bits == 64 else f.value(f"zext {type_} {key} to <{lanes} x i64>")
+
+
 def rows_text(dtype: DType) -> str:
     """Sort whole rows. The arrays are the rows, their order, and room for two rows of words."""
     f = _Writer(dtype)
@@ -98,7 +120,7 @@ class _Writer(Function):
     def __init__(self, dtype: DType) -> None:
         super().__init__()
         self.dtype = dtype
-        self.given = Words._make(self.word("%parameters", 8 * i) for i in range(len(Words._fields)))
+        self.given = Words._make(self.words(len(Words._fields)))
 
     def whole_text(self) -> str:
         self.do("ret void")
@@ -117,26 +139,9 @@ class _Writer(Function):
             self.do(f"store <16 x i32> zeroinitializer, ptr {self.offset(tables, at)}, align 1")
 
     def _key(self, pointer: str) -> str:
-        """Unsigned, in the order of the values: the zeros tie, and NaN is largest."""
-        kind, bits = self.dtype.kind, 8 * self.dtype.itemsize
-        type_, sign = f"i{bits}", -(1 << bits - 1)
-        key = self.value(f"load {type_}, ptr {pointer}, align 1")
-        if kind == "b":
-            key = self.call(type_, "llvm.umin.i8", (type_, key), (type_, "1"))
-        elif kind == "i":
-            key = self.value(f"xor {type_} {key}, {sign}")
-        elif kind != "u":
-            infinity = np.array(np.inf, self.dtype).view(f"u{self.dtype.itemsize}")
-            size = self.value(f"and {type_} {key}, {~sign}")
-            negative = self.value(f"ashr {type_} {key}, {bits - 1}")
-            key = self.value(
-                f"sub {type_} {self.value(f'xor {type_} {size}, {negative}')}, {negative}"
-            )
-            key = self.value(f"xor {type_} {key}, {sign}")
-            is_nan = self.value(f"icmp ugt {type_} {size}, {infinity}")
-            key = self.value(f"select i1 {is_nan}, {type_} -1, {type_} {key}")
-        wide = key if bits == 64 else self.value(f"zext {type_} {key} to i64")
-        return self.integer("xor", wide, self.given.flip)
+        bits = self.value(f"load <1 x i{8 * self.dtype.itemsize}>, ptr {pointer}, align 1")
+        key = self.value(f"bitcast <1 x i64> {key_of(self, self.dtype, 1, bits)} to i64")
+        return self.integer("xor", key, self.given.flip)
 
     def fill(self, x: str, words: str, i: str, number: int) -> str:
         """Make the `i`th word for a round. The second keeps the order that the first has left."""

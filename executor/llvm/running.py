@@ -33,7 +33,7 @@ def running_text(strip: Strip) -> str:
     vectors = Vectors(f, strip.lanes)
     type_ = vectors.type_of(strip.dtype)
     operator = "f" * (strip.dtype.kind == "f") + strip.operator
-    given = Words._make(f.word("%parameters", 8 * i) for i in range(len(Words._fields)))
+    given = Words._make(f.words(len(Words._fields)))
     source, target = f.array(0), f.array(1)
 
     def load(at: str, width: str) -> str:

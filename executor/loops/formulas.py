@@ -14,8 +14,10 @@ from minigraph.core.attrs import exact_key
 from minigraph.core.conversions import convert, widen
 from minigraph.core.ir import Node
 from minigraph.core.scalar import Expr, Reducer, argument, literal
+from minigraph.core.sizes import product
 
 _FREE = ("operand", "argument", "literal", "view")
+_FEW = 16  # values, which a reduction may gather more simply
 _MOST_REMEMBERED = 4096
 
 
@@ -109,18 +111,19 @@ def reduction_of(node: Node) -> Reduction | str:
     source, result = node.inputs[0].dtype, node.outputs[0].dtype
     if "c" in (source.kind, result.kind):
         return "complex operands run on the NumPy kernel"
-    return _reduction(node.op.reducer, source, result)
+    count = product(node.inputs[0].shape[axis] for axis in node.attrs["axis"])
+    return _reduction(node.op.reducer, source, result, isinstance(count, int) and count <= _FEW)
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
-def _reduction(make: Any, source: dt.DType, result: dt.DType) -> Reduction:
+def _reduction(make: Any, source: dt.DType, result: dt.DType, few: bool) -> Reduction:
     def operands(*dtypes: dt.DType, start: int = 0) -> tuple[Expr, ...]:
         return tuple(Expr("operand", d, detail=(i, False)) for i, d in enumerate(dtypes, start))
 
     def codes(exprs: Iterable[Expr]) -> tuple[Code, ...]:
         return tuple(_flatten(expr).code for expr in exprs)
 
-    reducer: Reducer = make(source, result)
+    reducer: Reducer = make(source, result, few=few)
     lifted = reducer.lift(widen(*operands(source)))
     dtypes = [part.dtype for part in lifted]
     state = operands(*dtypes)

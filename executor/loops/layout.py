@@ -77,18 +77,28 @@ def lay_out(
     movable: Collection[int] = (),
 ) -> Layout:
     """`whole` makes it a single tile. The `movable` accesses could be copied into any order."""
+    order, in_turn = (
+        agreed_order(extents, addresses),
+        nest.reduction and nest.reduction.reducer.in_turn,
+    )
+    if in_turn:
+        order = [n for n in order if n not in nest.reduced] + [
+            n for n in extents if n in nest.reduced
+        ]
     natural = _merged(
         Loop(extents[n], tuple(a.strides.get(n, 0) for a in addresses), n in nest.reduced, (n,))
-        for n in agreed_order(extents, addresses)
+        for n in order
     )
     reads, itemsizes = len(nest.loads), tuple(address.itemsize for address in addresses)
     if not natural and not nest.reduction:
         return Layout((), 0, (), tuple("forward" for _ in addresses))
-    natural = natural or [Loop(1, itemsizes)]
-    chosen = natural[-1]
+    if not natural or (in_turn and natural[0].reduced):
+        natural.insert(0, Loop(1, itemsizes))
+    eligible = [loop for loop in natural if not (in_turn and loop.reduced)]
+    chosen = eligible[-1]
     if chosen.extent < (64 if chosen.reduced else 16):
         chosen = min(
-            reversed(natural), key=lambda loop: _cycles(loop, nest.work, itemsizes, reads, movable)
+            reversed(eligible), key=lambda loop: _cycles(loop, nest.work, itemsizes, reads, movable)
         )
     loops = sorted(natural, key=lambda loop: (loop.reduced, loop is chosen))
 

@@ -63,7 +63,8 @@ class Op:
     formula: Callable[..., Any] | None = None
     # The operand whose value the formula may look at, where it is a constant.
     specialises_on: int | None = None
-    # Reduction over `axis`: (operand's dtype, result's dtype) -> a `Reducer`. Neither is complex.
+    # Reduction over `axis`: (operand's dtype, result's dtype, few=whether it has at most 16
+    # values) -> a `Reducer`. Neither dtype is complex.
     reducer: Callable[..., Any] | None = None
     # A result that is its operands side by side: (*specs) -> the index at which each starts.
     placements: Callable[..., Any] | None = None

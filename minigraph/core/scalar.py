@@ -116,6 +116,7 @@ class Reducer(NamedTuple):
     combine: Callable[[Any], Any]  # an array of totals, reduced along its first axis
     # (total, how many values) -> the result, before it is cast. It gets expressions or arrays.
     finish: Callable[[Any, Any], Any] = lambda total, count: total
+    in_turn: bool = False  # the order shows in the result, so it must not follow the layout
 
 
 def literal(value: Any, dtype: DType) -> Expr:

@@ -10,7 +10,7 @@ from minigraph.executor import native_step
 from minigraph.executor.llvm import compiler
 from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
-from tests.support import assert_identical
+from tests.support import assert_identical, layouts
 
 pytestmark = pytest.mark.usefixtures("fenced_outputs")
 
@@ -121,3 +121,12 @@ def test_a_kernel_never_reads_past_an_array_that_is_too_small():
     assert isinstance(step, native_step.NativeStep)
     with pytest.raises(AssertionError, match="would reach index 0 to 8 of 8"):
         step.run([ramp((8,))], {})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape, axis", [((70, 16), 1), ((13,), 0), ((3, 70, 5), (0, 2))])
+def test_short_sums_do_not_depend_on_the_layout(shape, axis, dtype):
+    x, total = np.random.default_rng(0).random(shape, dtype), mg.jit(lambda x: x.sum(axis))
+    np.testing.assert_allclose(total(x), x.astype("g").sum(axis), rtol=4 * np.finfo(dtype).eps)
+    for held in layouts(x).values():
+        assert_identical(total(held), total(x))

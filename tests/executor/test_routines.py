@@ -104,7 +104,9 @@ def values_to_sort(dtype, shape):
     return x.reshape(shape)
 
 
-@pytest.mark.parametrize("shape, axis", [((97, 3, 31), 0), ((9, 1001), 1), ((2, 70_001), 1)])
+@pytest.mark.parametrize(
+    "shape, axis", [((97, 3, 31), 0), ((9, 1001), 1), ((3, 3001), 1), ((2, 70_001), 1)]
+)
 @pytest.mark.parametrize(
     "dtype", ["bool", "int8", "uint32", "int64", "float16", "bfloat16", "float32", "float64"]
 )
@@ -138,3 +140,12 @@ def test_running_totals_round_as_in_numpy(dtype, shape):
         totals = function(laid_out(x, RNG), axis)
         assert_identical(totals[0], np.cumsum(x, axis))
         assert_identical(totals[1], np.cumprod(x, axis))
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+def test_short_rows_of_every_length(vector_bytes, monkeypatch):
+    monkeypatch.setattr(host(), "vector_bytes", vector_bytes)
+    graph = graph_of(mg.argsort, ("n", "m"))
+    for length in [*range(2, 35), 127, 128, 129, 2048]:
+        x = RNG.integers(-9, 9, (8192 // length + 11, length)).astype("f")
+        assert_identical(graph(fenced_copy(x)), np.argsort(x, kind="stable"))

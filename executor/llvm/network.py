@@ -1,0 +1,133 @@
+"""Sorting short rows by a bitonic network, as an LLVM function: each lane takes a row.
+
+A word holds 32 bits of key above a position, so the order is stable. Its top bits make it a
+positive double, whose minimum and maximum every vector unit has. The arrays are the rows, their
+order, and room for the words.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dtypes import DType
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.memory import Memory
+from minigraph.executor.llvm.radix import key_of
+from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.vectors import Vectors
+from minigraph.executor.loops.layout import CACHE_LINE
+
+_POSITION_BITS = 16
+_ONE = 0x3FF << 52
+_MOST_LEVELS = 3  # of the network, that are done on words in registers
+
+
+class Words(NamedTuple):
+    """The parameters. The passes follow, three words each."""
+
+    tasks: int
+    rows: int
+    per_task: int  # a multiple of the lanes
+    length: int
+    padded: int  # a power of two
+    per_row: int  # bytes
+    per_element: int
+    flip: int  # -1 to descend
+    passes: int
+
+
+def passes(padded: int) -> Iterator[tuple[int, int, int]]:
+    """The length of the runs that each helps to merge, its shortest distance, and its levels."""
+    for bits in range(1, padded.bit_length()):
+        for top in range(bits, 0, -_MOST_LEVELS):
+            levels = min(top, _MOST_LEVELS)
+            yield 1 << bits, 1 << top - levels, levels
+
+
+def network_text(variant: tuple[DType, int]) -> str:
+    return _NetworkWriter(*variant).write()
+
+
+class _NetworkWriter:
+    def __init__(self, dtype: DType, lanes: int) -> None:
+        self.dtype, self.lanes, self.f = dtype, lanes, Function()
+        self.vectors = Vectors(self.f, lanes)
+        self.given = Words._make(self.f.words(len(Words._fields)))
+        self.room = self.f.aligned(self.f.array(2), CACHE_LINE)
+        self.type = self.vectors.type_of(dt.float64)
+
+    def write(self) -> str:
+        f, given = self.f, self.given
+        with tickets(f, str(given.tasks)) as task:
+            start = f.integer("mul", task, given.per_task)
+            stop = f.least(f.integer("add", start, given.per_task), given.rows)
+            with f.loop(start, stop, self.lanes) as (first, _):
+                # Lanes past the last row repeat it.
+                last = f.integer("sub", stop, 1)
+                rows = [f.least(f.integer("add", first, n), last) for n in range(self.lanes)]
+                self._fill([f.advance(f.array(0), row, given.per_row) for row in rows])
+                with f.loop(0, given.passes) as (number, _):
+                    at = f.advance(f.offset("%parameters", 8 * len(given)), number, 24)
+                    run, distance, levels = (f.word(at, 8 * i) for i in range(3))
+                    for each in range(1, _MOST_LEVELS + 1):
+                        with f.when(f.test("eq", levels, each)):
+                            self._pass(run, distance, each)
+                per_row = f.integer("mul", given.length, 8)
+                self._finish([f.advance(f.array(1), row, per_row) for row in rows])
+        f.do("ret void")
+        return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])
+
+    def _place(self, position: str) -> str:
+        return self.f.advance(self.room, position, 8 * self.lanes)
+
+    def _fill(self, rows: list[str]) -> None:
+        f, given, wide = self.f, self.given, self.vectors.type_of(dt.int64)
+        memory = Memory(self.vectors, masks_freely=False)
+        with f.loop(0, given.length) as (i, _):
+            bits = memory.load_words(self.dtype, [f.advance(p, i, given.per_element) for p in rows])
+            key = key_of(f, self.dtype, self.lanes, bits)
+            flip = memory.spread(f.integer("and", given.flip, (1 << 32) - 1))
+            key = f.value(
+                f"shl {wide} {f.value(f'xor {wide} {key}, {flip}')}, splat (i64 {_POSITION_BITS})"
+            )
+            word = f.value(f"or {wide} {key}, {memory.spread(f.integer('or', i, _ONE))}")
+            f.do(f"store {wide} {word}, ptr {self._place(i)}")
+        with (
+            f.when(f.test("slt", given.length, given.padded)),
+            f.loop(given.length, given.padded) as (i, _),
+        ):
+            f.do(f"store {self.type} splat (double 2.0), ptr {self._place(i)}")
+
+    def _pass(self, run: str, distance: str, levels: int) -> None:
+        """Every other run descends: there the same exchanges are made from the far end."""
+        f, count = self.f, 1 << levels
+        span = f.integer("mul", distance, count)
+        with f.loop(0, self.given.padded, span) as (block, _):
+            rises = f.test("eq", f.integer("and", block, run), 0)
+            stride = f.integer("mul", distance, 8 * self.lanes)
+            stride = f.value(f"select i1 {rises}, i64 {stride}, i64 {f.integer('sub', 0, stride)}")
+            far = f.value(f"select i1 {rises}, i64 0, i64 {f.integer('sub', span, distance)}")
+            first = self._place(f.integer("add", block, far))
+            with f.loop(0, distance) as (i, _):
+                near = f.advance(first, f.value(f"freeze i64 {i}"), 8 * self.lanes)
+                places = [f.advance(near, n, stride) for n in range(count)]
+                words = [f.value(f"load {self.type}, ptr {place}") for place in places]
+                for gap in (1 << level for level in reversed(range(levels))):
+                    for low in (n for n in range(count) if not n & gap):
+                        words[low], words[low + gap] = self._ordered(words[low], words[low + gap])
+                for place, word in zip(places, words, strict=True):
+                    f.do(f"store {self.type} {word}, ptr {place}")
+
+    def _ordered(self, a: str, b: str) -> list[str]:
+        emit, marks = self.f.value, self.vectors.type_of(dt.bool_)
+        tests = (emit(f"fcmp {relation} {self.type} {a}, {b}") for relation in ("olt", "ogt"))
+        return [emit(f"select {marks} {t}, {self.type} {a}, {self.type} {b}") for t in tests]
+
+    def _finish(self, targets: list[str]) -> None:
+        f = self.f
+        with f.loop(0, self.given.length) as (i, _):
+            for lane, target in enumerate(targets):
+                position = f.integer(
+                    "and", f.word(self._place(i), 8 * lane), (1 << _POSITION_BITS) - 1
+                )
+                f.do(f"store i64 {position}, ptr {f.advance(target, i, 8)}")
