@@ -5,14 +5,18 @@
 
 Each library runs in a process of its own, so that their thread pools do not compete. A result must
 match NumPy's in double precision before it is timed. A time includes allocating the result.
+The first round starts with empty caches, and gives the times of the first calls.
 """
 
 import functools
 import importlib.util
 import math
 import multiprocessing
+import os
 import statistics
 import sys
+import tempfile
+import time
 import timeit
 
 import numpy as np
@@ -83,37 +87,48 @@ def prepare(library: str, program):
     else:
         import minigraph as xp
 
-        wrap = xp.jit
+        wrap = xp.jit if library == "mg.jit" else None
     function = functools.partial(program, xp)
     function = wrap(function) if wrap else function
     return lambda x: functools.partial(function, xp.asarray(x))
 
 
-def measure(library: str, names: list[str]) -> dict[str, float]:
+def measure(library: str, names: list[str]) -> dict[str, tuple[float, float]]:
+    """The time of each program's first call, and of later ones."""
     times = {}
     for name in names:
         program, make = PROGRAMS[name]
         x = make()
         call = prepare(library, program)(x)
+        first = timeit.timeit(call, number=1)
         truth = program(np, x.astype(np.promote_types(x.dtype, np.float64)))
         np.testing.assert_allclose(np.asarray(call()), truth, atol=1e-4)
-        times[name] = statistics.median(timeit.repeat(call, number=1, repeat=25))
+        time.sleep(0.2)  # until BLAS's threads, which the check may have woken, stop spinning
+        times[name] = first, statistics.median(timeit.repeat(call, number=1, repeat=25))
     return times
 
 
 def main() -> None:
     names = sys.argv[1:] or list(PROGRAMS)
     peers = [peer for peer in PEERS if importlib.util.find_spec(peer.partition(".")[0])]
-    best = {library: dict.fromkeys(names, math.inf) for library in [*peers, "minigraph"]}
-    for library in list(best) * ROUNDS:
-        with multiprocessing.get_context("spawn").Pool(1) as process:
-            times = process.apply(measure, (library, names))
-        best[library] = {name: min(times[name], best[library][name]) for name in names}
-    print(f"| ms | {' | '.join(best)} | lead |\n|{'---|' * (len(best) + 2)}")
+    rounds = {library: [] for library in [*peers, "eager", "mg.jit"]}
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(MINIGRAPH_CACHE_DIR=cache, TORCHINDUCTOR_CACHE_DIR=cache)
+        for library in list(rounds) * ROUNDS:
+            with multiprocessing.get_context("spawn").Pool(1) as process:
+                rounds[library].append(process.apply(measure, (library, names)))
+    print(f"| ms | {' | '.join(rounds)} | lead |\n|{'---|' * (len(rounds) + 2)}")
+    leads, eager_leads = [], []
     for name in names:
-        lead = min(best[peer][name] for peer in peers) / best["minigraph"][name]
-        cells = " | ".join(f"{times[name] * 1e3:.1f}" for times in best.values())
-        print(f"| {name} | {cells} | {lead:.1f}x |")
+        best = {library: min(r[name][1] for r in each) for library, each in rounds.items()}
+        leads.append(min(best[peer] for peer in peers) / best["mg.jit"])
+        eager_leads.append(best["numpy"] / best["eager"])
+        cells = " | ".join(f"{seconds * 1e3:.2f}" for seconds in best.values())
+        print(f"| {name} | {cells} | {leads[-1]:.1f}x |")
+    firsts = (statistics.median(first for first, _ in r[0].values()) for r in rounds.values())
+    print(f"| first call, median | {' | '.join(f'{seconds * 1e3:.0f}' for seconds in firsts)} | |")
+    print(f"geometric mean of the leads: {statistics.geometric_mean(leads):.2f}x")
+    print(f"of eager over NumPy: {statistics.geometric_mean(eager_leads):.2f}x")
 
 
 if __name__ == "__main__":

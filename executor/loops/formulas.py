@@ -81,7 +81,7 @@ def formula_of(node: Node) -> Formula | str:
     """The node's formula, or the reason why it has none."""
     op = node.op
     if not op.formula:
-        return "it has no lowering"
+        return "its lowering does not take these operands" if op.lower else "it has no lowering"
     special = None if op.specialises_on is None else node.inputs[op.specialises_on]
     single = special is not None and not special.shape
     known = special.constant if special and single else None
