@@ -17,6 +17,7 @@ from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.staging import Staging
+from minigraph.executor.llvm.statements import Statements
 from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read, Structure
 from minigraph.executor.llvm.tickets import tickets
 from minigraph.executor.llvm.vectors import Vectors
@@ -63,24 +64,20 @@ class _KernelWriter:
         self.staging = Staging(self.memory)
         self.gathering = structure.reduction and Gathering(self.vectors, structure.reduction)
         self.position = 0  # in the parameters
-        self.values: dict[int, str] = {}
-        self.arguments: dict[int, list[str]] = {}
-        reads = [i for i, s in enumerate(structure.statements) if isinstance(s, Read)]
-        self.stream_of = {statement: stream for stream, statement in enumerate(reads)}
+        self.body = Statements(structure.statements, self.memory)
         self.box: list[tuple[str, str]] = []
         self.count = self.left = self.row = ""
-        # For each read that picks, and has not been placed yet: (size, stride) for each position.
-        self.picked: dict[int, list[str]] = {}
 
     def write(self) -> str:
         structure, function = self.structure, self.function
         extents, tile, pieces = (self._words(structure.rank) for _ in range(3))
         accesses = []
-        for position, motion in zip(self.stream_of, structure.motions, strict=False):
-            read = self._read(position)
+        for (position, read), motion in zip(
+            self.body.reads.items(), structure.motions, strict=False
+        ):
             accesses.append(self._access(read.dtype, motion))
             if read.picks:
-                self.picked[position] = self._words(2 * len(read.picks))
+                self.body.picked[position] = self._words(2 * len(read.picks))
         dtypes = [write.dtype for write in structure.writes]
         accesses += map(self._access, dtypes, structure.motions[len(accesses) :])
         self._read_numbers()
@@ -97,23 +94,23 @@ class _KernelWriter:
 
     def _one_element(self, streams: Sequence[Stream]) -> None:
         """Every load comes before every store."""
-        self._compute(streams)
+        self.body.compute(streams)
         for write, target in zip(
-            self.structure.writes, streams[len(self.stream_of) :], strict=True
+            self.structure.writes, streams[len(self.body.stream_of) :], strict=True
         ):
-            self.memory.store(target, self.values[write.statement])
+            self.memory.store(target, self.body.values[write.statement])
 
     def _iterations(self, accesses: Sequence[_Access], carries: Mapping[int, int]) -> None:
         """The loop that `loop_driver_text` describes, with its carry in registers."""
-        function, reads = self.function, list(self.stream_of)
+        function, reads = self.function, list(self.body.stream_of)
         streams = [accesses[read].stream for read in carries]
         firsts = [(self.vectors.type_of(each.dtype), self.memory.load(each)) for each in streams]
         count = function.integer("sub", function.word("%counter", 0), "%band")
         with function.loop(0, count, carried=firsts) as (number, carried):
-            self.values.update(zip((reads[read] for read in carries), carried, strict=True))
+            self.body.values.update(zip((reads[read] for read in carries), carried, strict=True))
             self._one_element([self._moved(a, number, a.per_band).stream for a in accesses])
             writes = self.structure.writes
-            carried[:] = (self.values[writes[write].statement] for write in carries.values())
+            carried[:] = (self.body.values[writes[write].statement] for write in carries.values())
             leave_if_stopped(function)
 
     def _tiles(
@@ -124,7 +121,7 @@ class _KernelWriter:
         pieces: Sequence[str],
     ) -> None:
         structure, function = self.structure, self.function
-        self._compute([access.stream for access in accesses], ("fixed",))
+        self.body.compute([access.stream for access in accesses], ("fixed",))
         with tickets(function, function.product(pieces)) as number:
             self._find_box(number, extents, tile, pieces)
             if not structure.finishes:
@@ -133,11 +130,6 @@ class _KernelWriter:
                 )
                 accesses[-1] = self._moved(accesses[-1], piece, accesses[-1].per_piece)
             self._loops(0, accesses, [])
-
-    def _read(self, position: int) -> Read:
-        read = self.structure.statements[position]
-        assert isinstance(read, Read)
-        return read
 
     def _words(self, count: int) -> list[str]:
         start, self.position = self.position, self.position + 8 * count
@@ -169,44 +161,10 @@ class _KernelWriter:
         self.count = number(dt.float64)
         for position, statement in enumerate(self.structure.statements):
             if isinstance(statement, Number):
-                self.values[position] = number(statement.dtype)
+                self.body.values[position] = number(statement.dtype)
             elif isinstance(statement, Apply):
                 wanted = [each for each in statement.code.instructions if each.name == "argument"]
-                self.arguments[position] = [number(each.dtype) for each in wanted]
-
-    def _compute(self, streams: Sequence[Stream], motions: Sequence[Motion] | None = None) -> None:
-        """Emit each statement that can be computed by now, so that it sits as far out as it can."""
-        for position, statement in enumerate(self.structure.statements):
-            if position in self.values:
-                continue
-            if isinstance(statement, Read):
-                stream = streams[self.stream_of[position]]
-                if (motions and stream.motion not in motions) or not self._knows(statement.picks):
-                    continue
-                if position not in self.picked:
-                    self.values[position] = self.memory.load(stream)
-                elif motions:
-                    self.values[position] = self.memory.load(self._placed(position, stream))
-                else:
-                    offsets, left = self._offsets(position), self.left or "1"
-                    self.values[position] = self.memory.load_scattered(stream, offsets, left)
-            elif isinstance(statement, Apply) and self._knows(statement.operands):
-                operands = [self.values[i] for i in statement.operands]
-                arguments = self.arguments[position]
-                self.values[position] = self.vectors.run(statement.code, operands, arguments)
-
-    def _knows(self, statements: Sequence[int]) -> bool:
-        return all(each in self.values for each in statements)
-
-    def _offsets(self, position: int) -> str:
-        picks = [self.values[given] for given in self._read(position).picks]
-        return self.memory.offsets(picks, self.picked.pop(position))
-
-    def _placed(self, position: int, stream: Stream) -> Stream:
-        """The stream of a read whose positions are the same in all lanes."""
-        offsets = f"{self.vectors.type_of(dt.int64)} {self._offsets(position)}"
-        first = self.function.value(f"extractelement {offsets}, i32 0")
-        return stream._replace(pointer=self.function.offset(stream.pointer, first))
+                self.body.arguments[position] = [number(each.dtype) for each in wanted]
 
     def _find_box(self, number: str, *per_axis: Sequence[str]) -> None:
         """Where the tile of this number starts and stops along each loop."""
@@ -230,13 +188,8 @@ class _KernelWriter:
         if gathering:
             state = gathering.start()
         if axis == structure.vector == structure.rank - 1:
-            later = self._rows_to_come(accesses) if self.picked else {}
-            self._compute(streams, ("fixed", "still"))
-            accesses = list(accesses)
-            for position in later:
-                stream = self._placed(position, streams[i := self.stream_of[position]])
-                ahead = self.function.distance(stream.pointer, later[position])
-                accesses[i] = accesses[i]._replace(stream=stream, ahead=ahead)
+            accesses = self._on_picked_rows(accesses) if self.body.picked else accesses
+            self.body.compute(streams, ("fixed", "still"))
 
         (start, stop), step = self.box[axis], self.lanes if axis == structure.vector else 1
         types = self.gathering.types if self.gathering and state else []
@@ -268,45 +221,47 @@ class _KernelWriter:
                 self.memory.store(target, result)
         return []
 
-    def _rows_to_come(self, accesses: Sequence[_Access]) -> dict[int, str]:
-        """For each read that picks whole rows, where one of its next few is, to prefetch it."""
-        function, known = self.function, (dict(self.values), dict(self.picked))
+    def _on_picked_rows(self, accesses: Sequence[_Access]) -> list[_Access]:
+        """Place each read that picks whole rows, and have it prefetch one of its next few."""
+        function, body, placed = self.function, self.body, list(accesses)
         left = function.integer("sub", self.box[-2][1], self.row)
         steps = function.least(function.integer("sub", left, 1), _ROWS_AHEAD)
-        streams = [self._moved(access, steps, access.strides[-2]).stream for access in accesses]
-        self._compute(streams, ("fixed", "still"))
-        rows = {
-            position: self._placed(position, streams[self.stream_of[position]]).pointer
-            for position in list(self.picked)
-            if self._knows(self._read(position).picks)
-        }
-        self.values, self.picked = known
-        return rows
+        later = body.rows_picked_at([self._moved(a, steps, a.strides[-2]).stream for a in accesses])
+        body.compute([access.stream for access in accesses], ("fixed", "still"))
+        for position, pointer in later.items():
+            access = accesses[i := body.stream_of[position]]
+            stream = body.placed(position, access.stream)
+            placed[i] = access._replace(
+                stream=stream, ahead=function.distance(stream.pointer, pointer)
+            )
+        return placed
 
     def _prefetch(self, accesses: Sequence[_Access]) -> None:
-        picked = [self.stream_of[position] for position in self.picked]
+        picked = [self.body.stream_of[position] for position in self.body.picked]
         for i, access in enumerate(accesses[: -1 if self.gathering else None]):
             if i not in picked:
                 self.memory.prefetch(access.stream, access.ahead, self.row)
 
     def _vector_step(self, streams: Sequence[Stream], state: State) -> State:
-        structure, reads = self.structure, len(self.stream_of)
+        structure, reads = self.structure, len(self.body.stream_of)
         plain = streams[reads : -1 if self.gathering else None]
         sources, scattered = list(streams[:reads]), {}
-        if self.picked:
-            self._compute(sources, ("fixed", "still"))
-        for position in list(self.picked):
-            i = self.stream_of[position]
-            if self._knows(self._read(position).picks):
-                sources[i] = self._placed(position, sources[i])
+        if self.body.picked:
+            self.body.compute(sources, ("fixed", "still"))
+        for position in list(self.body.picked):
+            i = self.body.stream_of[position]
+            if self.body.can_place(position):
+                sources[i] = self.body.placed(position, sources[i])
             else:  # it minds the row's end itself
                 scattered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
         with self.staging.staged(sources, plain, self.left) as (sources, targets):
-            self._compute([scattered.get(i, each) for i, each in enumerate(sources)])
+            self.body.compute(
+                [scattered.get(i, each) for i, each in enumerate(sources)], left=self.left
+            )
             for write, target in zip(structure.writes, targets, strict=False):
-                self.memory.store(target, self.values[write.statement])
+                self.memory.store(target, self.body.values[write.statement])
         if not self.gathering:
             return []
         # In a reduced vector loop, the lanes past the end must add nothing.
         left = self.left if structure.vector >= structure.kept else None
-        return self.gathering.add(state, self.values[structure.writes[-1].statement], left)
+        return self.gathering.add(state, self.body.values[structure.writes[-1].statement], left)
