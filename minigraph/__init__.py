@@ -60,7 +60,6 @@ from minigraph.ops.creation import (
     eye,
     full,
     full_like,
-    linspace,
     ones,
     ones_like,
     zeros,
@@ -70,6 +69,7 @@ from minigraph.ops.custom import register_op
 from minigraph.ops.division import floor_divide, remainder
 from minigraph.ops.indexing import *
 from minigraph.ops.joining import concat, stack
+from minigraph.ops.linspace import linspace
 from minigraph.ops.logic import (
     bitwise_and,
     bitwise_invert,

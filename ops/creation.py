@@ -7,9 +7,9 @@ import numpy as np
 
 from minigraph.core import attrs, tape
 from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast, check_cast
+from minigraph.core.arrays import cast
 from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
+from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import AttrError, DTypeError, RangeError, ShapeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.registry import Op, Sample, register
@@ -19,7 +19,7 @@ from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import ARRAY, Tensor, with_form
 from minigraph.ops.casts import asarray, astype, check_device
 from minigraph.ops.elementwise import elementwise
-from minigraph.ops.shapes import broadcast_shape, first_dtype, given_dtype, stretched
+from minigraph.ops.shapes import given_dtype, stretched
 
 
 def _full(value: dt.Array, *, shape: tuple[int, ...]) -> dt.Array:
@@ -148,14 +148,14 @@ def _arange(*, start: Any, stop: Any, step: Any, dtype: dt.DType) -> dt.Array:
     return values.astype(dtype, copy=False)
 
 
-def _positions(chunk: Chunk, axis: int) -> Tensor:
+def chunk_positions(chunk: Chunk, axis: int) -> Tensor:
     """Where in the whole array each element of a chunk is."""
     return arange(chunk.sizes[axis]) + chunk.starts[axis]
 
 
 def _arange_split(y: Spec, *, start: Any, step: Any, dtype: dt.DType, **_: Any) -> Split:
     def values(chunk: Chunk) -> Tensor:
-        at = _positions(chunk, 0)
+        at = chunk_positions(chunk, 0)
         if dtype.kind in "iu":
             first, spacing = (np.uint64(n % 2**64) for n in _integer_steps(start, step))
             return astype(astype(at, dt.uint64) * spacing + first, dtype)
@@ -206,64 +206,6 @@ def arange(
     return values
 
 
-def _count(name: str, value: Any, *_: Spec) -> Dim:
-    return attrs.shape(name, [value])[0]
-
-
-def linspace_grad(g: Tensor, *_: Tensor, num: Dim, endpoint: bool) -> Any:
-    along = arange(num, dtype=dt.float64) / maximum(num - int(endpoint), 1)
-    along = along[(..., *[None] * (g.ndim - 1))]
-    return lambda: g * (1 - along), lambda: g * along
-
-
-def _linspace_split(y: Spec, *ends: Spec, num: Dim, endpoint: bool) -> Split:
-    def values(chunk: Chunk, start: Tensor, stop: Tensor) -> Tensor:
-        at, gaps, where = _positions(chunk, 0), num - int(endpoint), FUNCTIONS["where"]
-        step = (stop - start) / gaps
-        inner = where(step == 0, at / gaps * (stop - start), at * step) + start
-        return where(at == gaps, stop, inner)
-
-    return Split([(), ()], [0] if y.ndim == 1 else [], chunk=values)
-
-
-LINSPACE = register(
-    Op(
-        name="linspace",
-        doc="`num` evenly spaced values from `start` to `stop`, along a new first axis.",
-        operands=("start", "stop"),
-        attrs={"num": Attr(_count), "endpoint": Attr(attrs.flag, True)},
-        promote=lambda *kinds: [dt.common(*kinds, dt.float64)] * 2,
-        infer_shape=lambda *ends, num, endpoint: (num, *broadcast_shape(*ends)),
-        infer_dtype=first_dtype,
-        kernel=np.linspace,
-        split=_linspace_split,
-        grad=linspace_grad,
-        samples=[Sample((), (), num=7), Sample((3,), (), num=4, endpoint=False)],
-    )
-)
-
-
-@public
-def linspace(
-    start: Any,
-    stop: Any,
-    /,
-    num: Any,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    endpoint: bool = True,
-) -> Tensor:
-    """`num` evenly spaced values from `start` to `stop`, computed in double precision."""
-    check_device(device)
-    ends = [as_operand(start), as_operand(stop)]
-    values = apply(LINSPACE, *ends, num=num, endpoint=endpoint)
-    if dtype is None:
-        dtype = dt.common(*map(kind_of, ends), float)
-    check_cast(values.dtype, dtype := dt.as_dtype(dtype))
-    return astype(values // 1 if dtype.kind in "iu" else values, dtype, copy=False)
-
-
 def _eye_shape(*, shape: Shape, **_: Any) -> Shape:
     if len(shape) != 2:
         raise ShapeError(f"shape must have 2 sizes, not {len(shape)}")
@@ -272,7 +214,7 @@ def _eye_shape(*, shape: Shape, **_: Any) -> Shape:
 
 def _eye_split(y: Spec, *, k: Dim, dtype: dt.DType, **_: Any) -> Split:
     def values(chunk: Chunk) -> Tensor:
-        return astype(_positions(chunk, 1) - _positions(chunk, 0)[:, None] == k, dtype)
+        return astype(chunk_positions(chunk, 1) - chunk_positions(chunk, 0)[:, None] == k, dtype)
 
     return Split([], [0, 1], chunk=values)
 

@@ -18,6 +18,7 @@ from minigraph.compat import (
     making,
     methods,
     nan_reductions,
+    placing,
     polynomials,
     products,
     quantiles,

@@ -1,44 +1,42 @@
-"""NumPy's functions that pick, place and convert positions."""
+"""NumPy's functions that pick elements, and that find and convert positions."""
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from minigraph.compat.calls import write_out
-from minigraph.compat.operands import as_target
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, BoundsError, DTypeError, ShapeError
-from minigraph.core.sizes import Dim, Size, differ, maximum, minimum, product, same
-from minigraph.core.tensor import ARRAY, Tensor, constant_data, with_form
+from minigraph.core.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.sizes import Dim, differ, product, same
+from minigraph.core.tensor import ARRAY, Tensor, with_form
 from minigraph.ops import arithmetic, comparison
 from minigraph.ops.casts import asarray, astype
-from minigraph.ops.creation import arange, ones
+from minigraph.ops.creation import arange
 from minigraph.ops.indexing import taking
-from minigraph.ops.indexing.flat import Flat, cycled, flattened
+from minigraph.ops.indexing.flat import flattened
 from minigraph.ops.indexing.positions import IN_RANGE, nonzero_rows
-from minigraph.ops.joining import concat, stack
+from minigraph.ops.joining import stack
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.views import broadcast_arrays, broadcast_to, matrix_transpose, moveaxis
+from minigraph.ops.views import broadcast_arrays, matrix_transpose
 
 
-def _truth(condition: Any) -> Tensor:
+def as_truth(condition: Any) -> Tensor:
     return astype(condition, dt.bool_, copy=False)
 
 
-def _integers(given: Any) -> Tensor:
+def as_integers(given: Any) -> Tensor:
     tensor = taking.as_indices(given)
     if not dt.within(tensor.dtype, dt.BOOL + dt.INTEGER):
         raise DTypeError(f"indices must be integers, not {tensor.dtype}")
     return astype(tensor, dt.int64, copy=False)
 
 
-def _on_axis(given: Any, size: Dim, mode: Any) -> Tensor:
+def on_axis(given: Any, size: Dim, mode: Any) -> Tensor:
     """Indices after NumPy's `mode`. With "raise", whatever uses them checks them."""
-    indices = _integers(given)
+    indices = as_integers(given)
     if mode == "wrap":
         return indices % size
     if mode == "clip":
@@ -48,20 +46,20 @@ def _on_axis(given: Any, size: Dim, mode: Any) -> Tensor:
     return indices
 
 
-def _from_zero(given: Any, size: Dim, mode: Any = "raise") -> Tensor:
-    """As `_on_axis`, for the functions in which no index counts from the end."""
-    indices = _on_axis(given, size, mode)
+def from_zero(given: Any, size: Dim, mode: Any = "raise") -> Tensor:
+    """As `on_axis`, for the functions in which no index counts from the end."""
+    indices = on_axis(given, size, mode)
     return indices if mode in ("wrap", "clip") else apply(IN_RANGE, indices, size=size)
 
 
-def _along(a: Any, axis: Any) -> tuple[Tensor, int]:
+def with_axis(a: Any, axis: Any) -> tuple[Tensor, int]:
     """An array and one of its axes. None means the only axis of the flattened array."""
     a = as_tensor(a)
     a = flattened(a) if axis is None or not a.ndim else a
     return a, 0 if axis is None else attrs.axis_within("axis", axis, a.ndim)
 
 
-def _cast(values: Any, dtype: dt.DType, casting: Any) -> Tensor:
+def cast_under(values: Any, dtype: dt.DType, casting: Any) -> Tensor:
     kind = kind_of(values := as_operand(values))
     source = dt.common(kind, dtype) if isinstance(kind, type) else kind
     if source != dtype and not (
@@ -73,76 +71,17 @@ def _cast(values: Any, dtype: dt.DType, casting: Any) -> Tensor:
     return asarray(values, dtype=dtype)
 
 
-def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """The arguments of `putmask` and `place`. Only an array of values must cast safely."""
-    a = as_target(a)
-    typed = isinstance(values, Tensor | np.ndarray) and values.ndim
-    values = _cast(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
-    return a, reshape(_truth(mask), a.shape), values
-
-
 @covers("take")
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
-    a, axis = _along(a, axis)
-    result = taking.take(a, _on_axis(indices, a.shape[axis], mode), axis=axis)
+    a, axis = with_axis(a, axis)
+    result = taking.take(a, on_axis(indices, a.shape[axis], mode), axis=axis)
     return result if out is None else write_out(out, result)
 
 
 @covers("take_along_axis")
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
-    arr, axis = _along(arr, axis)
+    arr, axis = with_axis(arr, axis)
     return taking.take_along_axis(arr, indices, axis=axis)
-
-
-@covers("put_along_axis")
-def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
-    if axis is None:
-        raise NotCovered("axis=None")
-    arr = as_target(arr)
-    arr[taking.key_along_axis(arr, as_tensor(indices), axis)] = values
-
-
-@covers("put")
-def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
-    a = as_target(a)
-    Flat(a)[flattened(_on_axis(ind, a.size, mode))] = v
-
-
-@covers("putmask")
-def putmask(a: Any, /, mask: Any, values: Any) -> None:
-    a, mask, values = _masked_write(a, mask, values)
-    if not same(values.size, 0):
-        a[...] = comparison.where(mask, cycled(values, a.shape), a)
-
-
-@covers("place")
-def place(arr: Any, mask: Any, vals: Any) -> None:
-    arr, mask, vals = _masked_write(arr, mask, vals)
-    if same(vals.size, 0):
-        raise NotCovered("no values")
-    arr[mask] = cycled(vals, () if same(vals.size, 1) else nonzero_rows(mask).shape[1:])
-
-
-@covers("copyto")
-def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    dst = as_target(dst)
-    src = _cast(src, dst.dtype, casting)
-    if where is not True:
-        mask = _cast(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
-        src = comparison.where(broadcast_to(mask, dst.shape), src, dst)
-    dst[...] = src
-
-
-@covers("fill_diagonal")
-def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
-    a = as_target(a)
-    values = asarray(val, dtype=a.dtype)
-    if a.ndim == 2 and wrap:
-        Flat(a)[:: operator.index(a.shape[1]) + 1] = values
-        return
-    key = (arange(minimum(*a.shape)),) * 2 if a.ndim == 2 else diag_indices_from(a)
-    if not same(values.size, 0):
-        a[key] = cycled(values, key[0].shape)
 
 
 @covers("nonzero")
@@ -180,7 +119,7 @@ def where(condition: Any, /, *choices: Any) -> Any:
         return nonzero(condition)
     if len(choices) != 2:
         raise AttrError(f"expected both of x and y or neither, but got {len(choices)}")
-    return with_form(comparison.where(_truth(condition), *choices), ARRAY)
+    return with_form(comparison.where(as_truth(condition), *choices), ARRAY)
 
 
 def _in_common_dtype(choices: Any) -> list[Tensor]:
@@ -198,7 +137,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Tensor:
         )
     *choices, result = _in_common_dtype([*choicelist, default])
     for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
-        result = comparison.where(_cast(condition, dt.bool_, "no"), choice, result)
+        result = comparison.where(cast_under(condition, dt.bool_, "no"), choice, result)
     return with_form(result, ARRAY)
 
 
@@ -209,7 +148,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
             raise AttrError("expected at least one choice")
         choices = stack(broadcast_arrays(*_in_common_dtype(choices)))
     count, *shape = (choices := as_tensor(choices)).shape
-    index, *places = broadcast_arrays(_from_zero(a, count, mode), *ix_(*map(arange, shape)))
+    index, *places = broadcast_arrays(from_zero(a, count, mode), *ix_(*map(arange, shape)))
     result = choices[(index, *places)]
     return result if out is None else write_out(out, result)
 
@@ -223,7 +162,7 @@ def _fastest_first(axes: list[Any], order: Any) -> list[Any]:
 @covers("unravel_index")
 def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Tensor, ...]:
     sizes = [attrs.dim("each size in shape", size) for size in attrs.sequence(shape)]
-    rest, positions = _from_zero(indices, product(sizes)), []
+    rest, positions = from_zero(indices, product(sizes)), []
     for size in _fastest_first(sizes, order):
         positions.append(rest % size)
         rest = rest // size
@@ -241,7 +180,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: A
     flat = as_tensor(np.int64(0))
     axes = list(zip(multi_index, sizes, modes, strict=True))
     for index, size, each in reversed(_fastest_first(axes, order)):
-        flat = flat * size + _from_zero(index, size, each)
+        flat = flat * size + from_zero(index, size, each)
     return flat
 
 
@@ -283,53 +222,3 @@ def triu_indices_from(arr: Any, k: Any = 0) -> tuple[Tensor, ...]:
 @covers("tril_indices_from")
 def tril_indices_from(arr: Any, k: Any = 0) -> tuple[Tensor, ...]:
     return nonzero(_diagonal_numbers(arr) <= k)
-
-
-def _is_one_position(positions: Tensor) -> bool:
-    return same(positions.size, 1) and positions.dtype != dt.bool_
-
-
-@covers("delete")
-def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
-    arr, axis = _along(arr, axis)
-    size = arr.shape[axis]
-    if not isinstance(obj, slice):
-        obj = taking.as_indices(obj)
-        if obj.dtype == dt.bool_ and (obj.ndim != 1 or differ(obj.shape[0], size)):
-            raise ShapeError(f"a mask must have shape {(size,)}, not {obj.shape}")
-        if _is_one_position(obj):  # the size of the result then does not depend on it
-            kept = arange(maximum(size - 1, 0))
-            return taking.take(arr, kept + (kept >= arange(size)[reshape(obj, ())]), axis=axis)
-    keep = ones(size, dtype=dt.bool_)
-    keep[obj] = False
-    return taking.take(arr, flatnonzero(keep), axis=axis)
-
-
-@covers("insert")
-def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Tensor:
-    arr, axis = _along(arr, axis)
-    size, values = arr.shape[axis], asarray(values, dtype=arr.dtype)
-    obj = arange(size)[obj] if isinstance(obj, slice) else taking.as_indices(obj)
-    if obj.ndim > 1:
-        raise ShapeError(f"the positions must have at most 1 axis, not {obj.ndim}")
-    obj = flatnonzero(obj) if obj.dtype == dt.bool_ else _integers(obj)
-    # `order` picks the result from `arr` followed by the new elements.
-    if _is_one_position(obj):
-        values = values[(None,) * (arr.ndim - values.ndim) + (...,)]
-        values = values if obj.ndim else moveaxis(values, 0, axis)
-        count = values.shape[axis]
-        # A position may be the size itself, so there is one more of them than elements.
-        back = (start := reshape(obj, ())) < 0
-        start = arange(size + 1)[start - back]
-        order = arange(size + count)
-        after = comparison.where(order < start + count, order - start + size, order - count)
-        order = comparison.where(order < start, order, after)
-    else:
-        if (known := constant_data(obj)) is None or isinstance(size, Size):
-            raise NotCovered("several positions that are not constant, or a symbolic size")
-        if ((known < -size) | (known > size)).any():
-            raise BoundsError(f"a position is out of range for an axis of size {size}")
-        count = len(known)
-        order = asarray(np.insert(np.arange(size), known, size + np.arange(count)))
-    new = broadcast_to(values, (*arr.shape[:axis], count, *arr.shape[axis + 1 :]))
-    return taking.take(concat([arr, new], axis=axis), order, axis=axis)

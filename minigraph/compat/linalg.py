@@ -13,7 +13,7 @@ from minigraph.core.dispatch import apply, as_tensor, dispatch
 from minigraph.core.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.sizes import Dim, same
 from minigraph.core.tensor import Tensor, constant_data
-from minigraph.ops.algebra import inverses, lapack
+from minigraph.ops.algebra import inverses, lapack, spectral
 from minigraph.ops.algebra.contraction import Term, contract
 from minigraph.ops.algebra.norms import static_order
 from minigraph.ops.algebra.operands import (
@@ -85,7 +85,7 @@ def _for_eig(a: Any) -> Tensor:
 
 
 @covers("linalg.eig")
-def eig(a: Any) -> lapack.EigResult:
+def eig(a: Any) -> spectral.EigResult:
     return linalg.eig(_for_eig(a))
 
 
@@ -97,12 +97,14 @@ def eigvals(a: Any) -> Tensor:
 def _hermitian(a: Any, triangle: str, *, vectors: bool) -> list[Tensor]:
     if triangle not in ("L", "U", "l", "u"):
         raise AttrError(f"UPLO must be 'L' or 'U', not {triangle!r}")
-    return dispatch(lapack.EIGH, [_for_lapack(a)], {"upper": triangle in "Uu", "vectors": vectors})
+    return dispatch(
+        spectral.EIGH, [_for_lapack(a)], {"upper": triangle in "Uu", "vectors": vectors}
+    )
 
 
 @covers("linalg.eigh")
-def eigh(a: Any, UPLO: str = "L") -> lapack.EighResult:
-    return lapack.EighResult(*_hermitian(a, UPLO, vectors=True))
+def eigh(a: Any, UPLO: str = "L") -> spectral.EighResult:
+    return spectral.EighResult(*_hermitian(a, UPLO, vectors=True))
 
 
 @covers("linalg.eigvalsh")
@@ -130,7 +132,7 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
     order = argsort(abs(values))[..., ::-1]
     values = take_along_axis(values, order)
     u = take_along_axis(vectors, order[..., None, :])
-    return lapack.SVDResult(u, abs(values), conjugated(where(values[..., None, :] < 0, -u, u)).mT)
+    return spectral.SVDResult(u, abs(values), conjugated(where(values[..., None, :] < 0, -u, u)).mT)
 
 
 @covers("linalg.pinv")
@@ -143,7 +145,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
     elif rtol is ...:
         rtol = 1e-15 if rcond is None else rcond
     if not hermitian:
-        return apply(lapack.PINV, a, rtol)
+        return apply(spectral.PINV, a, rtol)
     return inverses.pseudo_inverse(svd(a, False, True, hermitian), rtol)
 
 
@@ -165,7 +167,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Tensor, ...]:
     a, b = _for_lapack(a), _for_lapack(b)
     # NumPy solves in double precision, whatever the dtype.
     rcond = inverses.default_rtol(a, dt.float64) if rcond is None else rcond
-    return tuple(dispatch(lapack.LSTSQ, [a, b, rcond], {}))
+    return tuple(dispatch(spectral.LSTSQ, [a, b, rcond], {}))
 
 
 @covers("linalg.matrix_norm")

@@ -20,6 +20,7 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops import creation
 from minigraph.ops.comparison import where
 from minigraph.ops.joining import stack
+from minigraph.ops.linspace import linspace as evenly_spaced
 from minigraph.ops.numpy_only.checks import ZeroDivisorError, checked
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_arrays, moveaxis
@@ -67,9 +68,7 @@ def linspace(
 ) -> Any:
     start, stop = as_operand(start), as_operand(stop)
     dtype = None if dtype is None else covered_dtype(dtype)
-    values = creation.linspace(
-        start, stop, num, dtype=dtype, device=device, endpoint=bool(endpoint)
-    )
+    values = evenly_spaced(start, stop, num, dtype=dtype, device=device, endpoint=bool(endpoint))
     steps = values.shape[0] - bool(endpoint)
     values = _finished(values, None, axis)
     if not retstep:

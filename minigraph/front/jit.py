@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import functools
-import threading
 import types
-import warnings
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from typing import Any, overload
@@ -14,75 +11,33 @@ from typing import Any, overload
 import numpy as np
 
 from minigraph.core import context, tape, trees
+from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import CallError
 from minigraph.core.explain import describe
-from minigraph.core.source import located, user_frame
+from minigraph.core.locks import fork_safe_lock
+from minigraph.core.source import located
 from minigraph.core.spec import spec_of
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, released, with_form
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, released, with_form
 from minigraph.core.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
-from minigraph.executor.straight import straight
 from minigraph.front.checking import check_against_plain
 from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
 from minigraph.front.jit_calls import Call, plain_call
 from minigraph.front.jit_lazy import call_lazily
 from minigraph.front.jit_pickling import reduced, twin_of
+from minigraph.front.jit_traces import Repeat, Trace
+from minigraph.front.retracing import Retraces
 from minigraph.front.taped_runs import TapedRun
 from minigraph.front.tracing import Recording, Returned, Stand, record
 from minigraph.front.unrolling import warn_if_unrolled
 from minigraph.front.viewing.viewer import Transparent, Viewer
 
 MOST_TRACES = 128  # for each function
-RETRACES_BEFORE_WARNING = 16
 _MOST_VARIANTS = 3
-
-
-class _Trace:
-    def __init__(self, recording: Recording, executor: Executor) -> None:
-        self.recording, self._executor = recording, executor
-        # Earlier traces of the same call, for other values of flags such as a module's `training`.
-        self.variants: list[_Trace] = []
-        peeked = recording.graph._builder.peeked
-        # Scalars whose value Python looked at. The trace holds for those values only.
-        self.pinned = tuple(i for i, value in recording.inputs.items() if value in peeked)
-
-    @functools.cached_property
-    def program(self) -> Any:
-        builder = self.recording.graph._builder
-        return self._executor._program(builder, list(builder.outputs.values()))
-
-    @functools.cached_property
-    def nan_checking_program(self) -> Any:
-        builder = self.recording.graph._builder
-        return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)
-
-
-class _Repeat:
-    """A plain call that changes nothing, ready to be made again."""
-
-    def __init__(self, trace: _Trace, arrays: Sequence[Array]) -> None:
-        recording = trace.recording
-        assert recording.tree
-        self.bindings = recording.bindings
-        self._run = straight(
-            trace.program, dict(zip(recording.inputs.values(), arrays, strict=True))
-        )
-        self._tree, self._results = recording.tree.children[0], recording.results
-
-    def call(self, arrays: Sequence[Array], tensors: bool) -> Any:
-        outputs, leaves = self._run(arrays), []
-        for item in self._results:
-            if type(item) is not Returned:
-                leaves.append(item)
-            elif item.form == PYTHON_NUMBER:
-                leaves.append(outputs[item.output].item())
-            else:
-                found = outputs[item.output]
-                leaves.append(eager(found, item.form) if tensors else found)
-        return leaves[0] if self._tree is None else trees.unflatten(self._tree, iter(leaves))
+_lock = fork_safe_lock()  # held briefly, to change a function's tables of traces
 
 
 class Jitted(Transparent):
@@ -93,12 +48,10 @@ class Jitted(Transparent):
         self._function, self._executor, self._check = function, executor, check
         # Each key's distinct sets of pinned scalars, and the traces by key and pinned values.
         self._pins: dict[Hashable, list[tuple[int, ...]]] = {}
-        self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], _Trace] = {}
-        self._repeats: dict[Hashable, _Repeat] = {}
-        self._lock = threading.Lock()
-        self._last_static: dict[str, Hashable] = {}
+        self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], Trace] = {}
+        self._repeats: dict[Hashable, Repeat] = {}
         self._unrolls = False
-        self._changes: Counter[str] | None = Counter()
+        self._retraces = Retraces(function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if context.builder.get() is not None:
@@ -161,12 +114,12 @@ class Jitted(Transparent):
             self._keep_for_repeats(trace, *plain[:2])
         return returned
 
-    def _keep_for_repeats(self, trace: _Trace, key: Hashable, arrays: Sequence[Array]) -> None:
+    def _keep_for_repeats(self, trace: Trace, key: Hashable, arrays: Sequence[Array]) -> None:
         inputs = trace.recording.inputs.values()
         if any(x.dtype != value.dtype for x, value in zip(arrays, inputs, strict=True)):
             return  # another byte order
-        repeat = _Repeat(trace, arrays)
-        with self._lock:
+        repeat = Repeat(trace, arrays)
+        with _lock:
             if len(self._repeats) >= MOST_TRACES:
                 self._repeats.clear()
             self._repeats[key] = repeat
@@ -186,17 +139,17 @@ class Jitted(Transparent):
     def __reduce__(self) -> Any:
         return reduced(self)
 
-    @functools.cached_property
+    @cached_property
     def _undecorated(self) -> types.FunctionType:
         return twin_of(self._function)
 
     def __repr__(self) -> str:
         return f"jit({self._function!r})"
 
-    def _trace_for(self, call: Call) -> _Trace:
+    def _trace_for(self, call: Call) -> Trace:
         key = call.key()
         rebound: list[str] = []
-        variants: list[_Trace] = []
+        variants: list[Trace] = []
         for pinned in self._pins.get(key, ()):
             if latest := self._traces.get((key, pinned, call.values_of(pinned))):
                 for trace in (latest, *latest.variants):
@@ -216,10 +169,10 @@ class Jitted(Transparent):
             )
             for position, array in call.arrays.items()
         }
-        trace = _Trace(
+        trace = Trace(
             record(self._function, call.arguments, stands, write_back=True), self._executor
         )
-        with self._lock:
+        with _lock:
             trace.variants = variants
             for variant in variants:
                 variant.variants = []
@@ -234,33 +187,9 @@ class Jitted(Transparent):
             for each, pinned, _ in self._traces:
                 pins.setdefault(each, {})[pinned] = None
             self._pins = {each: list(found) for each, found in pins.items()}
-        self._note_retrace(call, trace, rebound)
+        self._retraces.note(call, trace, rebound)
         self._unrolls = self._unrolls or warn_if_unrolled(trace.recording.graph.nodes)
         return trace
-
-    def _note_retrace(self, call: Call, trace: _Trace, rebound: list[str]) -> None:
-        """Warn, once, of a static argument that keeps changing. New shapes are to be expected."""
-        if (changes := self._changes) is None:
-            return
-        static = {
-            name: call.values_of([i]) if i in trace.pinned else call.parts[i]
-            for i, name in enumerate(call.arguments.names(self._function))
-            if i in trace.pinned or i not in call.arrays
-        }
-        changes.update(
-            name for name in static if self._last_static.get(name, static[name]) != static[name]
-        )
-        changes.update(rebound)
-        self._last_static = static
-        if names := [repr(n) for n, count in changes.items() if count >= RETRACES_BEFORE_WARNING]:
-            self._changes = None
-            warnings.warn(
-                f"{getattr(self, '__name__', 'a jit function')} is traced again and again because "
-                f"{', '.join(names)} keeps changing. Pass it as an argument that is a NumPy "
-                "scalar or an array, and keep Python from looking at its value.",
-                RuntimeWarning,
-                stacklevel=user_frame()[1],
-            )
 
 
 def _write_back(recording: Recording, position: int, argument: Any, new: Any) -> None:

@@ -8,9 +8,10 @@ from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.functions import composite
 from minigraph.core.sizes import Dim, maximum
 from minigraph.core.tensor import Tensor
-from minigraph.ops.algebra.lapack import PINV, SVDResult, solve, svdvals
+from minigraph.ops.algebra.lapack import solve
 from minigraph.ops.algebra.norms import largest_size
 from minigraph.ops.algebra.operands import as_square, conjugated, for_computing, matrix_sizes
+from minigraph.ops.algebra.spectral import PINV, SVDResult, svdvals
 from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where

@@ -9,8 +9,8 @@ from minigraph.core.errors import AttrError
 from minigraph.core.functions import composite
 from minigraph.core.sizes import never_negative
 from minigraph.core.tensor import Tensor
-from minigraph.ops.algebra.lapack import svdvals
 from minigraph.ops.algebra.operands import for_computing, matrix_sizes
+from minigraph.ops.algebra.spectral import svdvals
 from minigraph.ops.arithmetic import abs, sqrt, square
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where

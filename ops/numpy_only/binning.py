@@ -17,8 +17,8 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops import reductions
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.casts import astype
-from minigraph.ops.creation import linspace_grad
 from minigraph.ops.indexing.taking import take
+from minigraph.ops.linspace import linspace_grad
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import given_dtype
 

@@ -1,99 +1,25 @@
-"""Optimisers, with PyTorch's names and arithmetic.
+"""What all optimisers share: groups, steps, and saving their state."""
 
-All that changes between steps, the settings too, is live state. So a step that was traced once
-stays right on every later run.
-"""
-
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import attrs, context
+from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.builder import Binding
 from minigraph.core.dispatch import place_in
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.explain import describe
 from minigraph.core.state import State
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data, traced, with_form
+from minigraph.core.tensor import Tensor, constant_data, traced
 from minigraph.core.writes import assign
 from minigraph.front.parameter import Parameter
 from minigraph.nn.arguments import explained
+from minigraph.nn.module import Module
 from minigraph.nn.weights import fitted
-
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
-
-_NUMBERS = ("lr", "momentum", "weight_decay", "eps", "betas")
-
-
-def _state(array: Any) -> State:
-    """A frozen parameter is a state that is still one after `pickle` or `deepcopy`."""
-    return Parameter(array, requires_grad=False)
-
-
-def _checked_numbers(name: str, value: Any) -> list[Any]:
-    numbers = list(attrs.sequence(value)) if name == "betas" else [value]
-    if name == "betas" and len(numbers) != 2:
-        raise AttrError(f"betas must be a pair, not {value!r}")
-    for position, number in enumerate(numbers):
-        if isinstance(number, Tensor) and not number.ndim and constant_data(number) is None:
-            continue  # known only when the graph runs
-        numbers[position] = number = attrs.finite(name, number)
-        if number < 0 or (name == "betas" and number >= 1):
-            bounds = "0 or more, and below 1" if name == "betas" else "0 or more"
-            raise AttrError(f"{name} must be {bounds}, not {value!r}")
-    return numbers
-
-
-class ParamGroup(MutableMapping[str, Any]):
-    """Some parameters and their settings, as a dict. Under a trace, its numbers are tensors."""
-
-    def __init__(self, entries: Mapping[str, Any]) -> None:
-        self._entries: dict[str, Any] = {}
-        for name, value in entries.items():
-            context.quietly(self.__setitem__, name, value)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        if name not in _NUMBERS:
-            self._entries[name] = value
-            return
-        numbers = _checked_numbers(name, value)
-        states = self._entries.setdefault(name, [_state(np.zeros(())) for _ in numbers])
-        for state, number in zip(states, numbers, strict=True):
-            assign(state, mg.asarray(number, dtype=dt.float64))
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in _NUMBERS:
-            return self._entries[name]
-        numbers = tuple(
-            with_form(state + 0, PYTHON_NUMBER) if context.builder.get() else state.item()
-            for state in self._entries[name]
-        )
-        return numbers if name == "betas" else numbers[0]
-
-    def __delitem__(self, name: str) -> None:
-        del self._entries[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-    def _uses(self, name: str) -> bool:
-        """Whether a setting is on. A jit function traces again when that changes."""
-
-        def read() -> bool:
-            return bool(self._entries[name][0]._array if name in _NUMBERS else self._entries[name])
-
-        if (builder := context.builder.get()) is not None:
-            builder.bindings.append(Binding(name, read, read()))
-        return read()
+from minigraph.optim.groups import ParamGroup, frozen_state
 
 
 def _gradient(parameter: Tensor) -> tuple[Tensor | None, Tensor | None]:
@@ -115,7 +41,7 @@ class Optimizer:
         self.defaults = dict(defaults)
         self.param_groups: list[ParamGroup] = []
         self._kept: list[list[dict[str, State]]] = []  # for each parameter of each group
-        if isinstance(params, Tensor) or not isinstance(params, Iterable):
+        if isinstance(params, Tensor | Module) or not isinstance(params, Iterable):
             raise DTypeError(
                 f"params must be a list, or model.parameters(), not {describe(params)}"
             )
@@ -137,7 +63,7 @@ class Optimizer:
     def _fresh(self, group: ParamGroup, parameter: Tensor) -> dict[str, State]:
         # Half types would lose small updates, and the squares of small gradients.
         zeros = np.zeros(parameter.shape, dt.widened(parameter.dtype))
-        return {name: _state(array) for name, array in self._initial(group, zeros).items()}
+        return {name: frozen_state(array) for name, array in self._initial(group, zeros).items()}
 
     def _parameters(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -237,95 +163,3 @@ class Optimizer:
     def __repr__(self) -> str:
         groups = (", ".join(f"{n}={g[n]!r}" for n in self.defaults) for g in self.param_groups)
         return f"{type(self).__name__}({'; '.join(groups)})"
-
-
-class SGD(Optimizer):
-    """Gradient descent. Weight decay is added to the gradient."""
-
-    @explained
-    def __init__(
-        self,
-        params: Iterable[Any],
-        lr: float = 1e-3,
-        momentum: float = 0.0,
-        *,
-        weight_decay: float = 0.0,
-        nesterov: bool = False,
-    ) -> None:
-        if attrs.flag("nesterov", nesterov) and not momentum:
-            raise AttrError("nesterov needs a momentum above 0")
-        super().__init__(
-            params,
-            {"lr": lr, "momentum": momentum, "weight_decay": weight_decay, "nesterov": nesterov},
-        )
-
-    def _initial(self, group: ParamGroup, zeros: dt.Array) -> dict[str, dt.Array]:
-        return {"momentum_buffer": zeros} if group._uses("momentum") else {}
-
-    def _update(
-        self, group: ParamGroup, value: Tensor, gradient: Tensor, kept: Mapping[str, Tensor]
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        if group._uses("weight_decay"):
-            gradient = gradient + group["weight_decay"] * value
-        if not group._uses("momentum"):
-            return value - group["lr"] * gradient, {}
-        velocity = group["momentum"] * kept["momentum_buffer"] + gradient
-        direction = gradient + group["momentum"] * velocity if group._uses("nesterov") else velocity
-        return value - group["lr"] * direction, {"momentum_buffer": velocity}
-
-
-class Adam(Optimizer):
-    """Adam. Weight decay is added to the gradient."""
-
-    _dtypes = dt.FLOAT
-    _decays_directly = False
-
-    @explained
-    def __init__(
-        self,
-        params: Iterable[Any],
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-        weight_decay: float = 0.0,
-    ) -> None:
-        super().__init__(
-            params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
-        )
-
-    def _initial(self, group: ParamGroup, zeros: dt.Array) -> dict[str, dt.Array]:
-        return {"step": np.zeros(()), "exp_avg": zeros, "exp_avg_sq": zeros}
-
-    def _update(
-        self, group: ParamGroup, value: Tensor, gradient: Tensor, kept: Mapping[str, Tensor]
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        lr, (beta1, beta2) = group["lr"], group["betas"]
-        if group._uses("weight_decay") and self._decays_directly:
-            value = value * (1 - lr * group["weight_decay"])
-        elif group._uses("weight_decay"):
-            gradient = gradient + group["weight_decay"] * value
-        step = kept["step"] + 1
-        mean = kept["exp_avg"] + (1 - beta1) * (gradient - kept["exp_avg"])
-        squares = beta2 * kept["exp_avg_sq"] + (1 - beta2) * gradient * gradient
-        # Both averages start at zero, and these two factors undo that.
-        step_size = mg.astype(lr / (1 - beta1**step), value.dtype)
-        correction = mg.astype(mg.sqrt(1 - beta2**step), value.dtype)
-        value = value - step_size * (mean / (mg.sqrt(squares) / correction + group["eps"]))
-        return value, {"step": step, "exp_avg": mean, "exp_avg_sq": squares}
-
-
-class AdamW(Adam):
-    """Adam with weight decay that shrinks the parameters directly."""
-
-    _decays_directly = True
-
-    @explained
-    def __init__(
-        self,
-        params: Iterable[Any],
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-        weight_decay: float = 1e-2,
-    ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay)

@@ -1,0 +1,61 @@
+"""What a jit function keeps from one call to the next."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from minigraph.core import trees
+from minigraph.core.dtypes import Array
+from minigraph.core.tensor import PYTHON_NUMBER, eager
+from minigraph.executor.executor import Executor
+from minigraph.executor.straight import straight
+from minigraph.front.tracing import Recording, Returned
+
+
+class Trace:
+    """The graph of one kind of call, and the programs that run it."""
+
+    def __init__(self, recording: Recording, executor: Executor) -> None:
+        self.recording, self._executor = recording, executor
+        # Earlier traces of the same call, for other values of flags such as a module's `training`.
+        self.variants: list[Trace] = []
+        peeked = recording.graph._builder.peeked
+        # Scalars whose value Python looked at. The trace holds for those values only.
+        self.pinned = tuple(i for i, value in recording.inputs.items() if value in peeked)
+
+    @functools.cached_property
+    def program(self) -> Any:
+        builder = self.recording.graph._builder
+        return self._executor._program(builder, list(builder.outputs.values()))
+
+    @functools.cached_property
+    def nan_checking_program(self) -> Any:
+        builder = self.recording.graph._builder
+        return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)
+
+
+class Repeat:
+    """A plain call that changes nothing, ready to be made again."""
+
+    def __init__(self, trace: Trace, arrays: Sequence[Array]) -> None:
+        recording = trace.recording
+        assert recording.tree
+        self.bindings = recording.bindings
+        self._run = straight(
+            trace.program, dict(zip(recording.inputs.values(), arrays, strict=True))
+        )
+        self._tree, self._results = recording.tree.children[0], recording.results
+
+    def call(self, arrays: Sequence[Array], tensors: bool) -> Any:
+        outputs, leaves = self._run(arrays), []
+        for item in self._results:
+            if type(item) is not Returned:
+                leaves.append(item)
+            elif item.form == PYTHON_NUMBER:
+                leaves.append(outputs[item.output].item())
+            else:
+                found = outputs[item.output]
+                leaves.append(eager(found, item.form) if tensors else found)
+        return leaves[0] if self._tree is None else trees.unflatten(self._tree, iter(leaves))

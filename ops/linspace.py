@@ -1,0 +1,78 @@
+"""Evenly spaced values between two ends, which may be tensors."""
+
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import attrs
+from minigraph.core import dtypes as dt
+from minigraph.core.arrays import check_cast
+from minigraph.core.attrs import Attr
+from minigraph.core.dispatch import apply, as_operand, kind_of
+from minigraph.core.functions import FUNCTIONS, public
+from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import Dim, maximum
+from minigraph.core.spec import Spec
+from minigraph.core.splits import Chunk, Split
+from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype, check_device
+from minigraph.ops.creation import arange, chunk_positions
+from minigraph.ops.shapes import broadcast_shape, first_dtype
+
+
+def _count(name: str, value: Any, *_: Spec) -> Dim:
+    return attrs.shape(name, [value])[0]
+
+
+def linspace_grad(g: Tensor, *_: Tensor, num: Dim, endpoint: bool) -> Any:
+    along = arange(num, dtype=dt.float64) / maximum(num - int(endpoint), 1)
+    along = along[(..., *[None] * (g.ndim - 1))]
+    return lambda: g * (1 - along), lambda: g * along
+
+
+def _linspace_split(y: Spec, *ends: Spec, num: Dim, endpoint: bool) -> Split:
+    def values(chunk: Chunk, start: Tensor, stop: Tensor) -> Tensor:
+        at, gaps, where = chunk_positions(chunk, 0), num - int(endpoint), FUNCTIONS["where"]
+        step = (stop - start) / gaps
+        inner = where(step == 0, at / gaps * (stop - start), at * step) + start
+        return where(at == gaps, stop, inner)
+
+    return Split([(), ()], [0] if y.ndim == 1 else [], chunk=values)
+
+
+LINSPACE = register(
+    Op(
+        name="linspace",
+        doc="`num` evenly spaced values from `start` to `stop`, along a new first axis.",
+        operands=("start", "stop"),
+        attrs={"num": Attr(_count), "endpoint": Attr(attrs.flag, True)},
+        promote=lambda *kinds: [dt.common(*kinds, dt.float64)] * 2,
+        infer_shape=lambda *ends, num, endpoint: (num, *broadcast_shape(*ends)),
+        infer_dtype=first_dtype,
+        kernel=np.linspace,
+        split=_linspace_split,
+        grad=linspace_grad,
+        samples=[Sample((), (), num=7), Sample((3,), (), num=4, endpoint=False)],
+    )
+)
+
+
+@public
+def linspace(
+    start: Any,
+    stop: Any,
+    /,
+    num: Any,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, computed in double precision."""
+    check_device(device)
+    ends = [as_operand(start), as_operand(stop)]
+    values = apply(LINSPACE, *ends, num=num, endpoint=endpoint)
+    if dtype is None:
+        dtype = dt.common(*map(kind_of, ends), float)
+    check_cast(values.dtype, dtype := dt.as_dtype(dtype))
+    return astype(values // 1 if dtype.kind in "iu" else values, dtype, copy=False)
