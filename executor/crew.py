@@ -18,9 +18,14 @@ from minigraph.core.buffers import allocate
 from minigraph.core.dtypes import Array
 from minigraph.executor.llvm import crew as board
 from minigraph.executor.llvm.compiler import Kernel, host
+from minigraph.executor.llvm.tickets import lone_seat
 
 # The least work that is worth one more thread.
 NANOSECONDS_PER_THREAD = 12_000
+# A job that keeps each thread longer than this goes in slices, between which Python sees Ctrl-C.
+_NANOSECONDS_UNSLICED = 100_000_000
+_NANOSECONDS_PER_SLICE = 5_000_000
+_MOST_SLICES = 1 << 16
 
 
 def _api(name: str, result: Any, *arguments: Any) -> Any:
@@ -78,9 +83,17 @@ def scratch(size: int) -> Array | None:
 
 
 def run(
-    kernel: Kernel, parameters: bytes, operands: tuple[Any, ...], threads: int, own_bytes: int = 0
+    kernel: Kernel,
+    parameters: bytes,
+    operands: tuple[Any, ...],
+    threads: int,
+    own_bytes: int = 0,
+    nanoseconds: float = 0,
 ) -> None:
     """Call `kernel` on up to `threads` threads. With `own_bytes`, each gets one more operand."""
+    if nanoseconds > threads * _NANOSECONDS_UNSLICED:
+        slices = min(_MOST_SLICES, int(nanoseconds / _NANOSECONDS_PER_SLICE))
+        return _run_in_slices(kernel, parameters, operands, threads, own_bytes, slices)
     seats = (operands,) * threads
     if own_bytes:
         seats = tuple([(*operands, scratch(own_bytes)) for _ in seats])
@@ -92,6 +105,23 @@ def run(
     if crew.size < threads:
         crew.grow(threads)
     return crew.lead.call(parameters, seats, crew.address, kernel.address)
+
+
+def _run_in_slices(
+    kernel: Kernel,
+    parameters: bytes,
+    operands: tuple[Any, ...],
+    threads: int,
+    own_bytes: int,
+    slices: int,
+) -> None:
+    def run_slice(number: int) -> None:
+        seat = lone_seat(number, slices)
+        arrays = (*operands, scratch(own_bytes)) if own_bytes else operands
+        kernel.call(parameters, arrays, seat.ctypes.data, 0)
+
+    rest()
+    pool.for_each(run_slice, range(slices), threads)
 
 
 def rest() -> None:

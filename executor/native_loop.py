@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Value

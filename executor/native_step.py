@@ -82,7 +82,8 @@ class NativeStep(Step):
                 operands, own = (*operands, crew.scratch(own)), 0  # type: ignore[arg-type]
             for kernel, parameters, nanoseconds, then in launch.calls:
                 if kernel is not None:
-                    crew.run(kernel, parameters, operands, crew.threads_for(nanoseconds), own)
+                    threads = crew.threads_for(nanoseconds)
+                    crew.run(kernel, parameters, operands, threads, own, nanoseconds)
                 if then:
                     then(operands)
         except (MemoryError, OverflowError, ValueError) as error:

@@ -15,7 +15,7 @@ from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
-from minigraph.core.state import LiveState
+from minigraph.core.state import LiveState, is_writing
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.native_step import NativeStep
@@ -113,8 +113,14 @@ class Program:
             self._run_step(step, arrays, sizes)
             durations.append(time.perf_counter_ns() - start)
 
-        pool.for_each(timed, wave.steps, self.threads if wave.side_by_side else 1)
+        # On another thread, a user's kernel could wait for a state that this one holds.
+        alone = not wave.side_by_side or (is_writing() and any(map(_may_run_users, wave.steps)))
+        pool.for_each(timed, wave.steps, 1 if alone else self.threads)
         wave.side_by_side = sum(durations) - max(durations) > pool.NANOSECONDS_PER_THREAD
+
+
+def _may_run_users(step: Step) -> bool:
+    return bool(step.regions) or not step.nodes[0].op.built_in
 
 
 def _steps(block: Block, backend: str, used: set[Value], inner: Any) -> list[Step]:

@@ -1,10 +1,10 @@
 """Steps: the units that the scheduler orders and runs."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from minigraph.core.attrs import sizes_in, with_sizes
+from minigraph.core.cached import cached_property
 from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame, run_node

@@ -3,13 +3,13 @@
 import ctypes
 import importlib.util
 import itertools
-import os
-import threading
+import weakref
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import minigraph
+from minigraph.core.locks import fork_safe_lock
 from minigraph.executor.llvm import disk_cache
 from minigraph.executor.llvm.driver import driver_text, loop_driver_text
 from minigraph.executor.llvm.kernel import kernel_text
@@ -22,14 +22,7 @@ _SIGNATURE = ctypes.CFUNCTYPE(
     None, ctypes.c_char_p, ctypes.py_object, ctypes.c_void_p, ctypes.c_int64
 )
 
-# Held across `fork`: a child that inherits LLVM in mid-compilation would hang.
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire,
-        after_in_parent=_lock.release,
-        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
-    )
+_lock = fork_safe_lock()  # a child that inherits LLVM in mid-compilation would hang
 
 
 def available() -> bool:
@@ -101,18 +94,21 @@ def host() -> _Host:
         return _host()
 
 
+# A finaliser may run on a thread that holds any lock, so it only notes what is to be unloaded.
+_libraries: dict["weakref.ref[Kernel]", Any] = {}
+_dropped: list["weakref.ref[Kernel]"] = []
+
+
 class Kernel:
     """Machine code, which stays loaded for as long as this object lives."""
 
     def __init__(self, text: str) -> None:
         with _lock:
-            self._library = _host().load(text)
-            self.address: int = self._library["kernel"]
+            while _dropped:
+                del _libraries[_dropped.pop()]
+            library = _libraries[weakref.ref(self, _dropped.append)] = _host().load(text)
+            self.address: int = library["kernel"]
             self.call = _SIGNATURE(self.address)
-
-    def __del__(self, lock: Any = _lock) -> None:
-        with lock:
-            self._library = None
 
 
 @lru_cache(maxsize=MOST_KERNELS)

@@ -8,11 +8,23 @@ core that read or wrote it last. A thread whose run is used up goes on with its 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
+from minigraph.core.dtypes import Array
 from minigraph.executor.llvm.function import Function
 
 # A seat's words: how many of its run are taken, its number, how many seats there are, the next seat
 # round the table, and the seat whose run its thread is on.
 TAKEN, NUMBER, SEATS, NEXT, SOURCE = (8 * word for word in range(5))
+
+
+def lone_seat(number: int, seats: int) -> Array:
+    """A seat that is its own neighbour, so that its thread does that one run and no more."""
+    seat = np.zeros(5, np.uint64)
+    fields = {NUMBER: number, SEATS: seats, NEXT: seat.ctypes.data, SOURCE: seat.ctypes.data}
+    for offset, value in fields.items():
+        seat[offset // 8] = value
+    return seat
 
 
 @contextmanager

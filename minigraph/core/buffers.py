@@ -5,14 +5,13 @@ longer than the kernel that fills it. A kept block is free again once no array r
 """
 
 import math
-import os
 import sys
-import threading
 from typing import Any
 
 import numpy as np
 
 from minigraph.core.dtypes import Array, DType
+from minigraph.core.locks import fork_safe_lock
 
 SMALLEST_KEPT = 1 << 17  # bytes
 MOST_BYTES = 96 << 20  # of all the blocks that are kept, in use or not
@@ -21,7 +20,7 @@ ALIGNMENT = 64  # so that no vector straddles two cache lines
 
 # Each with the offset at which it is aligned. The most recently used is last.
 _blocks: list[tuple[Array, int]] = []
-_lock = threading.Lock()
+_lock = fork_safe_lock()
 
 
 def _references(entry: tuple[Array, int]) -> int:
@@ -49,9 +48,3 @@ def allocate(shape: tuple[Any, ...], dtype: DType, strides: tuple[int, ...] | No
             block = np.empty(size, np.uint8)
             _blocks.append((block, -block.ctypes.data % ALIGNMENT))
         return np.ndarray(shape, dtype, *_blocks[-1], strides)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )

@@ -107,21 +107,27 @@ def run_together(work: Callable[[], Any], threads: int) -> None:
 
 def for_each(task: Callable[[T], Any], items: Sequence[T], threads: int) -> None:
     """Call `task` on each item, side by side. The first item that fails decides the error."""
-    pending = iter(list(enumerate(items)))
-    errors: dict[int, BaseException] = {}
+    pending = list(enumerate(items))
+    shared = iter(pending)
+    errors: dict[int, Exception] = {}
 
     def work() -> None:
-        for position, item in pending:
-            try:
-                task(item)
-            except BaseException as error:
-                errors[position] = error
-            if errors:
-                return
+        try:
+            for position, item in shared:
+                try:
+                    task(item)
+                except Exception as error:
+                    errors[position] = error
+                    return
+        finally:
+            pending.clear()  # after an error or Ctrl-C, the other threads start nothing more
 
-    run_together(work, min(threads, len(items)))
-    if errors:
-        raise errors[min(errors)]
+    try:
+        run_together(work, min(threads, len(items)))
+        if errors:
+            raise errors[min(errors)]
+    finally:
+        errors.clear()  # or a cycle through the traceback would keep the arrays alive
 
 
 def _forget_helpers() -> None:

@@ -16,10 +16,13 @@ from numpy.lib.stride_tricks import as_strided
 from minigraph.core import tape
 from minigraph.core.cells import Cell
 from minigraph.core.dtypes import Array
+from minigraph.core.errors import WriteError
 from minigraph.core.ir import Value
+from minigraph.core.locks import all_of, fork_safe_lock
 from minigraph.core.tensor import ARRAY, Tensor
 
 _SMALLEST_SWAPPED = 1 << 17  # bytes
+_storing = fork_safe_lock()
 
 
 class State(Tensor):
@@ -46,14 +49,32 @@ def is_unshared(state: State) -> bool:
     return _references(state) == _UNSHARED and not isinstance(state._array.base, np.ndarray)
 
 
-def _store(state: State, new: Array) -> None:
-    """Keep `new` itself, where that saves a copy and nobody can tell."""
+def _replacement(state: State, new: Array) -> Array | None:
+    """`new` itself, where keeping it saves a copy and nobody can tell."""
     worthwhile = new.base is None or new.nbytes >= _SMALLEST_SWAPPED
     if worthwhile and new.strides == state._array.strides and is_unshared(state):
-        state._array = new if new.base is None else as_strided(new)  # whose base is no array
-    else:
-        tape.before_write(state)
-        np.copyto(state._array, new)
+        return new if new.base is None else as_strided(new)  # whose base is no array
+    tape.before_write(state)
+    return None
+
+
+def _store(states: Sequence[State], arrays: Sequence[Array]) -> None:
+    """All or none: what can fail comes first, and the rest is finished even after Ctrl-C."""
+    with _storing:
+        writes = [(s, new, _replacement(s, new)) for s, new in zip(states, arrays, strict=True)]
+        try:
+            _write(writes)
+        except BaseException:
+            _write(writes)
+            raise
+
+
+def _write(writes: Sequence[tuple[State, Array, Array | None]]) -> None:
+    for state, new, replacement in writes:
+        if replacement is None:
+            np.copyto(state._array, new)
+        else:
+            state._array = replacement
 
 
 class StateUse(NamedTuple):
@@ -68,21 +89,26 @@ class StateUse(NamedTuple):
         return self.cell.value is not self.initial
 
 
-@contextmanager
-def holding(states: Sequence[State]) -> Iterator[None]:
-    """Keep other threads' runs from writing to `states`. The fixed order rules out a deadlock."""
-    held = []
-    try:
-        for state in sorted(states, key=id):
-            held.append(state._lock)
-            state._lock.acquire()
-        yield
-    finally:
-        for lock in held:
-            try:  # noqa: SIM105
-                lock.release()
-            except RuntimeError:  # Ctrl-C came while it was waited for
-                pass
+class _Running(threading.local):
+    written: Sequence[State] = ()  # by the runs that this thread is in
+
+
+_running = _Running()
+
+
+def is_writing() -> bool:
+    """Whether this thread is in a run that holds states."""
+    return bool(_running.written)
+
+
+def holding(states: Sequence[State]) -> AbstractContextManager[None]:
+    """Keep other threads' runs from writing to `states`."""
+    if _running.written and not set(map(id, _running.written)).isdisjoint(map(id, states)):
+        raise WriteError(
+            "a kernel or callback cannot draw from mg.random, or update a Parameter, while the "
+            "graph that runs it does so too. Do that in the graph, and pass the result in"
+        )
+    return all_of([state._lock for state in states])
 
 
 class LiveState:
@@ -95,11 +121,16 @@ class LiveState:
 
     def around(self, run: Callable[[dict[Value, Array]], list[Array]]) -> list[Array]:
         """Call `run` on the present data, and store its last results, which are the new data."""
+        outer = _running.written
         with holding(self.written):
-            results = run({value: state._array for value, state in self.read.items()})
+            try:
+                _running.written = [*outer, *self.written]
+                results = run({value: state._array for value, state in self.read.items()})
+            finally:
+                _running.written = outer
             fetched = len(results) - len(self.written)
-            for state, array in zip(self.written, results[fetched:], strict=True):
-                _store(state, array)
+            if self.written:
+                _store(self.written, results[fetched:])
         return results[:fetched]
 
     def held(self) -> AbstractContextManager[None]:
@@ -114,6 +145,4 @@ class LiveState:
             try:
                 yield
             finally:
-                for state, array in zip(self.written, saved, strict=True):
-                    tape.before_write(state)
-                    np.copyto(state._array, array)
+                _store(self.written, saved)

@@ -2,13 +2,14 @@
 
 import pickle
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from dask.tokenize import tokenize
 
+from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
 from minigraph.executor.executor import Executor
 from minigraph.front.graph import Graph

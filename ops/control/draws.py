@@ -43,9 +43,6 @@ class Generator(State):
 
 
 _STATE = Generator(_unseeded())
-if hasattr(os, "register_at_fork"):
-    # The thread that holds the lock, if any, is not in the child.
-    os.register_at_fork(after_in_child=lambda: State.__init__(_STATE, _STATE._array))
 
 
 def _generator(state: dt.Array) -> Any:
