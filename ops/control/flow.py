@@ -10,6 +10,8 @@ from typing import Any
 from minigraph.core.autodiff.histories import dependents, sources
 from minigraph.core.ir import Block
 
+_MOST_UNUSUAL_STEPS = 8
+
 
 def connected(
     block: Block, needed: Sequence[bool], cotangents: Sequence[Any], carried: int = 0
@@ -38,3 +40,34 @@ def connected(
     ]
     outputs = [i for i in sorted(seeded) if i >= carried and block.outputs[i] in varying]
     return kept + inputs, kept + outputs
+
+
+def seeded_carries(
+    block: Block, results: Sequence[int], cotangents: Sequence[Any], carried: int
+) -> list[set[int]]:
+    """The carries that have a cotangent at each step back. The last entry holds from then on.
+
+    If they never settle, as when two carries swap, all get one, and some of those are zeros.
+    """
+    kept = {i for i in results if i < carried}
+    ys = [block.outputs[i] for i in results if i >= carried]
+
+    def reached(seeded: set[int]) -> set[Any]:
+        return sources(block.nodes, [*ys, *(block.outputs[i] for i in seeded)])
+
+    steps = [{i for i in kept if cotangents[i] is not None}]
+    while len(steps) <= _MOST_UNUSUAL_STEPS:
+        values = reached(steps[-1])
+        if (following := {i for i in kept if block.inputs[i] in values}) == steps[-1]:
+            break
+        steps.append(following)
+    else:
+        return [kept]
+    # Zeros do no harm where they only join another cotangent.
+    usual = steps.pop()
+    while steps and steps[-1] <= usual:
+        harmless = reached(steps[-1])
+        if not harmless.issuperset(block.outputs[i] for i in usual):
+            break
+        steps.pop()
+    return [*steps, usual]

@@ -244,3 +244,35 @@ def test_callback_names_the_way_out(way):
 def test_a_callback_cannot_capture_what_is_differentiated(use):
     with pytest.raises(mg.TraceError, match="off from its gradient"):
         mg.grad(lambda x: mg.callback(lambda: use(x), mg.Spec((), float)))(X)
+
+
+# Each takes the root of 0 in a step whose result never reaches the loss.
+def late_carry(xs, reverse):
+    return mg.scan(lambda c, x: (mg.sqrt(c * x), c), xs.sum(), xs, reverse=reverse)[1].sum()
+
+
+def relayed_carry(xs, reverse):
+    def step(carry, x):
+        return (mg.sqrt(carry[0] * x), carry[0] * 2), carry[1]
+
+    return mg.scan(step, (xs.sum(), xs.sum()), xs, reverse=reverse)[1].sum()
+
+
+def overwritten_carry(xs, reverse):
+    return mg.scan(lambda c, x: (mg.sqrt(x), None), xs.sum(), xs, reverse=reverse)[0]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    ("loss", "xs"),
+    [(late_carry, [1, 2, 0]), (relayed_carry, [1, 2, 0, 0]), (overwritten_carry, [0, 0, 4])],
+)
+def test_a_carry_that_does_not_reach_the_loss_adds_no_nan(loss, xs, reverse):
+    slope = mg.grad(lambda xs: loss(xs, reverse))
+    graph = mg.trace(slope, mg.Spec(("n",), "float64"))
+    for count in range(len(xs) + 1):
+        x = np.array(xs[len(xs) - count :], float)[:: -1 if reverse else 1]
+        expected = slope(x)  # eagerly, the loop is plain Python
+        assert np.isfinite(expected).all()
+        np.testing.assert_allclose(graph(x), expected, rtol=1e-14)
+    np.testing.assert_allclose(mg.jit(slope)(x), expected, rtol=1e-14)
