@@ -212,6 +212,8 @@ def _ops(step: Step) -> str:
 
 
 def _quoted(location: Location) -> str:
+    if location.file.startswith("<"):  # no path, but a label such as an ONNX node's
+        return location.quote()
     return os.path.basename(location.file) + location.quote().removeprefix(location.file)
 
 

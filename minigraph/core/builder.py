@@ -58,6 +58,8 @@ class Builder:
         self.nodes: list[Node] = []
         self.finished = False
         self.states: dict[int, StateUse] = {}  # by the state's id
+        # What a model calls its parameters and layers, by their id. Holding each keeps the id its own.
+        self.labels: dict[int, tuple[Any, str]] = {}
         # The value whose shape gives each symbol its size.
         self.binders: dict[Hashable, Value] = {}
         # Inputs whose present value Python may look at, and those that it has looked at.
@@ -114,7 +116,8 @@ class Builder:
 
     def cell_of(self, state: State) -> Cell:
         if id(state) not in self.states:
-            name = None if self.depth else f"state#{len(self.states)}"
+            _, label = self.labels.get(id(state), (state, "state"))
+            name = None if self.depth else f"{label}#{len(self.states)}"
             value = Value(spec_of(state.shape, state.dtype), name)
             cell = Cell(self, value, ordered=state._array.flags.c_contiguous)
             cell.is_state = True

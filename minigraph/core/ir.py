@@ -25,10 +25,10 @@ class Value:
         self.spec, self.name, self.constant = spec, name, constant
 
     @classmethod
-    def holding(cls, array: Array) -> Value:
+    def holding(cls, array: Array, name: str | None = None) -> Value:
         """A constant. The array must be one that nobody will change."""
         array.flags.writeable = False
-        return cls(spec_of(array.shape, array.dtype), constant=array)
+        return cls(spec_of(array.shape, array.dtype), name, array)
 
     @property
     def shape(self) -> tuple[Any, ...]:

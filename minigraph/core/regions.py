@@ -44,6 +44,7 @@ class RegionBuilder(Builder):
                 f"regions are nested more than {MAX_DEPTH} deep; write a recursion as a loop"
             )
         self.bindings, self.snapshots = outer.bindings, outer.snapshots
+        self.labels = outer.labels
         self.parameters: list[Value] = []
         self.results: list[Value] = []
         self.captured: dict[Value, Value] = {}  # by the outer value

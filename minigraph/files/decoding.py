@@ -82,7 +82,7 @@ class Decoder:
         for number, item in enumerate(inputs):
             with inside(f"input {number}"):
                 self._input(scope, item)
-        cells = list(map(scope.cell_of, read_states(states, self._state_data)))
+        cells = list(map(scope.cell_of, read_states(states, scope.labels, self._state_data)))
         scope.values += [cell.value for cell in cells]
         self._nodes(scope, nodes)
         with inside("outputs"):
@@ -126,9 +126,9 @@ class Decoder:
 
     def _value(self, scope: _Scope, given: Any) -> Value:
         if type(given) is dict:
-            [index] = fields(given, array=int)
+            index, name = fields(given, array=int, name=(str, None))
             if index not in self._constants:
-                self._constants[index] = Value.holding(self._take_array(index))
+                self._constants[index] = Value.holding(self._take_array(index), name)
             return self._constants[index]
         if type(given) is int and given >= len(scope.values):
             raise GraphFileError(

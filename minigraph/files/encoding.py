@@ -34,7 +34,7 @@ class Encoder:
                 | ({"behind_backward": True} if value in builder.behind_backward else {})
                 for name, value in builder.inputs.items()
             ],
-            "states": write_states([use.state for use in uses], self._state_data),
+            "states": write_states([use.state for use in uses], builder.labels, self._state_data),
             "nodes": [self._node(node, numbers) for node in block.nodes],
             "outputs": [
                 {"name": name, "value": self._reference(value, numbers)}
@@ -69,7 +69,7 @@ class Encoder:
             return numbers[value]
         if value not in self._constants:
             self._constants[value] = self._add_array(value.constant)
-        return {"array": self._constants[value]}
+        return {"array": self._constants[value]} | ({"name": value.name} if value.name else {})
 
     def _references(self, values: Iterable[Value], numbers: Numbers) -> list[Any]:
         return [self._reference(value, numbers) for value in values]

@@ -15,14 +15,20 @@ from minigraph.ops.control.draws import Generator
 _GRADIENT = {"grad": "_total", "has_grad": "_present"}
 _KINDS: dict[str, type[State]] = {"parameter": Parameter, "generator": Generator, "buffer": State}
 
+Labels = dict[int, tuple[Any, str]]
 
-def write_states(states: Sequence[State], write_data: Callable[[State], Any]) -> list[Any]:
+
+def write_states(
+    states: Sequence[State], labels: Labels, write_data: Callable[[State], Any]
+) -> list[Any]:
     numbers = {id(state): number for number, state in enumerate(states)}
     items = []
     for state in states:
         leaf = state._leaf if state._leaf and state._leaf.wanted else None
         kind = "parameter" if leaf else next(k for k in _KINDS if _is(state, k))
         items.append(item := {"kind": kind, "data": write_data(state)})
+        if id(state) in labels:
+            item["name"] = labels[id(state)][1]
         if leaf:
             item["requires_grad"] = True
             parts = {field: id(getattr(leaf, part)) for field, part in _GRADIENT.items()}
@@ -35,13 +41,15 @@ def _is(state: State, kind: str) -> bool:
     return kind == "buffer" or isinstance(state, _KINDS[kind])
 
 
-def read_states(items: list[Any], read_data: Callable[[Any], dt.Array | State]) -> list[State]:
+def read_states(
+    items: list[Any], labels: Labels, read_data: Callable[[Any], dt.Array | State]
+) -> list[State]:
     states, links = [], []
     for number, item in enumerate(items):
         with inside(f"state {number}"):
             parts = dict.fromkeys(_GRADIENT, (int, None))
-            kind, data, wanted, *linked = fields(
-                item, kind=str, data=dict, requires_grad=(bool, False), **parts
+            kind, data, name, wanted, *linked = fields(
+                item, kind=str, data=dict, name=(str, None), requires_grad=(bool, False), **parts
             )
             if kind not in _KINDS:
                 raise GraphFileError(f"unknown kind {kind!r}")
@@ -51,6 +59,8 @@ def read_states(items: list[Any], read_data: Callable[[Any], dt.Array | State]) 
                 if wanted:
                     make_leaf(state)
             states.append(state)
+            if name is not None:
+                labels[id(state)] = state, name
             links += [(state, *pair) for pair in zip(_GRADIENT.values(), linked, strict=True)]
     for state, part, index in links:
         if index is not None:

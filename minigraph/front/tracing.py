@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from contextvars import copy_context
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -85,6 +86,8 @@ def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     except ValueError:  # some built-ins have no signature
         parameters = []
     names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL][:count]
+    if not names and hasattr(type(function), "forward"):  # to which a module hands them on
+        return _parameter_names(cast(Any, function).forward, count)
     rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
     return names + [f"{rest}.{i}" for i in range(count - len(names))]
 
@@ -118,6 +121,16 @@ def record(
     write_back: bool,
 ) -> Recording:
     """Call `function` with a new input in place of each leaf in `stands`."""
+    # In a context of its own, so that Ctrl-C at no moment leaves the caller recording.
+    return copy_context().run(_record, function, arguments, stands, write_back)
+
+
+def _record(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    stands: Mapping[int, Stand],
+    write_back: bool,
+) -> Recording:
     names, viewer, graph = arguments.names(function), Viewer(function), Graph()
     builder, leaves = graph._builder, list(arguments.leaves)
     builder.folds = True

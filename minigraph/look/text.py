@@ -75,6 +75,9 @@ class Names:
     def header(self, title: str, block: Block) -> str:
         return f"{title}({', '.join(map(self.typed, block.inputs))}):"
 
+    def constant_line(self, value: Value) -> str:
+        return f"{self.typed(value)} = constant{f' {value.name!r}' if value.name else ''}"
+
     def node_line(self, node: Node) -> str:
         arguments = ", ".join([*map(self.of, node.inputs), *attributes_text(node)])
         return (
@@ -94,7 +97,7 @@ def dump(block: Block, labels: Sequence[str]) -> str:
 
 
 def _lines(title: str, block: Block, labels: Sequence[str], names: Names) -> list[str]:
-    body = [f"{names.typed(value)} = constant" for value in names.constants]
+    body = list(map(names.constant_line, names.constants))
     for node in block.nodes:
         body.append(names.node_line(node))
         for name, region in node.regions.items():

@@ -12,6 +12,7 @@ from minigraph.core import dtypes as dt
 from minigraph.core.builder import Binding
 from minigraph.core.tensor import Tensor
 from minigraph.front.parameter import Parameter
+from minigraph.front.viewing.proxies import proxied
 from minigraph.nn import weights
 from minigraph.nn.arguments import explained
 from minigraph.ops.control.stopping import stop_gradient
@@ -33,8 +34,16 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} defines no forward method")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        self._rely_on_attributes()
+        if (builder := context.builder.get()) is not None:
+            self._rely_on_attributes()
+            proxied(self)._label_members(builder.labels)
         return self.forward(*args, **kwargs)
+
+    def _label_members(self, labels: dict[int, tuple[Any, str]]) -> None:
+        """The outermost module is called first, so each member gets its whole path, once."""
+        if id(self) not in labels:
+            for path, member in [*self._paths(), *self._parameter_paths().items()]:
+                labels.setdefault(id(member), (member, path))
 
     def __setattr__(self, name: str, value: Any) -> None:
         # What `forward` itself assigns during a trace must not outdate that trace.

@@ -162,3 +162,12 @@ def test_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
     with pytest.raises(ImportError, match=r"pip install .*\[weights\]"):
         Tied().save(tmp_path / "w")
+
+
+def test_a_graph_shows_the_names_of_parameters_and_of_forwards_arguments(tmp_path):
+    model = nn.Sequential(nn.Sequential(nn.Linear(2, 3)), nn.Linear(3, 1))
+    graph = mg.trace(model, np.ones((4, 2), np.float32))
+    assert list(graph.inputs) == ["input"]
+    assert all(f"'{name}#" in str(graph) for name in model.state_dict())
+    graph.save(tmp_path / "model.mgraph")
+    assert str(mg.load(tmp_path / "model.mgraph")) == str(graph)

@@ -59,7 +59,7 @@ class Converter:
             raise GraphFileError(
                 f"it expands to more than {MOST_NODES:,} nodes, or over {MOST_NESTING} levels"
             )
-        scope.values.update({n: folding.constant(array) for n, array in body.constants.items()})
+        scope.values.update({n: folding.constant(array, n) for n, array in body.constants.items()})
         scope.values.update(given)
         self._depth += 1
         try:

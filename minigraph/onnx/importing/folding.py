@@ -154,9 +154,9 @@ def made_by(x: Tensor, op: str) -> tuple[list[Tensor], dict[str, Any]] | None:
     return ([*map(_tensor, node.inputs)], dict(node.attrs)) if node and node.op.name == op else None
 
 
-def constant(array: dt.Array) -> Tensor:
+def constant(array: dt.Array, name: str | None = None) -> Tensor:
     """A tensor that holds `array` itself, not a copy."""
-    return _tensor(Value.holding(array))
+    return _tensor(Value.holding(array, name))
 
 
 def _tensor(value: Value) -> Tensor:
