@@ -150,7 +150,12 @@ def __getattr__(name: str) -> _typing.Any:
         return _importlib.import_module(f"minigraph.{name}")
     if name == "bfloat16":  # ml_dtypes is slow to import
         return _dtype(name)
-    raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
+    hint = ""
+    if name in ("array", "tensor"):
+        hint = "; mg.asarray makes a tensor"
+    elif not name.startswith("_") and _numpy_hooks.takes_tensors(name):
+        hint = f"; its names are the Array API's, but np.{name} takes tensors too"
+    raise AttributeError(f"module 'minigraph' has no attribute {name!r}{hint}")
 
 
 _INNER = ("compat", "core", "executor", "front", "look", "ops")
@@ -159,4 +164,4 @@ __all__ += [*_HOMES, *_SUBMODULES, "bfloat16"]
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "dask", "onnx", "__array_api_version__", "__version__"]

@@ -11,9 +11,14 @@ E = TypeVar("E", bound=BaseException)
 _MOST_OPERANDS = 4
 
 
+def _is_array(operand: Any) -> bool:
+    """Not so a dtype, which has a shape, nor a class such as `np.float32`, which has both names."""
+    return hasattr(operand, "shape") and hasattr(operand, "dtype") and not isinstance(operand, type)
+
+
 def describe(operand: Any) -> str:
     """An array's name, if any, with its shape and dtype; anything else as Python shows it."""
-    if not (hasattr(operand, "shape") and hasattr(operand, "dtype")):
+    if not _is_array(operand):
         return reprlib.repr(operand)
     name = getattr(operand, "name", None)
     text = f"shape {tuple(operand.shape)}, dtype {operand.dtype}"
@@ -43,7 +48,7 @@ def explain(
 def explain_call(error: Exception, function: str, args: Iterable[Any]) -> None:
     """Explain an error that a function raised itself, unless it already says where it happened."""
     if "\n  at " not in str(error):
-        explain(error, function, [("operand", arg) for arg in args if hasattr(arg, "shape")])
+        explain(error, function, [("operand", arg) for arg in args if _is_array(arg)])
 
 
 def name_caller(error: Exception, function: str) -> None:

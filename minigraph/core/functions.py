@@ -74,5 +74,6 @@ def _bad_call(function: Callable[..., Any], args: Any, kwargs: Any, error: TypeE
     except TypeError as cause:
         bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
         expected = f"{function.__name__}{inspect.Signature(bare)}"
-        error = CallError(f"{cause}; expected {expected}, got {len(args)} by position")
+        count = f", got {len(args)} by position" if "keyword" not in str(cause) else ""
+        error = CallError(f"{cause}; expected {expected}{count}")
     return explain(error, function.__name__, [])

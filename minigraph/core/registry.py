@@ -10,6 +10,7 @@ from typing import Any, Literal
 from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr
 from minigraph.core.errors import AttrError, Error
+from minigraph.core.published import FUNCTIONS
 
 
 class Sample:
@@ -150,6 +151,8 @@ def get_op(name: str) -> Op:
 
         close = difflib.get_close_matches(str(name), _OPS, n=1)
         hint = f"did you mean {close[0]!r}?" if close else "mg.list_ops() names them all"
+        if str(name) in FUNCTIONS:
+            hint = "it is a function that is written in other ops"
         raise UnknownOpError(f"no op is named {name!r}; {hint}")
     return _OPS[name]
 

@@ -72,6 +72,16 @@ class _Lacking:
         )
 
 
+def _dir(x: Tensor) -> list[str]:
+    return [n for n in object.__dir__(x) if not isinstance(vars(Tensor).get(n), _Lacking)]
+
+
+def takes_tensors(name: str) -> bool:
+    """Whether NumPy has a function of this name that hands a call on a tensor to us."""
+    found = vars(np).get(name)
+    return isinstance(found, np.ufunc | type(np.sum)) and not name.startswith("save")
+
+
 def _array_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     return compat().calls.array_function(function, types, args, kwargs)
 
@@ -88,6 +98,7 @@ def attach() -> None:
         "itemsize": property(lambda x: x.dtype.itemsize, doc="The bytes in one element."),
         "nbytes": property(lambda x: x.size * x.dtype.itemsize, doc="The bytes in all elements."),
         "item": _item,
+        "__dir__": _dir,
         "__round__": lambda x, ndigits=None: compat().methods.rounded(x, ndigits),
         "__array_function__": _array_function,
         "__array_ufunc__": _array_ufunc,

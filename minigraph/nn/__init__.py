@@ -15,3 +15,7 @@ __all__ = [
     "ModuleList", "Parameter", "ReLU", "Sequential", "SiLU", "Sigmoid", "Softmax", "Tanh",
     "functional",
 ]  # fmt: skip
+
+
+def __dir__() -> list[str]:
+    return __all__
