@@ -12,8 +12,9 @@ from minigraph.core.dtypes import Array
 from minigraph.core.errors import Error, FeedError
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Value
-from minigraph.core.sizes import Size, substitute, symbol_name, symbols_in
+from minigraph.core.sizes import Size, symbol_name, symbols_in
 from minigraph.core.source import located
+from minigraph.core.substitution import substitute
 
 
 def bind_feed(

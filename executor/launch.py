@@ -12,7 +12,8 @@ from minigraph.core.dtypes import Array, DType
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Value
 from minigraph.core.scalar import Reducer
-from minigraph.core.sizes import concrete, substitute, symbols_in
+from minigraph.core.sizes import symbols_in
+from minigraph.core.substitution import concrete, substitute
 from minigraph.executor.llvm.compiler import Kernel, compiled, driver
 from minigraph.executor.llvm.driver import pack_stages
 from minigraph.executor.llvm.structure import Target, pack_parameters, picked_axes, structure_of

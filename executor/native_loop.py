@@ -11,7 +11,7 @@ from minigraph.core.dtypes import Array, DType
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Value
 from minigraph.core.regions import Loop
-from minigraph.core.sizes import concrete, substitute
+from minigraph.core.substitution import concrete, substitute
 from minigraph.executor.llvm.compiler import Kernel, compiled, loop_driver
 from minigraph.executor.llvm.driver import GOES_ON, pack_stages
 from minigraph.executor.llvm.structure import (

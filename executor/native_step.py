@@ -9,7 +9,8 @@ from minigraph.core.buffers import allocate as _allocate
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes, blame
 from minigraph.core.ir import Value
-from minigraph.core.sizes import substitute, symbols_in
+from minigraph.core.sizes import symbols_in
+from minigraph.core.substitution import substitute
 from minigraph.executor import crew
 from minigraph.executor.launch import Launch
 from minigraph.executor.loops.stages import Run

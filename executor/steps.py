@@ -11,8 +11,9 @@ from minigraph.core.interpreter import Sizes, blame, run_node
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.kernels import bound_kernel
 from minigraph.core.regions import Runnable
-from minigraph.core.sizes import concrete, symbols_in
+from minigraph.core.sizes import symbols_in
 from minigraph.core.spec import spec_of
+from minigraph.core.substitution import concrete
 from minigraph.executor import crew
 from minigraph.executor.native_loop import NativeLoop
 

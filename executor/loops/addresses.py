@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from minigraph.core.indices import Index
-from minigraph.core.sizes import affine_parts, substitute
+from minigraph.core.sizes import affine_parts
+from minigraph.core.substitution import substitute
 
 
 class Address(NamedTuple):

@@ -12,11 +12,11 @@ from minigraph.core.sizes import (
     never_negative,
     product,
     same,
-    substitute,
     symbol,
     symbol_name,
     symbols_in,
 )
+from minigraph.core.substitution import substitute
 from minigraph.executor.loops.formulas import Formula, Reduction
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
 

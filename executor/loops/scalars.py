@@ -8,7 +8,8 @@ from typing import Any
 
 from minigraph.core.indices import Index
 from minigraph.core.ir import Value
-from minigraph.core.sizes import substitute, symbols_in
+from minigraph.core.sizes import symbols_in
+from minigraph.core.substitution import substitute
 from minigraph.executor.loops.groups import MOST_INSTRUCTIONS
 from minigraph.executor.loops.nest import Compute, Load, Nest, Statement, Store
 

@@ -11,8 +11,9 @@ import numpy as np
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dtypes import DType, as_dtype
 from minigraph.core.errors import AttrError, AxisError, CallError, ShapeError
-from minigraph.core.sizes import Dim, Shape, Size, substitute
+from minigraph.core.sizes import Dim, Shape, Size
 from minigraph.core.spec import Spec
+from minigraph.core.substitution import substitute
 
 REQUIRED: Any = type("Required", (), {"__repr__": lambda _: "required"})()
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from minigraph.core import context
 from minigraph.core.errors import Error, ShapeError
-from minigraph.core.sizes import Dim, Size, differ, never_negative, same, substitute, symbols_in
+from minigraph.core.sizes import Dim, Size, differ, never_negative, same, symbols_in
+from minigraph.core.substitution import substitute
 
 
 class Condition(NamedTuple):

@@ -10,8 +10,9 @@ from minigraph.core.errors import Error, FeedShapeError, ShapeError
 from minigraph.core.explain import explain
 from minigraph.core.ir import Node
 from minigraph.core.kernels import run_kernel
-from minigraph.core.sizes import Size, substitute, symbol_name
+from minigraph.core.sizes import Size, symbol_name
 from minigraph.core.spec import spec_of
+from minigraph.core.substitution import substitute
 
 Sizes: TypeAlias = dict[Hashable, int]
 

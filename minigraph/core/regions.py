@@ -21,9 +21,10 @@ from minigraph.core.errors import CallError, ShapeError, TraceError
 from minigraph.core.interpreter import Sizes, evaluate
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.registry import Op, get_op
-from minigraph.core.sizes import concrete, symbol_name, symbols_in
+from minigraph.core.sizes import symbol_name, symbols_in
 from minigraph.core.spec import Spec
 from minigraph.core.state import State
+from minigraph.core.substitution import concrete
 
 MAX_DEPTH = 16
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -87,7 +87,7 @@ def sum_of(sizes: Iterable[Dim]) -> Dim:
     """The sum, term by term."""
     terms: Terms = {}
     for size in sizes:
-        for atoms, factor in _terms(size).items():
+        for atoms, factor in terms_of(size).items():
             terms[atoms] = terms.get(atoms, 0) + factor
     return _polynomial(terms)
 
@@ -118,17 +118,17 @@ def _rejoined(size: Dim) -> Dim:
 
 def _gap(a: Dim, b: Dim) -> Dim:
     """`a - b`, term by term, without looking inside any atom."""
-    left, right = _terms(a), _terms(b)
+    left, right = terms_of(a), terms_of(b)
     return _polynomial({atoms: left.get(atoms, 0) - right.get(atoms, 0) for atoms in left | right})
 
 
 def _multiply(a: Dim, b: Dim) -> Dim:
     terms: Terms = {}
-    counts = len(_terms(a)), len(_terms(b))
+    counts = len(terms_of(a)), len(terms_of(b))
     if min(counts) > 1 and math.prod(counts) > _MOST_PRODUCTS:
         raise ShapeError(f"a product of symbolic sizes has over {_MOST_PRODUCTS} terms")
-    for left, left_factor in _terms(a).items():
-        for right, right_factor in _terms(b).items():
+    for left, left_factor in terms_of(a).items():
+        for right, right_factor in terms_of(b).items():
             if len(left) + len(right) > _HIGHEST_DEGREE:
                 raise ShapeError(f"a product of symbolic sizes has over {_HIGHEST_DEGREE} factors")
             atoms = tuple(sorted(left + right, key=lambda atom: atom.key))
@@ -145,8 +145,8 @@ def _floor_divide(a: Dim, b: Dim) -> Dim:
         return _atom("//", (a, b), (0, high) if low >= 0 and positive else (-math.inf, math.inf))
     if b < 0:
         return _floor_divide(-a, -b)
-    whole = _polynomial({atoms: factor // b for atoms, factor in _terms(a).items()})
-    rest = _polynomial({atoms: factor % b for atoms, factor in _terms(a).items()})
+    whole = _polynomial({atoms: factor // b for atoms, factor in terms_of(a).items()})
+    rest = _polynomial({atoms: factor % b for atoms, factor in terms_of(a).items()})
     if isinstance(rest, int):
         return whole
     shared = math.gcd(b, *(factor for atoms, factor in rest.terms.items() if atoms))
@@ -161,7 +161,7 @@ def _floor_divide(a: Dim, b: Dim) -> Dim:
 def _exact_quotient(a: Dim, b: Size) -> Dim | None:
     """`a / b` if `a` is `b` times a single term, or `b` is a single term that divides `a`."""
     (divisor, by), quotients = next(iter(b.terms.items())), {}
-    for atoms, factor in _terms(a).items():
+    for atoms, factor in terms_of(a).items():
         if factor % by == 0 and all(atoms.count(atom) >= divisor.count(atom) for atom in divisor):
             left = list(atoms)
             for atom in divisor:
@@ -276,7 +276,7 @@ class Size:
         return text.removeprefix("+")
 
 
-def _terms(size: Dim) -> Terms:
+def terms_of(size: Dim) -> Terms:
     return size.terms if isinstance(size, Size) else {(): size}
 
 
@@ -291,9 +291,9 @@ def _atom(kind: str, args: tuple[Any, ...], limits: Bounds) -> Dim:
 
 def _lone_atom(size: Dim) -> tuple[Atom | None, int]:
     """The parts of a size of the form `atom + constant`."""
-    varying = [(atoms, factor) for atoms, factor in _terms(size).items() if atoms]
+    varying = [(atoms, factor) for atoms, factor in terms_of(size).items() if atoms]
     if len(varying) == 1 and len(varying[0][0]) == 1 and varying[0][1] == 1:
-        return varying[0][0][0], _terms(size).get((), 0)
+        return varying[0][0][0], terms_of(size).get((), 0)
     return None, 0
 
 
@@ -334,7 +334,7 @@ def differ(a: Dim, b: Dim) -> bool:
 def bounds(size: Dim) -> Bounds:
     low: float = 0
     high: float = 0
-    for atoms, factor in _terms(size).items():
+    for atoms, factor in terms_of(size).items():
         edges: list[float] = [factor]
         for atom in atoms:
             edges = [a * b if a and b else 0 for a in (min(edges), max(edges)) for b in atom.bounds]
@@ -406,47 +406,8 @@ def product(sizes: Iterable[Any]) -> Dim:
     return math.prod(sizes)
 
 
-_COMBINE: dict[str, Callable[..., Dim]] = {"//": operator.floordiv, "max": maximum, "min": minimum}
-
-
-def substitute(size: Dim, values: Mapping[Any, Dim]) -> Any:
-    """`size` with its symbols replaced: an int, if all of them are given as ints."""
-    if not isinstance(size, Size):
-        return size
-    # Atoms share their parts, and may be nested as deeply as a graph is long.
-    known: dict[str, Dim] = {}
-    pending = [atom for atoms in size.terms for atom in atoms]
-    while pending:
-        if (atom := pending.pop()).key in known:
-            continue
-        if atom.kind == "symbol":
-            name = atom.args[0]
-            known[atom.key] = values[name] if name in values else symbol(name)
-            continue
-        parts = (part for arg in atom.args for atoms in _terms(arg) for part in atoms)
-        if missing := [part for part in parts if part.key not in known]:
-            pending += [atom, *missing]
-        else:
-            known[atom.key] = _COMBINE[atom.kind](*[_summed(arg, known) for arg in atom.args])
-    return _summed(size, known)
-
-
-def _summed(size: Dim, atom_values: Mapping[str, Dim]) -> Dim:
-    total: Dim = 0
-    for atoms, factor in _terms(size).items():
-        term: Dim = factor
-        for atom in atoms:
-            term *= atom_values[atom.key]
-        total += term
-    return total
-
-
 def affine_parts(size: Dim) -> tuple[int, dict[Hashable, int]]:
     """The constant of a size that is linear in its symbols, and the factor of each symbol."""
-    terms = _terms(size)
+    terms = terms_of(size)
     assert all(len(atoms) < 2 and all(a.kind == "symbol" for a in atoms) for atoms in terms), size
     return terms.get((), 0), {atoms[0].args[0]: factor for atoms, factor in terms.items() if atoms}
-
-
-def concrete(shape: Shape, values: Mapping[Any, Dim]) -> tuple[int, ...]:
-    return tuple([substitute(size, values) for size in shape])

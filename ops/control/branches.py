@@ -17,8 +17,9 @@ from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import append_with_regions, region, runnable, sizes_for, sizes_from
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import same, substitute, symbols_in
+from minigraph.core.sizes import same, symbols_in
 from minigraph.core.spec import Spec
+from minigraph.core.substitution import substitute
 from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control import passing

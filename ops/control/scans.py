@@ -27,8 +27,9 @@ from minigraph.core.regions import (
     sizes_from,
 )
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, concrete, symbols_in
+from minigraph.core.sizes import Dim, symbols_in
 from minigraph.core.spec import Spec, spec_of
+from minigraph.core.substitution import concrete
 from minigraph.core.tensor import Tensor, eager, traced
 from minigraph.ops.control import passing
 from minigraph.ops.control.carry import Carry

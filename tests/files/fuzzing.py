@@ -12,7 +12,8 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core import dtypes as dt
-from minigraph.core.sizes import concrete, symbols_in
+from minigraph.core.sizes import symbols_in
+from minigraph.core.substitution import concrete
 from tests.files.graphs import GRAPHS, SAVABLE_OPS, cases_of, graph_of, pack, unpacked
 
 OP_NAMES = [op.name for op in SAVABLE_OPS]

@@ -8,7 +8,7 @@ import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import dispatch
 from minigraph.core.inference import infer
-from minigraph.core.sizes import substitute
+from minigraph.core.substitution import substitute
 from tests.ops.operands import OPS, case_of
 from tests.support import assert_identical, symbolic_spec, widened
 

@@ -8,8 +8,9 @@ import minigraph as mg
 from minigraph.core import dtypes as dt
 from minigraph.core.errors import GraphFileError
 from minigraph.core.regions import RegionBuilder, append_with_regions
-from minigraph.core.sizes import same_shape, substitute, symbols_in
+from minigraph.core.sizes import same_shape, symbols_in
 from minigraph.core.spec import spec_of
+from minigraph.core.substitution import substitute
 from minigraph.core.tensor import Tensor
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (
