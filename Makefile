@@ -14,6 +14,7 @@ lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PYTHON=$(abspath $(BIN))/python .ci/typecheck
+	.ci/assembled $(abspath $(BIN))/lint-imports --no-cache --no-logo
 
 docs: .venv/has-test
 	$(BIN)/python docs/generate.py

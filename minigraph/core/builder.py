@@ -58,7 +58,7 @@ class Builder:
         self.nodes: list[Node] = []
         self.finished = False
         self.states: dict[int, StateUse] = {}  # by the state's id
-        # What a model calls its parameters and layers, by their id. Holding each keeps the id its own.
+        # A model's parameters and layers with their names, by id. Holding each keeps its id unique.
         self.labels: dict[int, tuple[Any, str]] = {}
         # The value whose shape gives each symbol its size.
         self.binders: dict[Hashable, Value] = {}
