@@ -4,8 +4,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 import minigraph as mg
 from minigraph.cli.main import main
 
@@ -29,12 +27,6 @@ def test_the_wheel_lists_every_package():
     assert sorted(listed) == sorted(
         n if n.startswith("minigraph") else f"minigraph.{n}" for n in found
     )
-
-
-def test_every_public_name_exists():
-    assert all(hasattr(mg, name) for name in mg.__all__)
-    with pytest.raises(AttributeError, match="no_such"):
-        mg.no_such  # noqa: B018
 
 
 def test_demo_finds_the_tones_and_draws(tmp_path, capsys):

@@ -78,6 +78,10 @@ class Node(NamedTuple):
     def labelled_inputs(self) -> list[tuple[str, Value]]:
         return list(zip(self.op.roles(len(self.inputs)), self.inputs, strict=True))
 
+    def __dir__(self) -> list[str]:
+        """The fields that users may rely on. The others change with the compiler."""
+        return ["attrs", "inputs", "location", "op", "outputs"]
+
     def __repr__(self) -> str:
         return f"<{self.op.name} at {self.location}>"
 

@@ -113,6 +113,10 @@ class Op:
     def __deepcopy__(self, memo: Any) -> Op:
         return self
 
+    def __dir__(self) -> list[str]:
+        """The fields that users may rely on. The others change with the compiler."""
+        return ["attrs", "doc", "dtypes", "kind", "name", "operands", "ulps"]
+
     def __str__(self) -> str:
         return self.name
 
