@@ -1,0 +1,86 @@
+"""The conditions that a program runs under: lowered thresholds, fenced buffers, other processors."""
+
+import contextlib
+import importlib
+from unittest import mock
+
+import numpy as np
+
+from tests.executor.fences import fenced
+
+# With these, a few thousand elements take the paths that are meant for millions.
+_LOWERED = {
+    "core.pool.NANOSECONDS_PER_THREAD": 2000,
+    "executor.crew.NANOSECONDS_PER_THREAD": 10,
+    "executor.launch.TILE": 256,
+    "executor.launch.TINY": 64,
+    "executor.launch._LONGEST_ROW": 1024,
+    "executor.loops.layout.TILE": 256,
+    "executor.loops.stages.TINY": 64,
+    "executor.routines.product._FEWEST_PRODUCTS": 16,
+    "executor.routines.product._LONGEST_STRETCH": 40,
+    "executor.routines.running.TILE": 64,
+    "executor.routines.sort._FEWEST_ELEMENTS": 16,
+    "executor.routines.sort._PIECE": 256,
+    "executor.routines.sort._SHORTEST_ROW": 2,
+    "ops.indexing.picking._FEWEST_ELEMENTS": 2,
+    "ops.matmul._FEWEST_STREAMED": 64,
+}
+_ALLOCATORS = [
+    "executor.crew.allocate",
+    "executor.native_loop._allocate",
+    "executor.native_step._allocate",
+    "executor.routines.product.allocate",
+    "executor.routines.running.allocate",
+    "executor.routines.sort.allocate",
+]
+_SSE4 = "64bit cmov cx8 cx16 fxsr mmx popcnt sahf sse sse2 sse3 sse4.1 sse4.2 ssse3 crc32"
+# By LLVM's names, each with its features.
+PROCESSORS = {
+    "haswell": f"{_SSE4} avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave".split(),
+    "nehalem": _SSE4.split(),
+}
+
+
+@contextlib.contextmanager
+def _replacing(values):
+    with contextlib.ExitStack() as stack:
+        for path, value in values.items():
+            module, _, name = f"minigraph.{path}".rpartition(".")
+            stack.enter_context(mock.patch.object(importlib.import_module(module), name, value))
+        yield
+
+
+def lowered_thresholds():
+    return _replacing(_LOWERED)
+
+
+def fenced_buffers(rng):
+    """Whatever native code writes to, results and scratch, lies against an unreadable page."""
+
+    def allocate(shape, dtype, strides=None):
+        strides = np.empty(shape, dtype).strides if strides is None else strides
+        return fenced(shape, dtype, strides, at_end=rng.random() < 0.7)
+
+    return _replacing(dict.fromkeys(_ALLOCATORS, allocate))
+
+
+def can_imitate(processor):
+    from llvmlite import binding
+
+    features = binding.get_host_cpu_features()
+    return all(features.get(name) for name in PROCESSORS[processor])
+
+
+def imitate(processor):
+    """Compile for an older processor from now on. Nothing may have been compiled yet."""
+    from llvmlite import binding
+
+    from minigraph.executor.llvm.compiler import host
+
+    features = binding.get_host_cpu_features()
+    features.update({name: name in PROCESSORS[processor] for name in features})
+    with mock.patch.multiple(
+        binding, get_host_cpu_features=lambda: features, get_host_cpu_name=lambda: processor
+    ):
+        assert host().options["cpu"] == processor
