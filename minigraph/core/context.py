@@ -55,8 +55,12 @@ def quietly(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
 
 @contextmanager
 def setting(variable: contextvars.ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
+    token = variable.set(variable.get())  # the change is inside the `try`, wherever Ctrl-C comes
     try:
+        variable.set(value)
         yield
     finally:
-        variable.reset(token)
+        try:  # noqa: SIM105
+            variable.reset(token)
+        except ValueError:  # Ctrl-C abandoned this generator, in a context that is gone
+            pass

@@ -70,11 +70,13 @@ def _store(states: Sequence[State], arrays: Sequence[Array]) -> None:
 
 
 def _write(writes: Sequence[tuple[State, Array, Array | None]]) -> None:
+    # Swaps first: a copy lets other threads run, and one might take a view of the old memory.
+    for state, _, replacement in writes:
+        if replacement is not None:
+            state._array = replacement
     for state, new, replacement in writes:
         if replacement is None:
             np.copyto(state._array, new)
-        else:
-            state._array = replacement
 
 
 class StateUse(NamedTuple):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 from minigraph.core import trees
+from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
 from minigraph.core.tensor import PYTHON_NUMBER, eager
 from minigraph.executor.executor import Executor
@@ -25,12 +25,12 @@ class Trace:
         # Scalars whose value Python looked at. The trace holds for those values only.
         self.pinned = tuple(i for i, value in recording.inputs.items() if value in peeked)
 
-    @functools.cached_property
+    @cached_property
     def program(self) -> Any:
         builder = self.recording.graph._builder
         return self._executor._program(builder, list(builder.outputs.values()))
 
-    @functools.cached_property
+    @cached_property
     def nan_checking_program(self) -> Any:
         builder = self.recording.graph._builder
         return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)

@@ -1,6 +1,7 @@
 """What all optimisers share: groups, steps, and saving their state."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from minigraph.core.builder import Binding
 from minigraph.core.dispatch import place_in
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.explain import describe
+from minigraph.core.interrupts import uninterrupted
 from minigraph.core.state import State
 from minigraph.core.tensor import Tensor, constant_data, traced
 from minigraph.core.writes import assign
@@ -98,7 +100,8 @@ class Optimizer:
         if (builder := context.builder.get()) is not None:
             groups = self.param_groups
             builder.bindings.append(Binding("param_groups", lambda: groups[-1], groups[-1]))
-        with mg.no_grad(), context.setting(context.profile, None):
+        whole = uninterrupted() if builder is None else nullcontext()
+        with whole, mg.no_grad(), context.setting(context.profile, None):
             for group, states in zip(self.param_groups, self._kept, strict=True):
                 for parameter, kept in zip(group["params"], states, strict=True):
                     self._step_one(group, parameter, kept)
