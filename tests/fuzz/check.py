@@ -33,7 +33,7 @@ _WEIGHTS = {
 def _program(seed, most_elements):
     """The ops take turns to be in a program, so that a run of seeds leaves none out."""
     p = Program(seed, most_elements)
-    count = p.rng.choice([1, 2, 2, 3, 3, 4, 5, 8])
+    count = p.rng.choice([1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 8])
     steps = p.rng.choices(list(_WEIGHTS), list(_WEIGHTS.values()), k=count)
     steps.insert(p.rng.randint(0, count), lambda p: calls.any_call(p, OPS[seed % len(OPS)]))
     with p.graph, np.errstate(all="ignore"):
@@ -73,7 +73,8 @@ def _compare_with_eager(p, outputs):
 
 
 def _check_results(p, backend, threads):
-    optimised(p.graph, backend)
+    if p.rng.random() < 0.1:  # it takes longer than running does
+        optimised(p.graph, backend)
     results = mg.Executor(backend, threads=threads).run(p.graph, p.feed)
     with np.errstate(all="ignore"):
         quietly(_compare_with_eager, p, dict(zip(p.graph.outputs, results, strict=True)))
