@@ -59,7 +59,9 @@ def _translate(builder: Builder) -> tuple[onnx.GraphProto, dict[str, dt.Array]]:
     namespace = Namespace([*builder.inputs, *builder.outputs])
     writer, block = Writer(namespace), builder.block()
     inputs = [_taken_apart(writer, name, value) for name, value in builder.inputs.items()]
-    inputs += [namespace.initializer("parameter", u.state._array) for u in builder.states.values()]
+    for key, use in builder.states.items():
+        _, label = builder.labels.get(key, (None, ""))
+        inputs.append(namespace.initializer(label or "parameter", use.state._array))
     refused: list[tuple[Node, str]] = []
     results = Scope(writer, refused).run(block, inputs)
     if problems := _problems(refused, block, len(builder.outputs)):

@@ -68,8 +68,11 @@ _known: ContextVar[_Known] = ContextVar("known")
 
 @contextmanager
 def following() -> Iterator[None]:
-    with context.setting(_known, _Known()):
+    token = _known.set(_Known())
+    try:
         yield
+    finally:
+        _known.reset(token)
 
 
 def _fits(value: Value, most: int) -> bool:
