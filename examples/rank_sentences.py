@@ -1,6 +1,6 @@
 """Rank sentences by how close they are to a question, with a published ONNX model.
 
-    pip install "minigraph[onnx]" huggingface_hub "tokenizers>=1"
+    pip install ".[onnx]" huggingface_hub "tokenizers>=1"
     python examples/rank_sentences.py [QUESTION SENTENCE ...]
 
 The first run downloads the model, 90 MB.

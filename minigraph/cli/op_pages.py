@@ -31,10 +31,11 @@ def facts(op: Op, role_form: str = "{}", profile_form: str = "{} profile") -> di
     narrower = {role_form.format(role): names for role, names in op.operand_dtypes.items()}
     narrower |= {profile_form.format(profile): names for profile, names in op.profiles.items()}
     dtypes = [_dtype_list(op.dtypes), *(f"{k}: {_dtype_list(v)}" for k, v in narrower.items())]
-    fuses = op.formula or op.index_map or op.reducer or op.placements or op.lower
+    fuses = op.formula or op.index_map or op.reducer or op.placements or op.picks or op.lower
+    ways = ["fuses"] * bool(fuses) + ["native routine"] * bool(op.routine)
     return {
         "dtypes": "; ".join(dtypes) if op.operands else "",
-        "kind": f"{op.kind}, fuses" if fuses else op.kind,
+        "kind": ", ".join([op.kind, *ways]),
         "error": "" if op.ulps is None else f"{op.ulps} ULP" if op.ulps else "exact",
     }
 

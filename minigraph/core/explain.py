@@ -1,5 +1,6 @@
 """Adding the op, its operands and the user's line to an error."""
 
+import re
 import reprlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -19,7 +20,7 @@ def _is_array(operand: Any) -> bool:
 def describe(operand: Any) -> str:
     """An array's name, if any, with its shape and dtype; anything else as Python shows it."""
     if not _is_array(operand):
-        return reprlib.repr(operand)
+        return re.sub(r"\s*\n\s*", " ", reprlib.repr(operand))
     name = getattr(operand, "name", None)
     text = f"shape {tuple(operand.shape)}, dtype {operand.dtype}"
     return f"{name!r}, {text}" if isinstance(name, str) else text
