@@ -1,0 +1,55 @@
+"""Nothing piles up. `benchmarks/steady_memory.py` shows the same over longer runs."""
+
+import gc
+import sys
+
+import numpy as np
+import pytest
+
+import minigraph as mg
+from minigraph.executor.llvm import compiler
+from minigraph.executor.llvm.driver import driver_text
+
+
+def program(x):
+    return mg.sum(x * 2, axis=0)
+
+
+@pytest.fixture(params=["eager", "jit", "executor"])
+def call(request):
+    graph, executor = mg.trace(program, mg.Spec(("n", 4), "float32")), mg.Executor()
+    return {
+        "eager": lambda x: program(mg.asarray(x)),
+        "jit": mg.jit(program),
+        "executor": lambda x: executor.run(graph, {"x": x}),
+    }[request.param]
+
+
+def blocks_after(call, lengths):
+    for length in lengths:
+        call(np.ones((length, 4), "f"))
+    gc.collect()
+    return sys.getallocatedblocks()
+
+
+def test_calls_leave_nothing_behind(call):
+    before = blocks_after(call, [8] * 100)
+    assert blocks_after(call, [8] * 3000) - before < 300
+
+
+@pytest.mark.parametrize("call", ["jit", "executor"], indirect=True)
+def test_new_shapes_replace_old_ones(call):
+    """The larger tables of inferred shapes are still filling, by a few blocks for each."""
+    start = blocks_after(call, [199])
+    filled = blocks_after(call, range(200, 300))
+    full = blocks_after(call, range(300, 456))
+    assert blocks_after(call, range(456, 584)) - full < (filled - start) / 4
+
+
+def test_a_kernel_that_nothing_uses_is_unloaded():
+    gc.collect()
+    compiler.Kernel(driver_text())
+    loaded = len(compiler._libraries)
+    for _ in range(3):
+        compiler.Kernel(driver_text())
+    assert len(compiler._libraries) == loaded
