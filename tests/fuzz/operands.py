@@ -20,7 +20,7 @@ def draw_shape(rng, most):
         shape.pop()
     if most > 500 and shape:
         shape[axis := rng.randrange(len(shape))] = 1
-        longest = most // max(1, math.prod(shape))
+        longest = max(1, most // max(1, math.prod(shape)))
         shape[axis] = rng.randint(longest // 3 + 1, longest)
     return tuple(shape)
 

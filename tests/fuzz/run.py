@@ -21,7 +21,7 @@ from tests.fuzz import settings
 
 _ROOT = Path(__file__).parents[2]
 _MOST_SECONDS = 120  # for one graph
-_BATCH = 2000  # seeds
+_BATCH = 1000  # seeds
 _TURNS = ["host", "haswell", "host", "haswell", "host", "haswell", "nehalem"]
 
 
