@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from tests.compat.snippets import compiled, refusal, run
 from tests.support import symbolic_spec
 
 _rng = np.random.default_rng(0)
@@ -39,18 +40,9 @@ DATA = {
 each_way = pytest.mark.parametrize("way", ["eager", "jit", "symbolic"])
 
 
-def _function_of(case):
-    code = compile(case, "<case>", "eval")
-    names = [name for name in DATA if name in code.co_names]
-    function = eval(f"lambda {', '.join(names)}: ({case})", {"np": np, "nan": nan, "inf": inf})
-    return function, [np.copy(DATA[name]) if name != "t" else DATA[name] for name in names]
-
-
 def _run(way, function, given):
-    if way == "eager":
-        return function(*(x if isinstance(x, float) else mg.asarray(x) for x in given))
-    if way == "jit":
-        return mg.jit(function)(*given)
+    if way != "symbolic":
+        return run("native" if way == "jit" else way, function, given)
     arrays = [np.asarray(x) for x in given]
     graph = mg.trace(function, *map(symbolic_spec, arrays))
     return mg.Executor("numpy").run(graph, dict(zip(graph.inputs, arrays, strict=True)))
@@ -70,8 +62,8 @@ def _expected(way, function, given):
 
 def check_result(way, case):
     """The shapes and dtypes are NumPy's, and the values too but for the order of rounding."""
-    expected = _leaves(_expected(way, *_function_of(case)))
-    got = _leaves(_run(way, *_function_of(case)))
+    expected = _leaves(_expected(way, *compiled(case, DATA)))
+    got = _leaves(_run(way, *compiled(case, DATA)))
     assert [(x.shape, x.dtype) for x in got] == [(x.shape, x.dtype) for x in expected]
     for a, b in zip(got, expected, strict=True):
         if b.dtype.kind in "fc":
@@ -84,10 +76,9 @@ def check_result(way, case):
 
 def check_error(way, case, words):
     """The error is of the family that NumPy raises, and has these words."""
-    families = (ZeroDivisionError, TypeError, ValueError, IndexError)
-    with pytest.raises(families) as theirs:
-        _expected(way, *_function_of(case))
-    family = next(each for each in families if isinstance(theirs.value, each))
-    with pytest.raises(family, match=words) as ours:
-        _run(way, *_function_of(case))
-    assert not isinstance(ours.value, mg.TraceError)
+    error = refusal(
+        lambda: _expected(way, *compiled(case, DATA)),
+        lambda: _run(way, *compiled(case, DATA)),
+        words,
+    )
+    assert not isinstance(error, mg.TraceError)

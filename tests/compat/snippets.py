@@ -1,6 +1,7 @@
 """Running a line of NumPy code on arrays, on tensors and in a trace, and comparing the outcomes."""
 
 import ast
+import copy
 
 import numpy as np
 import pytest
@@ -22,19 +23,19 @@ WAYS = ("eager", "jit")
 FAMILIES = (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError)
 
 
-def compiled(snippet):
+def compiled(snippet, data=ARRAYS):
     """A function that returns the last of the statements, and the arrays that they name."""
     names = {node.id for node in ast.walk(ast.parse(snippet)) if isinstance(node, ast.Name)}
-    names = sorted(names & set(ARRAYS))
+    names = sorted(names & set(data))
     *statements, last = snippet.split("; ")
-    scope = {"np": np, "__name__": "snippet"}
+    scope = {"np": np, "nan": np.nan, "inf": np.inf, "__name__": "snippet"}
     exec(f"def f({', '.join(names)}): {'; '.join([*statements, f'return {last}'])}", scope)
-    return scope["f"], [ARRAYS[name].copy() for name in names]
+    return scope["f"], [copy.copy(data[name]) for name in names]
 
 
 def run(way, function, arrays):
     if way == "eager":
-        return function(*map(mg.asarray, arrays))
+        return function(*(x if isinstance(x, float) else mg.asarray(x) for x in arrays))
     if way == "symbolic":
         return mg.trace(function, *map(symbolic_spec, arrays))(*arrays)
     return mg.jit(function, backend="native" if way == "native" else "numpy")(*arrays)
@@ -64,15 +65,22 @@ def check(way, snippet, ulps=0):
     assert_same(arrays, plain, ulps)
 
 
+def refusal(numpys_call, our_call, words=None):
+    """Our error, which must be from the same family as NumPy's."""
+    with pytest.raises(FAMILIES) as plain:
+        numpys_call()
+    families = tuple(family for family in FAMILIES if isinstance(plain.value, family))
+    with pytest.raises(families, match=words) as ours:
+        our_call()
+    return ours.value
+
+
 def check_refusal(way, snippet):
     """NumPy refuses this, and we do with an error of ours from the same family."""
     function, arrays = compiled(snippet)
-    with pytest.raises(FAMILIES) as plain:
-        function(*(x.copy() for x in arrays))
-    with pytest.raises(tuple(f for f in FAMILIES if isinstance(plain.value, f))) as ours:
-        run(way, function, arrays)
-    assert isinstance(ours.value, mg.Error)
-    assert "not covered" not in str(ours.value)
+    error = refusal(lambda: function(*map(np.copy, arrays)), lambda: run(way, function, arrays))
+    assert isinstance(error, mg.Error)
+    assert "not covered" not in str(error)
 
 
 def lines(text):
