@@ -22,9 +22,10 @@ _WEIGHTS = {
     calls.sampled: 2,
     moves.index: 4,
     moves.write: 4,
-    **dict.fromkeys([moves.permute, moves.reshape, moves.gather, moves.product], 3),
+    moves.product: 4,
+    **dict.fromkeys([moves.permute, moves.reshape, moves.gather, moves.order], 3),
     **dict.fromkeys([moves.convert, moves.pad, moves.join], 2),
-    **dict.fromkeys([moves.broadcast, moves.roll, moves.channels, moves.order], 1),
+    **dict.fromkeys([moves.broadcast, moves.roll, moves.channels], 1),
     **dict.fromkeys([moves.running, moves.normalise, moves.search], 1.5),
     **dict.fromkeys([moves.modulus, regions.branch, regions.loop, regions.scan], 0.7),
 }
@@ -72,6 +73,23 @@ def _compare_with_eager(p, outputs):
                 assert_identical(got, expected)
 
 
+def _check_jit(p):
+    """Exact steps without writes give the same through `jit`, whose later calls take a short cut."""
+
+    def function(inputs):
+        values = dict(inputs)
+        for step in p.steps:
+            operands = [values[x.number] if isinstance(x, Pair) else x for x in step.operands]
+            numbers = (x.number for x in step.results)
+            values.update(zip(numbers, listed(step.function(*operands)), strict=True))
+        return [values[x.number] for x in p.fetched]
+
+    compiled = mg.jit(function)
+    inputs = {number: p.feed.get(f"x{number}", array) for number, array in p.inputs.items()}
+    for _ in range(3):
+        assert_all_identical(compiled(inputs), [x.array for x in p.fetched])
+
+
 def _check_results(p, backend, threads):
     if p.rng.random() < 0.1:  # it takes longer than running does
         optimised(p.graph, backend)
@@ -115,4 +133,9 @@ def check(seed):
                     _check_results(p, backend, threads)
                 for tensors, error in p.failures:
                     _check_failure(p, mg.Executor(backend, threads=threads), tensors, error)
+        # Inside `jit`, a ufunc in a step's attributes would be seen as its stand-in.
+        plain = all(s.results and not s.allowance and "ufunc" not in s.name for s in p.steps)
+        if p.fetched and plain and rng.random() < 0.2:
+            with _noting(lambda: f"jit, {lowered=}\n{p}"):
+                _check_jit(p)
     return {node.op.name for node in p.graph._builder.block().live_nodes()} if p.fetched else set()

@@ -1,5 +1,6 @@
 """Steps that no sample describes: views, writes, and the patterns that the compiler looks for."""
 
+import math
 import operator
 
 import numpy as np
@@ -83,6 +84,12 @@ def reshape(p):
 def write(p):
     x = p.pick()
     key = (*_key(p.rng, x.shape), ...)
+    if p.rng.random() < 0.5:  # all but a frame, which is assembled instead of written in place
+        ends = [(p.rng.choice([0, 1, 2]), p.rng.choice([None, -1, -3])) for _ in x.shape]
+        key = (
+            *(slice(*e) if n > 7 else slice(None) for e, n in zip(ends, x.shape, strict=True)),
+            ...,
+        )
     if not (target := p.take(f"index{key}", lambda a: a[key], x)):
         return
     value = p.beside(target, may_grow=False)
@@ -145,7 +152,10 @@ def channels(p):
 
 
 def product(p):
-    x = p.pick(1)
+    x = p.pick(p.rng.choice([1, 2, 2]))
+    if x.ndim > 1 and p.rng.random() < 0.5:  # few shapes have two long axes
+        side = math.isqrt(p.most_elements)
+        x = p.fresh((*p.rng.choice([(), (), (2,), (3, 2)]), *p.rng.choices(range(4, side), k=2)))
     swapped = p.rng.random() < 0.3
     inner = x.shape[-2:][0] if swapped else x.shape[-1]
     most = 4 * p.most_elements // max(inner, x.eager.size // max(inner, 1), 1)
@@ -166,6 +176,7 @@ def order(p):
 
 def running(p):
     x = p.pick(1)
+    x = x if p.rng.random() < 0.5 else cast(p, x, p.rng.choice(["float32", "float64", "int64"]))
     name = p.rng.choice(["cumulative_sum", "cumulative_sum", "cumulative_prod"])
     call(p, name, x, axis=p.rng.randrange(x.ndim))
 

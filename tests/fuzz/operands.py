@@ -19,6 +19,7 @@ def draw_shape(rng, most):
     while math.prod(shape) > most:
         shape.pop()
     if most > 500 and shape:
+        shape = [size or rng.choice([0, 2, 3, 4]) for size in shape]
         shape[axis := rng.randrange(len(shape))] = 1
         longest = max(1, most // max(1, math.prod(shape)))
         shape[axis] = rng.randint(longest // 3 + 1, longest)
