@@ -2,13 +2,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs clean
+.PHONY: demo test fuzz lint docs clean
 
 demo: .venv/has-viz
 	$(BIN)/minigraph demo
 
 test: .venv/has-test
 	$(BIN)/python -m pytest -q -n auto
+
+# Random graphs in every mode. `make fuzz FIRST=417 COUNT=1` repeats the graph of one seed.
+COUNT ?= 20000
+FIRST ?= 0
+fuzz: .venv/has-test
+	$(BIN)/python -m tests.fuzz.run --count $(COUNT) --first $(FIRST)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""How far the modes may differ: not at all, unless an op's record or its complex operands say so."""
+"""How far the modes may differ: not at all, unless an op's record or a complex operand says so."""
 
 import ml_dtypes
 import numpy as np

@@ -74,7 +74,7 @@ def _compare_with_eager(p, outputs):
 
 
 def _check_jit(p):
-    """Exact steps without writes give the same through `jit`, whose later calls take a short cut."""
+    """Exact steps without writes give the same in `jit`, whose later calls take a short cut."""
 
     def function(inputs):
         values = dict(inputs)

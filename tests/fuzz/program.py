@@ -122,7 +122,7 @@ class Program:
         return self.fresh(shape, x.dtype if self.rng.random() < 0.8 else None)
 
     def take(self, name, function, *operands, allowance=None, writes=False):
-        """Add a step, if both modes take it, and return its first result. They must refuse alike."""
+        """Add a step and return its first result, unless both modes refuse it alike."""
         pairs = [x for x in operands if isinstance(x, Pair)]
         certain = all(x.certain for x in pairs)
         if self.spoilt or (writes and not certain):

@@ -1,4 +1,4 @@
-"""The conditions that a program runs under: lowered thresholds, fenced buffers, other processors."""
+"""What a program runs under: lowered thresholds, fenced buffers, other processors."""
 
 import contextlib
 import importlib
