@@ -93,7 +93,8 @@ class Product:
         self._kernel = routine(product_text, tiling)
         matrices = math.prod(axis[0] for axis in axes)
         vectors = matrices * rows * depth * -(-columns // tiling.lanes)
-        self._threads = crew.threads_for(vectors * _NANOSECONDS_PER_VECTOR)
+        self._nanoseconds = vectors * _NANOSECONDS_PER_VECTOR
+        self._threads = crew.threads_for(self._nanoseconds)
         tasks, height, width = self._tasks(tiling, matrices, rows, columns, stretch)
         self._threads = min(self._threads, tasks)
         self._scratch = stretch * width * size + ALIGNMENT
@@ -125,5 +126,12 @@ class Product:
     def __call__(self, a: Array, b: Array) -> Sequence[Array]:
         result = allocate(self._shape, self._dtype, self._strides)
         operands = (a, b.copy() if self._copies_b else b, result)
-        crew.run(self._kernel, self._parameters, operands, self._threads, self._scratch)
+        crew.run(
+            self._kernel,
+            self._parameters,
+            operands,
+            self._threads,
+            self._scratch,
+            self._nanoseconds,
+        )
         return [result]

@@ -49,7 +49,7 @@ def _sort(x: Array, *, wanted: Sequence[bool], axis: int, descending: bool) -> l
     order = allocate(rows.shape, dt.int64, (8 * length, 8))
     layout = (length, *rows.strides, -descending)
     if x.itemsize <= 4 and length <= _LONGEST_NETWORK and len(rows) >= host().vector_bytes // 8:
-        _sort_short(rows, order, layout)
+        _sort_short(rows, order, -descending)
     elif length <= 2 * _PIECE:
         each = max(1, _PIECE // 8 // length)
         words = radix.Words(-(-len(rows) // each), len(rows), each, *layout)
@@ -63,11 +63,12 @@ def _sort(x: Array, *, wanted: Sequence[bool], axis: int, descending: bool) -> l
     return [np.take_along_axis(x, indices, axis) if wanted[0] else None, indices]
 
 
-def _sort_short(rows: Array, order: Array, layout: tuple[int, ...]) -> None:
+def _sort_short(rows: Array, order: Array, flip: int) -> None:
     (count, length), lanes = rows.shape, host().vector_bytes // 8
     padded = 1 << (length - 1).bit_length()
     passes, each = list(network.passes(padded)), lanes * max(1, 512 // padded)
-    words = network.Words(-(-count // each), count, each, length, padded, *layout[1:], len(passes))
+    layout = (length, padded, rows.strides[0], rows.strides[1], flip)
+    words = network.Words(-(-count // each), count, each, *layout, len(passes))
     kernel = routine(network.network_text, (rows.dtype, lanes))
     given = [*words, *(word for each in passes for word in each)]
     _run(kernel, given, (rows, order), rows.size, 8 * lanes * padded + ALIGNMENT)
@@ -94,5 +95,5 @@ def _sort_long(words: radix.Words, row: Array, target: Array, spare: Array) -> N
 def _run(
     kernel: Kernel, words: Sequence[int], arrays: tuple[Array, ...], size: int, own: int = 0
 ) -> None:
-    threads = min(words[0], crew.threads_for(size * _NANOSECONDS_PER_ELEMENT))
-    crew.run(kernel, struct.pack(f"{len(words)}q", *words), arrays, threads, own)
+    threads = min(words[0], crew.threads_for(nanoseconds := size * _NANOSECONDS_PER_ELEMENT))
+    crew.run(kernel, struct.pack(f"{len(words)}q", *words), arrays, threads, own, nanoseconds)

@@ -120,10 +120,14 @@ PROD = reduction(
 def _fused_position(best: Op, x: Tensor, *, axis: Axes, keepdims: bool) -> Any:
     """The lowest of the positions that hold the `best` value."""
     sizes = [size if each in axis else 1 for each, size in enumerate(x.shape)]
-    if not isinstance(count := product(sizes), int) or not 1 < count <= _LONGEST_FUSED:
+    count = product(sizes)
+    known = isinstance(count, int)
+    if not (1 < count <= _LONGEST_FUSED if known else len(axis) < x.ndim):
         return NotImplemented
     chosen = attains(x, apply(best, x, axis=axis, keepdims=True))
-    positions = where(chosen, reshape(arange(count, dtype=dt.int32), sizes), count)
+    positions = where(
+        chosen, reshape(arange(count, dtype=dt.int32 if known else dt.int64), sizes), count
+    )
     return astype(reductions.min(positions, axis=axis, keepdims=keepdims), dt.int64)
 
 

@@ -101,3 +101,6 @@ def test_the_position_of_an_extreme_fuses(dtype, axis):
     assert "arg" not in str(function.plan(x))
     assert_identical(function(x)[0], np.argmax(x, axis))
     assert_identical(function(x)[1], np.argmin(-x, axis, keepdims=True))
+    graph = graph_of(lambda a: np.argmax(a, axis), ("n", "m", "k"), dtype=dtype)
+    assert ("arg" in str(mg.Executor().plan(graph))) == (axis is None)
+    assert_identical(graph(x), np.argmax(x, axis))

@@ -77,8 +77,12 @@ def test_a_signal_stops_each_kind_of_work(tmp_path):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(
     "function",
-    [mg.sin, mg.sum, lambda a: a.max(0), lambda a: mg.exp(a) / mg.exp(a).sum(1, keepdims=True)],
-    ids=["elementwise", "sum", "columns", "stages"],
+    [
+        *(mg.sin, mg.sum, lambda a: a.max(0)),
+        lambda a: mg.exp(a) / mg.exp(a).sum(1, keepdims=True),
+        *(lambda a: a[:50] @ a.T, mg.argsort),
+    ],
+    ids=["elementwise", "sum", "columns", "stages", "product", "sort"],
 )
 def test_slices_give_the_result_of_a_whole_call(monkeypatch, function, threads):
     x = np.random.default_rng(0).random((701, 333), np.float32)
