@@ -1,5 +1,6 @@
 """What lazy results hold, and how their work is cut up."""
 
+import runpy
 import subprocess
 import sys
 
@@ -223,16 +224,21 @@ def test_regions_and_sizes_that_depend_on_the_data():
         assert_identical(got, expected)
 
 
-def test_names_depend_on_the_work_alone():
+def test_names_depend_on_the_work_alone(tmp_path):
     script = (
         "import dask.array as da, minigraph as mg\n"
         "f = mg.jit(lambda x, k: (mg.sin(x[1:]) * k).var(0))\n"
         "names = [f(da.ones((9, 4), chunks=3), k).name for k in (1, 1, 2, 1.0, 2.0)]\n"
         "print(names)"
     )
-    here = {"print": lambda _: None}
-    exec(script, here)
-    there = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    # A graph holds the text of its lines, so both processes must read them from one file.
+    (file := tmp_path / "script.py").write_text(script)
+    here = runpy.run_path(str(file), {"print": lambda _: None})
+    there = subprocess.run(
+        [sys.executable, "-c", f"import runpy; runpy.run_path({str(file)!r})"],
+        capture_output=True,
+        text=True,
+    )
     assert there.stdout.strip() == str(here["names"]), there.stderr
     assert len(set(here["names"])) == 4
 
