@@ -62,7 +62,8 @@ def allowance_of(op, attrs, dtypes):
         if op.name in SUMS:
             size = sizes_of_terms(op, attrs, arrays)
             # Terms this large overflow in one order and not in another.
-            huge = size > float(ml_dtypes.finfo(dt.real_part(dt.widened(expected.dtype))).max) / 4
+            total = size * (arrays[0].size / expected.size) if op.name == "mean" else size
+            huge = total > float(ml_dtypes.finfo(dt.real_part(dt.widened(expected.dtype))).max) / 4
             return np.where(huge, np.inf, NORMWISE_ULPS * _spacing(size, expected.dtype))
         if op.ulps is None:
             size = size.max(initial=0)
