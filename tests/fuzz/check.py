@@ -11,6 +11,7 @@ from minigraph.core.context import quietly
 from tests.executor.verifier import optimised
 from tests.fuzz import calls, moves, regions, settings
 from tests.fuzz.agreement import assert_within
+from tests.fuzz.operands import as_held
 from tests.fuzz.program import REFUSALS, Pair, Program, listed
 from tests.ops.operands import OPS
 from tests.support import assert_all_identical, assert_identical
@@ -26,6 +27,7 @@ _WEIGHTS = {
     **dict.fromkeys([moves.permute, moves.reshape, moves.gather, moves.order], 3),
     **dict.fromkeys([moves.convert, moves.pad, moves.join], 2),
     **dict.fromkeys([moves.broadcast, moves.roll, moves.channels], 1),
+    **dict.fromkeys([moves.scatter, moves.select, moves.window], 1),
     **dict.fromkeys([moves.running, moves.normalise, moves.search], 1.5),
     **dict.fromkeys([moves.modulus, regions.branch, regions.loop, regions.scan], 0.7),
 }
@@ -130,6 +132,9 @@ def check(seed):
         for backend in ("numpy", "native"):
             with _noting(lambda b=backend: f"{b}, {threads=}, {lowered=}\n{p}"):
                 if p.fetched:
+                    _check_results(p, backend, threads)
+                if p.fetched and rng.random() < 0.05:  # what the first run prepared must not misfit
+                    p.feed = {name: as_held(rng, array) for name, array in p.feed.items()}
                     _check_results(p, backend, threads)
                 for tensors, error in p.failures:
                     _check_failure(p, mg.Executor(backend, threads=threads), tensors, error)

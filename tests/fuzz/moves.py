@@ -119,6 +119,30 @@ def gather(p):
         p.take(f"gather{axis}", lambda a, i: a[(*lead, i)], x, indices)
 
 
+def scatter(p):
+    x = p.pick(1)
+    if p.rng.random() < 0.5:
+        key = p.fresh(x.shape[: p.rng.randint(1, x.ndim)], "bool")
+    else:
+        key = _indices(p, (p.rng.randint(0, 9),), x.shape[0])
+    value = p.fresh(x.shape[key.ndim :], x.dtype)
+    p.take("scatter", lambda a, i, b: operator.setitem(a, i, b) or a, x, key, value, writes=True)
+
+
+def select(p):
+    """The size of the result is known only when the graph runs."""
+    x = p.pick(1)
+    mask = p.fresh(x.shape[: p.rng.randint(1, x.ndim)], "bool")
+    p.take("select", operator.getitem, x, mask)
+
+
+def window(p):
+    """Its elements overlap in memory."""
+    x = p.pick(1)
+    axis = p.rng.randrange(x.ndim)
+    call(p, "sliding_window", x, size=min(x.shape[axis], p.rng.randint(1, 4)), axis=axis)
+
+
 def pad(p):
     x = p.pick(1)
     widths = tuple(tuple(p.rng.choices([0, 0, 1, 2, 5], k=2)) for _ in x.shape)

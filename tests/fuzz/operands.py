@@ -13,15 +13,20 @@ _SHORT = [0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 33]
 _LONG = [15, 24, 31, 32, 48, 64, 65, 97, 128, 130, 257]
 
 
+def _room(shape):
+    """An empty axis counts as 1, which a reduction or a product makes of it."""
+    return math.prod(max(size, 1) for size in shape)
+
+
 def draw_shape(rng, most):
     """A shape of at most `most` elements, and near that if it is more than a few hundred."""
     shape = rng.choices(_SHORT + _LONG * (most > 500), k=rng.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 4]))
-    while math.prod(shape) > most:
+    while _room(shape) > most:
         shape.pop()
     if most > 500 and shape:
         shape = [size or rng.choice([0, 2, 3, 4]) for size in shape]
         shape[axis := rng.randrange(len(shape))] = 1
-        longest = max(1, most // max(1, math.prod(shape)))
+        longest = max(1, most // _room(shape))
         shape[axis] = rng.randint(longest // 3 + 1, longest)
     return tuple(shape)
 
@@ -59,6 +64,8 @@ def draw_values(rng, shape, name, domain=None):
 def as_held(rng, array):
     """`array` in some layout, read-only and against an unreadable page."""
     rank = array.ndim
+    if array.dtype.kind != "V" and rng.random() < 0.02:
+        array = array.astype(array.dtype.newbyteorder())
     order = rng.sample(range(rank), rank) if rng.random() < 0.25 else None
     steps = None
     if rank and rng.random() < 0.25:

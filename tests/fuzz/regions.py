@@ -6,6 +6,14 @@ import minigraph as mg
 from minigraph.core import dtypes as dt
 from tests.fuzz.calls import cast
 
+
+def _shifted(a, b):
+    result = a.copy()
+    if a.ndim:
+        result[1:] = b[:-1]
+    return result
+
+
 _LINKS = {
     "add": mg.add,
     "multiply": mg.multiply,
@@ -13,13 +21,15 @@ _LINKS = {
     "choose": lambda a, b: mg.where(a < b, b, a + a),
     "flip": lambda a, b: mg.flip(a) + b,
     "count": lambda a, b: a + mg.count_nonzero(b).astype(a.dtype),
+    "roll": lambda a, b: mg.roll(a, 1) + b,
+    "shift": _shifted,
     "nested": lambda a, b: mg.cond(mg.any(a < b), mg.add, mg.multiply, a, b),
 }
 
 
 def _body(rng, given, wanted):
     """A description, and a function from `given` values of one shape and dtype to `wanted` ones."""
-    names = rng.choices(list(_LINKS), [4, 4, 1, 3, 1, 1, 0.5], k=rng.randint(1, 4))
+    names = rng.choices(list(_LINKS), [4, 4, 1, 3, 1, 1, 1, 1, 0.5], k=rng.randint(1, 4))
     links = [(name, *rng.choices(range(given + i), k=2)) for i, name in enumerate(names)]
     results = [-1, *rng.choices(range(given + len(links)), k=wanted - 1)]
     rng.shuffle(results)
@@ -71,12 +81,14 @@ def scan(p):
     name, body = _body(p.rng, len(values) + 1, len(values))
     rows = p.fresh((p.rng.choice([0, 1, 2, 3, 7]), *values[0].shape), values[0].dtype)
 
+    reverse = p.rng.random() < 0.3
+
     def function(xs, captured, *init):
         def step(carry, row):
             *carry, y = body(*carry, row, captured)
             return tuple(carry), y
 
-        carry, ys = mg.scan(step, init, xs)
+        carry, ys = mg.scan(step, init, xs, reverse=reverse)
         return (*carry, ys)
 
-    p.take(f"scan[{name}]", function, rows, *values)
+    p.take(f"scan[{name}, {reverse=}]", function, rows, *values)
