@@ -22,6 +22,7 @@ def expand_lowerings(block: Block) -> Block:
     builder = Builder()
     builder.adopt_symbols([*block.inputs, *(v for node in block.nodes for v in node.outputs)])
     binders = dict(builder.binders)
+    fed = set(block.inputs)
     replacements: dict[Value, Value] = {}
 
     def expand(nodes: Iterable[Node], depth: int) -> Iterator[Node]:
@@ -46,6 +47,10 @@ def expand_lowerings(block: Block) -> Block:
                 builder.binders = dict(binders)
                 yield node
                 continue
+            # Each part checks the node's conditions, so it must wait for the sizes in them.
+            sources = (binders.get(name) for each in node.conditions for name in each.symbols)
+            if awaited := [v for v in dict.fromkeys(sources) if v is not None and v not in fed]:
+                parts = [part._replace(sized_by=(*part.sized_by, *awaited)) for part in parts]
             yield from expand(parts, depth + 1)
             replacements.update(zip(node.outputs, replaced(results, replacements), strict=True))
 

@@ -169,3 +169,18 @@ def test_a_lowering_that_calls_itself_is_an_error():
     endless = own_op(np.negative, lower=lambda x: endless(x))
     with pytest.raises(mg.TraceError, match="calls itself"):
         graph_of(endless, (3,))(X)
+
+
+def test_the_parts_of_a_lowering_wait_for_the_sizes_that_they_check():
+    """The row numbers of the padding read no operand, but check the width that the mask gives."""
+    with mg.Graph() as graph:
+        x = mg.input("x", (2, 6), mg.float32)
+        kept = (x + 1)[:, mg.sum(x, axis=0) > 0]
+        mg.output("y", mg.pad(kept, ((2, 1), (5, 2)), mode="edge"))
+    optimised(graph, "native")
+    x = np.arange(-8, 4, dtype=np.float32).reshape(6, 2).T
+    [y] = mg.Executor().run(graph, {"x": x})
+    expected = np.pad((x + 1)[:, x.sum(axis=0) > 0], ((2, 1), (5, 2)), mode="edge")
+    np.testing.assert_array_equal(y, expected, strict=True)
+    with pytest.raises(mg.ShapeError, match="nothing to copy"):
+        mg.Executor().run(graph, {"x": -abs(x)})

@@ -12,6 +12,8 @@ def verify(block):
     defined = set(block.inputs)
     assert len(defined) == len(block.inputs), "an input is listed twice"
     bound = set(symbols_in(size for value in block.inputs for size in value.shape))
+    # The symbols that are bound once a value is made, in whatever order the nodes run.
+    fed, known = frozenset(bound), {}
 
     def check_defined(values):
         for value in values:
@@ -23,6 +25,10 @@ def verify(block):
 
     for node in block.nodes:
         check_defined(node.needs)
+        before = fed.union(*(known.get(value, ()) for value in node.needs))
+        assert all(each.symbols <= before for each in node.conditions), f"{node} checks too early"
+        then = before | symbols_in(size for value in node.outputs for size in value.shape)
+        known.update(dict.fromkeys(node.outputs, then))
         dtypes = [value.dtype for value in node.inputs]
         call = infer(node.op, [value.shape for value in node.inputs], dtypes, node.attrs)
         assert list(call.dtypes) == dtypes, f"{node} has an operand that is not promoted"
