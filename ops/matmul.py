@@ -10,6 +10,7 @@ from minigraph.core.dispatch import apply
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import FUNCTIONS, public
+from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, product, same
 from minigraph.core.spec import Spec
@@ -63,7 +64,8 @@ def _with_a_vector(a: Tensor, b: Tensor) -> Tensor:
     left, right = (astype(x, dt.widened(x.dtype), copy=False) for x in (a, b))
     left, right = left if a.ndim > 1 else left[None], right if b.ndim > 1 else right[:, None]
     total = apply(SUM, left[..., None] * right[..., None, :, :], axis=-2, dtype=left.dtype)
-    shape = _product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
+    with checking():  # the node has these conditions already
+        shape = _product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
     return astype(reshape(total, shape), a.dtype, copy=False)
 
 

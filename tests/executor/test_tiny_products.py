@@ -84,3 +84,13 @@ def test_a_users_lowering_may_decline():
     assert backends(graph_of(double, 3)) == ["native"]
     assert backends(graph := graph_of(double, (1, 2))) == ["numpy"]
     assert NATIVE.run(graph, {"a": [[1, 2]]})[0].tolist() == [[2, 4]]
+
+
+def test_a_long_product_with_a_column_checks_symbolic_batch_sizes_when_it_runs():
+    graph = mg.trace(
+        mg.matmul, mg.Spec(("n", 1, 1 << 16), "int64"), mg.Spec((2, 1 << 16, 1), "int64")
+    )
+    a, b = np.arange(3 << 16).reshape(3, 1, -1) % 7, np.arange(2 << 16).reshape(2, -1, 1) % 5
+    np.testing.assert_array_equal(graph(a[:2], b), a[:2] @ b, strict=True)
+    with pytest.raises(mg.FeedError):
+        graph(a, b)
