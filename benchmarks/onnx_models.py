@@ -1,6 +1,6 @@
 """minigraph beside ONNX Runtime, on MiniLM at several batch sizes and lengths.
 
-    pip install "minigraph[onnx]" onnxruntime huggingface_hub
+    pip install ".[onnx]" onnxruntime huggingface_hub
     python benchmarks/onnx_models.py [BATCHxLENGTH ...]
 
 Each runtime runs in a process of its own, so that their thread pools do not compete, and loads the
