@@ -44,7 +44,7 @@ class _Host:
         self.options = {
             "cpu": binding.get_host_cpu_name(),
             "features": features.flatten(),
-            "opt": 2,
+            "opt": 1,  # higher levels compile more slowly, and run no faster
             "reloc": "pic",
             "codemodel": "small",
             "jit": True,

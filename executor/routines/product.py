@@ -22,7 +22,7 @@ _LONGEST_STRETCH = 256
 _PANEL_BYTES = 256 << 10  # the packed part of `b` stays in the second-level cache
 _MOST_TASK_ROWS = 1536
 _FEWEST_TASK_ROWS = 48
-_TASKS_PER_THREAD = 6
+_TASKS_PER_THREAD = 4
 _NANOSECONDS_PER_VECTOR = 0.25
 
 
