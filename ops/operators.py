@@ -8,7 +8,7 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core.errors import Error, ShapeError
 from minigraph.core.explain import explain
-from minigraph.core.shortcuts import shortcut
+from minigraph.core.shortcuts import pair_shortcut, shortcut
 from minigraph.core.sizes import Size, same
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
 from minigraph.core.writes import store_result
@@ -68,8 +68,11 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
 
     def operator(x: Tensor, other: Any) -> Any:
         operands = (other, x) if reflected else (x, other)
-        if op is not None and (result := shortcut(op, operands, None)) is not None:
-            return result
+        if op is not None:
+            plain = type(other) is Tensor and not reflected
+            result = pair_shortcut(op, x, other) if plain else shortcut(op, operands, None)
+            if result is not None:
+                return result
         if not isinstance(other, _OPERANDS) and (
             name in ("eq", "ne") or getattr(other, "__array_ufunc__", True) is None
         ):

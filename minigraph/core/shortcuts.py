@@ -72,6 +72,26 @@ def shortcut(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) -
     return result
 
 
+def pair_shortcut(op: Op, x: Tensor, y: Tensor) -> Tensor | None:
+    """`shortcut` without its loops, for the commonest call: an operator between two arrays."""
+    a, b = x._array, y._array
+    if (
+        a is None
+        or b is None
+        or not x._form == y._form == ARRAY
+        or not x._alias is y._alias is None
+        or _builder() is not None
+        or _profile()
+        or _debugs_nans()
+        or (route := _routes.get((op, a.shape, a.dtype, b.shape, b.dtype))) is None
+    ):
+        return shortcut(op, (x, y), None)
+    try:
+        return eager(_quiet().run(route.run, a, b), route.form)
+    except Exception:
+        return None
+
+
 def note_view(op: Op, operand: Any, attrs: Mapping[str, Any], result: Any) -> bool:
     """Tell the tape that a result is its operand's memory, if it is: a reshape may copy."""
     shares = isinstance(operand, Tensor) and np.may_share_memory(operand._array, result._array)

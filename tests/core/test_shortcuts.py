@@ -59,6 +59,12 @@ def test_what_watches_a_call_still_sees_a_repeated_one():
     twice(lambda: (mg.sqrt(x), mg.trunc(x), x * x))
     with mg.debug_nans(), pytest.raises(FloatingPointError):
         mg.sqrt(x)
+    zero = mg.zeros(2)
+    twice(lambda: zero / zero)
+    with mg.debug_nans(), pytest.raises(FloatingPointError):
+        zero / zero
+    with mg.Graph():
+        assert "traced" in repr(x * x)
     with mg.dtype_profile("strict"), pytest.raises(mg.DTypeError):
         mg.trunc(x)
     assert mg.grad(lambda x: mg.sum(x * x))(x).tolist() == [-2.0, 4.0]
