@@ -16,6 +16,7 @@ from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import symbols_in
 from minigraph.core.state import LiveState, is_writing
+from minigraph.executor.copying import copied
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.native_step import NativeStep
@@ -23,7 +24,7 @@ from minigraph.executor.passes import PASSES
 from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.routine_step import RoutineStep
 from minigraph.executor.scheduler import Wave, buffers_of, schedule
-from minigraph.executor.steps import NumpyStep, Step
+from minigraph.executor.steps import NumpyStep, ReshapeStep, Step
 
 
 class Program:
@@ -90,7 +91,7 @@ class Program:
         results = []
         for value, owner in zip(self.block.outputs, self._owners, strict=True):
             try:
-                results.append(_own(arrays[value], owner))
+                results.append(_own(arrays[value], owner, self.backend))
             except MemoryError as error:
                 for node in self.block.nodes:
                     if value in node.outputs:
@@ -139,9 +140,15 @@ def _steps(block: Block, backend: str, used: set[Value], inner: Any) -> list[Ste
     def unfused(node: Node, reason: str) -> Step:
         if node.op.routine:
             return RoutineStep(node, used, inner)
-        return NumpyStep(node, reason, used, inner)
+        return (ReshapeStep if node.op.name == "reshape" else NumpyStep)(node, reason, used, inner)
 
-    return [unfused(*p) if isinstance(p, Unfused) else NativeStep(p, wanted) for p in parts]
+    steps = [unfused(*p) if isinstance(p, Unfused) else NativeStep(p, wanted) for p in parts]
+    # A fetched view of a feed is copied in the end, so a reshape that may copy had better do it.
+    buffers, fetched = buffers_of(steps), set(block.outputs)
+    for step in steps:
+        if isinstance(step, ReshapeStep) and step.outputs[0] in fetched:
+            step.is_view = buffers[step.outputs[0]] is not None
+    return steps
 
 
 def _owners(steps: Sequence[Step], fetched: Sequence[Value]) -> list[str]:
@@ -156,10 +163,12 @@ def _owners(steps: Sequence[Step], fetched: Sequence[Value]) -> list[str]:
     return owners
 
 
-def _own(array: Array, owner: str) -> Array:
+def _own(array: Array, owner: str, backend: str) -> Array:
     """An array that is the caller's alone, and keeps no larger buffer alive."""
     if owner == "view":
         whole = array.base if isinstance(array.base, np.ndarray) else array
         fills = whole.nbytes - array.nbytes in (0, ALIGNMENT * (whole.nbytes >= SMALLEST_KEPT))
         owner = "new" if array.flags.writeable and fills else "shared"
-    return array if owner == "new" else np.array(array, order="C")
+    if owner == "new":
+        return array
+    return copied(array) if backend == "native" else np.array(array, order="C")

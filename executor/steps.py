@@ -15,6 +15,7 @@ from minigraph.core.sizes import symbols_in
 from minigraph.core.spec import spec_of
 from minigraph.core.substitution import concrete
 from minigraph.executor import crew
+from minigraph.executor.copying import copied, reshaped
 from minigraph.executor.native_loop import NativeLoop
 
 if TYPE_CHECKING:
@@ -121,3 +122,13 @@ class NumpyStep(Step):
         except Exception as error:
             blame(error, self._node)
             raise
+
+
+class ReshapeStep(NumpyStep):
+    """A view, or a native copy if the layout allows no view or `is_view` is cleared."""
+
+    def _kernel_for(self, sizes: Sizes) -> Callable[..., Array]:
+        shape = concrete(self.outputs[0].shape, sizes)
+        if self.is_view:
+            return lambda x: reshaped(x, shape)
+        return lambda x: copied(x).reshape(shape)

@@ -35,6 +35,12 @@ class Function:
         ]
         return name
 
+    def buffer(self, bytes_: int) -> str:
+        """Stack memory that starts as anything."""
+        name = f"%v{next(self._numbers)}"
+        self._slots.append(f"  {name} = alloca [{bytes_} x i8], align 64")
+        return name
+
     def call(self, result: str, name: str, *args: tuple[str, str]) -> str:
         """Call an intrinsic or an outside function, with (type, value) pairs."""
         return self.value(self._declared_call(result, name, args))
@@ -81,9 +87,10 @@ class Function:
     def distance(self, start: str, end: str) -> str:
         return self.integer("sub", *(self.value(f"ptrtoint ptr {p} to i64") for p in (end, start)))
 
-    def prefetch(self, pointer: str) -> None:
-        """A hint, which is harmless at any address."""
-        self.effect("llvm.prefetch.p0", ("ptr", pointer), ("i32", "0"), ("i32", "3"), ("i32", "1"))
+    def prefetch(self, pointer: str, level: int = 1) -> None:
+        """A hint to fill that level of the cache, which is harmless at any address."""
+        how = [("i32", str(each)) for each in (0, 4 - level, 1)]
+        self.effect("llvm.prefetch.p0", ("ptr", pointer), *how)
 
     def word(self, pointer: str, offset: str | int) -> str:
         return self.value(f"load i64, ptr {self.offset(pointer, offset)}, align 1")

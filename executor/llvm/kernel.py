@@ -20,6 +20,7 @@ from minigraph.executor.llvm.staging import Staging
 from minigraph.executor.llvm.statements import Statements
 from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read, Structure
 from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.transposing import turn_onto_stack
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.layout import STEPS, Motion
 
@@ -33,7 +34,7 @@ class _Access(NamedTuple):
     strides: Sequence[str]
     per_piece: str
     per_band: str
-    ahead: str  # how far to prefetch
+    ahead: str  # how far to prefetch, if at all
 
 
 def kernel_text(structure: Structure, vector_bytes: int) -> str:
@@ -184,6 +185,8 @@ class _KernelWriter:
         structure, streams = self.structure, [access.stream for access in accesses]
         if axis == structure.rank:
             return self._vector_step(streams, state)
+        if axis == structure.rank - 2:
+            accesses = [self._turned(a) if a.stream.motion == "turned" else a for a in accesses]
         gathering = self.gathering if axis == structure.kept else None
         if gathering:
             state = gathering.start()
@@ -221,6 +224,14 @@ class _KernelWriter:
                 self.memory.store(target, result)
         return []
 
+    def _turned(self, access: _Access) -> _Access:
+        dtype, _, pointer, stride = access.stream
+        size = dtype.itemsize
+        pointer, pitch = turn_onto_stack(self.vectors, size, pointer, stride, *self.box[-2:])
+        strides = [*access.strides[:-2], str(pitch), str(size)]
+        stream = Stream(dtype, "forward", pointer, str(size))
+        return access._replace(stream=stream, strides=strides, ahead="")
+
     def _on_picked_rows(self, accesses: Sequence[_Access]) -> list[_Access]:
         """Place each read that picks whole rows, and have it prefetch one of its next few."""
         function, body, placed = self.function, self.body, list(accesses)
@@ -238,9 +249,11 @@ class _KernelWriter:
 
     def _prefetch(self, accesses: Sequence[_Access]) -> None:
         picked = [self.body.stream_of[position] for position in self.body.picked]
+        # Many more lines can be on their way to the second level than to the first.
+        level = 1 if any(read.picks for read in self.body.reads.values()) else 2
         for i, access in enumerate(accesses[: -1 if self.gathering else None]):
-            if i not in picked:
-                self.memory.prefetch(access.stream, access.ahead, self.row)
+            if i not in picked and access.ahead:
+                self.memory.prefetch(access.stream, access.ahead, self.row, level)
 
     def _vector_step(self, streams: Sequence[Stream], state: State) -> State:
         structure, reads = self.structure, len(self.body.stream_of)

@@ -59,15 +59,15 @@ class Memory:
             raw = self.load_words(dtype, self._addresses(stream, count))
         return self._cooked(dtype, raw)
 
-    def prefetch(self, stream: Stream, ahead: str, row: str) -> None:
+    def prefetch(self, stream: Stream, ahead: str, row: str, level: int) -> None:
         """The lines of a vector some bytes `ahead`. Of lanes far apart, each `row` fetches one."""
         function = self.function
         pointer = function.offset(stream.pointer, ahead)
         if stream.motion == "strided":
             lane = function.integer("and", row, self.lanes - 1)
-            function.prefetch(function.advance(pointer, lane, stream.stride))
+            function.prefetch(function.advance(pointer, lane, stream.stride), level)
         for line in range(0, self.lanes * stream.step * stream.dtype.itemsize, CACHE_LINE):
-            function.prefetch(function.offset(pointer, line))
+            function.prefetch(function.offset(pointer, line), level)
 
     def _spaced_words(self, stream: Stream) -> list[int]:
         """Where the lanes' words lie, in words."""

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from minigraph.core.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
 from minigraph.executor.loops.layout import CACHE_LINE
 
-CHUNK_BYTES = 16  # vector units shuffle quickly within this many
 _ROWS_AHEAD = 12
 
 
@@ -140,34 +140,11 @@ class _ProductWriter:
             panel = f.advance(self._panel(column, depth), i, self.vector_bytes)
             with f.loop(0, depth, chunk) as (step, _):
                 step = f.least(step, last_step)
-                rows = self._transposed([f.advance(each, step, self.size) for each in sources])
+                chunks = [f.advance(each, step, self.size) for each in sources]
+                rows = transposed(self.vectors, element_type(tiling.dtype), self.size, chunks)
                 target = f.advance(panel, step, self.panel_row)
                 for n, row in enumerate(rows):
                     self._store(f.offset(target, n * self.panel_row), row)
-
-    def _transposed(self, sources: Sequence[str]) -> list[str]:
-        """A chunk from each source, as one vector for each position in the chunks."""
-        lanes, chunk = self.tiling.lanes, CHUNK_BYTES // self.size
-        element, shuffle, rows = element_type(self.tiling.dtype), self.vectors.shuffle, []
-        for n in range(chunk):
-            count, loads = chunk, sources[n::chunk]
-            parts = [self.f.value(f"load <{count} x {element}>, ptr {p}, align 1") for p in loads]
-            while len(parts) > 1:
-                pairs = zip(parts[::2], parts[1::2], strict=True)
-                parts = [
-                    shuffle(f"<{count} x {element}>", x, range(2 * count), y) for x, y in pairs
-                ]
-                count *= 2
-            rows += parts
-        half = chunk // 2
-        low = [n - n % chunk + n % chunk // 2 + n % 2 * lanes for n in range(lanes)]
-        for _ in range(half.bit_length()):
-            rows = [
-                shuffle(self.type, rows[n], [lane + upper for lane in low], rows[n + half])
-                for n in range(half)
-                for upper in (0, half)
-            ]
-        return rows
 
     def _block(self, a: str, c: str, depth: str, height: str, width: str, adds: str) -> None:
         """Rows past the edge repeat the last one."""

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from minigraph.executor.loops.addresses import Address, agreed_order
 from minigraph.executor.loops.nest import Nest
 
-# How an access moves along the vector loop. "fixed" does not move in any loop.
-Motion = Literal["fixed", "still", "forward", "backward", "second", "third", "fourth", "strided"]
+# How an access moves along the vector loop. "fixed" does not move in any loop. "turned" is a read
+# that runs forward along the loop outside it, so each tile is transposed before it is used.
+Motion = Literal[
+    "fixed", "still", "forward", "backward", "second", "third", "fourth", "strided", "turned"
+]
 # The motions whose stride, in elements, is part of the code.
 STEPS: dict[Motion, int] = {
     "still": 0,
@@ -25,6 +29,13 @@ CACHE_LINE = 64
 _PAGE = 4096
 # An operand that is read this many times over is worth copying into a better order first.
 _REREAD = 8
+SMALLEST_TURNED = 16  # steps of either loop
+_MOST_TURNED = 3  # reads of a kernel; each has a tile on the stack
+
+
+def turned_tile(itemsize: int) -> tuple[int, int]:
+    """The most rows and columns that are transposed at a time."""
+    return 256 // itemsize, 256
 
 
 class Loop(NamedTuple):
@@ -117,7 +128,33 @@ def lay_out(
             "fixed" if not address.strides and i < reads else known.get(stride, "strided")
         )
     tile = [loop.extent for loop in loops] if whole else _tile(loops, vector, motions, itemsizes)
-    return Layout(tuple(loops), vector, tuple(tile), tuple(motions))
+    layout = Layout(tuple(loops), vector, tuple(tile), tuple(motions))
+    return layout if whole else _with_turned_reads(layout, nest, itemsizes)
+
+
+def _with_turned_reads(layout: Layout, nest: Nest, itemsizes: Sequence[int]) -> Layout:
+    *outer, inner = layout.loops
+    if nest.reduction or any(load.picks for load in nest.loads):
+        return layout
+    if inner.extent < SMALLEST_TURNED or math.prod(loop.extent for loop in layout.loops) <= TILE:
+        return layout
+
+    def reads_along(loop: Loop) -> list[int]:
+        return [
+            i
+            for i in range(len(nest.loads) if loop.extent >= SMALLEST_TURNED else 0)
+            if layout.motions[i] == "strided" and loop.strides[i] == itemsizes[i] <= 8
+        ]
+
+    across = max(outer, key=lambda loop: len(reads_along(loop)), default=None)
+    if not across or not (turned := reads_along(across)[:_MOST_TURNED]):
+        return layout
+    loops = (*(loop for loop in outer if loop is not across), across, inner)
+    most = turned_tile(max(itemsizes[i] for i in turned))
+    tile = [*(1 for _ in outer[1:]), *map(min, (across.extent, inner.extent), most)]
+    _fill(tile, loops, reversed(range(len(loops) - 2)), TILE)
+    motions = tuple("turned" if i in turned else each for i, each in enumerate(layout.motions))
+    return Layout(loops, layout.vector, tuple(tile), motions)
 
 
 def rereads(address: Address, extents: Mapping[int, int]) -> bool:
@@ -158,11 +195,7 @@ def _tile(
 ) -> list[int]:
     """A box of about `TILE` elements, in which the cache lines that are touched are used whole."""
     tile = [1] * len(loops)
-
-    def fill(axes: Iterable[int], elements: int) -> None:
-        for axis in axes:
-            tile[axis] = max(1, min(loops[axis].extent, elements // math.prod(tile)))
-
+    fill = partial(_fill, tile, loops)
     kept = [axis for axis in reversed(range(len(loops))) if not loops[axis].reduced]
     if loops[-1].reduced:
         fill(range(len(loops) - 1, kept[0], -1), _chunk(loops, vector, itemsizes))
@@ -177,6 +210,11 @@ def _tile(
     fill(kept[:1], longest)
     fill(kept[1:], TILE)
     return tile
+
+
+def _fill(tile: list[int], loops: Sequence[Loop], axes: Iterable[int], elements: int) -> None:
+    for axis in axes:
+        tile[axis] = max(1, min(loops[axis].extent, elements // math.prod(tile)))
 
 
 def _chunk(loops: Sequence[Loop], vector: int, itemsizes: Sequence[int]) -> int:

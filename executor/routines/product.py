@@ -12,8 +12,10 @@ from minigraph.core.dtypes import Array, DType
 from minigraph.core.sizes import Dim, product
 from minigraph.core.spec import Spec
 from minigraph.executor import crew
+from minigraph.executor.copying import copied
 from minigraph.executor.llvm.compiler import host, routine
-from minigraph.executor.llvm.product import CHUNK_BYTES, Tiling, Words, product_text
+from minigraph.executor.llvm.product import Tiling, Words, product_text
+from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
 
 _FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
@@ -125,7 +127,7 @@ class Product:
 
     def __call__(self, a: Array, b: Array) -> Sequence[Array]:
         result = allocate(self._shape, self._dtype, self._strides)
-        operands = (a, b.copy() if self._copies_b else b, result)
+        operands = (a, copied(b) if self._copies_b else b, result)
         crew.run(
             self._kernel,
             self._parameters,

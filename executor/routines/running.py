@@ -5,14 +5,13 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from minigraph.core import dtypes as dt
 from minigraph.core.buffers import allocate
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.sizes import same
 from minigraph.core.spec import Spec
 from minigraph.executor import crew
+from minigraph.executor.copying import copied
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.running import Strip, Words, running_text
 from minigraph.executor.loops.addresses import dense_strides
@@ -44,7 +43,7 @@ def bind(operator: str, x: Array, *, axis: int, **_: Any) -> Callable[[Array], S
 
     def run(x: Array) -> Sequence[Array]:
         result = allocate(shape, dtype, strides)
-        crew.run(kernel, parameters, (np.ascontiguousarray(x), result), threads)
+        crew.run(kernel, parameters, (x if x.flags.c_contiguous else copied(x), result), threads)
         return [result]
 
     return run

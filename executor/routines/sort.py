@@ -15,6 +15,7 @@ from minigraph.core.buffers import ALIGNMENT, allocate
 from minigraph.core.dtypes import Array
 from minigraph.core.spec import Spec
 from minigraph.executor import crew
+from minigraph.executor.copying import reshaped
 from minigraph.executor.llvm import network, radix
 from minigraph.executor.llvm.compiler import Kernel, host, routine
 
@@ -45,7 +46,7 @@ def bind(_: Array, *, stable: bool, **options: Any) -> Callable[[Array], Sequenc
 
 def _sort(x: Array, *, wanted: Sequence[bool], axis: int, descending: bool) -> list[Array | None]:
     moved = x.swapaxes(axis, -1)
-    rows = moved.reshape(-1, length := moved.shape[-1])
+    rows = reshaped(moved, (-1, length := moved.shape[-1]))
     order = allocate(rows.shape, dt.int64, (8 * length, 8))
     layout = (length, *rows.strides, -descending)
     if x.itemsize <= 4 and length <= _LONGEST_NETWORK and len(rows) >= host().vector_bytes // 8:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor import native_step
+from minigraph.executor import launch, native_step
 from minigraph.executor.llvm import compiler
 from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
@@ -56,6 +56,67 @@ def test_short_inner_axes_and_mixed_orders(shape, vector_bytes):
     x = ramp(shape)
     for first, second in itertools.product([(0, 1), (1, 0)], repeat=2):
         assert_identical(graph(fenced_copy(x, first), fenced_copy(x, second)), x * x[0] - x)
+
+
+def noise(shape, dtype):
+    """No two rows or columns are alike, as those of a ramp can be."""
+    return np.random.default_rng(0).integers(0, 2 if dtype == "bool" else 40, shape).astype(dtype)
+
+
+@pytest.fixture
+def motions(monkeypatch):
+    """Those of the kernels that are asked for."""
+    seen = set()
+
+    def compiled(structure):
+        seen.update(structure.motions)
+        return compiler.compiled(structure)
+
+    monkeypatch.setattr(launch, "compiled", compiled)
+    return seen
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float32", "int64"])
+def test_transposed_tiles_with_every_edge(dtype, vector_bytes, motions):
+    graph = graph_of(lambda a, b: a + b, ("n", "m"), ("n", "m"), dtype=dtype)
+    shapes = [(16, 1025), (1025, 16), (17, 1039), *((256 + n, 273 - n) for n in range(18))]
+    for shape, at_end in itertools.product(shapes, (True, False)):
+        x, y = noise((2, *shape), dtype)
+        assert_identical(graph(fenced_copy(x), fenced_copy(y, (1, 0), at_end=at_end)), x + y)
+    assert "turned" in motions
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_many_transposed_operands_of_mixed_sizes(order):
+    def program(a, b, c, d, e, f):
+        return a + b * c - d[..., ::-1] + e[:, ::-1] * f
+
+    dtypes = ["float32", "int8", "float64", "int16", "float32", "complex128"]
+    arrays = [np.roll(noise((19, 37, 41), dtype), i) for i, dtype in enumerate(dtypes)]
+    held = [arrays[0], *(fenced_copy(x, order) for x in arrays[1:])]
+    assert_identical(mg.jit(program)(*held), program(*arrays))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex64", "complex128"])
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x.T,
+        lambda x: x.transpose(0, 2, 1).copy(),
+        lambda x: x.transpose(1, 0, 2).reshape(len(x[0]), -1),
+        lambda x: x.reshape(-1),
+        lambda x: (x.T * x.T).reshape(-1),
+        lambda x: x[::-1, 1:, ::-1],
+        lambda x: np.broadcast_to(x[:, :1], x.shape),
+    ],
+)
+def test_a_large_fetched_view_is_a_copy_in_c_order(program, dtype):
+    x = noise((23, 47, 67), dtype)
+    for order in (0, 1, 2), (2, 0, 1):
+        result = mg.jit(program)(held := fenced_copy(x, order))
+        assert_identical(result, program(x))
+        assert result.flags.c_contiguous and result.flags.writeable
+        assert not np.may_share_memory(result, held)
 
 
 @pytest.mark.parametrize("gap", [1, 2, 3, 7])

@@ -10,6 +10,7 @@ from tests.executor.fences import fenced
 
 # With these, a few thousand elements take the paths that are meant for millions.
 _LOWERED = {
+    "executor.copying.SMALLEST_COPIED": 2,
     "core.pool.NANOSECONDS_PER_THREAD": 2000,
     "executor.crew.NANOSECONDS_PER_THREAD": 10,
     "executor.launch.TILE": 256,
@@ -27,6 +28,7 @@ _LOWERED = {
     "ops.matmul._FEWEST_STREAMED": 64,
 }
 _ALLOCATORS = [
+    "executor.copying.allocate",
     "executor.crew.allocate",
     "executor.native_loop._allocate",
     "executor.native_step._allocate",
