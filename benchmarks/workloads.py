@@ -3,7 +3,8 @@
     pip install jax torch
     python benchmarks/workloads.py [MEASURE ...]
 
-Each library runs in a process of its own, with an empty kernel cache. A time is a median.
+Each library runs in a process of its own, with an empty kernel cache. The libraries take turns,
+and a time is the lowest median of the rounds.
 """
 
 import multiprocessing
@@ -19,6 +20,7 @@ import tracemalloc
 import numpy as np
 
 RNG = np.random.default_rng(0)
+ROUNDS = 3
 
 
 def median_seconds(call, number: int = 1, repeat: int = 41) -> float:
@@ -197,13 +199,13 @@ def main() -> None:
     for measure, peers in MEASURES.items():
         if sys.argv[1:] and measure.__name__ not in sys.argv:
             continue
-        times = {}
-        for library in (*peers, "minigraph"):
+        times = dict.fromkeys((*peers, "minigraph"), np.inf)
+        for library in list(times) * ROUNDS:
             with (
                 tempfile.TemporaryDirectory() as os.environ["MINIGRAPH_CACHE_DIR"],
                 multiprocessing.get_context("spawn").Pool(1) as process,
             ):
-                times[library] = process.apply(measure, (library,))
+                times[library] = min(times[library], process.apply(measure, (library,)))
         figures = ", ".join(
             f"{library} {seconds * 1e3:.4g} ms" for library, seconds in times.items()
         )
