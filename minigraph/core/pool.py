@@ -1,7 +1,8 @@
 """The thread pool, shared by NumPy kernels, native kernels and the scheduler.
 
 The caller always works too, and takes only helpers that are idle. So nested and concurrent use
-cannot deadlock: at worst the caller does the whole job.
+cannot deadlock: at worst the caller does the whole job. It never waits for a helper that has not
+begun, since on a busy machine a thread can take milliseconds to wake.
 """
 
 import contextvars
@@ -9,6 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from minigraph.core import context
@@ -45,27 +47,36 @@ class _Job:
     def __init__(self, work: Callable[[], Any]) -> None:
         self.work, self.context = work, contextvars.copy_context()
         self.error: BaseException | None = None
+        self.claim = threading.Lock()  # the helper takes it to begin, or the caller to call it off
         self.done = threading.Lock()
         self.done.acquire()
 
 
 class _Helper:
     def __init__(self) -> None:
-        self.jobs: list[_Job] = []
-        self.wake = threading.Lock()
-        self.wake.acquire()
+        self.jobs: SimpleQueue[_Job] = SimpleQueue()
         threading.Thread(target=self._serve, name="minigraph", daemon=True).start()
 
     def _serve(self) -> None:
-        while self.wake.acquire():
-            self._do(self.jobs.pop())
+        while True:
+            self._do(self.jobs.get())
 
     def _do(self, job: _Job) -> None:
+        if not job.claim.acquire(blocking=False):
+            return
         try:
             job.context.run(job.work)
         except BaseException as error:
             job.error = error
-        del job.work  # the caller's arrays must not outlive its call
+        self._end(job)
+
+    def wait_or_call_off(self, job: _Job) -> None:
+        if job.claim.acquire(blocking=False):
+            self._end(job)
+        job.done.acquire()
+
+    def _end(self, job: _Job) -> None:
+        del job.work, job.context  # the caller's arrays must not outlive its call
         _idle.append(self)
         job.done.release()
 
@@ -90,16 +101,15 @@ def _take_helper(most: int) -> _Helper | None:
 
 def run_together(work: Callable[[], Any], threads: int) -> None:
     """Call `work` on up to `threads` threads at once. The calls share out the job themselves."""
-    jobs: list[_Job] = []
+    jobs: dict[_Job, _Helper] = {}
     try:
         while len(jobs) < threads - 1 and (helper := _take_helper(thread_limit() - 1)):
-            helper.jobs.append(job := _Job(work))
-            helper.wake.release()
-            jobs.append(job)
+            helper.jobs.put(job := _Job(work))
+            jobs[job] = helper
         work()
     finally:
-        for job in jobs:
-            job.done.acquire()
+        for job, helper in jobs.items():
+            helper.wait_or_call_off(job)
     for job in jobs:
         if job.error is not None:
             raise job.error

@@ -61,15 +61,29 @@ def test_the_first_item_that_fails_decides_the_error():
 
 
 def test_a_helpers_error_reaches_the_caller():
-    caller = threading.current_thread()
+    caller, barrier = threading.current_thread(), threading.Barrier(2)
 
     def work():
+        barrier.wait(timeout=20)
         if threading.current_thread() is not caller:
             raise KeyError("helper")
 
     for _ in range(2):
         with pytest.raises(KeyError, match="helper"):
             pool.run_together(work, 2)
+
+
+def test_the_caller_does_not_wait_for_a_helper_that_has_not_woken(monkeypatch):
+    awake, serve, workers = threading.Event(), pool._Helper._serve, []
+    monkeypatch.setattr(pool, "_idle", [])
+    monkeypatch.setattr(pool, "_helpers", [])
+    monkeypatch.setattr(pool._Helper, "_serve", lambda self: awake.wait(20) and serve(self))
+    for _ in range(3):
+        pool.run_together(lambda: workers.append(threading.current_thread()), 4)
+    awake.set()
+    barrier = threading.Barrier(4)
+    pool.run_together(lambda: barrier.wait(timeout=20), 4)  # the same helpers serve the next job
+    assert workers == [threading.current_thread()] * 3 and len(pool._helpers) == 3
 
 
 def test_the_caller_does_the_job_if_no_thread_can_start(monkeypatch):
