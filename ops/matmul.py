@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from minigraph.core import dtypes as dt
 from minigraph.core.conditions import require_equal
 from minigraph.core.dispatch import apply
-from minigraph.core.dtypes import Array
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.inference import checking
@@ -18,6 +15,7 @@ from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
+from minigraph.ops.matmul_kernel import multiply
 from minigraph.ops.reductions import SUM
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype
@@ -36,15 +34,6 @@ def _product_shape(a: Spec, b: Spec) -> Shape:
     # Padded to full rank, so that an error names the operands' own axis.
     batch = broadcast((*a.shape[:-2], 1, 1), (*b.shape[:-2], 1, 1))[:-2]
     return (*batch, *a.shape[-2:-1], *columns)
-
-
-def _for_blas(x: Array) -> Array:
-    """NumPy has a slow loop, which sums less accurately, for strides that BLAS cannot take."""
-    if x.flags.aligned and (x.flags.c_contiguous or x.flags.f_contiguous):
-        return x
-    last = x.strides[-2:]
-    usable = x.flags.aligned and min(last) == x.itemsize and len(set(last)) == len(last)
-    return x if usable else x.copy()
 
 
 def _sum_of_products(a: Tensor, b: Tensor, inner: int) -> Tensor:
@@ -153,7 +142,7 @@ MATMUL: Op = register(
         promote=to_common,
         infer_shape=_product_shape,
         infer_dtype=first_dtype,
-        kernel=widening(lambda a, b: np.matmul(_for_blas(a), _for_blas(b))),
+        kernel=widening(multiply),
         uses_all_cores=True,
         routine="product",
         lower=_lowered,

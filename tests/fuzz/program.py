@@ -12,8 +12,8 @@ from minigraph.core.context import quietly
 from minigraph.core.sizes import same, symbols_in
 from tests.fuzz.operands import DTYPES, as_held, draw_shape, draw_values
 
-# What an op raises for operands that it does not take.
-REFUSALS = (mg.Error, ValueError, IndexError, OverflowError)
+# What an op raises for operands that it does not take. A value can ask `bincount` for petabytes.
+REFUSALS = (mg.Error, ValueError, IndexError, OverflowError, MemoryError)
 _NUMBERS = [0.0, -0.0, 1, True, 2, 3, -1, 0.5, 0.1, np.inf]
 
 

@@ -44,3 +44,25 @@ def test_an_odd_layout_costs_no_accuracy(mode):
 def test_shapes_that_do_not_fit(mode, shapes, cause):
     with pytest.raises(mg.ShapeError, match=cause):
         run_in(mode, mg.matmul, *map(np.ones, shapes))
+
+
+@pytest.mark.parametrize("name", ["float32", "complex64"])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ((9001,), (9001, 6)),
+        ((2, 1, 1, 9001), (3, 9001, 2)),
+        ((9001,), (0, 9001, 3)),
+        ((3, 9001), (9001, 5)),
+    ],
+)
+def test_a_long_thin_product_does_not_drift(mode, name, shapes):
+    rng = np.random.default_rng(0)
+    a, b = (rng.choice([0.1, 0.7], shape).astype(name) for shape in shapes)
+    exact = a.astype(np.complex128) @ b.astype(np.complex128)
+    for got in (
+        run_in(mode, mg.matmul, a, b),
+        run_in(mode, lambda a, b: b.mT @ a if a.ndim == 1 else (b.mT @ a.mT).mT, a, b),
+    ):
+        assert (got.shape, got.dtype) == (exact.shape, a.dtype)
+        assert (abs(got - exact) <= 8 * np.spacing(abs(got))).all()
