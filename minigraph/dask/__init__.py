@@ -23,3 +23,7 @@ def run(
     from minigraph.dask.running import run_graph
 
     return run_graph(g, {} if feed is None else feed, fetch)
+
+
+def __dir__() -> list[str]:
+    return __all__
