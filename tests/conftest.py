@@ -1,3 +1,4 @@
+import signal
 import tempfile
 
 import pytest
@@ -7,6 +8,10 @@ from tests.support import MODES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A run started in the background ignores SIGINT, and so would its subprocesses. Tests of Ctrl-C
+# would then wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):

@@ -59,10 +59,7 @@ def test_an_endless_run_shows_progress_on_a_terminal_and_stops_at_ctrl_c(folder)
     spin.save("spin.mgraph")
     Path("out.npy").write_bytes(b"old")
     before, (screen, tty), shown = set(folder.iterdir()), os.openpty(), b""
-    # A test run in the background would hand down that SIGINT is ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start("run spin.mgraph -i k=2 -o out.npy", stderr=tty)
-    signal.signal(signal.SIGINT, previous)
     os.close(tty)
     with open(screen, "rb", buffering=0) as reader:
         try:

@@ -17,7 +17,6 @@ from tests.support import assert_identical
 def test_a_signal_stops_each_kind_of_work(tmp_path):
     program = """
         from minigraph.executor.llvm import compiler
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         x = np.linspace(0, 1, 1 << 20, dtype="f")
 
         def interrupt(after):
@@ -149,7 +148,6 @@ def test_no_moment_of_a_trace_leaves_the_caller_recording():
 @pytest.mark.parametrize("how", ["eager", "jit"])
 def test_a_signal_leaves_a_whole_number_of_training_steps(tmp_path, how):
     program = """
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         weights = [mg.Parameter(np.zeros(n)) for n in (3, 5, 20_000, 7)]
         optimizer = mg.optim.Adam(weights)
 
