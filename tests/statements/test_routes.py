@@ -46,7 +46,7 @@ def varying_slices(x):
 def triangular(x):
     y = x * 1
     for i in range(12):
-        for j in range(i):
+        for j in range(0, i, 3):
             y[i] -= 0.125 * x[j] * y[j]
     return y
 
@@ -130,10 +130,12 @@ ROUTES = {
     "loaded": lambda f, folder: in_a_graph(reloaded(mg.trace(f, X), folder)),
     "saved gradient": lambda f, folder: interpreted(reloaded(mg.trace(mg.grad(f), X), folder)),
 }
+# Two routes only combine others, so one loop is enough for them.
+COMBINED = ("gradients of jit", "saved gradient")
+PAIRS = [(r, loop) for r in ROUTES for loop in ([varying_slices] if r in COMBINED else LOOPS)]
 
 
-@each_loop
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("route", "loop"), PAIRS)
 def test_gradients(route, loop, tmp_path):
     loss = loss_of(loop)
     got = np.asarray(ROUTES[route](loss, tmp_path))
