@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz lint docs clean
+.PHONY: demo test fuzz fuzz-sources lint docs clean
 
 demo: .venv/has-viz
 	$(BIN)/minigraph demo
@@ -15,6 +15,11 @@ COUNT ?= 20000
 FIRST ?= 0
 fuzz: .venv/has-test
 	$(BIN)/python -m tests.fuzz.run --count $(COUNT) --first $(FIRST)
+
+# Random Python functions, plain and under jit. It takes FIRST and COUNT too.
+fuzz-sources: COUNT = 5000
+fuzz-sources: .venv/has-test
+	$(BIN)/python -m tests.fuzz.run_sources --count $(COUNT) --first $(FIRST)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

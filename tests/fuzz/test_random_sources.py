@@ -1,0 +1,59 @@
+"""A seeded run of the random Python functions. `make fuzz-sources` runs longer."""
+
+import numpy as np
+import pytest
+
+import minigraph as mg
+from tests.fuzz import run_sources
+from tests.fuzz.sources import generate
+
+
+def test_jit_does_what_the_plain_functions_do():
+    outcomes = list(run_sources.outcomes_of(range(30)))
+    faults = [run_sources.report(o) for o in outcomes if o.verdict == "disagreed"]
+    assert not faults, "\n".join(faults)
+    slow = [run_sources.report(o) for o in outcomes if o.plan != "native"]
+    assert len(slow) <= 6, "\n".join(slow)
+
+
+def test_some_programs_fail_and_only_in_the_ways_meant():
+    failed = set()
+    for seed in range(200):
+        program = generate(seed)
+        for turn in range(2):
+            try:
+                with np.errstate(all="ignore"):
+                    program.function()(*program.arguments(turn))
+            except (ArithmeticError, AssertionError, LookupError, RuntimeError, ValueError):
+                failed.add(seed)
+    assert 10 <= len(failed) <= 40
+
+
+def _loses_writes(function):
+    return lambda *arguments: function(*(a.copy() if np.ndim(a) else a for a in arguments))
+
+
+def _keeps_writes_on_failure(function):
+    return lambda *arguments: function(*arguments)
+
+
+def _reverses_results(function):
+    return lambda *arguments: function(*arguments)[::-1]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "complaint"),
+    [
+        (_loses_writes, ": argument"),
+        (_keeps_writes_on_failure, "after a failed call"),
+        (_reverses_results, ": result 0"),
+    ],
+)
+def test_a_wrong_jit_is_noticed(monkeypatch, wrong, complaint):
+    def jit(function):
+        jitted = np.errstate(all="ignore")(wrong(function))
+        jitted.plan = lambda *arguments: ""
+        return jitted
+
+    monkeypatch.setattr(mg, "jit", jit)
+    assert any(complaint in run_sources.check(seed).detail for seed in range(200))
