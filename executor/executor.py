@@ -3,7 +3,7 @@
 import warnings
 import weakref
 from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from minigraph.core import pool, trees
@@ -12,16 +12,19 @@ from minigraph.core.context import debugs_nans, differentiating, quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError, DTypeError, FeedError, TraceError
 from minigraph.core.explain import describe
-from minigraph.core.ir import Value
+from minigraph.core.ir import Block, Value
 from minigraph.core.source import located, user_frame
+from minigraph.core.state import LiveState
 from minigraph.core.tensor import Tensor, released
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.llvm import compiler
-from minigraph.executor.nan_checks import NaNCheckingProgram
 from minigraph.executor.passes import PASSES
 from minigraph.executor.plan import Plan
 from minigraph.executor.profile import Profile
 from minigraph.executor.program import Program
+from minigraph.executor.runtime.interpreted import InterpretedProgram
+from minigraph.executor.runtime.nan_checks import NaNCheckingProgram
+from minigraph.executor.runtime.native import NativeProgram
 
 _MOST_PROGRAMS = 32  # for each graph
 _programs: weakref.WeakKeyDictionary[Builder, dict[Hashable, Program]] = weakref.WeakKeyDictionary()
@@ -69,7 +72,8 @@ class Executor:
         """The steps that `run` would take. Print it, or draw it."""
         builder = _builder_of(graph)
         fetched = _fetched(builder, fetch)
-        return Plan(self._program(builder, list(fetched.values())), [name for _, name in fetched])
+        program = self._program(builder, list(fetched.values()))
+        return quietly(Plan, program, [name for _, name in fetched], builder.unrolled)
 
     def profile(
         self, graph: Recorded, feed: Mapping[str, Any] | None = None, fetch: Any = None
@@ -83,14 +87,22 @@ class Executor:
         if differentiating.get():
             _release(feed, "profile")
         block, state = builder.block(list(fetched.values())), builder.live_state()
-        program = quietly(Program, block, *self._settings(), state)
+        program = self._compiled(block, state)
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
-        return quietly(Profile, program, [name for _, name in fetched], *bound)
+        return quietly(
+            Profile, Plan(program, [name for _, name in fetched], builder.unrolled), *bound
+        )
 
     def _settings(self) -> tuple[str, int]:
         backend = _native_or_numpy() if self.backend == "native" else self.backend
         return backend, int(self.threads or pool.default_threads())
+
+    def _compiled(self, block: Block, state: LiveState | None = None) -> Program:
+        backend, threads = self._settings()
+        return quietly(
+            NativeProgram if backend == "native" else InterpretedProgram, block, threads, state
+        )
 
     def _program(
         self, builder: Builder, fetched: Sequence[Value], checks_nans: bool = False
@@ -104,8 +116,10 @@ class Executor:
             if len(programs) >= _MOST_PROGRAMS:
                 programs.clear()
             block, state = builder.block(fetched), builder.live_state()
-            make = NaNCheckingProgram if checks_nans else partial(Program, backend=backend)
-            program = programs[key] = quietly(make, block, threads=threads, state=state)
+            if checks_nans:
+                program = programs[key] = quietly(NaNCheckingProgram, block, threads, state)
+            else:
+                program = programs[key] = self._compiled(block, state)
         return program
 
     def __repr__(self) -> str:

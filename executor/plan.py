@@ -1,11 +1,12 @@
 """A program's schedule, for people to read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from minigraph.core.ir import Block
-from minigraph.executor.native_step import NativeStep
+from minigraph.core.source import Location
 from minigraph.executor.program import Program
-from minigraph.executor.steps import NumpyStep, Step
+from minigraph.executor.schedule.scheduler import Schedule
+from minigraph.executor.schedule.steps import FusedStep, Step
 from minigraph.look.drawable import Cluster, Drawable
 from minigraph.look.text import Names
 
@@ -13,17 +14,26 @@ from minigraph.look.text import Names
 class Plan(Drawable):
     """What an executor will do: which nodes share a native kernel, and why the others do not."""
 
-    def __init__(self, program: Program, outputs: list[str]) -> None:
-        self._program, self._labels = program, [*outputs, *program.state.labels]
-        self.steps = tuple(step for wave in program.waves for step in wave.steps)
+    def __init__(
+        self, program: Program, outputs: list[str], unrolled: Mapping[Location, str]
+    ) -> None:
+        self._program, self._unrolled = program, unrolled
+        self._describe(program.schedule, [*outputs, *program.state.labels], program.notes())
+
+    def _describe(self, schedule: Schedule, labels: list[str], notes: Mapping[Step, str]) -> "Plan":
+        self._schedule, self._labels, self._notes = schedule, labels, notes
+        self.steps = tuple(schedule.steps)
         self._regions = {
             step: {
-                name: Plan(region.program, [""] * len(region.program.block.outputs))
+                name: object.__new__(Plan)._describe(
+                    region, [""] * len(region.block.outputs), notes
+                )
                 for name, region in step.regions.items()
             }
             for step in self.steps
             if step.regions
         }
+        return self
 
     def _subject(self) -> tuple[Block, list[str]]:
         nodes = {id(node): node for step in self.steps for node in step.nodes}
@@ -31,15 +41,15 @@ class Plan(Drawable):
             [node] = step.nodes
             planned = {name: plan._subject()[0] for name, plan in plans.items()}
             nodes[id(node)] = node._replace(attrs={**node.attrs, **planned})
-        return self._program.block._replace(nodes=tuple(nodes.values())), self._labels
+        return self._schedule.block._replace(nodes=tuple(nodes.values())), self._labels
 
     def _clusters(self) -> list[Cluster]:
         return [
             Cluster(
                 f"step {number}",
                 step.nodes,
-                _title(step),
-                framed=isinstance(step, NativeStep),
+                _title(step, self._notes),
+                framed=isinstance(step, FusedStep),
                 inside={name: p._clusters() for name, p in self._regions.get(step, {}).items()},
             )
             for number, step in enumerate(self.steps, 1)
@@ -53,21 +63,26 @@ class Plan(Drawable):
 
     def __str__(self) -> str:
         steps, program = self._all_steps(), self._program
-        kernels = sum(step.backend == "native" for step in steps)
+        kernels = sum(isinstance(step, FusedStep) or _is_routine(step) for step in steps)
         title = (
             f"plan: {_count(len(steps), 'step')}, {_count(kernels, 'native kernel')}, "
             f"backend {program.backend}, {_count(program.threads, 'thread')}"
         )
-        return "\n".join([title, *self._lines(Names(self._subject()[0]))])
+        unrolled = [
+            f"the loop at {place} was unrolled, because {why}"
+            for place, why in self._unrolled.items()
+        ]
+        return "\n".join([title, *unrolled, *self._lines(Names(self._subject()[0]))])
 
     def _lines(self, names: Names) -> list[str]:
-        block, lines, number = self._program.block, [], 0
-        for wave in self._program.waves:
+        block, lines, number = self._schedule.block, [], 0
+        for wave in self._schedule.waves:
             numbers = range(number + 1, (number := number + len(wave.steps)) + 1)
             for own, step in zip(numbers, wave.steps, strict=True):
                 beside = ", ".join(str(other) for other in numbers if other != own)
                 lines.append(
-                    f"step {own}: {_title(step)}" + (f" (beside step {beside})" if beside else "")
+                    f"step {own}: {_title(step, self._notes)}"
+                    + (f" (beside step {beside})" if beside else "")
                 )
                 lines += [f"    {line}" for line in _details(step, names)]
                 for name, plan in self._regions.get(step, {}).items():
@@ -83,15 +98,23 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _title(step: Step) -> str:
-    if isinstance(step, NativeStep):
+def _is_routine(step: Step) -> bool:
+    return (
+        step.backend == "native"
+        and bool(step.nodes[0].op.routine)
+        and any(v.shape for v in step.inputs)
+    )
+
+
+def _title(step: Step, notes: Mapping[Step, str]) -> str:
+    if isinstance(step, FusedStep):
         title = f"native kernel of {_count(len(step.nodes), 'op')}"
         if len(step.stages) > 1:
             banded = "" if step.rows is None else f", which run on bands of the {step.rows} rows"
             title += f" in {len(step.stages)} stages{banded}"
         return f"{title}; it ends because {step.reason}"
     if step.regions:
-        how = f"; {step.loop}" if step.loop else ""
+        how = f"; {notes[step]}" if step in notes else ""
         return f"{step.nodes[0].op}, which runs the steps below{how}"
     return f"{step.backend} {step.nodes[0].op}" + (
         f"; not fused: {step.reason}" if step.reason else ""
@@ -99,7 +122,7 @@ def _title(step: Step) -> str:
 
 
 def _details(step: Step, names: Names) -> Iterator[str]:
-    if isinstance(step, NativeStep) and len(step.stages) > 1:
+    if isinstance(step, FusedStep) and len(step.stages) > 1:
         for number, (group, _) in enumerate(step.stages, 1):
             yield f"stage {number}" + (
                 f"; it ends because {group.reason}" if number < len(step.stages) else ""
@@ -107,11 +130,13 @@ def _details(step: Step, names: Names) -> Iterator[str]:
             yield from (f"    {names.node_line(node)}" for node in group.nodes())
     else:
         yield from map(names.node_line, step.nodes)
-    if isinstance(step, NumpyStep) and step.nodes[0].op.skips_outputs:
+    if step.nodes[0].op.skips_outputs:
         for value, wanted in zip(step.outputs, step.wanted, strict=True):
             if not wanted:
                 yield f"does not compute {names.of(value)}"
-    if step.backend == "native":
+    for condition in step.nodes[0].conditions if step.nodes[0].op.routine == "nothing" else ():
+        yield f"checks that {condition.left} {'==' if condition.equal else '>='} {condition.right}"
+    if isinstance(step, FusedStep):
         yield f"stores {', '.join(map(names.of, step.outputs))}"
     for output, donor in step.reuses.items():
         yield f"writes {names.of(step.outputs[output])} over {names.of(step.inputs[donor])}"

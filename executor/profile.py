@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Block, Value
 from minigraph.core.source import Location
-from minigraph.executor.native_step import NativeStep
+from minigraph.executor.commands import binder
 from minigraph.executor.plan import Plan
-from minigraph.executor.program import Program
-from minigraph.executor.steps import Step
+from minigraph.executor.runtime.native import NativeProgram
+from minigraph.executor.runtime.runner import Runner
+from minigraph.executor.schedule.scheduler import Schedule
+from minigraph.executor.schedule.steps import Step
 from minigraph.look.drawable import Cluster, Drawable
 
 _MOST_OPS_SHOWN = 6
@@ -29,7 +32,8 @@ _Run = Callable[[Sequence[Array], Sizes], Sequence[Array]]
 class StepProfile:
     """The figures of a loop or a branch include those of the steps `inside` it.
 
-    Those have no `calls` if the branch was not taken, or the whole loop ran as native code.
+    Those have no `calls` if the branch was not taken, or threads shared the loop's rounds. In a
+    native loop, a step that is no call of a kernel or of Python is counted but not timed.
     """
 
     name: str  # its number in the plan; "2.body.1" is the first step in the body of step 2
@@ -53,31 +57,54 @@ class Profile(Drawable):
     not counted, nor what a NumPy kernel uses inside itself.
     """
 
-    def __init__(
-        self, program: Program, labels: list[str], arrays: dict[Value, Array], sizes: Sizes
-    ) -> None:
-        """This puts probes on the steps of `program`, which must serve nothing else."""
-        self.plan = Plan(program, labels)
-        self.steps = _step_profiles(program, "")
-        probed = [(each, each.step.run) for each in _flattened(self.steps)]
+    def __init__(self, plan: Plan, arrays: dict[Value, Array], sizes: Sizes) -> None:
+        """This may put probes on the steps of the plan, which must serve nothing else."""
+        self.plan, program = plan, plan._program
+        self.steps = _step_profiles(program.schedule, "")
+        measure = self._count if isinstance(program, NativeProgram) else self._probe
+        self.results = program.state.around(
+            lambda present: measure(program, arrays | present, sizes)
+        )
 
-        def measure(present: dict[Value, Array]) -> list[Array]:
-            # The first pass counts the memory and compiles, so that the second does neither.
-            memory = _Memory()
-            for each, run in probed:
-                vars(each.step)["run"] = partial(memory.weighed, each, run)
-            copied = memory.track(program.compute(arrays | present, dict(sizes)), ())
-            self.allocated_bytes = copied + sum(each.allocated_bytes for each in self.steps)
-            self.peak_bytes = max([memory.peak, *(each.peak_bytes for each in self.steps)])
-
-            for each, run in probed:
-                vars(each.step)["run"] = partial(_timed, each, run)
+    def _count(self, program: Any, arrays: dict[Value, Array], sizes: Sizes) -> list[Array]:
+        """Native code keeps counters: two for the run, and then some for each step."""
+        firsts = {
+            each.step: 2 + i * binder.COUNTERS for i, each in enumerate(_flattened(self.steps))
+        }
+        program.check_feed(sizes)
+        signature, arguments = program.prepare(arrays, sizes)
+        runner = Runner(program.bind(signature, firsts), program.threads)
+        for _ in range(2):  # the first run warms the caches and wakes the threads
+            counters = np.zeros(2 + len(firsts) * binder.COUNTERS, np.int64)
             start = time.perf_counter()
-            results = program.compute(arrays | present, dict(sizes))
+            results = runner(arguments, counters)
             self.seconds = time.perf_counter() - start
-            return results
+        for each in reversed(list(_flattened(self.steps))):
+            own = counters[firsts[each.step] :].tolist()
+            each.calls, each.seconds = own[binder.CALLS], own[binder.NANOSECONDS] / 1e9
+            each.allocated_bytes = own[binder.ALLOCATED] + sum(
+                x.allocated_bytes for x in each.inside
+            )
+            each.peak_bytes = max([own[binder.PEAK], *(x.peak_bytes for x in each.inside)])
+        self._add_up(int(counters[0]), int(counters[1]))
+        return results
 
-        self.results = program.state.around(measure)
+    def _probe(self, program: Any, arrays: dict[Value, Array], sizes: Sizes) -> list[Array]:
+        """The first pass counts the memory, so that the second need not."""
+        probed, memory = [(each, each.step.run) for each in _flattened(self.steps)], _Memory()  # type: ignore[attr-defined]
+        for each, run in probed:
+            vars(each.step)["run"] = partial(memory.weighed, each, run)
+        self._add_up(memory.track(program.compute(dict(arrays), dict(sizes)), ()), memory.peak)
+        for each, run in probed:
+            vars(each.step)["run"] = partial(_timed, each, run)
+        start = time.perf_counter()
+        results = program.compute(dict(arrays), dict(sizes))
+        self.seconds = time.perf_counter() - start
+        return results
+
+    def _add_up(self, copied: int, peak: int) -> None:
+        self.allocated_bytes = copied + sum(each.allocated_bytes for each in self.steps)
+        self.peak_bytes = max([peak, *(each.peak_bytes for each in self.steps)])
 
     def _subject(self) -> tuple[Block, list[str]]:
         return self.plan._subject()
@@ -104,13 +131,13 @@ class Profile(Drawable):
         return _duration(part.seconds), share, allocated, peak
 
 
-def _step_profiles(program: Program, prefix: str) -> list[StepProfile]:
+def _step_profiles(schedule: Schedule, prefix: str) -> list[StepProfile]:
     profiles = []
-    for number, step in enumerate((step for wave in program.waves for step in wave.steps), 1):
+    for number, step in enumerate(schedule.steps, 1):
         inside = [
             each
             for name, region in step.regions.items()
-            for each in _step_profiles(region.program, f"{prefix}{number}.{name}.")
+            for each in _step_profiles(region, f"{prefix}{number}.{name}.")
         ]
         profiles.append(StepProfile(f"{prefix}{number}", step, inside))
     return profiles
@@ -158,7 +185,6 @@ class _Memory:
     def __init__(self) -> None:
         self.live = self.peak = 0
         self._allocations: dict[int, _Allocation | None] = {}  # by an array's id
-        self._scratch: dict[object, int] = {}
         self._lock = threading.RLock()  # steps may run side by side
 
     def weighed(
@@ -166,12 +192,11 @@ class _Memory:
     ) -> Sequence[Array]:
         before = sum(each.allocated_bytes for each in profile.inside)
         results = run(arrays, sizes)
-        scratch = self._scratch_bytes(profile.step, arrays, sizes)
         inner = sum(each.allocated_bytes for each in profile.inside) - before
         with self._lock:
-            profile.allocated_bytes += self.track(results, arrays) + scratch + inner
+            profile.allocated_bytes += self.track(results, arrays) + inner
             peaks = (each.peak_bytes for each in profile.inside)
-            profile.peak_bytes = max(profile.peak_bytes, self.live + scratch, *peaks)
+            profile.peak_bytes = max(profile.peak_bytes, self.live, *peaks)
         return results
 
     def track(self, results: Sequence[Array], operands: Sequence[Array]) -> int:
@@ -195,14 +220,6 @@ class _Memory:
         with self._lock:
             self.live += count
             self.peak = max(self.peak, self.live)
-
-    def _scratch_bytes(self, step: Step, arrays: Sequence[Array], sizes: Sizes) -> int:
-        if not isinstance(step, NativeStep):
-            return 0
-        key = (step, *[(array.shape, array.strides) for array in arrays], *sizes.items())
-        if key not in self._scratch:
-            self._scratch[key] = step._prepare(arrays, sizes)[0].scratch_bytes
-        return self._scratch[key]
 
 
 def _ops(step: Step) -> str:

@@ -1,5 +1,7 @@
 """Getting data into tensors, and from one dtype to another."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,19 @@ from minigraph.core.dispatch import apply, as_tensor, cast_op, dispatch
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.ir import Value
+from minigraph.core.regions import size_held
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Size
+from minigraph.core.sizes import Dim, Size
 from minigraph.core.spec import MAX_RANK, Spec
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, traced, with_form
+from minigraph.core.tensor import (
+    ARRAY,
+    PYTHON_NUMBER,
+    Tensor,
+    eager,
+    traced,
+    traced_data,
+    with_form,
+)
 from minigraph.ops.elementwise import elementwise, samples_of
 
 
@@ -54,9 +65,23 @@ SIZE = register(
         infer_shape=lambda size: (),
         infer_dtype=lambda size: dt.int64,
         kernel=lambda size: number_as_array(int(size), dt.int64),
+        routine="size",
         samples=[Sample(size=7)],
     )
 )
+
+
+def _narrowed(x: dt.Array, *, dtype: dt.DType) -> dt.Array:
+    return number_as_array(x.item(), dtype)
+
+
+def _checked_cast(x: Tensor, *, dtype: dt.DType, repeated: bool) -> Tensor:
+    from minigraph.ops.control.checks import guard
+
+    limits = np.iinfo(dtype)
+    guard((x >= limits.min) & (x <= limits.max), _narrowed, x, dtype=dtype)
+    return astype(x, dtype)
+
 
 NARROW = register(
     Op(
@@ -66,7 +91,9 @@ NARROW = register(
         dtypes=("int64",),
         infer_shape=lambda x, dtype: (),
         infer_dtype=lambda x, dtype: dtype,
-        kernel=lambda x, dtype: number_as_array(x.item(), dtype),
+        kernel=_narrowed,
+        native_form=_checked_cast,
+        can_fail=lambda dtype: True,
         samples=[Sample((), dtype="int8")],
     )
 )
@@ -75,6 +102,28 @@ NARROW = register(
 @public
 def size_as_tensor(size: Size) -> Tensor:
     return with_form(apply(SIZE, size=size), PYTHON_NUMBER)
+
+
+def known_size(x: Any) -> Dim | None:
+    """The size that a traced Python int is, as a loop's index and sums of those are."""
+    if type(x) is Tensor and x._form == PYTHON_NUMBER and x._place and x.dtype == dt.int64:
+        return size_held(x)
+    return None
+
+
+@public
+def integer_as_size(x: Tensor) -> Dim:
+    """A traced integer where a size is wanted: a number if the trace can tell, or else a symbol."""
+    from minigraph.ops.control.checks import check
+    from minigraph.ops.indexing.positions import as_size
+
+    if (size := known_size(x)) is not None:
+        return size
+    if x.ndim or x.dtype.kind not in "iu" or traced_data(x) is not None:
+        return attrs.integer("a size", x)
+    with context.setting(context.conditions, None):
+        check(x >= 0, ValueError, "a size that depends on the data must not be negative")
+        return as_size(x)
 
 
 @public

@@ -96,6 +96,8 @@ def empty_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
 def _range_number(name: str, value: Any) -> Any:
     if tape.is_tracked(value):
         value = FUNCTIONS["stop_gradient"](value)
+    if isinstance(value, Tensor) and value._place and value.dtype.kind in "iu" and not value.ndim:
+        return attrs.dim(name, value)
     if isinstance(value, Tensor | np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     return value if isinstance(value, int | Size) else attrs.finite(name, value)
@@ -167,6 +169,18 @@ def _arange_split(y: Spec, *, start: Any, step: Any, dtype: dt.DType, **_: Any) 
     return Split([], [0], chunk=values, counts=(start, step, dtype) == (0, 1, dt.int64))
 
 
+def _arange_in_a_loop(*, start: Any, stop: Any, step: Any, dtype: dt.DType, repeated: bool) -> Any:
+    from minigraph.ops.control.counted import counting, unfilled
+
+    [count] = _range_shape(start=start, stop=stop, step=step, dtype=dtype)
+    if not repeated or Size not in map(type, (start, stop)) or dtype.kind not in "iu":
+        return NotImplemented
+    values = unfilled((count,), dt.int64)
+    with counting(0, count) as i:
+        values[i] = start + step * i
+    return astype(values, dtype)
+
+
 ARANGE = register(
     Op(
         name="arange",
@@ -177,6 +191,7 @@ ARANGE = register(
         infer_shape=_range_shape,
         infer_dtype=_range_dtype,
         kernel=_arange,
+        native_form=_arange_in_a_loop,
         split=_arange_split,
         samples=[
             Sample(start=9, stop=0, step=-2, dtype="int32"),

@@ -1,5 +1,6 @@
 """Matrix products: by NumPy's BLAS, by a native routine or, if thin, as sums that fuse."""
 
+from dataclasses import replace
 from typing import Any
 
 from minigraph.core import dtypes as dt
@@ -9,13 +10,14 @@ from minigraph.core.errors import ShapeError
 from minigraph.core.functions import FUNCTIONS, public
 from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, product, same
+from minigraph.core.sizes import Shape, bounds, product, same
 from minigraph.core.spec import Spec
 from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
 from minigraph.ops.matmul_kernel import multiply
+from minigraph.ops.reducers import plainly_summing
 from minigraph.ops.reductions import SUM
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype
@@ -23,6 +25,9 @@ from minigraph.ops.views import PERMUTE_DIMS
 
 _LONGEST_INNER = 8  # up to this, writing the result takes longer than the multiplications do
 _FEWEST_STREAMED = 1 << 17  # elements, from which a product with a vector waits on memory
+_LONGEST_COMPLEX = 4
+_MOST_FUSED = 1 << 11  # multiplications
+_PLAIN_SUM = replace(SUM, reducer=plainly_summing)
 
 
 def _product_shape(a: Spec, b: Spec) -> Shape:
@@ -49,25 +54,43 @@ def _sum_of_products(a: Tensor, b: Tensor, inner: int) -> Tensor:
     return astype(total, a.dtype, copy=False)
 
 
-def _with_a_vector(a: Tensor, b: Tensor) -> Tensor:
+def _as_a_sum(a: Tensor, b: Tensor, summation: Op) -> Tensor:
     left, right = (astype(x, dt.widened(x.dtype), copy=False) for x in (a, b))
     left, right = left if a.ndim > 1 else left[None], right if b.ndim > 1 else right[:, None]
-    total = apply(SUM, left[..., None] * right[..., None, :, :], axis=-2, dtype=left.dtype)
+    total = apply(summation, left[..., None] * right[..., None, :, :], axis=-2, dtype=left.dtype)
     with checking():  # the node has these conditions already
         shape = _product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
     return astype(reshape(total, shape), a.dtype, copy=False)
 
 
+def _is_thin(a: Tensor, b: Tensor) -> bool:
+    """Whether one operand is a vector. A stack of rows against one matrix is a tall matrix."""
+    rows = product(a.shape[:-1]) if b.ndim == 2 else a.shape[-2:][0]
+    return min(a.ndim, b.ndim) == 1 or same(rows, 1) or same(b.shape[-1], 1)
+
+
+def _in_a_loop(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
+    """In a loop, a thin or small product is a sum that fuses, rather than a call."""
+    inner = a.shape[-1]
+    if not repeated or a.dtype.kind == "b" or (isinstance(inner, int) and 0 < inner <= 3):
+        return NotImplemented
+    if not _is_thin(a, b) and bounds(a.size * b.shape[-1])[1] > _MOST_FUSED:
+        return NotImplemented
+    if not same(inner, b.shape[-2:][0]):  # the node has checked that they are equal
+        b = FUNCTIONS["broadcast_to"](b, (*b.shape[:-2], inner, *b.shape[-1:][: b.ndim - 1]))
+    return _as_a_sum(a, b, _PLAIN_SUM)
+
+
 def _lowered(a: Tensor, b: Tensor) -> Any:
     inner = a.shape[-1]
-    if a.dtype.kind in "bc":
+    if a.dtype.kind == "b" or (a.dtype.kind == "c" and bounds(inner)[1] > _LONGEST_COMPLEX):
         return NotImplemented
     if same(inner, b.shape[-2:][0]):
         if isinstance(inner, int) and 0 < inner <= _LONGEST_INNER:
             return _sum_of_products(a, b, inner)
-        thin = min(a.ndim, b.ndim) == 1 or same(a.shape[-2], 1) or same(b.shape[-1], 1)
-        if thin and any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b)):
-            return _with_a_vector(a, b)
+        large = any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b))
+        if large and _is_thin(a, b):
+            return _as_a_sum(a, b, SUM)
     if a.dtype.itemsize >= 4:
         return NotImplemented
     wide = dt.int32 if a.dtype.kind in "iu" else dt.float32
@@ -146,6 +169,7 @@ MATMUL: Op = register(
         uses_all_cores=True,
         routine="product",
         lower=_lowered,
+        native_form=_in_a_loop,
         split=_product_split,
         grad=_product_gradients,
         ulps=None,

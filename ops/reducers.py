@@ -9,8 +9,7 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core.conversions import convert, widen
-from minigraph.core.scalar import Expr, Reducer, literal, select
-from minigraph.ops.summation import pairwise_sum
+from minigraph.core.scalar import Expr, Reducer, literal, make_complex, select
 
 Pair = tuple[Expr, ...]
 
@@ -18,7 +17,6 @@ Pair = tuple[Expr, ...]
 def _folding(
     lift: Callable[[Expr], Expr],
     merge: Callable[[Expr, Expr], Expr],
-    ufunc: np.ufunc,
     identity: Any,
 ) -> Reducer:
     return Reducer(
@@ -26,7 +24,6 @@ def _folding(
         lift=lambda x: (lift(x),),
         merge=lambda a, b: (merge(a[0], b[0]),),
         total=lambda state: state[0],
-        combine=lambda parts: ufunc.reduce(parts, 0, parts.dtype, initial=identity),
     )
 
 
@@ -35,6 +32,22 @@ def _add_exactly(a: Pair, b: Pair) -> Pair:
     total = a[0] + b[0]
     from_b = total - a[0]
     return total, a[1] + (((a[0] - (total - from_b)) + (b[0] - from_b)) + b[1])
+
+
+def _by_parts(real: Reducer, lift: Callable[[Expr], Expr]) -> Reducer:
+    """A sum of complex numbers, from that of real ones."""
+    half = len(real.identity)
+
+    def resumed(total: Expr) -> Pair:
+        return total, *(literal(part, total.dtype) for part in real.identity[1:])
+
+    return real._replace(
+        identity=real.identity * 2,
+        lift=lambda x: (*real.lift(lift(x).real), *real.lift(lift(x).imag)),
+        merge=lambda a, b: (*real.merge(a[:half], b[:half]), *real.merge(a[half:], b[half:])),
+        total=lambda state: make_complex(real.total(state[:half]), real.total(state[half:])),
+        resume=lambda total: (*resumed(total.real), *resumed(total.imag)),
+    )
 
 
 def summing(source: dt.DType, result: dt.DType, *, few: bool) -> Reducer:
@@ -46,12 +59,14 @@ def summing(source: dt.DType, result: dt.DType, *, few: bool) -> Reducer:
     def lift(x: Expr) -> Expr:
         return widen(convert(x, result))
 
+    if result.kind == "c":
+        return _by_parts(summing(dt.float64, dt.real_part(result), few=few), lift)
     if result == dt.bool_:
-        return _folding(lift, operator.or_, np.logical_or, False)
+        return _folding(lift, operator.or_, False)
     if result.kind in "iu":
-        return _folding(lift, operator.add, np.add, 0)
-    plain = _folding(lift if few else lambda x: lift(x).to(dt.float64), operator.add, np.add, 0.0)
-    plain = plain._replace(combine=lambda parts: pairwise_sum(parts, (0,))[0], in_turn=few)
+        return _folding(lift, operator.add, 0)
+    plain = _folding(lift if few else lambda x: lift(x).to(dt.float64), operator.add, 0.0)
+    plain = plain._replace(in_turn=few)
     if few or result != dt.float64:
         return plain
     return plain._replace(
@@ -63,29 +78,41 @@ def summing(source: dt.DType, result: dt.DType, *, few: bool) -> Reducer:
     )
 
 
+def plainly_summing(source: dt.DType, result: dt.DType, *, few: bool) -> Reducer:
+    """Each lane adds its values in turn, as in BLAS."""
+    in_double = dt.real_part(result) == dt.float64
+    return summing(source, result, few=few or in_double)._replace(in_turn=few)
+
+
+def _mean(total: Expr, count: Expr) -> Expr:
+    if total.dtype.kind == "c":
+        return make_complex(total.real / count, total.imag / count)
+    return total / count
+
+
 def averaging(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return summing(source, result, few=False)._replace(finish=operator.truediv)
+    return summing(source, result, few=False)._replace(finish=_mean)
 
 
 def counting(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _folding(lambda x: x.to(dt.bool_).to(result), operator.add, np.add, 0)
+    return _folding(lambda x: x.to(dt.bool_).to(result), operator.add, 0)
 
 
 def conjunction(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _folding(lambda x: x.to(dt.bool_), operator.and_, np.logical_and, True)
+    return _folding(lambda x: x.to(dt.bool_), operator.and_, True)
 
 
 def disjunction(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _folding(lambda x: x.to(dt.bool_), operator.or_, np.logical_or, False)
+    return _folding(lambda x: x.to(dt.bool_), operator.or_, False)
 
 
-def _extreme(wins: Callable[[Expr, Expr], Expr], ufunc: np.ufunc, identity: Any) -> Reducer:
+def _extreme(wins: Callable[[Expr, Expr], Expr], identity: Any) -> Reducer:
     def merge(a: Expr, b: Expr) -> Expr:
         # The inner select is one instruction, and keeps a NaN that `a` holds already.
         better = select(wins(b, a), b, a)
         return select(b != b, b, better) if a.is_float else better
 
-    return _folding(lambda x: x, merge, ufunc, identity)
+    return _folding(lambda x: x, merge, identity)
 
 
 def _limits(dtype: dt.DType) -> tuple[Any, Any]:
@@ -95,13 +122,13 @@ def _limits(dtype: dt.DType) -> tuple[Any, Any]:
 
 
 def largest(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _extreme(operator.gt, np.maximum, _limits(source)[0])
+    return _extreme(operator.gt, _limits(source)[0])
 
 
 def largest_finite(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
     """As `largest`, but never below the lowest finite value."""
-    return _extreme(operator.gt, np.maximum, float(np.finfo(source).min))
+    return _extreme(operator.gt, float(np.finfo(source).min))
 
 
 def smallest(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _extreme(operator.lt, np.minimum, _limits(source)[1])
+    return _extreme(operator.lt, _limits(source)[1])

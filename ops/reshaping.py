@@ -24,6 +24,12 @@ from minigraph.core.tensor import ARRAY, Tensor, traced
 from minigraph.ops.casts import asarray
 from minigraph.ops.shapes import first_dtype, given_shape
 
+_UNKNOWN_LAYOUT = (
+    "a write went to an array, or to a reshape of it, whose memory layout is not known, so the "
+    "other may or may not have changed.\n  Reshape with copy=True, or make the array C-contiguous "
+    "first."
+)
+
 
 def _new_shape(name: str, value: Any, x: Spec) -> Shape:
     sizes = [attrs.dim(f"each size in {name}", size) for size in attrs.sequence(value)]
@@ -39,7 +45,7 @@ def _new_shape(name: str, value: Any, x: Spec) -> Shape:
     return tuple(sizes)
 
 
-def _matching_runs(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
+def matching_runs(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
     """The shortest runs of old and of new axes that hold the same elements, without the 1s."""
     old_axes, new_axes = ([a for a, n in enumerate(s) if not same(n, 1)] for s in (old, new))
     new_ends = list(itertools.accumulate((new[axis] for axis in new_axes), operator.mul))
@@ -55,7 +61,7 @@ def _matching_runs(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int
 
 def _reshaped_index(index: Index, x: Spec, unravel: Unravel, *, shape: Shape) -> Index | None:
     result: list[Dim] = [0] * x.ndim
-    for old_axes, new_axes in _matching_runs(x.shape, shape):
+    for old_axes, new_axes in matching_runs(x.shape, shape):
         flat: Dim = 0
         for axis in new_axes:
             flat = flat * shape[axis] + index[axis]
@@ -70,7 +76,7 @@ def _reshaped_index(index: Index, x: Spec, unravel: Unravel, *, shape: Shape) ->
 def _reshape_split(y: Spec, x: Spec, *, shape: Shape) -> Split:
     def move(array: Any) -> Any:
         """One run of axes at a time is merged and then divided, which Dask can always do."""
-        runs = list(_matching_runs(x.shape, shape))
+        runs = list(matching_runs(x.shape, shape))
         sizes = [[x.shape[axis] for axis in old] for old, _ in runs]
         array = array.reshape(*itertools.chain(*sizes))
         for i, (_, new) in enumerate(runs):
@@ -111,20 +117,28 @@ def strided_like(place: Place) -> Array | None:
     chain, value = views_of(place), place.cell.value
     if not place.cell.ordered:
         return None
-    if symbols_in(attrs.sizes_in([value.shape, *(list(view.attrs.values()) for view in chain)])):
+    if symbols_in(size for each in (place.cell, *chain) for size in each.value.shape):
         return None
     shape: Any = value.shape
     strides: Any = [product(shape[a + 1 :]) * value.dtype.itemsize for a in range(len(shape))]
     array = np.lib.stride_tricks.as_strided(np.empty(1, value.dtype), shape, strides)
     for view in reversed(chain):
-        array = view.op.kernel(array, **view.attrs)
+        # With these shapes known, a symbol only says where a view starts: any start will do.
+        sizes = list(attrs.sizes_in(list(view.attrs.values())))
+        anywhere = dict.fromkeys(symbols_in(sizes), 0)
+        try:
+            array = view.op.kernel(
+                array, **{name: attrs.with_sizes(x, anywhere) for name, x in view.attrs.items()}
+            )
+        except IndexError:
+            return None
     return array
 
 
 def _is_view(reshaped: View) -> bool | None:
     """Whether NumPy's reshape would give a view here. None if that cannot be known."""
     old, new = reshaped.parent.value.shape, reshaped.value.shape
-    if all(len(old_axes) < 2 for old_axes, _ in _matching_runs(old, new)):
+    if all(len(old_axes) < 2 for old_axes, _ in matching_runs(old, new)):
         return True
     if reshaped.cell.ordered and all(view.op is RESHAPE for view in views_of(reshaped.parent)):
         return True
@@ -150,7 +164,7 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
         if not is_view:
             cell = Cell(view.cell.builder, view.value, ordered=is_view is False or result.ndim < 2)
             if is_view is None:
-                view.cell.may_alias(cell)
+                view.cell.may_alias(cell, _UNKNOWN_LAYOUT)
                 if any(each.op.write_back is None for each in views_of(view)):
                     cell.read_only = "it may be a view of a read-only view; reshape with copy=True"
             result = traced(cell)

@@ -1,1 +1,1 @@
-"""From a loop nest to machine code. Only `compiler` touches llvmlite."""
+"""From loop nests and commands to machine code. Only `compiler` touches llvmlite."""

@@ -1,26 +1,24 @@
 """Compiling kernels for this machine, and keeping the most recent ones."""
 
-import ctypes
 import importlib.util
 import itertools
 import weakref
 from collections.abc import Callable, Hashable
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import minigraph
 from minigraph.core.locks import fork_safe_lock
 from minigraph.executor.llvm import disk_cache
-from minigraph.executor.llvm.driver import driver_text, loop_driver_text
 from minigraph.executor.llvm.kernel import kernel_text
+from minigraph.executor.llvm.python_api import PYTHON_API, python_function
 from minigraph.executor.llvm.structure import Structure
 
 MOST_KERNELS = 1024
+MOST_PROGRAMS = 256
 
-# ctypes lets go of the interpreter lock for the call.
-_SIGNATURE = ctypes.CFUNCTYPE(
-    None, ctypes.c_char_p, ctypes.py_object, ctypes.c_void_p, ctypes.c_int64
-)
+# LLVM's time grows faster than a function does, so a very long one gets only its quickest passes.
+_MOST_LINES = 20_000
 
 _lock = fork_safe_lock()  # a child that inherits LLVM in mid-compilation would hang
 
@@ -44,9 +42,9 @@ class _Host:
         self.options = {
             "cpu": binding.get_host_cpu_name(),
             "features": features.flatten(),
-            "opt": 1,  # higher levels compile more slowly, and run no faster
-            "reloc": "pic",
-            "codemodel": "small",
+            # The small model aborts the process where code and constants land over 2 GiB apart.
+            "reloc": "default",
+            "codemodel": "jitdefault",
             "jit": True,
         }
         versions = (minigraph.__version__, llvmlite.__version__, binding.llvm_version_info)
@@ -54,35 +52,48 @@ class _Host:
         self.identity = repr((self.triple, self.options, versions))
         self.linker = binding.create_lljit_compiler()
         self.names = itertools.count()
+        self._machines: dict[int, Any] = {}
 
-    @cached_property
-    def machine(self) -> Any:
-        """The code generator, which a process that finds its kernels on disk never needs."""
-        self.binding.initialize_native_asmprinter()
-        return self.binding.Target.from_triple(self.triple).create_target_machine(**self.options)
+    def machine(self, level: int) -> Any:
+        """A code generator, which a process that finds its kernels on disk never needs."""
+        if level not in self._machines:
+            self.binding.initialize_native_asmprinter()
+            target = self.binding.Target.from_triple(self.triple)
+            self._machines[level] = target.create_target_machine(**self.options | {"opt": level})
+        return self._machines[level]
 
-    def load(self, text: str) -> Any:
+    def load(self, text: str, optimised: bool = False) -> Any:
         """The linked code of `text`, from the disk if it is there."""
-        key = disk_cache.key_of(self.identity, text)
+        key = disk_cache.key_of(self.identity, text, *["optimised"] * optimised)
         if (machine_code := disk_cache.load(key)) is None:
-            disk_cache.store(key, machine_code := self.assemble(text))
+            disk_cache.store(key, machine_code := self.assemble(text, optimised))
         return self.link(machine_code)
 
-    def assemble(self, text: str) -> bytes:
-        """Code generation alone. The text is explicit vector code, and LLVM's optimiser leaks."""
+    def assemble(self, text: str, optimised: bool = False) -> bytes:
+        """Only a program with loops is `optimised`: kernels are explicit vector code already, and
+        LLVM's optimiser leaks memory on each use."""
+        machine = self.machine(2 if optimised else int(text.count("\n") < _MOST_LINES))
         with (
             self.binding.create_context() as context,
             self.binding.parse_assembly(text, context) as module,
         ):
-            module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            return self.machine.emit_object(module)
+            if optimised:
+                tuning = self.binding.create_pipeline_tuning_options(speed_level=2)
+                tuning.loop_vectorization, tuning.slp_vectorization = True, False
+                tuning.loop_unrolling = False
+                builder = self.binding.create_pass_builder(machine, tuning)
+                builder.getModulePassManager().run(module, builder)
+            return machine.emit_object(module)
 
     def link(self, machine_code: bytes) -> Any:
         """A symbol that the process lacks is an exception here, not a crash at the first call."""
         library = (
             self.binding.JITLibraryBuilder().add_object_img(machine_code).add_current_process()
         )
+        for name in PYTHON_API:
+            library.import_symbol(name, python_function(name))
         return library.export_symbol("kernel").link(self.linker, f"kernel{next(self.names)}")
 
 
@@ -102,13 +113,12 @@ _dropped: list["weakref.ref[Kernel]"] = []
 class Kernel:
     """Machine code, which stays loaded for as long as this object lives."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, optimised: bool = False) -> None:
         with _lock:
             while _dropped:
                 del _libraries[_dropped.pop()]
-            library = _libraries[weakref.ref(self, _dropped.append)] = _host().load(text)
+            library = _libraries[weakref.ref(self, _dropped.append)] = _host().load(text, optimised)
             self.address: int = library["kernel"]
-            self.call = _SIGNATURE(self.address)
 
 
 @lru_cache(maxsize=MOST_KERNELS)
@@ -122,11 +132,6 @@ def routine(text: Callable[[Any], str], variant: Hashable) -> Kernel:
     return Kernel(text(variant))
 
 
-@cache
-def driver() -> Kernel:
-    return Kernel(driver_text())
-
-
-@cache
-def loop_driver() -> Kernel:
-    return Kernel(loop_driver_text())
+@lru_cache(maxsize=MOST_PROGRAMS)
+def compiled_program(text: str, optimised: bool) -> Kernel:
+    return Kernel(text, optimised)

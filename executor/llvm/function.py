@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-HEADER = "define void @kernel(ptr %parameters, ptr %arrays, ptr %counter, i64 %band) nounwind"
-TUPLE_ITEMS = tuple.__basicsize__
-_ARRAY_DATA = object.__basicsize__  # `data` is the first field of NumPy's PyArrayObject
+# `%parameters` are 64-bit words, and `%arrays` plain pointers. `%worker` is null for a kernel that
+# does all its tasks alone; see `tasks`. `%scratch` is memory that is this thread's own.
+HEADER = "define void @kernel(ptr %parameters, ptr %arrays, ptr %worker, ptr %scratch) nounwind"
 
 
 class Function:
@@ -17,14 +17,35 @@ class Function:
         self.block = "entry"
         self._slots: list[str] = []
         self._numbers = itertools.count()
+        self._tag = ""
+        self._shared: dict[str, int] = {}
 
     def value(self, instruction: str) -> str:
         name = f"%v{next(self._numbers)}"
-        self.lines.append(f"  {name} = {instruction}")
+        self.lines.append(f"  {name} = {self._tagged(instruction)}")
         return name
 
     def do(self, instruction: str) -> None:
-        self.lines.append(f"  {instruction}")
+        self.lines.append(f"  {self._tagged(instruction)}")
+
+    def _tagged(self, instruction: str) -> str:
+        accesses = self._tag and instruction.startswith(("load", "store"))
+        return f"{instruction}, {self._tag}" if accesses else instruction
+
+    @contextmanager
+    def tagging(self, metadata: str) -> Iterator[None]:
+        """Loads and stores get this metadata meanwhile, which tells the optimiser of aliasing."""
+        self._tag = metadata
+        yield
+        self._tag = ""
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Meanwhile instructions go to the start of the function, so that all may use them."""
+        around = self.lines, self._tag
+        self.lines, self._tag = self._slots, ""
+        yield
+        self.lines, self._tag = around
 
     def slot(self, type_: str) -> str:
         """Stack memory that starts as zeros."""
@@ -35,11 +56,16 @@ class Function:
         ]
         return name
 
-    def buffer(self, bytes_: int) -> str:
+    def buffer(self, bytes_: int, alignment: int = 64) -> str:
         """Stack memory that starts as anything."""
         name = f"%v{next(self._numbers)}"
-        self._slots.append(f"  {name} = alloca [{bytes_} x i8], align 64")
+        self._slots.append(f"  {name} = alloca [{bytes_} x i8], align {alignment}")
         return name
+
+    def shared_buffer(self, purpose: str, bytes_: int) -> str:
+        """One buffer for all uses with this purpose, as large as the largest needs."""
+        self._shared[purpose] = max(self._shared.get(purpose, 0), bytes_)
+        return f"%{purpose}.shared"
 
     def call(self, result: str, name: str, *args: tuple[str, str]) -> str:
         """Call an intrinsic or an outside function, with (type, value) pairs."""
@@ -49,7 +75,9 @@ class Function:
         self.do(self._declared_call("void", name, args))
 
     def _declared_call(self, result: str, name: str, args: tuple[tuple[str, str], ...]) -> str:
-        self.declarations[f"declare {result} @{name}({', '.join(t for t, _ in args)})"] = None
+        """What is no intrinsic is a function of the C library's mathematics."""
+        pure = "" if name.startswith("llvm.") else " nounwind willreturn memory(none)"
+        self.declarations[f"declare {result} @{name}({', '.join(t for t, _ in args)}){pure}"] = None
         return f"call {result} @{name}({', '.join(map(' '.join, args))})"
 
     def integer(self, operator: str, a: str | int, b: str | int) -> str:
@@ -64,10 +92,8 @@ class Function:
     def pointer(self, address: str) -> str:
         return self.value(f"load ptr, ptr {address}")
 
-    def array(self, position: str | int) -> str:
-        """The data of one of the NumPy arrays in the Python tuple `%arrays`."""
-        item = self.pointer(self.advance(self.offset("%arrays", TUPLE_ITEMS), position, 8))
-        return self.pointer(self.offset(item, _ARRAY_DATA))
+    def array(self, position: int) -> str:
+        return self.pointer(self.offset("%arrays", 8 * position))
 
     def offset(self, pointer: str, bytes_: str | int) -> str:
         return self.value(f"getelementptr i8, ptr {pointer}, i64 {bytes_}") if bytes_ else pointer
@@ -112,6 +138,7 @@ class Function:
         stop: str | int,
         step: str | int = 1,
         carried: Iterable[tuple[str, str]] = (),
+        hints: str = "!prof !1",
     ) -> Iterator[tuple[str, list[str]]]:
         """A loop that runs at least once. It gives its counter, and a list of values to carry on.
 
@@ -132,7 +159,7 @@ class Function:
         for i, ((type_, _), value) in enumerate(zip(firsts[1:], values, strict=True), 1):
             self.do(f"%{latch}.{i} = bitcast {type_} {value} to {type_}")
         again = self.value(f"icmp slt i64 %{latch}.0, {stop}")
-        self.do(f"br i1 {again}, label %{body}, label %{after}, !prof !1")
+        self.do(f"br i1 {again}, label %{body}, label %{after}, {hints}")
         self.enter(after)
 
     @contextmanager
@@ -174,12 +201,21 @@ class Function:
         self.do("ret void")
         self.enter(self.label())
 
-    def return_if(self, condition: str) -> None:
-        with self.seldom(condition):
-            self.leave()
+    def jump(self, label: str) -> None:
+        self.do(f"br label %{label}")
+        self.enter(self.label())
+
+    def set_word(self, pointer: str, offset: int, word: str | int) -> None:
+        self.do(f"store i64 {word}, ptr {self.offset(pointer, offset)}")
+
+    def set_pointer(self, pointer: str, offset: int, value: str) -> None:
+        self.do(f"store ptr {value}, ptr {self.offset(pointer, offset)}")
 
     def text(self, header: str) -> str:
-        return "\n".join([f"{header} {{", "entry:", *self._slots, *self.lines, "}"])
+        shared = [
+            f"  %{name}.shared = alloca [{n} x i8], align 8" for name, n in self._shared.items()
+        ]
+        return "\n".join([f"{header} {{", "entry:", *shared, *self._slots, *self.lines, "}"])
 
 
 class Branch:

@@ -34,7 +34,10 @@ class Gathering:
                 a if a == b else branch.merge(t, a, b)
                 for t, a, b in zip(self.types, masked, lifted, strict=True)
             ]
-        return self._run(self.reduction.merge, [*state, *lifted])
+        return self.merge(state, lifted)
+
+    def merge(self, state: Sequence[str], other: Sequence[str]) -> list[str]:
+        return self._run(self.reduction.merge, [*state, *other])
 
     def across_lanes(self, state: Sequence[str]) -> list[str]:
         """A state whose first lane has gathered all the lanes."""
@@ -44,7 +47,7 @@ class Gathering:
             upper = [
                 self.vectors.shuffle(t, s, order) for t, s in zip(self.types, state, strict=True)
             ]
-            state = self._run(self.reduction.merge, [*state, *upper])
+            state = self.merge(state, upper)
         return list(state)
 
     def result(self, state: Sequence[str], count: str, finished: bool) -> str:

@@ -1,30 +1,27 @@
-"""A loop nest as one LLVM function: `void kernel(parameters, arrays, counter, band)`.
+"""A loop nest as one LLVM function, whose tiles are tasks that threads share out.
 
-- `parameters` holds all that may differ between runs of the same code; see `pack_parameters`.
-- `arrays` is a Python tuple of NumPy arrays. Reading their data pointers here saves microseconds
-  for each operand over asking Python for them.
-- `counter` hands out tiles to the threads that call the kernel together; see `tickets`.
-- `band` says which band of rows to work on.
+Its parameters hold all that may differ between runs of the same code; see `parameters_of`. It has
+an array for each load and store, which points to the first element that this touches.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
-from minigraph.executor.llvm.driver import leave_if_stopped
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.staging import Staging
 from minigraph.executor.llvm.statements import Statements
 from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read, Structure
-from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import turn_onto_stack
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.layout import STEPS, Motion
 
 _ROWS_AHEAD = 12
+_ROWS_PER_POLL = 64
 
 State = list[str]
 
@@ -33,17 +30,16 @@ class _Access(NamedTuple):
     stream: Stream  # at the current position of the loops around
     strides: Sequence[str]
     per_piece: str
-    per_band: str
     ahead: str  # how far to prefetch, if at all
 
 
 def kernel_text(structure: Structure, vector_bytes: int) -> str:
-    lanes = _lanes(structure, vector_bytes) if structure.rank else 1
+    lanes = lanes_for(structure, 2 * vector_bytes) if structure.rank else 1
     return _KernelWriter(structure, lanes, vector_bytes).write()
 
 
-def _lanes(structure: Structure, vector_bytes: int) -> int:
-    """Two registers of the widest element, so that two chains of dependent work overlap."""
+def lanes_for(structure: Structure, vector_bytes: int) -> int:
+    """How many of the widest element fit. Two registers let two chains of dependent work overlap."""
     dtypes = [write.dtype for write in structure.writes[: -1 if structure.reduction else None]]
     for statement in structure.statements:
         if isinstance(statement, Apply):
@@ -53,7 +49,7 @@ def _lanes(structure: Structure, vector_bytes: int) -> int:
     widest = max(dt.real_part(dtype).itemsize for dtype in dtypes)
     picks = any(isinstance(each, Read) and each.picks for each in structure.statements)
     most = 8 if "strided" in structure.motions else 16 if picks else 32
-    return min(2 * vector_bytes // widest, most)
+    return min(vector_bytes // widest, most)
 
 
 class _KernelWriter:
@@ -76,18 +72,16 @@ class _KernelWriter:
         for (position, read), motion in zip(
             self.body.reads.items(), structure.motions, strict=False
         ):
-            accesses.append(self._access(read.dtype, motion))
+            accesses.append(self._access(len(accesses), read.dtype, motion))
             if read.picks:
                 self.body.picked[position] = self._words(2 * len(read.picks))
-        dtypes = [write.dtype for write in structure.writes]
-        accesses += map(self._access, dtypes, structure.motions[len(accesses) :])
+        for number, write in enumerate(structure.writes, len(accesses)):
+            accesses.append(self._access(number, write.dtype, structure.motions[number]))
         self._read_numbers()
         if structure.rank:
             self._tiles(accesses, extents, tile, pieces)
-        elif structure.carries is not None:
-            self._iterations(accesses, dict(structure.carries))
         else:
-            with tickets(function, "1"):
+            with tasks(function, "1"):
                 self._one_element([access.stream for access in accesses])
         function.do("ret void")
         parts = [function.text(HEADER), *self.vectors.helpers.values(), *function.declarations]
@@ -101,19 +95,6 @@ class _KernelWriter:
         ):
             self.memory.store(target, self.body.values[write.statement])
 
-    def _iterations(self, accesses: Sequence[_Access], carries: Mapping[int, int]) -> None:
-        """The loop that `loop_driver_text` describes, with its carry in registers."""
-        function, reads = self.function, list(self.body.stream_of)
-        streams = [accesses[read].stream for read in carries]
-        firsts = [(self.vectors.type_of(each.dtype), self.memory.load(each)) for each in streams]
-        count = function.integer("sub", function.word("%counter", 0), "%band")
-        with function.loop(0, count, carried=firsts) as (number, carried):
-            self.body.values.update(zip((reads[read] for read in carries), carried, strict=True))
-            self._one_element([self._moved(a, number, a.per_band).stream for a in accesses])
-            writes = self.structure.writes
-            carried[:] = (self.body.values[writes[write].statement] for write in carries.values())
-            leave_if_stopped(function)
-
     def _tiles(
         self,
         accesses: list[_Access],
@@ -123,7 +104,7 @@ class _KernelWriter:
     ) -> None:
         structure, function = self.structure, self.function
         self.body.compute([access.stream for access in accesses], ("fixed",))
-        with tickets(function, function.product(pieces)) as number:
+        with tasks(function, function.product(pieces)) as number:
             self._find_box(number, extents, tile, pieces)
             if not structure.finishes:
                 piece = function.value(
@@ -136,16 +117,13 @@ class _KernelWriter:
         start, self.position = self.position, self.position + 8 * count
         return [self.function.word("%parameters", at) for at in range(start, self.position, 8)]
 
-    def _access(self, dtype: DType, motion: Motion) -> _Access:
-        function = self.function
-        array, offset, per_band, per_piece, ahead, *strides = self._words(5 + self.structure.rank)
-        pointer = function.advance(
-            function.offset(function.array(array), offset), "%band", per_band
-        )
+    def _access(self, number: int, dtype: DType, motion: Motion) -> _Access:
+        per_piece, ahead, *strides = self._words(2 + self.structure.rank)
+        pointer = self.function.array(number)
         if strides and motion in STEPS:
             strides[self.structure.vector] = str(STEPS[motion] * dtype.itemsize)
         stream = Stream(dtype, motion, pointer, strides[self.structure.vector] if strides else "0")
-        return _Access(stream, strides, per_piece, per_band, ahead)
+        return _Access(stream, strides, per_piece, ahead)
 
     def _moved(self, access: _Access, steps: str, stride: str) -> _Access:
         if access.stream.motion == "fixed":
@@ -159,7 +137,9 @@ class _KernelWriter:
             self.position += NUMBER_BYTES
             return self.memory.load(Stream(dtype, "fixed", pointer, "0"))
 
-        self.count = number(dt.float64)
+        count = self.memory.spread(*self._words(1))
+        types = [self.vectors.type_of(dtype) for dtype in (dt.int64, dt.float64)]
+        self.count = self.function.value(f"sitofp {types[0]} {count} to {types[1]}")
         for position, statement in enumerate(self.structure.statements):
             if isinstance(statement, Number):
                 self.body.values[position] = number(statement.dtype)
@@ -202,6 +182,8 @@ class _KernelWriter:
         ):
             if axis < structure.rank - 1:  # or LLVM takes long to rework the outer loops, in vain
                 counter = self.function.value(f"freeze i64 {counter}")
+            if structure.kept <= axis == structure.rank - 2:  # a tile of a reduction may be huge
+                self._poll_now_and_then(counter)
             if axis == structure.vector:
                 self.left = self.function.value(f"sub i64 {stop}, {counter}")
             else:
@@ -223,6 +205,14 @@ class _KernelWriter:
             with self.staging.staged([], streams[-1:], self.left) as (_, [target]):
                 self.memory.store(target, result)
         return []
+
+    def _poll_now_and_then(self, row: str) -> None:
+        function = self.function
+        due = function.test(
+            "eq", function.integer("and", row, _ROWS_PER_POLL - 1), _ROWS_PER_POLL - 1
+        )
+        with function.seldom(due):
+            stop_if_interrupted(function)
 
     def _turned(self, access: _Access) -> _Access:
         dtype, _, pointer, stride = access.stream

@@ -164,8 +164,11 @@ class Memory:
             self._store_words(stream.dtype, raw, self._addresses(stream, count))
 
     def store_first(self, stream: Stream, value: str) -> None:
-        """Store the first lane alone, which is no complex number."""
-        self._store_words(stream.dtype, self._raw(stream.dtype, value), [stream.pointer])
+        """Store the first lane alone."""
+        words = [
+            self.function.offset(stream.pointer, 8 * k) for k in range(self.words(stream.dtype)[1])
+        ]
+        self._store_words(stream.dtype, self._raw(stream.dtype, value), words)
 
     def _raw(self, dtype: DType, value: str) -> str:
         how, words = "zext" if dtype == dt.bool_ else "bitcast", self.words(dtype)[2]

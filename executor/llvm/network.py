@@ -1,8 +1,8 @@
 """Sorting short rows by a bitonic network, as an LLVM function: each lane takes a row.
 
 A word holds 32 bits of key above a position, so the order is stable. Its top bits make it a
-positive double, whose minimum and maximum every vector unit has. The arrays are the rows, their
-order, and room for the words.
+positive double, whose minimum and maximum every vector unit has. The arrays are the rows and
+their order, and the words lie in scratch memory.
 """
 
 from collections.abc import Iterator
@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
+from minigraph.core.sizes import Dim
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.memory import Memory
 from minigraph.executor.llvm.radix import key_of
-from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.tasks import tasks
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.layout import CACHE_LINE
 
@@ -25,15 +26,15 @@ _MOST_LEVELS = 3  # of the network, that are done on words in registers
 class Words(NamedTuple):
     """The parameters. The passes follow, three words each."""
 
-    tasks: int
-    rows: int
-    per_task: int  # a multiple of the lanes
-    length: int
-    padded: int  # a power of two
-    per_row: int  # bytes
-    per_element: int
-    flip: int  # -1 to descend
-    passes: int
+    tasks: Dim
+    rows: Dim
+    per_task: Dim  # a multiple of the lanes
+    length: Dim
+    padded: Dim  # a power of two
+    per_row: Dim  # bytes
+    per_element: Dim
+    flip: Dim  # -1 to descend
+    passes: Dim
 
 
 def passes(padded: int) -> Iterator[tuple[int, int, int]]:
@@ -53,12 +54,12 @@ class _NetworkWriter:
         self.dtype, self.lanes, self.f = dtype, lanes, Function()
         self.vectors = Vectors(self.f, lanes)
         self.given = Words._make(self.f.words(len(Words._fields)))
-        self.room = self.f.aligned(self.f.array(2), CACHE_LINE)
+        self.room = self.f.aligned("%scratch", CACHE_LINE)
         self.type = self.vectors.type_of(dt.float64)
 
     def write(self) -> str:
         f, given = self.f, self.given
-        with tickets(f, str(given.tasks)) as task:
+        with tasks(f, str(given.tasks)) as task:
             start = f.integer("mul", task, given.per_task)
             stop = f.least(f.integer("add", start, given.per_task), given.rows)
             with f.loop(start, stop, self.lanes) as (first, _):

@@ -1,4 +1,4 @@
-"""A matrix product, `c = a @ b`, as one LLVM function. Its arrays are a, b, c and scratch space.
+"""A matrix product, `c = a @ b`, as one LLVM function. Its arrays are a, b and c.
 
 A task is a block of one matrix of `c`. For each stretch of the inner axis, it copies its part of
 `b` into panels, and then goes over the block in tiles, each of which is summed in registers.
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from minigraph.core.dtypes import DType
+from minigraph.core.sizes import Dim
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
-from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
 from minigraph.executor.loops.layout import CACHE_LINE
@@ -34,18 +35,18 @@ class Tiling(NamedTuple):
 class Words(NamedTuple):
     """The parameters, with strides in bytes. Each batch axis follows, as its size and 3 strides."""
 
-    tasks: int
-    batch_axes: int
-    rows: int
-    columns: int
-    depth: int
-    task_rows: int
-    task_columns: int
-    stretch: int
-    a_per_row: int
-    a_per_step: int
-    b_stride: int  # along the axis that is not contiguous
-    c_per_row: int
+    tasks: Dim
+    batch_axes: Dim
+    rows: Dim
+    columns: Dim
+    depth: Dim
+    task_rows: Dim
+    task_columns: Dim
+    stretch: Dim
+    a_per_row: Dim
+    a_per_step: Dim
+    b_stride: Dim  # along the axis that is not contiguous
+    c_per_row: Dim
 
 
 def product_text(tiling: Tiling) -> str:
@@ -61,11 +62,11 @@ class _ProductWriter:
         self.vector_bytes = tiling.lanes * self.size
         self.panel_row = tiling.columns * self.size
         self.given = Words._make(f.words(len(Words._fields)))
-        self.panels = f.aligned(f.array(3), CACHE_LINE)
+        self.panels = f.aligned("%scratch", CACHE_LINE)
 
     def write(self) -> str:
         f, given, tiling = self.f, self.given, self.tiling
-        with tickets(f, str(given.tasks)) as number:
+        with tasks(f, str(given.tasks)) as number:
             number, left, width = self._part(number, given.columns, given.task_columns)
             number, top, height = self._part(number, given.rows, given.task_rows)
             a, b, c = self._matrices(number)
@@ -73,6 +74,7 @@ class _ProductWriter:
             a, b = f.advance(a, top, given.a_per_row), f.advance(b, left, b_per_column)
             c = f.advance(f.advance(c, top, given.c_per_row), left, self.size)
             with f.loop(0, given.depth, given.stretch) as (start, _):
+                stop_if_interrupted(f)
                 depth = f.least(given.stretch, f.integer("sub", given.depth, start))
                 pack = self._pack_columns if tiling.b_by_columns else self._pack_rows
                 pack(f.advance(b, start, b_per_step), depth, width)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from minigraph.core.dtypes import DType
+from minigraph.core.sizes import Dim
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
-from minigraph.executor.llvm.tickets import tickets
+from minigraph.executor.llvm.tasks import tasks
 
 DIGITS, BUCKETS = 4, 256
 FILL, COUNT, SCATTER, FINISH = range(4)
@@ -22,15 +23,15 @@ _POSITION = (1 << 32) - 1
 class Words(NamedTuple):
     """The parameters. A task is some rows, or a piece of one long row."""
 
-    tasks: int
-    total: int
-    per_task: int
-    length: int
-    per_row: int  # bytes
-    per_element: int
-    flip: int  # -1 to descend
-    phase: int = 0
-    step: int = 0  # the round of `FILL`, or else the digit
+    tasks: Dim
+    total: Dim
+    per_task: Dim
+    length: Dim
+    per_row: Dim  # bytes
+    per_element: Dim
+    flip: Dim  # -1 to descend
+    phase: Dim = 0
+    step: Dim = 0  # the round of `FILL`, or else the digit
 
 
 def rounds_of(dtype: DType) -> int:
@@ -60,12 +61,12 @@ def key_of(f: Function, dtype: DType, lanes: int, key: str) -> str:
 
 
 def rows_text(dtype: DType) -> str:
-    """Sort whole rows. The arrays are the rows, their order, and room for two rows of words."""
+    """Sort whole rows. The arrays are the rows and their order. Scratch holds two rows of words."""
     f = _Writer(dtype)
     tables = f.slot(f"[{DIGITS * BUCKETS} x i32]")
     with f.task() as (_, first, stop), f.loop(first, stop) as (row, _):
         x, span = f.advance(f.array(0), row, f.given.per_row), ("0", str(f.given.length))
-        halves = [f.array(2), f.advance(f.array(2), f.given.length, 8)]
+        halves = ["%scratch", f.advance("%scratch", f.given.length, 8)]
         for number in range(rounds_of(dtype)):
             f.clear(tables, DIGITS)
             with f.loop(*span) as (i, _):
@@ -116,6 +117,29 @@ def pieces_text(dtype: DType) -> str:
     return f.whole_text()
 
 
+def offsets_text(_: None) -> str:
+    """Turn the pieces' counts into where each writes. Within a bucket, pieces keep their order.
+
+    The parameters are how many pieces and words there are. The arrays are the tables, and a flag
+    that is set unless one bucket holds all the words.
+    """
+    f = Function()
+    (pieces, total), tables, flag = f.words(2), f.array(0), f.array(1)
+    f.do(f"store i8 1, ptr {flag}")
+    with f.loop(0, _TABLE_BYTES, 4, [("i32", "0")]) as (bucket, start):
+        with f.loop(0, pieces, carried=[("i32", start[0])]) as (piece, before):
+            place = f.offset(f.advance(tables, piece, _TABLE_BYTES), bucket)
+            count = f.value(f"load i32, ptr {place}")
+            f.do(f"store i32 {before[0]}, ptr {place}")
+            before[0] = f.value(f"add i32 {before[0]}, {count}")
+        held = f.value(f"zext i32 {f.value(f'sub i32 {before[0]}, {start[0]}')} to i64")
+        with f.when(f.test("eq", held, total)):
+            f.do(f"store i8 0, ptr {flag}")
+        start[0] = before[0]
+    f.do("ret void")
+    return "\n".join([f.text(HEADER), BRANCH_WEIGHTS])
+
+
 class _Writer(Function):
     def __init__(self, dtype: DType) -> None:
         super().__init__()
@@ -129,7 +153,7 @@ class _Writer(Function):
     @contextmanager
     def task(self) -> Iterator[tuple[str, str, str]]:
         """Its number, and where it starts and stops."""
-        with tickets(self, str(self.given.tasks)) as number:
+        with tasks(self, str(self.given.tasks)) as number:
             start = self.integer("mul", number, self.given.per_task)
             stop = self.integer("add", start, self.given.per_task)
             yield number, start, self.least(stop, self.given.total)

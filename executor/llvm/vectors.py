@@ -123,7 +123,13 @@ class Vectors:
             text = "0x" + struct.pack(">d", number).hex()
         else:
             text = str(np.frombuffer(literal.detail, f"i{literal.dtype.itemsize}")[0])
-        return f"splat ({element_type(literal.dtype)} {text})"
+        return self._splat(element_type(literal.dtype), text)
+
+    def _splat(self, element: str, text: str) -> str:
+        return f"splat ({element} {text})"
+
+    def _width(self) -> str:
+        return f"v{self.lanes}"
 
     def _instruction(self, each: Instruction, args: Sequence[tuple[DType, str]]) -> str:
         name, emit = each.name, self.function.value
@@ -133,20 +139,26 @@ class Vectors:
             operands = ", ".join(value for _, value in args)
             return emit(f"{_OPERATORS[name][_column(source)]} {typed[0][0]} {operands}")
         if name in _INTRINSICS:
-            suffix = f"v{self.lanes}f{8 * source.itemsize}"
+            suffix = f"{self._width()}f{8 * source.itemsize}"
             return self.function.call(result, f"llvm.{_INTRINSICS[name]}.{suffix}", *typed)
         if name == "select":
             return emit(f"select {', '.join(map(' '.join, typed))}")
         if name in ("view", "convert"):
             how = "bitcast" if name == "view" else _conversion(source, each.dtype)
             return emit(f"{how} {typed[0][0]} {first} to {result}")
-        if name in ("real", "imag"):
+        return self._library(each, typed) if name == "libm" else self._parts(each, typed)
+
+    def _parts(self, each: Instruction, typed: list[Typed]) -> str:
+        """Take a complex number apart, or put one together."""
+        if (name := each.name) in ("real", "imag"):
             return self.shuffle(*typed[0], range(name == "imag", 2 * self.lanes, 2))
-        if name == "complex":
-            order = [lane + part for lane in range(self.lanes) for part in (0, self.lanes)]
-            return self.shuffle(*typed[0], order, args[1][1])
-        assert name == "libm", name
-        helper = f"lanes.{each.detail}.{element_type(each.dtype)}"
+        assert name == "complex", name
+        order = [lane + part for lane in range(self.lanes) for part in (0, self.lanes)]
+        return self.shuffle(*typed[0], order, typed[1][1])
+
+    def _library(self, each: Instruction, typed: list[Typed]) -> str:
+        emit, result, first = self.function.value, self.type_of(each.dtype), typed[0][1]
+        helper = f"lanes{self.lanes}.{each.detail}.{element_type(each.dtype)}"
         # As an argument, a vector of one bit makes LLVM abort for AVX-512.
         marks = self.type_of(dt.int32)
         typed[0] = marks, emit(f"zext {typed[0][0]} {first} to {marks}")

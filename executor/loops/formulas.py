@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from minigraph.core.scalar import Expr, Reducer, argument, literal
 from minigraph.core.sizes import product
 
 _FREE = ("operand", "argument", "literal", "view")
+_WORK = {"div": 6, "sqrt": 8, "libm": 300}  # in additions
 _FEW = 16  # values, which a reduction may gather more simply
 _MOST_REMEMBERED = 4096
 
@@ -36,7 +37,8 @@ class Code:
 
     instructions: tuple[Instruction, ...]
     cost: int  # instructions to compile
-    work: int  # those of them that run for a usual element
+    work: int  # the time of those that run for a usual element, in additions
+    calls: bool  # it may call the C library, which takes far longer
 
 
 class Formula(NamedTuple):
@@ -54,10 +56,16 @@ class Reduction:
     merge: tuple[Code, ...]
     total: Code
     finish: Code
+    resume: tuple[Code, ...]  # as `lift`, for a total
 
     @property
     def partial_dtype(self) -> dt.DType:
         return self.total.instructions[-1].dtype
+
+    @cached_property
+    def of_totals(self) -> Reduction:
+        """The reduction that finishes this one, from the totals of its pieces."""
+        return replace(self, lift=self.resume, reducer=self.reducer._replace(in_turn=False))
 
     @property
     def work(self) -> int:
@@ -71,7 +79,8 @@ def _code(instructions: tuple[Instruction, ...]) -> Code:
         if position in usual:
             usual.update(each.args[::2] if each.name == "seldom" else each.args)
     costly = {position for position, each in enumerate(instructions) if each.name not in _FREE}
-    return Code(instructions, len(costly), len(costly & usual))
+    work = sum(_WORK.get(instructions[position].name, 1) for position in costly & usual)
+    return Code(instructions, len(costly), work, any(each.name == "libm" for each in instructions))
 
 
 _remembered: dict[Hashable, Formula | str] = {}
@@ -109,7 +118,7 @@ def formula_of(node: Node) -> Formula | str:
 def reduction_of(node: Node) -> Reduction | str:
     """The node's reduction, or the reason why it has none."""
     source, result = node.inputs[0].dtype, node.outputs[0].dtype
-    if "c" in (source.kind, result.kind):
+    if source.kind == "c" and result.kind != "c":
         return "complex operands run on the NumPy kernel"
     count = product(node.inputs[0].shape[axis] for axis in node.attrs["axis"])
     return _reduction(node.op.reducer, source, result, isinstance(count, int) and count <= _FEW)
@@ -131,7 +140,11 @@ def _reduction(make: Any, source: dt.DType, result: dt.DType, few: bool) -> Redu
     finished = convert(reducer.finish(*operands(total.dtype, dt.float64)), result)
     identity = codes(map(literal, reducer.identity, dtypes))
     merge = codes(reducer.merge(state, operands(*dtypes, start=len(dtypes))))
-    return Reduction(reducer, identity, codes(lifted), merge, *codes([total, finished]))
+    [partial] = operands(total.dtype)
+    rest = map(literal, reducer.identity[1:], dtypes[1:])
+    resume = codes(reducer.resume(partial) if reducer.resume else (partial, *rest))
+    outcome, finish = codes([total, finished])
+    return Reduction(reducer, identity, codes(lifted), merge, outcome, finish, resume)
 
 
 def _rounded(result: Expr, node: Node) -> Expr:

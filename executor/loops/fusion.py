@@ -46,14 +46,25 @@ class _Fusion:
         )
         self.families = _families(block.nodes)
         self.newest: dict[Value, Group] = {}
+        self.viewed: dict[Value, Value] = {}  # for each view, the value whose memory it lies in
+        for node in block.nodes:
+            if node.op.index_map:
+                self.viewed[node.outputs[0]] = self.viewed.get(node.inputs[0], node.inputs[0])
+        # The next position at which a value's memory may be written in place.
+        self.overwritten: dict[Value, int] = {}
 
     def run(self) -> list[list[Group] | Unfused]:
         for position in reversed(range(len(self.nodes))):
             node = self.nodes[position]
             for value in node.sized_by:
                 self.in_memory[value] = (position, f"{node.op} needs its size")
+            for value in _overwritable(node):
+                self.overwritten[self.viewed.get(value, value)] = position
+            reason: str | None = None
             if node.op.index_map:
                 reason = self._place_view(node)
+            elif node.op.store_map:
+                self._place_write(node, position)
             elif node.op.reducer:
                 reason = self._place_reduction(node, position)
             elif node.op.placements:
@@ -121,11 +132,26 @@ class _Fusion:
         self.steps.append(groups)
         return None
 
+    def _place_write(self, node: Node, position: int) -> None:
+        """Have the new part computed straight into the memory of the old value."""
+        assert node.op.store_map
+        old, part = node.inputs
+        group = self._rooted(node, part, position)
+        group.root = Root(node, part, node.op.store_map(group.index, old.spec, **node.attrs))
+        self.in_memory[old] = (position, "a part of its result is then written")
+        self.steps.append([group])
+
     def _place_elementwise(self, node: Node, formula: Formula | None, position: int) -> None:
         """Without a formula, the node picks."""
         [value], cost = node.outputs, _cost(formula)
         uses = list(self.uses.pop(value, ()))
         needed_at, reason = self.in_memory.get(value, (math.inf, ""))
+        # Computed any later than this, it would keep an array from being written in place.
+        sources = (self.viewed.get(operand, operand) for operand in node.inputs)
+        deadline = min(self.overwritten.get(source, math.inf) for source in sources)
+        if not reason and any(group.position > deadline for group, _ in uses):
+            reason = "an array that it reads is then written"
+        needed_at = min(needed_at, deadline)
         if not reason and self._cheaper_than_storing(node, uses, cost):
             for group, index in uses:
                 self._compute(group, index, node, formula)
@@ -177,6 +203,15 @@ class _Fusion:
                 self.uses[operand][group, inner] = None
 
 
+def _overwritable(node: Node) -> Sequence[Value]:
+    if node.op.store_map:
+        return node.inputs[:1]
+    if not node.attrs or not (regions := node.regions):
+        return ()
+    carry = node.inputs[: len(node.outputs) + 1] if "body" in regions else node.inputs
+    return [value for value in carry if value.shape]
+
+
 def _cost(formula: Formula | None) -> int:
     return formula.code.cost if formula else PICK_COST
 
@@ -203,6 +238,7 @@ def _can_store(host: Group, value: Value, uses: Sequence[Use], cost: int) -> boo
     return (
         host.shape == value.shape
         and host.has_room(cost)
+        and not (host.root and host.root.node.op.store_map)
         and len(host.stored) < MOST_STORES
         and all(i == host.index if g is host else g.position > host.position for g, i in uses)
     )

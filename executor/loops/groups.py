@@ -42,7 +42,7 @@ class Member(NamedTuple):
 
 
 class Root(NamedTuple):
-    """A node that takes an operand from its group's loops: to reduce it, or to place it."""
+    """A node that takes an operand from its group's loops: to reduce, place or write it."""
 
     node: Node
     operand: Value
@@ -168,7 +168,8 @@ class Group:
         reduced: list[int] = []
         if root := self.root:
             statement = statement_for(root.operand, self.index)
-            stores.append(Store(root.node.outputs[0], refined(root.at), statement, root.reduction))
+            [result], into = root.node.outputs, root.node.op.store_map and root.node.inputs[0]
+            stores.append(Store(result, refined(root.at), statement, root.reduction, into))
             axes = root.node.attrs["axis"] if root.reduction else ()
             reduced = [leaf for axis in axes for leaf in leaves(axis)]
         order = [leaf for name in range(len(self.shape)) for leaf in leaves(name)]

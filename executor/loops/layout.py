@@ -1,11 +1,15 @@
 """Fitting a loop nest to the strides of a run: loop order, merged axes, vector axis and tiles."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
+from minigraph.core.sizes import Dim, bounds, product, same, same_shape, unsimplified
 from minigraph.executor.loops.addresses import Address, agreed_order
+from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest
 
 # How an access moves along the vector loop. "fixed" does not move in any loop. "turned" is a read
@@ -39,10 +43,17 @@ def turned_tile(itemsize: int) -> tuple[int, int]:
 
 
 class Loop(NamedTuple):
+    length: Dim
+    steps: tuple[Dim, ...]  # bytes, for each access: the loads, then the stores
+    # Guesses at those two. They choose the form of the code, which never depends on their truth.
     extent: int
-    strides: tuple[int, ...]  # one for each access: the loads, then the stores
+    strides: tuple[int, ...]
     reduced: bool = False
     names: tuple[int, ...] = ()  # the variables that it stands for
+
+
+def _one_step(strides: tuple[int, ...], *, reduced: bool = False) -> Loop:
+    return Loop(1, strides, 1, strides, reduced)
 
 
 class Layout(NamedTuple):
@@ -50,28 +61,37 @@ class Layout(NamedTuple):
 
     loops: tuple[Loop, ...]
     vector: int  # the loop that steps by vectors: the last, or the last that is not reduced
-    tile: tuple[int, ...]
+    tile: tuple[Dim, ...]
     motions: tuple[Motion, ...]
+    whole: bool = False  # it is a single tile
 
     @property
-    def pieces(self) -> int:
-        """Into how many tiles the reduced loops are cut."""
+    def tiles(self) -> list[Dim]:
+        """How many there are along each loop."""
         pairs = zip(self.loops, self.tile, strict=True)
-        return math.prod(-(-loop.extent // size) for loop, size in pairs if loop.reduced)
+        return [
+            1 if self.whole or _spans(size, loop.length) else parts_of(loop.length, size)
+            for loop, size in pairs
+        ]
 
-    def ahead(self, access: int) -> int:
+    @property
+    def pieces(self) -> Dim:
+        """Into how many tiles the reduced loops are cut."""
+        return product(n for loop, n in zip(self.loops, self.tiles, strict=True) if loop.reduced)
+
+    def ahead(self, access: int, guess: Guesses) -> int:
         """How many bytes on from its present place an access should be prefetched."""
         if not self.loops:
             return 0
         vector, (*_, outer, inner) = self.loops[self.vector], self.loops
         stride, strided = vector.strides[access], self.motions[access] == "strided"
-        run = abs(stride) * self.tile[self.vector]
+        run, rows = abs(stride) * guess(self.tile[self.vector]), max(guess(self.tile[-1]), 1)
         if inner is not vector:
             if strided:
                 return 64 * stride
             if run >= _PAGE // 4:  # along each of the tile's rows, or else in the next tile
-                return max(_PAGE // self.tile[-1], 4 * CACHE_LINE)
-            return inner.strides[access] * self.tile[-1]
+                return max(_PAGE // rows, 4 * CACHE_LINE)
+            return inner.strides[access] * rows
         if strided:  # the next line of the rows that it cuts across
             return CACHE_LINE if outer.strides[access] > 0 else -CACHE_LINE
         if run >= _PAGE or not outer.strides[access]:
@@ -79,32 +99,46 @@ class Layout(NamedTuple):
         return -(-_PAGE // max(run, CACHE_LINE)) * outer.strides[access]
 
 
+def parts_of(total: Dim, each: Dim) -> Dim:
+    """How many parts of at most `each`, which is not 0, make up `total`."""
+    return 1 if same(total, each) else (total + each - 1) // each
+
+
+def _spans(tile: Dim, length: Dim) -> bool:
+    return same(tile, unsimplified("max", 1, length))
+
+
+def within(low: Dim, size: Dim, high: Dim) -> Dim:
+    return unsimplified("max", low, unsimplified("min", size, high))
+
+
 def lay_out(
     nest: Nest,
-    extents: Mapping[int, int],
     addresses: Sequence[Address],
+    guess: Guesses,
     *,
     whole: bool,
     movable: Collection[int] = (),
 ) -> Layout:
     """`whole` makes it a single tile. The `movable` accesses could be copied into any order."""
-    order, in_turn = (
-        agreed_order(extents, addresses),
-        nest.reduction and nest.reduction.reducer.in_turn,
-    )
+    order = agreed_order(nest.extents, addresses, guess)
+    in_turn = nest.reduction and nest.reduction.reducer.in_turn
     if in_turn:
         order = [n for n in order if n not in nest.reduced] + [
-            n for n in extents if n in nest.reduced
+            n for n in nest.extents if n in nest.reduced
         ]
-    natural = _merged(
-        Loop(extents[n], tuple(a.strides.get(n, 0) for a in addresses), n in nest.reduced, (n,))
-        for n in order
-    )
+
+    def loop_of(name: int) -> Loop:
+        length, steps = nest.extents[name], tuple([a.strides.get(name, 0) for a in addresses])
+        guesses = max(guess(length), 1), tuple(map(guess, steps))
+        return Loop(length, steps, *guesses, name in nest.reduced, (name,))
+
+    natural = _merged(map(loop_of, order))
     reads, itemsizes = len(nest.loads), tuple(address.itemsize for address in addresses)
     if not natural and not nest.reduction:
-        return Layout((), 0, (), tuple("forward" for _ in addresses))
+        return Layout((), 0, (), tuple("forward" for _ in addresses), whole=True)
     if not natural or (in_turn and natural[0].reduced):
-        natural.insert(0, Loop(1, itemsizes))
+        natural.insert(0, _one_step(itemsizes))
     eligible = [loop for loop in natural if not (in_turn and loop.reduced)]
     chosen = eligible[-1]
     if chosen.extent < (64 if chosen.reduced else 16):
@@ -116,61 +150,72 @@ def lay_out(
     # Loops of one step, so that one row and many share a kernel.
     idle = (0,) * len(addresses)
     if nest.reduction and not loops[-1].reduced:
-        loops.append(Loop(1, idle, reduced=True))
+        loops.append(_one_step(idle, reduced=True))
     if loops[0] is chosen or loops[0].reduced:
-        loops.insert(0, Loop(1, idle))
+        loops.insert(0, _one_step(idle))
     vector = next(i for i, loop in enumerate(loops) if loop is chosen)
 
     motions: list[Motion] = []
-    for i, (address, stride) in enumerate(zip(addresses, chosen.strides, strict=True)):
+    for i, (address, stride) in enumerate(zip(addresses, chosen.steps, strict=True)):
         known = {step * address.itemsize: motion for motion, step in STEPS.items()}
-        motions.append(
-            "fixed" if not address.strides and i < reads else known.get(stride, "strided")
-        )
-    tile = [loop.extent for loop in loops] if whole else _tile(loops, vector, motions, itemsizes)
-    layout = Layout(tuple(loops), vector, tuple(tile), tuple(motions))
-    return layout if whole else _with_turned_reads(layout, nest, itemsizes)
+        motion = known.get(stride, "strided") if isinstance(stride, int) else "strided"
+        if i < reads:
+            motions.append(motion if address.strides else "fixed")
+        else:
+            motions.append("strided" if motion == "backward" else motion)
+    if whole:
+        return Layout(tuple(loops), vector, tuple(x.length for x in loops), tuple(motions), True)
+    layout = Layout(tuple(loops), vector, _tile(loops, vector, motions, itemsizes), tuple(motions))
+    return _with_turned_reads(layout, nest, itemsizes, guess)
 
 
-def _with_turned_reads(layout: Layout, nest: Nest, itemsizes: Sequence[int]) -> Layout:
+def _with_turned_reads(
+    layout: Layout, nest: Nest, itemsizes: Sequence[int], guess: Guesses
+) -> Layout:
     *outer, inner = layout.loops
     if nest.reduction or any(load.picks for load in nest.loads):
         return layout
-    if inner.extent < SMALLEST_TURNED or math.prod(loop.extent for loop in layout.loops) <= TILE:
+    few = math.prod(loop.extent for loop in layout.loops) <= TILE
+    if few or guess.least(inner.length) < SMALLEST_TURNED:
         return layout
 
     def reads_along(loop: Loop) -> list[int]:
         return [
             i
-            for i in range(len(nest.loads) if loop.extent >= SMALLEST_TURNED else 0)
-            if layout.motions[i] == "strided" and loop.strides[i] == itemsizes[i] <= 8
+            for i in range(len(nest.loads) if guess.least(loop.length) >= SMALLEST_TURNED else 0)
+            if layout.motions[i] == "strided" and same(loop.steps[i], itemsizes[i])
+            if itemsizes[i] <= 8
         ]
 
     across = max(outer, key=lambda loop: len(reads_along(loop)), default=None)
     if not across or not (turned := reads_along(across)[:_MOST_TURNED]):
         return layout
     loops = (*(loop for loop in outer if loop is not across), across, inner)
-    most = turned_tile(max(itemsizes[i] for i in turned))
-    tile = [*(1 for _ in outer[1:]), *map(min, (across.extent, inner.extent), most)]
+    height, width = turned_tile(max(itemsizes[i] for i in turned))
+    tile: list[Dim] = [1] * len(outer[1:])
+    tile += within(1, across.length, height), within(1, inner.length, width)
     _fill(tile, loops, reversed(range(len(loops) - 2)), TILE)
     motions = tuple("turned" if i in turned else each for i, each in enumerate(layout.motions))
     return Layout(loops, layout.vector, tuple(tile), motions)
 
 
 def rereads(address: Address, extents: Mapping[int, int]) -> bool:
-    return math.prod(n for name, n in extents.items() if not address.strides.get(name)) >= _REREAD
+    still = (n for name, n in extents.items() if same(address.strides.get(name, 0), 0))
+    return math.prod(still) >= _REREAD
 
 
 def _merged(loops: Iterable[Loop]) -> list[Loop]:
     """Without loops of one step, and with two loops as one where every access runs straight on."""
     merged: list[Loop] = []
     for loop in loops:
-        if loop.extent == 1:
+        if same(loop.length, 1):
             continue
         outer = merged[-1] if merged and merged[-1].reduced == loop.reduced else None
-        if outer and outer.strides == tuple(stride * loop.extent for stride in loop.strides):
+        if outer and same_shape(outer.steps, tuple(step * loop.length for step in loop.steps)):
             merged[-1] = loop._replace(
-                extent=outer.extent * loop.extent, names=outer.names + loop.names
+                length=outer.length * loop.length,
+                extent=outer.extent * loop.extent,
+                names=outer.names + loop.names,
             )
         else:
             merged.append(loop)
@@ -192,15 +237,15 @@ def _cycles(
 
 def _tile(
     loops: Sequence[Loop], vector: int, motions: Sequence[Motion], itemsizes: Sequence[int]
-) -> list[int]:
+) -> tuple[Dim, ...]:
     """A box of about `TILE` elements, in which the cache lines that are touched are used whole."""
-    tile = [1] * len(loops)
+    tile: list[Dim] = [1] * len(loops)
     fill = partial(_fill, tile, loops)
     kept = [axis for axis in reversed(range(len(loops))) if not loops[axis].reduced]
     if loops[-1].reduced:
         fill(range(len(loops) - 1, kept[0], -1), _chunk(loops, vector, itemsizes))
-        fill(kept, max(TILE, 64 * math.prod(tile) if vector == kept[0] else 0))
-        return tile
+        fill(kept, unsimplified("max", TILE, 64 * product(tile) if vector == kept[0] else 0))
+        return tuple(tile)
     strided = [i for i, motion in enumerate(motions) if motion in WITH_GAPS]
     longest = TILE
     if strided and math.prod(loop.extent for loop in loops[:-1]) > 1:
@@ -209,29 +254,38 @@ def _tile(
         longest = min(512, *(16 * _PAGE // math.gcd(loops[-1].strides[i], _PAGE) for i in strided))
     fill(kept[:1], longest)
     fill(kept[1:], TILE)
-    return tile
+    return tuple(tile)
 
 
-def _fill(tile: list[int], loops: Sequence[Loop], axes: Iterable[int], elements: int) -> None:
+def _fill(
+    tile: list[Dim], loops: Sequence[Loop], axes: Iterable[int], elements: Dim | None
+) -> None:
+    """Grow a tile along these axes in turn, to about so many elements, or else as far as they go."""
     for axis in axes:
-        tile[axis] = max(1, min(loops[axis].extent, elements // math.prod(tile)))
+        length = loops[axis].length
+        most = (
+            length if elements is None else unsimplified("min", length, elements // product(tile))
+        )
+        tile[axis] = unsimplified("max", 1, most)
 
 
-def _chunk(loops: Sequence[Loop], vector: int, itemsizes: Sequence[int]) -> int:
-    """How many values of a reduction a tile gathers. It must not depend on the threads."""
-    count = math.prod(loop.extent for loop in loops if loop.reduced)
-    outputs = math.prod(loop.extent for loop in loops if not loop.reduced)
+def _chunk(loops: Sequence[Loop], vector: int, itemsizes: Sequence[int]) -> Dim | None:
+    """How many values of a reduction a tile gathers, or None for all. Threads have no say."""
+    count = product(loop.length for loop in loops if loop.reduced)
+    outputs = product(loop.length for loop in loops if not loop.reduced)
     if loops[vector].reduced:
         wanted = TILE
     else:
         # Each step is then a new row in memory, and a processor follows only so many at once.
         wanted = 32 if max(map(abs, loops[-1].strides)) >= _PAGE // 2 else 256
     # The tiles' partial results may take a sixteenth of the memory that the largest operand does.
-    largest = max(
-        size * math.prod(loop.extent for loop in loops if loop.strides[i])
-        for i, size in enumerate(itemsizes)
+    moving = [[loop for loop in loops if loop.strides[i]] for i in range(len(itemsizes))]
+    size, spanned = max(
+        zip(itemsizes, moving, strict=True),
+        key=lambda pair: pair[0] * math.prod(loop.extent for loop in pair[1]),
     )
-    most_pieces = max(largest // 16, 1 << 16) // (8 * outputs)
-    if count <= 4 * wanted or most_pieces < 2:
-        return count
-    return max(wanted, -(-count // most_pieces))
+    room = unsimplified("max", size * product(loop.length for loop in spanned) // 16, 1 << 16)
+    most_pieces = room // unsimplified("max", 8 * outputs, 1)
+    if bounds(count)[1] <= 4 * wanted or bounds(most_pieces)[1] < 2:
+        return None
+    return unsimplified("max", wanted, parts_of(count, unsimplified("max", most_pieces, 1)))

@@ -7,7 +7,7 @@ import numpy as np
 from minigraph.core.indices import Index
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Dim
-from minigraph.executor.loops.formulas import Formula, Reduction
+from minigraph.executor.loops.formulas import Code, Formula, Reduction
 
 PICK_COST = 16  # in instructions; more than fusion would ever repeat
 
@@ -38,6 +38,7 @@ class Store(NamedTuple):
     at: Index
     statement: int
     reduction: Reduction | None = None
+    into: Value | None = None  # what `value` holds wherever nothing is stored
 
     @property
     def picks(self) -> tuple[tuple[int, int], ...]:
@@ -73,6 +74,16 @@ class Nest(NamedTuple):
     @property
     def work(self) -> int:
         """Instructions for each element."""
-        own = sum(s.formula.code.work for s in self.statements if isinstance(s, Compute))
+        own = sum(code.work for code in self.codes)
         own += PICK_COST * sum(bool(load.picks) for load in self.loads)
         return own + (self.reduction.work if self.reduction else 0)
+
+    @property
+    def codes(self) -> list[Code]:
+        return [each.formula.code for each in self.statements if isinstance(each, Compute)]
+
+    @property
+    def reads(self) -> list[Value]:
+        """The values that must be in memory for it."""
+        into = [store.into for store in self.stores if store.into]
+        return [*into, *(load.value for load in self.loads)]

@@ -3,7 +3,7 @@
 Stages that share their outermost axis run band by band: all of them on a few rows, then all on the
 next few. What one stage hands to another then stays in the cache, and needs memory for one band
 only. That is how softmax and layer norm become one step, with no pattern of their own. Tiny kernels
-are gathered too, whatever their shapes, since calling them would cost more than running them.
+are gathered too, whatever their shapes, so that a plan does not list each.
 """
 
 from __future__ import annotations
@@ -63,9 +63,13 @@ class Run:
         self.made: set[Value] = set()
         self.rows: Dim | None = None
         self.tiny = True
+        self.writes = False  # a write in place is a step of its own
 
     def take(self, stages: list[Stage]) -> bool:
         nests, first = [stage.nest for stage in stages], not self.stages
+        if self.writes or (not first and any(nest.stores[-1].into for nest in nests)):
+            return False
+        self.writes = any(nest.stores[-1].into for nest in nests)
         rows = shared_rows(nests, self.made, self.rows) if first or self.rows is not None else None
         tiny = self.tiny and all(map(_is_tiny, nests))
         if not (first or tiny or rows is not None):

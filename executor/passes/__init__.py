@@ -1,4 +1,4 @@
-"""Passes: functions from a block to a block that gives the same results, bit for bit."""
+"""Passes: functions from a block to a block that gives the same results."""
 
 from collections.abc import Callable
 

@@ -21,7 +21,7 @@ def merge_common_subexpressions(block: Block) -> Block:
                     replacements[value] = twin
         node = original.reading(replacements)
         # Results of data-dependent size each bind symbols of their own, so they are not merged.
-        shapes = [value.spec for value in node.outputs] if node.binds else ()
+        shapes = [(value.spec, value.symbol) for value in node.outputs] if node.binds else ()
         # A reduction gives the same values whether it keeps its axes or not.
         telling = {**node.attrs, "keepdims": None} if node.op.reducer else node.attrs
         key = (
@@ -29,6 +29,7 @@ def merge_common_subexpressions(block: Block) -> Block:
             node.inputs,
             exact_key(telling) if telling else (),
             node.conditions,
+            node.pinned,
             *shapes,
         )
         earlier = first.setdefault(key, node)

@@ -12,6 +12,7 @@ from minigraph.core.interpreter import blame
 from minigraph.core.ir import Block, Node, Value, replaced
 from minigraph.core.sizes import Shape, differ, same, same_shape
 from minigraph.core.tensor import Tensor, traced
+from minigraph.executor.passes.scopes import OpenBuilder
 
 _DEEPEST = 32
 
@@ -19,7 +20,7 @@ _DEEPEST = 32
 def expand_lowerings(block: Block) -> Block:
     if not any(node.op.lower for node in block.nodes):
         return block
-    builder = Builder()
+    builder = OpenBuilder()
     builder.adopt_symbols([*block.inputs, *(v for node in block.nodes for v in node.outputs)])
     binders = dict(builder.binders)
     fed = set(block.inputs)

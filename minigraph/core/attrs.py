@@ -11,6 +11,7 @@ import numpy as np
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dtypes import DType, as_dtype
 from minigraph.core.errors import AttrError, AxisError, CallError, ShapeError
+from minigraph.core.published import FUNCTIONS
 from minigraph.core.sizes import Dim, Shape, Size
 from minigraph.core.spec import Spec
 from minigraph.core.substitution import substitute
@@ -50,6 +51,8 @@ def integer(name: str, value: Any, *_: Spec) -> int:
 
 def dim(name: str, value: Any, *_: Spec) -> Dim:
     """An integer that may be symbolic."""
+    if getattr(value, "_place", None) and value.dtype.kind in "iu":
+        return FUNCTIONS["integer_as_size"](value)
     return value if isinstance(value, Size) else integer(name, value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
@@ -22,7 +23,16 @@ from minigraph.core.interpreter import evaluate
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.nans import fault_of
 from minigraph.core.registry import Op, get_op
-from minigraph.core.sizes import Shape, same_shape, symbol, symbol_name, symbols_in
+from minigraph.core.sizes import (
+    Shape,
+    Size,
+    bounds,
+    limited,
+    same_shape,
+    symbol,
+    symbol_name,
+    symbols_in,
+)
 from minigraph.core.source import Location, user_location
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.state import LiveState, State, StateUse
@@ -51,6 +61,12 @@ class Builder:
     depth = 0  # how many regions enclose what is being recorded
 
     def __init__(self, *, folds: bool = False) -> None:
+        # Whether a node that may fail is pinned, as Python would raise even for an unused result.
+        self.keeps_failures = False
+        # The data of a value that a loop makes from no array's data, if the trace can compute it.
+        self.compute_ahead: Callable[[Builder, Value], Array | None] = lambda *_: None
+        # Why each Python loop that was unrolled, by its first line, is no region.
+        self.unrolled: dict[Location, str] = {}
         # Whether an op on constants runs at once, as it would without the trace.
         self.folds = folds
         self.inputs: dict[str, Value] = {}
@@ -102,7 +118,7 @@ class Builder:
     def adopt_symbols(self, values: Iterable[Value]) -> None:
         """Take each symbol from the first of these values that has it as a size."""
         for value in values:
-            for size in value.shape:
+            for size in value.sizes:
                 if (name := symbol_name(size)) is not None:
                     self.binders.setdefault(name, value)
 
@@ -159,7 +175,10 @@ class Builder:
         outputs = tuple([self._new_value(spec) for spec in call.results])
         where = location or user_location()
         binds = any(v.spec is not spec for v, spec in zip(outputs, call.results, strict=True))
-        extras = call.conditions, sized_by, binds, gradients.get()
+        if op.size_limit:
+            self.bind_symbol(outputs[0], bounds(op.size_limit(**call.attrs))[1])
+            binds = True
+        extras = call.conditions, sized_by, binds, gradients.get(), self._pins(op, call, where)
         node = Node(op, tuple(inputs), call.attrs, outputs, where, *extras)
         if self.watched and node.tracked and not self.watched.isdisjoint(inputs):
             self.watched.update(value for value in outputs if value.dtype.kind not in "biu")
@@ -170,6 +189,19 @@ class Builder:
         for value in outputs:
             self._producers[value], self._dependence[value] = node, dependence
         return outputs
+
+    def _pins(self, op: Op, call: Call, where: Location) -> bool:
+        regions = (each for each in call.attrs.values() if isinstance(each, Block))
+        if op.is_check or any(node.pinned for region in regions for node in region.nodes):
+            return True
+        fails = call.conditions or (op.can_fail and op.can_fail(**call.attrs))
+        return bool(fails) and self.keeps_failures and not where.gradient_of
+
+    def bind_symbol(self, value: Value, limit: float) -> Size:
+        """Have a new 0-d integer, which is below `limit` and not negative, bind a symbol."""
+        value.symbol = name = self._fresh_symbol(limit)
+        self.binders[name] = value
+        return symbol(name)
 
     def _fold(self, node: Node) -> tuple[Value, ...] | None:
         if not ((node.binds and node.op.folds and not node.sized_by) or foldable(node)):
@@ -228,8 +260,11 @@ class Builder:
             value.spec = spec_of(tuple(shape), spec.dtype)
         return value
 
-    def _fresh_symbol(self) -> str:
-        return f"?{len(self.binders)}"
+    def _fresh_symbol(self, limit: float = math.inf) -> str:
+        return limited(f"{self._symbol_prefix()}{len(self.binders)}", limit)
+
+    def _symbol_prefix(self) -> str:
+        return "?"
 
     def _binders_of(self, sizes: Iterable[Any]) -> tuple[Value, ...]:
         return tuple(dict.fromkeys(map(self._binder, sorted(symbols_in(sizes), key=str))))

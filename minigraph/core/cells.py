@@ -7,7 +7,7 @@ recorded again when it is next read.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigraph.core import context
 from minigraph.core.errors import TraceError, WriteError
@@ -21,7 +21,14 @@ if TYPE_CHECKING:
 
 
 class UntraceableWriteError(TraceError, WriteError):
-    """A write that a graph cannot follow: out of a region, or to memory of unknown layout."""
+    """A write that a graph cannot follow: to what a region was lent, or to an unknown layout."""
+
+
+class Doubt(NamedTuple):
+    """Cells that may or may not be one memory. After a write to one, the others have `problem`."""
+
+    cells: list[Cell]
+    problem: str
 
 
 class Cell:
@@ -45,9 +52,9 @@ class Cell:
         self.ordered = ordered
         # Why it cannot be written, if it cannot.
         self.read_only = read_only
-        # Cells, this one among them, that may or may not be the same memory.
-        self.doubtful: list[Cell] | None = None
-        self.spoiled = False
+        self.doubtful: list[Doubt] = []
+        # Why it cannot be read, if a write may or may not have reached it.
+        self.spoiled = ""
         self.is_state = False
         self.leaf: Leaf | None = None
 
@@ -57,21 +64,18 @@ class Cell:
 
     def read(self) -> Value:
         if self.spoiled:
-            raise TraceError(
-                located(
-                    "a write went to an array, or to a reshape of it, whose memory layout is not "
-                    "known, so the other may or may not have changed.\n  Reshape with copy=True, "
-                    "or make the array C-contiguous first."
-                )
-            )
+            raise TraceError(located(self.spoiled))
         return self.value
 
-    def may_alias(self, other: Cell) -> None:
-        """Note that NumPy might have made the new cell `other` a view of this one."""
-        if self.doubtful is None:
-            self.doubtful = [self]
-        self.doubtful.append(other)
-        other.doubtful, other.read_only = self.doubtful, self.read_only
+    def may_alias(self, other: Cell, problem: str) -> None:
+        """Note that the new cell `other` might be this one's memory, or a part of it."""
+        if not self.doubtful:
+            self.doubtful.append(Doubt([self], problem))
+        for doubt in self.doubtful:
+            if doubt.cells[-1] is not other:
+                doubt.cells.append(other)
+                other.doubtful.append(doubt)
+        other.read_only = other.read_only or self.read_only
 
 
 class View:
@@ -149,6 +153,7 @@ def store(cell: Cell, value: Value) -> None:
     cell.value, cell.version = value, cell.version + 1
     if cell.leaf:
         cell.builder.add_leaf(cell, cell.leaf)
-    for other in cell.doubtful or ():
-        other.spoiled = other is not cell
-    cell.doubtful = None
+    for others, problem in cell.doubtful:
+        for other in others:
+            other.spoiled = "" if other is cell else problem
+    cell.doubtful = []

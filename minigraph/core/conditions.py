@@ -1,11 +1,12 @@
 """What shape inference demands of sizes: checked at once, or else when they are bound."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from minigraph.core import context
 from minigraph.core.errors import Error, ShapeError
-from minigraph.core.sizes import Dim, Size, differ, never_negative, same, symbols_in
+from minigraph.core.sizes import Dim, Size, differ, limit_of, never_negative, same, symbols_in
 from minigraph.core.substitution import substitute
 
 
@@ -27,7 +28,12 @@ class Condition(NamedTuple):
         if left == right if self.equal else left >= right:
             return None
         sides = [(self.left, left), (self.right, right)]
-        return self.message.format(*(f"{s} = {n}" if isinstance(s, Size) else n for s, n in sides))
+        return self.message.format(*(f"{s} = {n}" if _is_named(s) else n for s, n in sides))
+
+
+def _is_named(size: Dim) -> bool:
+    """Whether its symbols mean something to the user, as a loop's index or a position does not."""
+    return isinstance(size, Size) and all(limit_of(name) == math.inf for name in size.symbols)
 
 
 def _defer(condition: Condition) -> None:

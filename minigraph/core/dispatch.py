@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context, nans, regions, tape
+from minigraph.core import context, nans, tape
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array, cast, number_as_array
 from minigraph.core.builder import Builder
@@ -183,8 +183,7 @@ def place_in(builder: Builder, tensor: Tensor) -> Place:
         raise _stray(tensor)
     value = builder.constant(array)
     builder.snapshots[id(tensor)] = tensor
-    reason = regions.CAPTURED if builder.depth else _CAPTURED
-    return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=reason)
+    return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
 
 
 def _left_over(tensor: Tensor) -> dt.Array | None:

@@ -64,5 +64,9 @@ class RangeError(DTypeError, OverflowError):
     """A Python number does not fit the dtype that it must take."""
 
 
+class IntOverflowError(Error, OverflowError):
+    """A Python int that a graph computes has outgrown 64 bits."""
+
+
 class WriteError(Error, ValueError):
     """The target of a write is read-only."""

@@ -38,7 +38,11 @@ def explain(
     plain = len(error.args) <= 1 and str(error) == "".join(map(str, error.args))
     head, at, place = str(error).partition("\n  at ")
     lines.append(f"  at {place if at and not where else (where or user_location()).quote()}")
-    if plain and all(isinstance(arg, str) for arg in error.args):
+    if (
+        plain
+        and not getattr(error, "_verbatim", False)
+        and all(isinstance(arg, str) for arg in error.args)
+    ):
         error.args = ("\n".join([f"{op}: {head}", *lines]),)
     else:
         error.add_note("\n".join([f"in {op}:", *lines]))

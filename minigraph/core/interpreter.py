@@ -54,7 +54,9 @@ def run_node(
     except Exception as error:
         blame(error, node)
         raise
-    if symbolic:
+    if node.op.size_limit:
+        sizes[node.outputs[0].symbol] = int(results[0])
+    elif symbolic:
         for value, spec, result in zip(node.outputs, specs, results, strict=True):
             for axis, size in enumerate(spec.shape):
                 if size is None and result is not None:

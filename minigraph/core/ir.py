@@ -6,12 +6,13 @@ recursion, and a pass can change a node's operands while keeping its outputs.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from minigraph.core.conditions import Condition
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.registry import Op
+from minigraph.core.sizes import symbol
 from minigraph.core.source import Location
 from minigraph.core.spec import Spec, spec_of
 
@@ -19,10 +20,23 @@ from minigraph.core.spec import Spec, spec_of
 class Value:
     """An input, a constant, or an output of a node. Values compare by identity."""
 
-    __slots__ = ("constant", "name", "spec")
+    __slots__ = ("constant", "name", "spec", "symbol")
 
     def __init__(self, spec: Spec, name: str | None = None, constant: Array | None = None) -> None:
         self.spec, self.name, self.constant = spec, name, constant
+        # The symbol that a 0-d integer binds to its own value, as others bind theirs by shape.
+        self.symbol: Hashable | None = None
+
+    def twin(self) -> Value:
+        """Another value that is like this one, and binds the same symbols."""
+        value = Value(self.spec)
+        value.symbol = self.symbol
+        return value
+
+    @property
+    def sizes(self) -> tuple[Any, ...]:
+        """The sizes that its data tells. Each that is a bare symbol is bound by it."""
+        return self.spec.shape if self.symbol is None else (symbol(self.symbol),)
 
     @classmethod
     def holding(cls, array: Array, name: str | None = None) -> Value:
@@ -56,6 +70,8 @@ class Node(NamedTuple):
     binds: bool = False
     # It was not recorded under `no_grad`.
     tracked: bool = True
+    # It runs for the error that it may raise, even if nothing uses its outputs.
+    pinned: bool = False
 
     @property
     def needs(self) -> tuple[Value, ...]:
@@ -94,10 +110,10 @@ class Block(NamedTuple):
     outputs: tuple[Value, ...]
 
     def live_nodes(self) -> list[Node]:
-        """The nodes that some output depends on."""
+        """The nodes that some output depends on, or that are pinned."""
         needed, kept = set(self.outputs), []
         for node in reversed(self.nodes):
-            if not needed.isdisjoint(node.outputs):
+            if node.pinned or not needed.isdisjoint(node.outputs):
                 needed.update(node.needs)
                 kept.append(node)
         return kept[::-1]

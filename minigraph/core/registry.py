@@ -59,6 +59,12 @@ class Op:
     uses_all_cores: bool = False
     # The kernel may be run ahead of time on constants. Not so one that may never end.
     folds: bool = True
+    # (**attrs) -> whether the kernel can refuse its operands' values, as an index out of range.
+    can_fail: Callable[..., bool] | None = None
+    # The op does nothing if its first operand, a 0-d bool, is true. If not, its kernel raises.
+    is_check: bool = False
+    # (**attrs) -> a limit. The op's result is a 0-d integer below that, which binds a new symbol.
+    size_limit: Callable[..., Any] | None = None
 
     # Elementwise: (*scalar expressions) -> an expression, or a sentence on why there is none.
     formula: Callable[..., Any] | None = None
@@ -72,6 +78,8 @@ class Op:
     # Elementwise on elements of the first operand that the others name: (result index, *specs) ->
     # an index for each operand. In the first, None stands for the next of the other operands.
     picks: Callable[..., Any] | None = None
+    # A write of the second operand into the first: (index in the second, first's spec) -> where.
+    store_map: Callable[..., Any] | None = None
     # View: (result index, operand spec, unravel) -> the operand's index, or None if not affine.
     index_map: Callable[..., Any] | None = None
     # View: (operand, new value of the view) -> the new operand. None makes the view read-only.
@@ -79,13 +87,14 @@ class Op:
     # Any kind: (*tensors) -> the op written in other ops, which the native backend then fuses.
     # NotImplemented leaves these operands to the kernel.
     lower: Callable[..., Any] | None = None
+    # As `lower`, but only for native code, so it may use loops, checks and sizes read from data.
+    # It also gets `repeated`, which says whether the node is inside a loop.
+    native_form: Callable[..., Any] | None = None
     # The name of a routine of the native backend that does the kernel's job.
     routine: str | None = None
     # (first result's spec, *specs) -> a `Split`: how the op runs on chunks. By default that follows
     # from `index_map`, an elementwise kind or `lower`, and any other op gets whole operands.
     split: Callable[..., Any] | None = None
-    # An op that runs a region again and again: (no operands) -> a `Loop`, which says how.
-    loop: Callable[..., Any] | None = None
     # (cotangent, output, *operands) -> for each operand: its cotangent, None for zero, or a
     # function that gives either and is called only if needed. Broadcasting and promotion are undone
     # for it. With several outputs, the first two are tuples, with None for an unused output.

@@ -113,9 +113,10 @@ class Reducer(NamedTuple):
     lift: Callable[[Expr], tuple[Expr, ...]]  # the state that has gathered one value
     merge: Callable[[tuple[Expr, ...], tuple[Expr, ...]], tuple[Expr, ...]]
     total: Callable[[tuple[Expr, ...]], Expr]  # the state as one number
-    combine: Callable[[Any], Any]  # an array of totals, reduced along its first axis
-    # (total, how many values) -> the result, before it is cast. It gets expressions or arrays.
+    # (total, how many values) -> the result, before it is cast.
     finish: Callable[[Any, Any], Any] = lambda total, count: total
+    # The state that a total stands for. By default: the total, and then the identity's parts.
+    resume: Callable[[Expr], tuple[Expr, ...]] | None = None
     in_turn: bool = False  # the order shows in the result, so it must not follow the layout
 
 
@@ -197,6 +198,11 @@ def seldom(condition: Expr, careful: Expr, usual: Expr) -> Expr:
 def rarely(condition: Expr, function: str, operands: Sequence[Expr], usual: Expr) -> Expr:
     """`usual`, except where `condition` holds: there, the C library's double `function`."""
     return seldom(condition, Expr("libm", usual.dtype, [condition, *operands], function), usual)
+
+
+def library(function: str, *operands: Expr) -> Expr:
+    """The C library's double `function`."""
+    return Expr("libm", operands[0].dtype, [literal(True, dt.bool_), *operands], function)
 
 
 def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:

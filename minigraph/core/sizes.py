@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -56,7 +56,8 @@ class Atom:
 
     def __str__(self) -> str:
         if self.kind == "symbol":
-            return str(self.args[0])
+            name = str(self.args[0])
+            return name if math.isinf(self.bounds[1]) else name.rpartition("<")[0]
         if self.key.startswith("~"):
             return f"<size {self.key[1:7]}>"
         if self.kind == "//":
@@ -298,7 +299,21 @@ def _lone_atom(size: Dim) -> tuple[Atom | None, int]:
 
 
 def symbol(name: Hashable) -> Size:
-    return Size({(Atom("symbol", (name,), (0, math.inf)),): 1})
+    return Size({(Atom("symbol", (name,), (0, limit_of(name) - 1)),): 1})
+
+
+def limited(name: str, limit: float) -> str:
+    """The name of a new symbol that stays below `limit`, such as `?3<60`.
+
+    The range is part of the name, so it goes wherever the symbol does, into files too.
+    """
+    return name if math.isinf(limit) else f"{name}<{max(int(limit), 1)}"
+
+
+def limit_of(name: Hashable) -> float:
+    if isinstance(name, str) and name.startswith("?") and "<" in name:
+        return max(int(name.rpartition("<")[2]), 1)
+    return math.inf
 
 
 def symbol_name(size: Dim) -> Hashable | None:
@@ -332,6 +347,8 @@ def differ(a: Dim, b: Dim) -> bool:
 
 
 def bounds(size: Dim) -> Bounds:
+    if isinstance(size, int):
+        return size, size
     low: float = 0
     high: float = 0
     for atoms, factor in terms_of(size).items():
@@ -402,12 +419,31 @@ def minimum(*sizes: Any) -> Dim:
     return _extreme("min", -1, sizes) if Size in map(type, sizes) else min(sizes)
 
 
+def unsimplified(kind: Literal["max", "min"], a: Dim, b: Dim) -> Dim:
+    """`maximum` or `minimum`, by intervals alone: quick, for a size that is never compared."""
+    (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
+    if a_high <= b_low or b_high <= a_low:
+        return b if (a_high <= b_low) == (kind == "max") else a
+    pick = max if kind == "max" else min
+    return _atom(kind, (a, b), (pick(a_low, b_low), pick(a_high, b_high)))
+
+
 def product(sizes: Iterable[Any]) -> Dim:
     return math.prod(sizes)
 
 
-def affine_parts(size: Dim) -> tuple[int, dict[Hashable, int]]:
-    """The constant of a size that is linear in its symbols, and the factor of each symbol."""
-    terms = terms_of(size)
-    assert all(len(atoms) < 2 and all(a.kind == "symbol" for a in atoms) for atoms in terms), size
-    return terms.get((), 0), {atoms[0].args[0]: factor for atoms, factor in terms.items() if atoms}
+def affine_parts(size: Dim, names: Container[Hashable]) -> tuple[Dim, dict[Hashable, Dim]]:
+    """A size that is linear in the symbols `names`: the part without them, and their factors."""
+    parts: dict[Hashable, Terms] = {None: {}}
+    for atoms, factor in terms_of(size).items():
+        varying = [atom for atom in atoms if any(name in names for name in atom.symbols)]
+        assert len(varying) < 2 and all(atom.kind == "symbol" for atom in varying), size
+        others = tuple(atom for atom in atoms if atom not in varying)
+        parts.setdefault(varying[0].args[0] if varying else None, {})[others] = factor
+    return _polynomial(parts.pop(None)), {name: _polynomial(t) for name, t in parts.items()}
+
+
+def is_affine(size: Dim, name: Hashable) -> bool:
+    """Whether the symbol occurs in `size` only as a factor of degree one."""
+    varying = ([atom for atom in atoms if name in atom.symbols] for atoms in terms_of(size))
+    return all(len(each) < 2 and all(a.kind == "symbol" for a in each) for each in varying)

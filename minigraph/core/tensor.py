@@ -215,9 +215,26 @@ def _is_traced_state(tensor: Tensor) -> bool:
     return tensor._live and context.builder.get() is not None
 
 
+def present_place(tensor: Tensor) -> Place | None:
+    """A traced tensor's place as the region being recorded sees it, which may have written it."""
+    place, builder = tensor._place, context.builder.get()
+    if place and builder and builder.depth and tensor._form == ARRAY:
+        return builder.reach(place) or place
+    return place
+
+
+def traced_data(tensor: Tensor) -> Array | None:
+    """The data of a traced tensor that depends on no array input. The trace then rests on it."""
+    if (place := present_place(tensor)) is None:
+        return None
+    builder, value = place.cell.builder, place.read()
+    data = builder.peek(value)
+    return builder.compute_ahead(builder, value) if data is None else data
+
+
 def constant_data(tensor: Tensor) -> Array | None:
     """The data of a tensor that is the same on every run, for reading."""
-    if (place := tensor._place) is None:
+    if (place := present_place(tensor)) is None:
         return None if _is_traced_state(tensor) else tensor._array
     return place.cell.builder.peek(place.read(), pin=False)
 
@@ -227,7 +244,7 @@ def data_of(tensor: Tensor, use: str) -> Array:
     if tensor._array is not None and not _is_traced_state(tensor):
         return tensor._array
     place = tensor._place
-    if place and (data := place.cell.builder.peek(place.read())) is not None:
+    if (data := traced_data(tensor)) is not None:
         data = data.view()
         data.flags.writeable = False
         return data

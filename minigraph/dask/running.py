@@ -22,7 +22,6 @@ from minigraph.executor.executor import Executor, _builder_of, _fetched
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.passes import PASSES
 from minigraph.executor.passes.dead_code import remove_dead_code
-from minigraph.executor.program import Program
 
 
 def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> list[Any]:
@@ -47,7 +46,7 @@ def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> lis
         sized = context.quietly(_with_sizes, wanted, arrays, sizes)
         results = assemble(sized, list(arrays.values()), backend)
         if writes.outputs:
-            program = context.quietly(Program, writes, *Executor(backend)._settings())
+            program = Executor(backend)._compiled(writes)
             results += context.quietly(program.compute, arrays, dict(sizes))
         return results
 

@@ -10,7 +10,6 @@ from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
 from minigraph.core.tensor import PYTHON_NUMBER, eager
 from minigraph.executor.executor import Executor
-from minigraph.executor.straight import straight
 from minigraph.front.tracing import Recording, Returned
 
 
@@ -43,8 +42,8 @@ class Repeat:
         recording = trace.recording
         assert recording.tree
         self.bindings = recording.bindings
-        self._run = straight(
-            trace.program, dict(zip(recording.inputs.values(), arrays, strict=True))
+        self._run = trace.program.for_arrays_like(
+            dict(zip(recording.inputs.values(), arrays, strict=True))
         )
         self._tree, self._results = recording.tree.children[0], recording.results
 

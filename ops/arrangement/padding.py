@@ -19,7 +19,7 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import arange, full
 from minigraph.ops.indexing.gathering import GATHER, SCATTER
-from minigraph.ops.indexing.picking import picked
+from minigraph.ops.indexing.picking import is_small, pick
 from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions import widened
@@ -94,7 +94,8 @@ def _fused_pad(x: Tensor, *, pad_width: Sequence[Shape], mode: str) -> Any:
     for axis in range(padded[0], padded[-1] + 1):
         along = apply(PAD, arange(x.shape[axis]), pad_width=pad_width[axis], mode=mode)
         indices.append(along[(..., *[None] * (padded[-1] - axis))])
-    return picked(x, indices, padded[0], _grown(x.shape, pad_width), checks=False)
+    shape = _grown(x.shape, pad_width)
+    return NotImplemented if is_small(shape) else pick(x, indices, padded[0], shape)
 
 
 def _pad_split(y: Spec, x: Spec, **_: Any) -> splits.Split:

@@ -16,7 +16,7 @@ from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, constant_data
 from minigraph.ops.casts import copy
 from minigraph.ops.creation import arange
-from minigraph.ops.indexing.picking import picked
+from minigraph.ops.indexing.picking import is_small, pick
 from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
@@ -56,7 +56,9 @@ def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
     if known is not None and isinstance(size, int) and not (cut := -int(known) % max(size, 1)):
         return copy(x)
     if axis < x.ndim - 1:
-        return picked(x, [apply(ROLL, arange(size), shift, axis=0)], axis, x.shape, checks=False)
+        if is_small(x.shape):
+            return NotImplemented
+        return pick(x, [apply(ROLL, arange(size), shift, axis=0)], axis, x.shape)
     if cut is None:
         return NotImplemented
     return concat([x[(*lead, slice(cut, None))], x[(*lead, slice(cut))]], axis=axis)

@@ -15,11 +15,17 @@ from minigraph.core.dispatch import kind_of
 from minigraph.core.errors import DTypeError, ShapeError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
-from minigraph.core.regions import append_with_regions, region, runnable, sizes_for, sizes_from
+from minigraph.core.regions import (
+    append_with_regions,
+    outer_shape,
+    region,
+    runnable,
+    sizes_for,
+    sizes_from,
+)
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import same, symbols_in
+from minigraph.core.sizes import same
 from minigraph.core.spec import Spec
-from minigraph.core.substitution import substitute
 from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control import passing
@@ -27,12 +33,8 @@ from minigraph.ops.control.flow import connected
 
 
 def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
-    """The shapes of a branch's results, with None for each size that only the branch knows."""
     sizes = sizes_for(branch, operands)
-    return [
-        [substitute(n, sizes) if symbols_in([n]) <= sizes.keys() else None for n in value.shape]
-        for value in branch.outputs
-    ]
+    return [outer_shape(value, sizes) for value in branch.outputs]
 
 
 def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> list[Any]:
@@ -46,7 +48,7 @@ def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> lis
 
 
 def _choose(pred: dt.Array, *arrays: dt.Array, if_true: Any, if_false: Any) -> Any:
-    block, run, _ = runnable(if_true if pred else if_false)
+    block, run = runnable(if_true if pred else if_false)
     return tuple(run(arrays, sizes_from(block.inputs, arrays)))
 
 
@@ -128,5 +130,5 @@ def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operand
                     [branch.results[i]] = branch.emit(ASTYPE, [result], {"dtype": dtype})
     regions = {"if_true": first, "if_false": second}
     leading = [passing.value_of(builder, pred)]
-    outputs = append_with_regions(builder, COND, regions, [], leading=leading)
+    outputs = append_with_regions(builder, COND, regions, [], leading=leading, repeats=False)
     return layout.pack(passing.tensors_of(builder, outputs))

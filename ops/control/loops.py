@@ -1,6 +1,5 @@
 """`while_loop`."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,6 @@ from minigraph.core.errors import GradientError
 from minigraph.core.functions import public
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import (
-    Loop,
     RegionBuilder,
     append_with_regions,
     region,
@@ -46,13 +44,11 @@ def _shapes(*operands: Spec, test: Block, body: Block) -> list[Any]:
 def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
     test, body, inputs = runnable(test), runnable(body), list(arrays)
     sizes, carried = sizes_from(body.block.inputs, arrays), len(body.block.outputs)
-    for count in itertools.count():
+    while True:
         *states, goes_on = test.run(inputs, sizes)
         inputs[: len(states)] = states
         if not goes_on:
             break
-        if not count and (carry := body.repeat(inputs, [], sizes, None)) is not None:
-            return tuple(carry)
         inputs[:carried] = body.run(inputs, sizes)
     pairs = zip(inputs[:carried], arrays, strict=False)
     return tuple(last.copy() if last is first else last for last, first in pairs)
@@ -86,7 +82,6 @@ WHILE_LOOP = register(
         infer_shape=_shapes,
         infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
         kernel=_repeat,
-        loop=lambda test, body: Loop("body", len(body.outputs), test="test"),
         grad=_gradient,
         grad_takes_all=True,
         uses_all_cores=True,

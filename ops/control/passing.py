@@ -143,8 +143,8 @@ def tensors_of(builder: Builder, values: Iterable[Value]) -> list[Tensor]:
 
 
 @contextmanager
-def new_region(outer: Builder) -> Iterator[RegionBuilder]:
-    region = RegionBuilder(outer)
+def new_region(outer: Builder, *, of_statement: bool = False) -> Iterator[RegionBuilder]:
+    region = RegionBuilder(outer, of_statement=of_statement)
     with context.setting(context.builder, region):
         try:
             yield region

@@ -17,9 +17,9 @@ from minigraph.core.functions import public
 from minigraph.core.inference import checking
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import (
-    Loop,
     RegionBuilder,
     append_with_regions,
+    outer_shape,
     region,
     require_alike,
     runnable,
@@ -56,25 +56,22 @@ def _shapes(*operands: Spec, step: Block, xs: int, ys: int, length: Dim, reverse
         require_equal(length, x.shape[0], _LENGTHS)
     sizes = sizes_for(step, _in_one_step(operands, scanned))
     require_alike(step.outputs[:carried], step.inputs[:carried], "the carry after a step")
-    if not symbols_in(size for y in step.outputs for size in y.shape) <= sizes.keys():
+    known = symbols_in(size for value in step.inputs for size in value.sizes)
+    if not symbols_in(size for y in step.outputs for size in y.shape) <= known:
         raise ShapeError("the shape of a result of step depends on the data")
-    stacked = [(length, *concrete(y.shape, sizes)) for y in step.outputs[carried:]]
+    stacked = [(length, *outer_shape(y, sizes)) for y in step.outputs[carried:]]
     return [*(x.shape for x in operands[:carried]), *stacked]
 
 
 def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: bool) -> Any:
-    (block, run, repeat), inputs = runnable(step), list(arrays)
+    (block, run), inputs = runnable(step), list(arrays)
     carried = len(block.outputs) - ys
     scanned = slice(carried, carried + xs)
     sizes = sizes_from(block.inputs, _in_one_step(arrays, scanned))
     stacks = [
         np.empty((length, *concrete(y.shape, sizes)), y.dtype) for y in block.outputs[carried:]
     ]
-    order = slice(None, None, -1 if reverse else 1)
-    inputs[scanned] = [x[order] for x in arrays[scanned]]
-    if length and (carry := repeat(inputs, [s[order] for s in stacks], sizes, length)) is not None:
-        return *carry, *stacks
-    for i in range(length)[order]:
+    for i in range(length)[:: -1 if reverse else 1]:
         inputs[scanned] = [x[i, ...] for x in arrays[scanned]]
         results = run(inputs, sizes)
         inputs[:carried] = results[:carried]
@@ -108,7 +105,6 @@ SCAN = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, step, **__: [value.dtype for value in step.outputs],
         kernel=_scan,
-        loop=lambda step, xs, ys, **_: Loop("step", len(step.outputs) - ys, xs),
         grad=scan_gradient,
         grad_takes_all=True,
         uses_all_cores=True,
@@ -176,8 +172,9 @@ class _Scan:
             layout, ys = passing.take_apart(y, "y")
             stacked = [passing.value_of(inner, each) for each in ys]
             inner.results = [*self.carry.results(inner, new), *stacked]
-        inputs = (*inner.parameters, *inner.captured.values())
-        known = symbols_in(size for value in inputs for size in value.shape)
+        known = symbols_in(
+            size for value in (*inner.parameters, *inner.sources) for size in value.sizes
+        )
         for name, value in zip(layout.names, stacked, strict=True):
             if not symbols_in(value.shape) <= known:
                 raise TraceError(

@@ -4,6 +4,8 @@ from typing import Any
 
 from minigraph.core import context, tape
 from minigraph.core import dtypes as dt
+from minigraph.core.attrs import exact_key
+from minigraph.core.cells import View
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import WriteError
 from minigraph.core.explain import explain
@@ -41,7 +43,8 @@ def setitem(x: Tensor, key: Any, value: Any, /) -> None:
     value = _without_spare_axes(asarray(value, dtype=x.dtype), selection.ndim)
     with context.setting(context.profile, None):
         if not selection.arrays:
-            assign(selection.view, value)
+            if not _is_same_view(selection.view, value):
+                assign(selection.view, value)
         elif (chosen := _as_choice(selection, value)) is not None:
             assign(selection.view, chosen)
         else:
@@ -65,6 +68,18 @@ def scatter(x: Tensor, key: Any, value: Any, /, *, mode: str = "set") -> None:
     dtype = x.dtype if wraps else dt.common(x.dtype, value.dtype)
     with context.setting(context.profile, None):
         _write(selection, astype(value, dtype, copy=False), mode)
+
+
+def _is_same_view(target: Tensor, value: Tensor) -> bool:
+    """`x[key] += y` ends by storing the view that it has just written through, where it is."""
+    ours, theirs = target._place, value._place
+    return (
+        isinstance(ours, View)
+        and isinstance(theirs, View)
+        and (ours.parent, ours.op) == (theirs.parent, theirs.op)
+        and ours.cell.version > 0
+        and exact_key(ours.attrs) == exact_key(theirs.attrs)
+    )
 
 
 def _without_spare_axes(value: Tensor, ndim: int) -> Tensor:

@@ -13,23 +13,28 @@ from minigraph.core import dtypes as dt
 from minigraph.core.arrays import check_cast
 from minigraph.core.attrs import Attr
 from minigraph.core.conditions import Condition
-from minigraph.core.dispatch import apply
+from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import AttrError, BoundsError, DTypeError, ShapeError
 from minigraph.core.functions import FUNCTIONS
+from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, differ, product, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
+from minigraph.ops.control.checks import guard
+from minigraph.ops.control.counted import counting_over
 from minigraph.ops.creation import arange, full, zeros
 from minigraph.ops.elementwise import conjugate
-from minigraph.ops.indexing.picking import picked
+from minigraph.ops.indexing.picking import check_indices, is_small, pick
+from minigraph.ops.indexing.positions import symbolic_position
 from minigraph.ops.indexing.splitting import gather_split, scatter_split
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import attains, widened
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, first_dtype, stretched
+from minigraph.ops.views import broadcast_to
 
 _COMBINING_MODES = ("add", "subtract", "multiply", "maximum", "minimum")
 
@@ -79,12 +84,36 @@ def _gather(x: dt.Array, *indices: dt.Array, axis: int, mask_sizes: MaskSizes) -
         raise BoundsError(str(error)) from None
 
 
-def _fused_gather(x: Tensor, *indices: Tensor, axis: int, mask_sizes: MaskSizes) -> Any:
-    if any(size is not None for size in mask_sizes):
+def _check_natively(x: Tensor, indices: Sequence[Tensor], axis: int, mask_sizes: MaskSizes) -> None:
+    """Positions that a mask of the right size gave need no check."""
+    sizes = x.shape[axis : axis + len(indices)]
+    for size, given in zip(sizes, mask_sizes, strict=False):
+        if given is not None and not same(size, given):
+            fits = (as_tensor(given) == as_tensor(size)) | (as_tensor(given) == 0)
+            guard(fits, _check_mask_sizes, shape=x.shape, axis=axis, mask_sizes=mask_sizes)
+    if _has_integers(mask_sizes=mask_sizes):
+        check_indices(indices, axis, sizes)
+
+
+def _has_integers(*, mask_sizes: MaskSizes, **_: Any) -> bool:
+    return not mask_sizes or any(size is None for size in mask_sizes)
+
+
+def _element_key(x: Tensor, indices: Sequence[Tensor], axis: int) -> tuple[Any, ...]:
+    places = map(symbolic_position, indices, x.shape[axis:])
+    return (*[slice(None)] * axis, *places)
+
+
+def _gather_natively(x: Tensor, *indices: Tensor, repeated: bool, **place: Any) -> Any:
+    axis = place["axis"]
+    if not any(index.ndim for index in indices):
+        return astype(x[_element_key(x, indices, axis)], x.dtype)
+    with checking():
+        shape = _gathered_shape(*(Spec(each.shape, each.dtype) for each in (x, *indices)), **place)
+    if not repeated and (is_small(shape) or not _has_integers(**place)):
         return NotImplemented
-    specs = [Spec(each.shape, each.dtype) for each in (x, *indices)]
-    shape = _gathered_shape(*specs, axis=axis, mask_sizes=())
-    return picked(x, indices, axis, shape, checks=True)
+    _check_natively(x, indices, **place)
+    return pick(x, indices, axis, shape)
 
 
 def _own_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
@@ -115,7 +144,8 @@ GATHER: Op = register(
         infer_shape=_gathered_shape,
         infer_dtype=first_dtype,
         kernel=_gather,
-        lower=_fused_gather,
+        native_form=_gather_natively,
+        can_fail=_has_integers,
         split=gather_split,
         grad=lambda g, y, x, *indices, **place: (
             added_at(x.shape, g, *indices, **place),
@@ -171,6 +201,27 @@ def scatter_into(
     except IndexError as error:
         raise BoundsError(str(error)) from None
     return x
+
+
+def _scatter_natively(
+    x: Tensor, value: Tensor, *indices: Tensor, mode: str, repeated: bool, **place: Any
+) -> Any:
+    """One write after another, so that it is in place and costs what is written."""
+    axis, specs = place["axis"], [Spec(each.shape, each.dtype) for each in (x, *indices)]
+    with checking():
+        shape, picked = _gathered_shape(*specs, **place), _index_shape(specs[1:])
+    unordered = mode in ("maximum", "minimum") and "c" in (x.dtype.kind, value.dtype.kind)
+    if unordered or (not repeated and picked and is_small(x.shape)):
+        return NotImplemented
+    if picked:
+        _check_natively(x, indices, **place)
+    result, values = astype(x, x.dtype, copy=False), broadcast_to(value, shape)
+    spread = [broadcast_to(index, picked) for index in indices]
+    with counting_over(picked) as at:
+        key = _element_key(x, [index[at] for index in spread], axis)
+        new = values[(*key[:axis], *at, ...)]
+        result[key] = new if mode == "set" else FUNCTIONS[mode](result[key], new)
+    return result
 
 
 def _last_writes(x: Tensor, indices: Sequence[Tensor], axis: int) -> tuple[Tensor, Tensor]:
@@ -242,6 +293,8 @@ SCATTER: Op = register(
         infer_dtype=_scattered_dtype,
         kernel=lambda x, *operands, **how: scatter_into(x.copy(), *operands, **how),
         overwriting_kernel=scatter_into,
+        native_form=_scatter_natively,
+        can_fail=_has_integers,
         split=scatter_split,
         grad=_scatter_grad,
         cost=2,

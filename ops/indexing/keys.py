@@ -1,5 +1,7 @@
 """Taking NumPy's keys apart: a view by their basic items, and arrays that pick from that view."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any, NamedTuple
 
@@ -10,8 +12,8 @@ from minigraph.core.dispatch import apply
 from minigraph.core.errors import BoundsError, DTypeError
 from minigraph.core.explain import describe
 from minigraph.core.sizes import Dim, Size
-from minigraph.core.tensor import ARRAY, Tensor, constant_data
-from minigraph.ops.casts import asarray
+from minigraph.core.tensor import ARRAY, Tensor, constant_data, present_place
+from minigraph.ops.casts import asarray, known_size
 from minigraph.ops.indexing.positions import nonzero_rows, symbolic_position
 from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import permute_dims
@@ -65,6 +67,8 @@ def _understood(item: Any) -> Any:
     """An item as a slice, None, `...`, an integer that is known, or else a tensor."""
     if item is None or item is Ellipsis or type(item) in (int, slice, Size):
         return item
+    if (size := known_size(item)) is not None:
+        return size
     if not isinstance(item, Tensor | np.ndarray | bool) and hasattr(item, "__index__"):
         return operator.index(item)
     try:
@@ -94,13 +98,16 @@ def _axes_of(item: Any) -> int:
 
 def _is_open(bound: Any) -> bool:
     """Whether only the run can tell a slice's bound. A scalar argument of `jit` becomes static."""
-    if not isinstance(bound, Tensor) or not (place := bound._place):
+    if not isinstance(bound, Tensor) or not (place := present_place(bound)):
         return False
     integral = not bound.ndim and dt.within(bound.dtype, dt.INTEGER)
     return integral and place.cell.builder.peek(place.read()) is None
 
 
 def _with_symbols(item: slice, size: Dim) -> slice:
+    if Tensor in (type(item.start), type(item.stop)):
+        known = [(n, known_size(n)) for n in (item.start, item.stop)]
+        item = slice(*(n if held is None else held for n, held in known), item.step)
     if not _is_open(item.start) and not _is_open(item.stop):
         return item
     step = 1 if item.step is None else operator.index(item.step)

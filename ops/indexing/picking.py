@@ -1,12 +1,12 @@
 """`gather` as the native backend takes it: a check of the indices, then loads that fuse.
 
-Only lowerings use these two ops, so they are not registered.
+Only lowerings use the op, so it is not registered.
 """
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from minigraph.core import attrs
 from minigraph.core import dtypes as dt
@@ -18,30 +18,23 @@ from minigraph.core.registry import Op
 from minigraph.core.sizes import Shape, product
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.control.checks import guard
 from minigraph.ops.shapes import first_dtype
 
-_FEWEST_ELEMENTS = 1 << 13  # fewer are gathered sooner than their indices are checked
+_FEWEST_ELEMENTS = 1 << 13  # for fewer, NumPy's kernel is quick, and spares the compiler
 
 
-def _check(*indices: dt.Array, axis: int, sizes: tuple[int, ...]) -> dt.Array:
-    if all(index.size for index in indices):
-        for each, (index, size) in enumerate(zip(indices, sizes, strict=True), axis):
-            if index.min() < -size or index.max() >= size:
-                wrong = index[(index < -size) | (index >= size)][0]
-                raise BoundsError(
-                    f"index {wrong} is out of bounds for axis {each} with size {size}"
-                )
-    return np.zeros((), np.int64)
+def _refuse(*indices: dt.Array, axis: int, sizes: tuple[int, ...]) -> None:
+    for each, (index, size) in enumerate(zip(indices, sizes, strict=True), axis):
+        if (wrong := index[(index < -size) | (index >= size)]).size:
+            raise BoundsError(f"index {wrong[0]} is out of bounds for axis {each} with size {size}")
 
 
-_CHECK = Op(
-    name="gather",
-    operands=("*indices",),
-    attrs={"axis": Attr(), "sizes": Attr(attrs.shape)},
-    infer_shape=lambda *_, **__: (),
-    infer_dtype=lambda *_, **__: dt.int64,
-    kernel=_check,
-)
+def check_indices(indices: Sequence[Tensor], axis: int, sizes: Shape) -> None:
+    """As in NumPy, indices that broadcast to nothing are not looked at."""
+    pairs = zip(indices, sizes, strict=True)
+    within = functools.reduce(operator.and_, ((i >= -size) & (i < size) for i, size in pairs))
+    guard(within, _refuse, *indices, axis=axis, sizes=sizes)
 
 
 def _picks(index: Index, x: Spec, *indices: Spec, axis: int, shape: Shape) -> list[Any]:
@@ -61,13 +54,10 @@ _PICK = Op(
 )
 
 
-def picked(x: Tensor, indices: Sequence[Tensor], axis: int, shape: Shape, *, checks: bool) -> Any:
-    """A lowering that gathers a result of `shape` by int64 indices, unless that is small."""
-    if isinstance(count := product(shape), int) and count < _FEWEST_ELEMENTS:
-        return NotImplemented
-    first, *others = indices
-    if checks:  # adding its zero makes the loads wait for the check
-        first = first + apply(
-            _CHECK, *indices, axis=axis, sizes=x.shape[axis : axis + len(indices)]
-        )
-    return apply(_PICK, x, first, *others, axis=axis, shape=shape)
+def is_small(shape: Shape) -> bool:
+    return isinstance(count := product(shape), int) and count < _FEWEST_ELEMENTS
+
+
+def pick(x: Tensor, indices: Sequence[Tensor], axis: int, shape: Shape) -> Tensor:
+    """The result of `shape` that int64 indices gather, which are known to be in range."""
+    return apply(_PICK, x, *indices, axis=axis, shape=shape)

@@ -11,14 +11,21 @@ from minigraph.core import dtypes as dt
 from minigraph.core.attrs import Attr, exact_key
 from minigraph.core.builder import Builder
 from minigraph.core.cells import Cell
+from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply, place_in
 from minigraph.core.errors import AttrError, BoundsError, ShapeError
+from minigraph.core.functions import FUNCTIONS
 from minigraph.core.ir import Value
+from minigraph.core.regions import size_held
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, constant_data, traced
+from minigraph.ops.control.checks import guard
+from minigraph.ops.control.counted import counting_over, unfilled
 from minigraph.ops.shapes import first_dtype, first_shape
+
+LARGEST_COUNT = 1 << 62
 
 _recorded: weakref.WeakKeyDictionary[Builder, dict[Hashable, Value]] = weakref.WeakKeyDictionary()
 
@@ -46,6 +53,21 @@ def _nonzero(x: dt.Array) -> dt.Array:
     return result
 
 
+def _nonzero_in_a_loop(x: Tensor, *, repeated: bool) -> Any:
+    """Without a branch: each position is written, and the next overwrites it unless it counts."""
+    if not repeated or not x.ndim:
+        return NotImplemented
+    truth = FUNCTIONS["astype"](x, dt.bool_, copy=False)
+    count = as_size(FUNCTIONS["count_nonzero"](truth), x.size)
+    rows, found = unfilled((x.ndim, count + 1), dt.int64), FUNCTIONS["asarray"](0)
+    with counting_over(x.shape) as at:
+        place = as_size(found, count)
+        for axis, position in enumerate(at):
+            rows[axis, place] = position
+        found[...] = found + truth[at]
+    return rows[:, :count]
+
+
 NONZERO = register(
     Op(
         name="nonzero",
@@ -56,6 +78,7 @@ NONZERO = register(
         infer_shape=lambda x: (max(x.ndim, 1), None),
         infer_dtype=lambda x: dt.int64,
         kernel=_nonzero,
+        native_form=_nonzero_in_a_loop,
         samples=[Sample((37,)), Sample((2, 3, 4)), Sample(()), Sample((3, 0))],
     )
 )
@@ -73,29 +96,33 @@ def _position(index: dt.Array, *, size: int, step: int | None) -> dt.Array:
     if step is None and not -size <= given < size:
         raise BoundsError(f"index {given} is out of range for an axis of size {size}")
     start = slice(given, None, step).indices(size)[0]
-    return np.empty((size - 1 - start if step == -1 else start, 0), bool)
+    return np.array(size - 1 - start if step == -1 else start, np.int64)
 
 
-def _position_shape(index: Spec, *, size: Dim, step: int | None) -> tuple[None, int]:
+def _position_shape(index: Spec, *, size: Dim, step: int | None) -> tuple[()]:
     if index.ndim or step not in (None, 1, -1):
         raise ShapeError("expected a 0-d index, and a step of None, 1 or -1")
-    return None, 0
+    require_at_least(size, 0, "size must not be negative, but is {}")
+    return ()
 
 
 POSITION = register(
     Op(
         name="position",
         doc=(
-            "An empty array whose length is where the 0-d `index` lies on an axis of `size`. That "
-            "makes a symbol of it, for `slice`. With a `step` of 1 or -1 it is clamped as the "
-            "bound of a slice is, and counted in that direction."
+            "Where the 0-d `index` lies on an axis of `size`, as an integer that binds a symbol, "
+            "for `slice`. With a `step` of 1 or -1 it is clamped as the bound of a slice is, and "
+            "counted in that direction."
         ),
         operands=("index",),
         attrs={"size": Attr(attrs.dim), "step": Attr(attrs.optional(attrs.integer), None)},
         dtypes=dt.INTEGER,
         infer_shape=_position_shape,
-        infer_dtype=lambda index, size, step: dt.bool_,
+        infer_dtype=lambda index, size, step: dt.int64,
         kernel=_position,
+        routine="position",
+        can_fail=lambda size, step: step is None,
+        size_limit=lambda size, step: size + (step is not None),
         samples=[Sample((), size=5), Sample((), size=2, step=1), Sample((), size=2, step=-1)],
     )
 )
@@ -104,8 +131,20 @@ POSITION = register(
 def symbolic_position(index: Tensor, size: Dim, step: int | None = None) -> Dim:
     """A traced integer as a size that stands for it: as an index, or in a slice with `step`."""
     direction = None if step is None else -1 if step < 0 else 1
-    distance: Dim = _apply_once(POSITION, index, size=size, step=direction).shape[0]
+    distance = size_held(_apply_once(POSITION, index, size=size, step=direction))
+    assert distance is not None
     return -1 - distance if direction == -1 else distance
+
+
+def as_size(count: Tensor, most: Dim = LARGEST_COUNT) -> Dim:
+    """A traced integer that is known to lie from 0 to `most`, as a size."""
+    return symbolic_position(count, most, 1)
+
+
+def _checked_range(index: Tensor, *, size: Dim, repeated: bool) -> Tensor:
+    wide = FUNCTIONS["astype"](index, dt.int64)
+    guard((wide >= 0) & (wide < size), _in_range, index, size=size)
+    return index
 
 
 def _in_range(index: dt.Array, *, size: int) -> dt.Array:
@@ -124,6 +163,8 @@ IN_RANGE = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=_in_range,
+        native_form=_checked_range,
+        can_fail=lambda size: True,
         split=splits.broadcasting,
         samples=[Sample((2, 3), domain=(0, 4), size=5), Sample((0,), size=0)],
     )

@@ -1,6 +1,7 @@
 """Basic indexing: integers, slices, `None` and `...`."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from minigraph.core.errors import AttrError, BoundsError, DTypeError
 from minigraph.core.explain import describe
 from minigraph.core.functions import FUNCTIONS
 from minigraph.core.indices import Index
+from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import (
     Dim,
@@ -84,6 +86,8 @@ def _from_start(position: Dim, size: Dim) -> Dim:
     """A position that may count from the end, counted from the start."""
     if never_negative(position):
         return position
+    if never_negative(-position - 1):
+        return position + size
     is_negative = minimum(maximum(-position, 0), 1)
     return position + size * is_negative
 
@@ -119,11 +123,14 @@ def sliced_shape(x: Spec, *, key: Key) -> Shape:
         axis, size = next(axes)
         if isinstance(item, slice):
             shape.append(span_of(item, size).length)
+        elif isinstance(item, int):
+            problem = f"index {item} is out of range for axis {axis}, which has size {{}}"
+            require_at_least(size, max(item + 1, -item), problem, BoundsError)
         else:
-            needed = maximum(item + 1, -item)
-            shown = str(item).replace("{", "{{").replace("}", "}}")
-            problem = f"index {shown} is out of range for axis {axis}, which has size {{}}"
-            require_at_least(size, needed, problem, BoundsError)
+            problem = f"index {{}} is out of range for axis {axis}, whose lowest index is {{}}"
+            require_at_least(item, -size, problem, BoundsError)
+            problem = f"the last index of axis {axis} is {{}}, so index {{}} is out of range"
+            require_at_least(size - 1, item, problem, BoundsError)
     return tuple(shape)
 
 
@@ -146,7 +153,7 @@ def _rising(span: Span) -> slice:
     return slice(min(ends), max(ends) + 1, abs(span.step))
 
 
-def _spans(x: Spec, key: Key) -> list[Span]:
+def spans_of(x: Spec, key: Key) -> list[Span]:
     items = (item for item in key if item is not None)
     return [
         span_of(item, size) if isinstance(item, slice) else Span(_from_start(item, size), 1, 1)
@@ -161,7 +168,7 @@ def _directions(spans: list[Span]) -> Key:
 def _slice_split(y: Spec, x: Spec, *, key: Key) -> Split:
     def move(array: Any) -> Any:
         """In plain steps, as Dask misreads some bounds of a slice that goes backwards."""
-        spans = _spans(x, key)
+        spans = spans_of(x, key)
         taken = array[tuple(map(_rising, spans))][_directions(spans)]
         return taken[tuple(n if n is None else np.s_[:] if type(n) is slice else 0 for n in key)]
 
@@ -234,7 +241,7 @@ def _update_split(y: Spec, x: Spec, value: Spec, *, key: Key) -> Split:
     view = of_view(_sliced_index, spec_of(shape, x.dtype), x, key=key)
 
     def move(array: Any, new: Any) -> Any:
-        spans = _spans(x, key)
+        spans = spans_of(x, key)
         if not product(shape):
             return array if type(array) is not np.ndarray else NotImplemented
         if any(abs(span.step) > 1 and span.length > 1 for span in spans):
@@ -266,4 +273,40 @@ UPDATE_SLICE: Op = register(
         ),
         samples=[Sample((5, 7), (4,), key=np.s_[1:-1, ::-2]), Sample((3,), (), key=-1)],
     )
+)
+
+
+def boxes(x: Spec, keys: Sequence[Key]) -> list[Spec]:
+    """`x`, and what is left of it after each key in turn."""
+    specs = [x]
+    with checking():
+        for key in keys:
+            specs.append(spec_of(sliced_shape(specs[-1], key=key), x.dtype))
+    return specs
+
+
+def _written_index(index: Index, x: Spec, *, keys: Sequence[Key]) -> Index:
+    for key, whole in zip(keys[::-1], boxes(x, keys[:-1])[::-1], strict=True):
+        index = _sliced_index(index, whole, None, key=key)
+    return index
+
+
+def _write(x: dt.Array, value: dt.Array, *, keys: Sequence[Key]) -> dt.Array:
+    part = result = x.copy()
+    for key in keys:
+        part = part[(*key, ...)]
+    part[...] = value
+    return result
+
+
+# `x[keys[0]][keys[1]]... = value` as the native backend takes it, with a value of just that shape.
+# Only its passes use the op, so it is not registered.
+WRITE = Op(
+    name="update_slice",
+    operands=("x", "value"),
+    attrs={"keys": Attr()},
+    infer_shape=first_shape,
+    infer_dtype=first_dtype,
+    kernel=_write,
+    store_map=_written_index,
 )

@@ -1,5 +1,6 @@
 """A demand on values, which only a run can check."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import same_shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.control.checks import guard
 from minigraph.ops.shapes import first_dtype, first_shape
 
 
@@ -24,6 +26,11 @@ def _checked(x: dt.Array, valid: dt.Array, *, problem: str, divides: bool) -> dt
     if not valid.all():
         raise (ZeroDivisorError if divides else AttrError)(problem)
     return x.copy()
+
+
+def _checked_natively(x: Tensor, valid: Tensor, *, repeated: bool, **how: Any) -> Tensor:
+    guard(valid, partial(_checked, np.empty(0)), valid, **how)
+    return x
 
 
 def _checked_split(y: Spec, x: Spec, valid: Spec, **_: Any) -> splits.Split:
@@ -44,6 +51,7 @@ CHECKED = register(
         infer_shape=first_shape,
         infer_dtype=first_dtype,
         kernel=_checked,
+        native_form=_checked_natively,
         split=_checked_split,
         grad=lambda g, y, x, valid, problem, divides: (
             checked(g, valid, problem, divides=divides),

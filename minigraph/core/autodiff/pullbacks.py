@@ -1,6 +1,7 @@
 """Differentiating a function of tensors, or a block, eagerly or into the graph being built."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 from minigraph.core import context, tape
@@ -100,11 +101,20 @@ def pull_back_block(
     needed: Sequence[bool],
 ) -> list[Tensor | None]:
     """The cotangents of a block's `needed` inputs. The block is computed again for them."""
+    return pull_back_function(partial(replay, block), operands, cotangents, needed)
+
+
+def pull_back_function(
+    function: Callable[[list[Tensor]], Sequence[Tensor]],
+    operands: Sequence[Tensor],
+    cotangents: Sequence[Tensor | None],
+    needed: Sequence[bool],
+) -> list[Tensor | None]:
     chosen = [i for i, x in enumerate(operands) if needed[i] and dt.within(x.dtype, dt.INEXACT)]
 
-    def run(inputs: list[Tensor]) -> list[Tensor]:
+    def run(inputs: list[Tensor]) -> Sequence[Tensor]:
         given = dict(zip(chosen, inputs, strict=True))
-        return replay(block, [given.get(i, operand) for i, operand in enumerate(operands)])
+        return function([given.get(i, operand) for i, operand in enumerate(operands)])
 
     pullback = Pullback(run, [operands[i] for i in chosen])
     # A size that depends on the data has a new symbol each time it is computed.

@@ -55,8 +55,8 @@ class _RuleBuilder(Builder):
     def _fold(self, node: Node) -> tuple[Value, ...] | None:
         return super()._fold(node) if foldable(node) else None
 
-    def _fresh_symbol(self) -> str:
-        return f"?rule.{self.depth}.{len(self.binders)}"  # like no symbol of the graph's own
+    def _symbol_prefix(self) -> str:
+        return f"?rule.{self.depth}."  # like no symbol of the graph's own
 
 
 class Scope:

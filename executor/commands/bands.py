@@ -1,0 +1,117 @@
+"""Stages that run band by band: a loop over the bands, whose rounds the threads share out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from minigraph.core.ir import Value
+from minigraph.core.sizes import Dim, bounds, limited, product, same, symbol, unsimplified
+from minigraph.executor.commands import nests as binding
+from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.rounds import share_out
+from minigraph.executor.commands.tree import For, time_of
+from minigraph.executor.commands.writer import Writer
+from minigraph.executor.loops.addresses import address_of
+from minigraph.executor.loops.layout import TILE, lay_out, parts_of, within
+from minigraph.executor.loops.nest import Nest
+from minigraph.executor.loops.stages import TINY, band_variable
+
+
+def _row_length(nest: Nest, name: int | None) -> Dim:
+    return product(extent for each, extent in nest.extents.items() if each != name)
+
+
+def band_height(w: Writer, nests: Sequence[Nest], rows: Dim) -> Dim | None:
+    """How many rows stay in the cache together. None if the stages had better run in turn."""
+    names = list(map(band_variable, nests))
+    nests, rows = [binding.sized(w, nest) for nest in nests], w.sized(rows)
+    longest = max(map(_row_length, nests, names), key=w.guess)
+    extents = (extent for nest in nests for extent in nest.extents.values())
+    if not all(w.guess.least(extent) > 0 for extent in extents):
+        return None
+    if w.guess(longest) > binding.LONGEST_ROW or bounds(rows * longest)[1] <= TINY:
+        return None
+    if not isinstance(longest, int) and w.guess.least(rows) < 4 * w.thread_limit:
+        return None  # the rows may turn out few and huge
+    return within(1, TILE // longest, rows)
+
+
+def run_in_bands(
+    w: Writer, nests: Sequence[Nest], rows: Dim, height: Dim, outside: Mapping[Value, Location]
+) -> None:
+    """Values that are not `outside` need memory for one band only."""
+    names = list(map(band_variable, nests))
+    nests, rows = [binding.sized(w, nest) for nest in nests], w.sized(rows)
+    bands = parts_of(rows, height)
+    index = limited(f"?band.{len(w.arena.slots)}", bounds(bands)[1])
+    present = unsimplified("min", height, rows - symbol(index) * height)
+    w.guess.expect(present, w.guess(height))
+    stored = {store.value for nest in nests for store in nest.stores}
+    last_read = {load.value: i for i, nest in enumerate(nests) for load in nest.loads}
+    own: dict[Value, Location] = {}
+    private: list[Slot] = []
+    spare: list[Slot] = []
+    temporaries: list[Location] = []
+    stages = []
+    for i, (nest, name) in enumerate(zip(nests, names, strict=True)):
+        for value in (
+            s.value for s in nest.stores if s.value not in outside and s.value not in own
+        ):
+            own[value] = _one_band(w, value, height, private, spare)
+        places = [own.get(access.value) or outside[access.value] for access in nest.accesses]
+        band = nest._replace(extents={**nest.extents, name: height})  # type: ignore[dict-item]
+        given = [i for i, load in enumerate(nest.loads) if load.value not in stored]
+        whole = [
+            p._replace(shape=w.sized(a.value.shape))
+            for a, p in zip(nest.accesses, places, strict=True)
+        ]
+        places, copies = binding.repacked(w, nest, whole, given, band=band)
+        temporaries += copies
+        stages.append((nest, name, places))
+        spare += (own[v].slot for v in dict.fromkeys(nest.reads) if v in own and last_read[v] == i)
+
+    with w.collecting() as body:
+        for nest, name, places in stages:
+            per_band = [
+                0 if access.value in own else height * _stride(nest, access.at, place, name)
+                for access, place in zip(nest.accesses, places, strict=True)
+            ]
+            moved = [
+                p._replace(offset=p.offset + symbol(index) * step)
+                for p, step in zip(places, per_band, strict=True)
+            ]
+            band = nest._replace(extents={**nest.extents, name: present})  # type: ignore[dict-item]
+            layout = lay_out(band, binding.addresses_of(band, moved), w.guess, whole=True)
+            count = product(nest.extents[each] for each in nest.reduced)
+            binding.launch_kernel(w, band, layout, moved, count, 1, per_band=per_band)
+    each = sum(
+        binding.time_for_each(nest).usual * w.guess(_row_length(nest, name))
+        for nest, name, _ in stages
+    )
+    loop = For(index, 0, bands, 1, body, w.time(bands, time_of(body)))
+    share_out(
+        w,
+        loop,
+        within(1, w.threads_for(rows, each), bands),
+        private,
+        (outside[v] for v in stored if v in outside),
+    )
+    w.release(*temporaries)
+
+
+def _stride(nest: Nest, at: Sequence[Dim], place: Location, name: int | None) -> Dim:
+    return address_of(tuple(at), place.shape, place.strides, 1, nest.extents).strides.get(name, 0)
+
+
+def _one_band(
+    w: Writer, value: Value, height: Dim, private: list[Slot], spare: list[Slot]
+) -> Location:
+    lead = list(itertools.takewhile(lambda size: same(size, 1), value.shape))
+    shape = (*lead, height, *w.sized(value.shape[len(lead) + 1 :]))
+    size = product(shape) * value.dtype.itemsize
+    if slot := next((slot for slot in spare if same(slot.size, size)), None):
+        spare.remove(slot)
+    else:
+        private.append(slot := Slot(size))
+    return Location.dense(slot, shape, value.dtype)

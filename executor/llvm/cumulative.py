@@ -1,0 +1,69 @@
+"""Running totals down the middle axis of a dense [outer, length, inner] array, as an LLVM function.
+
+Its arrays are the operand and the result. Values are taken in turn, so it rounds as NumPy does.
+"""
+
+from typing import NamedTuple
+
+from minigraph.core.dtypes import DType
+from minigraph.core.sizes import Dim
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.tasks import tasks
+from minigraph.executor.llvm.vectors import Vectors
+
+
+class Strip(NamedTuple):
+    """What decides the code: the totals of this many columns are kept in registers."""
+
+    dtype: DType
+    operator: str  # "add" or "mul"
+    lanes: int
+
+
+class Words(NamedTuple):
+    tasks: Dim
+    strips: Dim  # in all
+    per_task: Dim
+    across: Dim  # strips in each outer position
+    length: Dim
+    inner: Dim
+
+
+def cumulative_text(strip: Strip) -> str:
+    f, size = Function(), strip.dtype.itemsize
+    vectors = Vectors(f, strip.lanes)
+    type_ = vectors.type_of(strip.dtype)
+    operator = "f" * (strip.dtype.kind == "f") + strip.operator
+    given = Words._make(f.words(len(Words._fields)))
+    source, target = f.array(0), f.array(1)
+
+    def load(at: str, width: str) -> str:
+        if strip.lanes == 1:
+            return f.value(f"load {type_}, ptr {f.advance(source, at, size)}, align 1")
+        return vectors.load_first(type_, f.advance(source, at, size), width)
+
+    def store(at: str, value: str, width: str) -> None:
+        if strip.lanes == 1:
+            f.do(f"store {type_} {value}, ptr {f.advance(target, at, size)}, align 1")
+        else:
+            vectors.store_first(type_, f.advance(target, at, size), value, width)
+
+    with tasks(f, str(given.tasks)) as task:
+        first = f.integer("mul", task, given.per_task)
+        stop = f.least(f.integer("add", first, given.per_task), given.strips)
+        with f.loop(first, stop) as (number, _):
+            column = f.integer("mul", f.integer("urem", number, given.across), strip.lanes)
+            width = f.least(f.integer("sub", given.inner, column), strip.lanes)
+            plane = f.integer("mul", given.length, given.inner)
+            start = f.integer("mul", f.integer("udiv", number, given.across), plane)
+            start = f.integer("add", start, column)
+            store(start, head := load(start, width), width)
+            span = f.integer("add", start, given.inner), f.integer("add", start, plane)
+            with (
+                f.when(f.test("slt", *span)),
+                f.loop(*span, str(given.inner), [(type_, head)]) as (at, total),
+            ):
+                total[0] = f.value(f"{operator} {type_} {total[0]}, {load(at, width)}")
+                store(at, total[0], width)
+    f.do("ret void")
+    return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])

@@ -1,0 +1,80 @@
+"""Instructions and memory accesses for one element, in the types that LLVM's optimiser knows best."""
+
+from collections.abc import Callable, Sequence
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dtypes import DType
+from minigraph.executor.llvm.function import Function
+from minigraph.executor.llvm.memory import Stream
+from minigraph.executor.llvm.vectors import Typed, Vectors, element_type
+from minigraph.executor.loops.formulas import Instruction
+
+
+class Scalars(Vectors):
+    """Only a complex number is a vector, of its two parts."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__(function, 1)
+
+    def type_of(self, dtype: DType) -> str:
+        return super().type_of(dtype) if dtype.kind == "c" else element_type(dtype)
+
+    def _splat(self, element: str, text: str) -> str:
+        return text
+
+    def _width(self) -> str:
+        return ""
+
+    def _parts(self, each: Instruction, typed: list[Typed]) -> str:
+        emit = self.function.value
+        if each.name != "complex":
+            return emit(f"extractelement {' '.join(typed[0])}, i32 {int(each.name == 'imag')}")
+        pair = "poison"
+        for position, part in enumerate(typed):
+            pair = emit(
+                f"insertelement {self.type_of(each.dtype)} {pair}, {' '.join(part)}, i32 {position}"
+            )
+        return pair
+
+    def _library(self, each: Instruction, typed: list[Typed]) -> str:
+        emit, element = self.function.value, element_type(each.dtype)
+        widen, narrow = ("fpext", "fptrunc") if element == "float" else ("bitcast", "bitcast")
+        args = [("double", emit(f"{widen} {element} {value} to double")) for _, value in typed[1:]]
+        return emit(
+            f"{narrow} double {self.function.call('double', each.detail, *args)} to {element}"
+        )
+
+    def _seldom(self, dtype: DType, condition: str, usual: str, careful: Callable[[], str]) -> str:
+        with self.function.seldom(condition) as branch:
+            mended = careful()
+        return branch.merge(self.type_of(dtype), mended, usual)
+
+
+class ScalarMemory:
+    """As `Memory`, for one element."""
+
+    lanes = 1
+
+    def __init__(self, scalars: Scalars) -> None:
+        self.vectors, self.function = scalars, scalars.function
+
+    def load(self, stream: Stream) -> str:
+        emit, dtype = self.function.value, stream.dtype
+        if dtype == dt.bool_:
+            return emit(f"icmp ne i8 {emit(f'load i8, ptr {stream.pointer}, align 1')}, 0")
+        return emit(f"load {self.vectors.type_of(dtype)}, ptr {stream.pointer}, align 1")
+
+    def store(self, stream: Stream, value: str) -> None:
+        type_ = self.vectors.type_of(stream.dtype)
+        if stream.dtype == dt.bool_:
+            type_, value = "i8", self.function.value(f"zext i1 {value} to i8")
+        self.function.do(f"store {type_} {value}, ptr {stream.pointer}, align 1")
+
+    def offset_of(self, picks: Sequence[str], axes: Sequence[str]) -> str:
+        """The bytes to checked positions, given a size and a stride for each."""
+        f, total = self.function, "0"
+        for given, size, stride in zip(picks, axes[::2], axes[1::2], strict=True):
+            wrapped = f.integer("add", given, size)
+            position = f.call("i64", "llvm.umin.i64", ("i64", given), ("i64", wrapped))
+            total = f.integer("add", total, f.integer("mul", position, stride))
+        return total

@@ -1,0 +1,89 @@
+"""How threads share out a kernel's tasks, by work stealing, and learn that they are to stop.
+
+Each worker has its own range of the task numbers, so that memory is read in long streams, and by
+the core that read or wrote it last. A worker whose range is used up goes on with the next one's.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from minigraph.executor.llvm.function import Function
+
+# A worker's record: how many of its range are taken, its number, how many workers there are, the
+# next worker, and the one whose range it is on. Then the run's record, and the function that looks
+# for Ctrl-C, which only the caller's thread has.
+TAKEN, NUMBER, WORKERS, NEXT, SOURCE, RUN, POLL, WORKER_BYTES = (8 * word for word in range(8))
+# A run's record: the lowest task that has failed, a lock for noting that, the caller's thread state,
+# and when it is next to look for Ctrl-C.
+FAILED, LOCK, THREAD_STATE, NEXT_POLL, RUN_BYTES = (8 * word for word in range(5))
+NONE_FAILED, INTERRUPTED = (1 << 63) - 1, -1
+
+
+def enlist(f: Function, worker: str, number: str | int, workers: str | int, following: str) -> None:
+    """Make a worker's record ready for a job."""
+    for offset, word in ((TAKEN, 0), (NUMBER, number), (WORKERS, workers)):
+        f.set_word(worker, offset, word)
+    f.set_pointer(worker, NEXT, following)
+    f.set_pointer(worker, SOURCE, worker)
+
+
+def poll(f: Function, worker: str = "%worker") -> str:
+    """The run's `FAILED`, after a look for Ctrl-C if this is the caller's thread."""
+    run, look = (f.pointer(f.offset(worker, field)) for field in (RUN, POLL))
+    with f.when(f.value(f"icmp ne ptr {look}, null")):
+        f.do(f"call void {look}(ptr {run})")
+    return f.value(f"load atomic i64, ptr {f.offset(run, FAILED)} monotonic, align 8")
+
+
+def stop_if_interrupted(f: Function) -> None:
+    """For a kernel whose single task may take long."""
+    with f.when(f.value("icmp ne ptr %worker, null")), f.seldom(f.test("slt", poll(f), 0)):
+        f.leave()
+
+
+@contextmanager
+def tasks(f: Function, count: str, skip: str = "") -> Iterator[str]:
+    """A loop over the numbers below `count` that this thread takes. The label `skip` ends a task.
+
+    Tasks after one that has failed are not begun, but those before it are: they may fail first.
+    """
+    before, (take, body, after), latch = f.block, (f.label() for _ in range(3)), skip or f.label()
+    f.do(f"br label %{take}")
+    f.enter(take)
+    own = f.value(f"phi i64 [0, %{before}], [%{latch}.0, %{latch}]")
+    with f.seldom(f.value("icmp ne ptr %worker, null")) as branch:
+        drawn = _take(f, count, after)
+    number = branch.merge("i64", drawn, own)
+    f.do(f"br i1 {f.test('slt', number, count)}, label %{body}, label %{after}")
+    f.enter(body)
+    yield number
+    f.do(f"br label %{latch}")
+    f.enter(latch)
+    f.do(f"%{latch}.0 = add i64 {own}, 1")
+    f.do(f"br label %{take}")
+    f.enter(after)
+
+
+def _take(f: Function, count: str, none_left: str) -> str:
+    again, move_on, found, begin = (f.label() for _ in range(4))
+    f.do(f"br label %{again}")
+    f.enter(again)
+    owner = f.pointer(source := f.offset("%worker", SOURCE))
+    taken = f.value(f"atomicrmw add ptr {f.offset(owner, TAKEN)}, i64 1 monotonic")
+    share = f.integer("mul", f.word(owner, NUMBER), count)
+    start, stop = (
+        f.integer("udiv", each, f.word(owner, WORKERS))
+        for each in (share, f.integer("add", share, count))
+    )
+    number = f.integer("add", start, taken)
+    f.do(f"br i1 {f.test('slt', number, stop)}, label %{found}, label %{move_on}")
+    f.enter(found)
+    failed = poll(f)
+    f.do(f"br i1 {f.test('slt', number, failed)}, label %{begin}, label %{move_on}")
+    f.enter(move_on)
+    following = f.pointer(f.offset(owner, NEXT))
+    f.do(f"store ptr {following}, ptr {source}")
+    home = f.value(f"icmp eq ptr {following}, %worker")
+    f.do(f"br i1 {home}, label %{none_left}, label %{again}")
+    f.enter(begin)
+    return number

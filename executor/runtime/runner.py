@@ -1,0 +1,122 @@
+"""The runner: commands as machine code, called with the memory that is allocated ahead."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import buffers, context
+from minigraph.core.dtypes import Array
+from minigraph.executor.commands.memory import ALIGNMENT, Location, Slot, aligned
+from minigraph.executor.commands.program import Bound
+from minigraph.executor.commands.tree import For, walk
+from minigraph.executor.llvm.compiler import compiled_program, host
+from minigraph.executor.llvm.frame import Module
+from minigraph.executor.llvm.program import program_text
+from minigraph.executor.runtime.python_calls import Run, message_words
+from minigraph.executor.runtime.thread_pool import POOL
+
+# The entry is called with the interpreter lock, and lets go of it by itself. So it can leave an
+# exception set, which ctypes then raises.
+_ENTRY = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.py_object, ctypes.py_object)
+_BYTE = np.dtype(np.uint8)
+_LARGEST_IN_ARENA = buffers.SMALLEST_KEPT
+_WORD = (1 << 63) - 1
+
+allocate = buffers.allocate
+
+
+class Runner:
+    """Several threads may call it at once. The entry gets the arguments, the results that are
+    allocated ahead, large slots, the arena of small ones, a message, and a profile's counters."""
+
+    def __init__(self, bound: Bound, threads: int) -> None:
+        self._results, self._thread_limit = bound.results, threads
+        ahead = [each for each in bound.results if isinstance(each, Location)]
+        self._layouts: list[Any] = [(each.shape, each.dtype, each.strides) for each in ahead]
+        places = {each.slot: (bound.arguments + i, -1) for i, each in enumerate(ahead)}
+        self._place_slots(bound, places)
+        self._all_ahead = len(ahead) == len(bound.results)
+
+        loops = (each for each in walk(bound.commands) if isinstance(each, For))
+        module = Module(
+            optimised=any(loop.is_users for loop in loops), vector_bytes=host().vector_bytes
+        )
+        message = bound.arguments + len(self._layouts)
+        text = program_text(module, bound.commands, places, message, message + 1)
+        program = compiled_program(text, module.optimised)
+        words = [
+            word() if callable(word) else max(-_WORD - 1, min(word, _WORD)) for word in module.table
+        ]
+        self._table, self._entry = np.array(words, np.int64).tobytes(), _ENTRY(program.address)
+        self._loaded = program, module.kernels, module.arrays
+        self._sites, self._threads = module.sites, module.threads
+        self._words = max(map(message_words, self._sites), default=0)
+        self._large = [
+            i
+            for i, (shape, dtype, _) in enumerate(self._layouts)
+            if math.prod(shape) * dtype.itemsize >= _LARGEST_IN_ARENA
+        ]
+
+    def _place_slots(self, bound: Bound, places: dict[Slot, tuple[int, int]]) -> None:
+        shared = (each for each in walk(bound.commands) if isinstance(each, For) and each.scratch)
+        elsewhere = {slot for loop in shared for slot in loop.private}.union(places)
+        small: dict[Slot, int] = {}
+        end: Any = 0
+        for slot in (slot for slot in bound.slots if slot.is_movable and slot not in elsewhere):
+            size: Any = slot.bytes_ahead
+            if size is not None and size >= _LARGEST_IN_ARENA:
+                places[slot] = bound.arguments + len(self._layouts), -1
+                self._layouts.append(((size,), _BYTE, (1,)))
+            elif size is not None:
+                small[slot], end = end, end + aligned(size)
+        if small:
+            places |= {
+                slot: (bound.arguments + len(self._layouts), at) for slot, at in small.items()
+            }
+            self._layouts.append(((end + ALIGNMENT,), _BYTE, (1,)))
+
+    def __call__(self, arguments: Sequence[Any], counters: Array | None = None) -> list[Any]:
+        """An output that is written into an argument is that argument."""
+        if self._large:
+            memory = [allocate(*layout) for layout in self._layouts]
+        else:
+            memory = [
+                np.ndarray(shape, dtype, None, 0, strides)
+                for shape, dtype, strides in self._layouts
+            ]
+        if self._threads > POOL.size:
+            POOL.grow(self._threads)
+        if not self._sites:
+            self._entry(self._table, (*arguments, *memory, None, counters), None)
+            if self._all_ahead:
+                return memory[: len(self._results)]
+            delivered = {}
+        else:
+            delivered = context.quietly(self._with_python, arguments, memory, counters)
+        ahead = iter(memory)
+        return [
+            delivered[i]
+            if each is None
+            else arguments[each]
+            if isinstance(each, int)
+            else next(ahead)
+            for i, each in enumerate(self._results)
+        ]
+
+    def _with_python(
+        self, arguments: Sequence[Any], memory: list[Array], counters: Array | None
+    ) -> dict[int, Array]:
+        context.threads.set(self._thread_limit)
+        run = Run(self._sites, self._words, arguments)
+        run.kept = arguments, memory, self._loaded
+        for i in self._large:
+            run.blocks[memory[i].ctypes.data] = memory[i]
+        try:
+            self._entry(self._table, (*arguments, *memory, run.message, counters), run)
+        except BaseException:
+            run.undo()
+            raise
+        return run.delivered

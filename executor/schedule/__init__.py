@@ -1,0 +1,1 @@
+"""From a block to steps in order: what fuses, what runs side by side, and which rounds may."""

@@ -1,0 +1,1 @@
+"""Python's loops and branches as regions."""
