@@ -12,7 +12,6 @@ from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.commands.rounds import share_out
 from minigraph.executor.commands.tree import For, time_of
 from minigraph.executor.commands.writer import Writer
-from minigraph.executor.loops.addresses import address_of
 from minigraph.executor.loops.layout import TILE, lay_out, parts_of, within
 from minigraph.executor.loops.nest import Nest
 from minigraph.executor.loops.stages import TINY, band_variable
@@ -73,9 +72,10 @@ def run_in_bands(
 
     with w.collecting() as body:
         for nest, name, places in stages:
+            addresses = binding.addresses_of(nest, places)
             per_band = [
-                0 if access.value in own else height * _stride(nest, access.at, place, name)
-                for access, place in zip(nest.accesses, places, strict=True)
+                0 if access.value in own else height * address.strides.get(name, 0)
+                for access, address in zip(nest.accesses, addresses, strict=True)
             ]
             moved = [
                 p._replace(offset=p.offset + symbol(index) * step)
@@ -98,10 +98,6 @@ def run_in_bands(
         (outside[v] for v in stored if v in outside),
     )
     w.release(*temporaries)
-
-
-def _stride(nest: Nest, at: Sequence[Dim], place: Location, name: int | None) -> Dim:
-    return address_of(tuple(at), place.shape, place.strides, 1, nest.extents).strides.get(name, 0)
 
 
 def _one_band(

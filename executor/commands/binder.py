@@ -9,7 +9,7 @@ from typing import NamedTuple
 from minigraph.core.conditions import Condition
 from minigraph.core.indices import Index
 from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import Dim, same, same_shape, sum_of
+from minigraph.core.sizes import Dim, bounds, same, same_shape, sum_of
 from minigraph.executor.commands import bands, control, nests, python_steps
 from minigraph.executor.commands.memory import Location, Scope, Slot
 from minigraph.executor.commands.routines import ROUTINES
@@ -59,6 +59,7 @@ class Binder(Writer):
         self._checked, self._measured = {each[:3] for each in checked}, measured or {}
         self.results: set[Value] = set()  # the values whose memory may become a result's
         self.notes: dict[Step, str] = {}
+        self._step: Step | None = None  # the one being bound
 
     def bind_block(
         self,
@@ -68,7 +69,7 @@ class Binder(Writer):
         index: Value | None = None,
     ) -> list[Location]:
         """Bind the steps in a new scope, which stays the present one. Returns the outputs."""
-        block, checked = schedule.block, set(self._checked)
+        block, checked, outer_step = schedule.block, set(self._checked), self._step
         self.scope = scope = Scope(self.arena, owned)
         waves = [
             [Wave([step]) for step in w.steps] if self._measured else [w] for w in schedule.waves
@@ -83,18 +84,36 @@ class Binder(Writer):
             if location:
                 scope.define(value, location)
         for wave, units in parts:
-            first, scope.node = len(self.allocated), wave.steps[0].nodes[-1]
+            self._step = wave.steps[0]
+            first, scope.node = len(self.allocated), self._step.nodes[-1]
             with self.collecting() as commands:
-                for node in (node for step in wave.steps for node in step.nodes):
-                    self._check_sizes(node)
-                for unit in units:
+                passes = all(self._check_sizes(node) for step in wave.steps for node in step.nodes)
+                for unit in units if passes else ():
                     unit.bind()
                     self._tally(wave.steps[0], PEAK, self.arena.held.values())
                     scope.forget((*unit.reads, *unit.makes))
                     scope.now += 1
             self._append(wave.steps[0], commands, first)
-        self._checked = checked
+            if not passes:
+                self._leave_unmade(block.outputs)
+                break
+        self._checked, self._step = checked, outer_step
         return list(map(self.location, block.outputs))
+
+    def release(self, *locations: Location) -> None:
+        if self._step and locations:  # scratch space counts towards a step's peak
+            self._tally(self._step, PEAK, self.arena.held.values())
+        super().release(*locations)
+
+    def _leave_unmade(self, outputs: Sequence[Value]) -> None:
+        """After a check that is sure to fail nothing runs, so these only need a place."""
+        for value in outputs:
+            if value.constant is None and value not in self.scope.locations:
+                shape = tuple(
+                    max(n, 0) if isinstance(n, int) else n for n in self.sized(value.shape)
+                )
+                self.scope.adopt(slot := self.arena.new(Slot(None)))
+                self.scope.define(value, Location.dense(slot, shape, value.dtype))
 
     def _tally(self, step: Step, counter: int, sizes: Iterable[Dim]) -> None:
         if step in self._measured:
@@ -113,7 +132,8 @@ class Binder(Writer):
         self._tally(step, ALLOCATED, self.allocated[first_allocation:])
         del self.allocated[first_allocation:]
 
-    def _check_sizes(self, node: Node) -> None:
+    def _check_sizes(self, node: Node) -> bool:
+        """False if the exact sizes show that a check fails."""
         for condition in node.conditions:
             if condition[:3] not in self._checked:
                 self._checked.add(condition[:3])
@@ -121,6 +141,9 @@ class Binder(Writer):
                 failure = python_steps.size_failure(self, node, condition)
                 for each in (margin, -margin)[: 1 + condition.equal]:
                     self.emit(Check(each, failure))
+                    if bounds(each)[1] < 0:
+                        return False
+        return True
 
     def _units(self, wave: Wave) -> Iterator[_Unit]:
         step = wave.steps[0]

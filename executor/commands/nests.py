@@ -53,9 +53,15 @@ def sized(w: Writer, nest: Nest) -> Nest:
 
 def addresses_of(nest: Nest, places: Sequence[Location]) -> list[Address]:
     return [
-        address_of(access.at, place.shape, place.strides, place.dtype.itemsize, nest.extents)
-        for access, place in zip(nest.accesses, places, strict=False)
+        address_of(a.at, _reached(a, place), place.strides, place.dtype.itemsize, nest.extents)
+        for a, place in zip(nest.accesses, places, strict=False)
     ]
+
+
+def _reached(access: Load | Store, place: Location) -> Shape:
+    """Picks are checked as the program runs, so an axis that is picked from may even be empty."""
+    picked = dict(access.picks)
+    return tuple(1 if axis in picked else size for axis, size in enumerate(place.shape))
 
 
 def time_for_each(nest: Nest) -> Time:

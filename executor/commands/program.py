@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.conditions import Condition
-from minigraph.core.sizes import same, sum_of
+from minigraph.core.sizes import same, sum_of, symbols_in
 from minigraph.executor.commands.binder import Binder, result_values
 from minigraph.executor.commands.inputs import Signature
 from minigraph.executor.commands.memory import Location, Slot
@@ -83,7 +83,7 @@ def _ahead_or_delivered(w: Binder, position: int, location: Location) -> Locatio
     if (
         location.slot.size is not None
         and len(location.slot.peers) == 1
-        and isinstance(location.nbytes, int)
+        and not symbols_in([*location.shape, *location.strides])
     ):
         return location
     w.emit(PythonCall(partial(python_calls.deliver, position), (), [location]))

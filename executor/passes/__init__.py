@@ -23,3 +23,11 @@ PASSES: dict[str, list[Pass]] = {
         remove_dead_code,
     ],
 }
+
+
+def run_passes(block: Block, backend: str, *, in_region: bool) -> Block:
+    for each in PASSES[backend]:
+        block = (
+            fold_constants(block, in_region=in_region) if each is fold_constants else each(block)
+        )
+    return block

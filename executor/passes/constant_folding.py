@@ -7,7 +7,8 @@ from minigraph.core.interpreter import evaluate
 from minigraph.core.ir import Block, Value
 
 
-def fold_constants(block: Block) -> Block:
+def fold_constants(block: Block, *, in_region: bool = False) -> Block:
+    """A user's kernel is not called for a region, which may never run."""
     kept = []
     replacements: dict[Value, Value] = {}
     last_reader = {value: node for node in block.nodes for value in node.needs}
@@ -18,7 +19,7 @@ def fold_constants(block: Block) -> Block:
         for value in original.needs:
             if last_reader[value] is original and value not in fetched:
                 replacements.pop(value, None)
-        if node.conditions or not foldable(node):
+        if node.conditions or not foldable(node) or (in_region and not node.op.built_in):
             kept.append(node)
             continue
         try:

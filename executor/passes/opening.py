@@ -28,7 +28,7 @@ from minigraph.core.interpreter import blame
 from minigraph.core.ir import Block, Node, Value, replaced
 from minigraph.core.regions import sizes_from
 from minigraph.core.registry import Op, get_op
-from minigraph.core.sizes import Dim, Shape, same, same_shape, symbol, symbols_in
+from minigraph.core.sizes import Dim, Shape, never_negative, same, same_shape, symbol, symbols_in
 from minigraph.core.source import Location
 from minigraph.core.spec import spec_of
 from minigraph.core.substitution import substitute
@@ -324,6 +324,9 @@ class _Opener(OpenBuilder):
         varying: Sequence[Sequence[int]] = (),
     ) -> tuple[Value, ...]:
         """`operands` are whether to begin, and the carry."""
+        start, stop, step = (counter.attrs[name] for name in ("start", "stop", "step"))
+        if stop is not None and never_negative((start - stop) * step):
+            return tuple(operands[1:])
         specs = [value.spec for value in operands[1:]]
         for i, axes in enumerate(varying):
             shape = tuple(None if axis in axes else n for axis, n in enumerate(specs[i].shape))

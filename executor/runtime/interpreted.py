@@ -14,7 +14,7 @@ from minigraph.core.interpreter import Sizes, blame, check_conditions
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import Runnable
 from minigraph.core.state import LiveState
-from minigraph.executor.passes import PASSES
+from minigraph.executor.passes import run_passes
 from minigraph.executor.program import Program
 from minigraph.executor.schedule.scheduler import Schedule, schedule
 from minigraph.executor.schedule.steps import NumpyStep, Step
@@ -23,7 +23,10 @@ from minigraph.executor.schedule.steps import NumpyStep, Step
 class InterpretedProgram(Program):
     backend = "numpy"
 
-    def __init__(self, block: Block, threads: int, state: LiveState | None = None) -> None:
+    def __init__(
+        self, block: Block, threads: int, state: LiveState | None = None, *, is_region: bool = False
+    ) -> None:
+        self._is_region = is_region
         super().__init__(block, threads, state)
         block, steps = self.schedule.block, self.schedule.steps
         used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
@@ -44,13 +47,13 @@ class InterpretedProgram(Program):
         _plan_overwrites(self.schedule)
 
     def _scheduled(self, block: Block) -> Schedule:
-        for each in PASSES["numpy"]:
-            block = each(block)
+        block = run_passes(block, "numpy", in_region=self._is_region)
         used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
         steps = [NumpyStep(node, "", used) for node in block.nodes]
         for step in steps:
             programs = {
-                name: InterpretedProgram(b, self.threads) for name, b in step.node.regions.items()
+                name: InterpretedProgram(b, self.threads, is_region=True)
+                for name, b in step.node.regions.items()
             }
             step.regions = {name: program.schedule for name, program in programs.items()}
             if programs:

@@ -3,17 +3,18 @@ import itertools
 import numpy as np
 import pytest
 
-from minigraph.executor import copying, native_step
+from minigraph.executor.runtime import python_calls, runner
 from tests.executor.fences import fenced
 
 
 @pytest.fixture
 def fenced_outputs(monkeypatch):
-    """Native kernels write next to unreadable pages: before them and after them in turn."""
+    """Native code writes next to unreadable pages: before them and after them in turn."""
     at_end = itertools.cycle([True, True, False])
-    monkeypatch.setattr(native_step, "_allocate", lambda *how: fenced(*how, next(at_end)))
 
-    def in_c_order(shape, dtype):
-        return fenced(shape, dtype, np.empty(shape, dtype).strides, next(at_end))
+    def allocate(shape, dtype, strides=None):
+        return fenced(shape, dtype, strides or np.empty(shape, dtype).strides, next(at_end))
 
-    monkeypatch.setattr(copying, "allocate", in_c_order)
+    monkeypatch.setattr(runner, "_LARGEST_IN_ARENA", 0)  # each slot gets pages of its own
+    for module in (runner, python_calls):
+        monkeypatch.setattr(module, "allocate", allocate)

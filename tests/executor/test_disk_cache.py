@@ -23,15 +23,19 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def compilations(monkeypatch):
-    """A function that runs a program as a new process would, and counts the kernels compiled."""
+    """A function that runs a program as a new process would, and counts what is compiled.
+
+    That is one kernel, and the program that calls it.
+    """
     texts, assemble = [], compiler._Host.assemble
     monkeypatch.setattr(
-        compiler._Host, "assemble", lambda host, text: texts.append(text) or assemble(host, text)
+        compiler._Host, "assemble", lambda *how: texts.append(how[1]) or assemble(*how)
     )
 
     def run():
         texts.clear()
         compiler.compiled.cache_clear()
+        compiler.compiled_program.cache_clear()
         x = np.arange(100.0)
         np.testing.assert_array_equal(mg.jit(lambda x: x * x + 3)(x), x * x + 3)
         return len(texts)
@@ -40,7 +44,7 @@ def compilations(monkeypatch):
 
 
 def test_a_kernel_is_compiled_once(folder, compilations):
-    assert [compilations(), compilations()] == [1, 0]
+    assert [compilations(), compilations()] == [2, 0]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +63,7 @@ def test_another_version_or_cpu_does_not_share_kernels(
     monkeypatch.setattr(name, value)
     host = compiler._Host()
     monkeypatch.setattr(compiler, "_host", lambda: host)
-    assert compilations() == 1
+    assert compilations() == 2
     compiler.compiled.cache_clear()
 
 
@@ -71,7 +75,7 @@ def test_a_damaged_entry_is_replaced(folder, compilations, damage):
     compilations()
     for path in folder.iterdir():
         path.write_bytes(damage(path.read_bytes()))
-    assert [compilations(), compilations()] == [1, 0]
+    assert [compilations(), compilations()] == [2, 0]
 
 
 def test_an_entry_does_not_pass_for_another(folder):
@@ -89,7 +93,7 @@ def test_an_entry_that_is_no_file_is_a_miss(folder, make):
 
 def test_a_file_in_place_of_the_folder_is_left_alone(folder, compilations):
     folder.parent.write_text("notes")
-    assert [compilations(), compilations()] == [1, 1]
+    assert [compilations(), compilations()] == [2, 2]
     assert folder.parent.read_text() == "notes"
 
 
@@ -102,7 +106,7 @@ def failing(number):
 
 def test_a_full_disk_leaves_no_draft(folder, compilations, monkeypatch):
     monkeypatch.setattr(Path, "replace", failing(errno.ENOSPC))
-    assert [compilations(), compilations()] == [1, 1]
+    assert [compilations(), compilations()] == [2, 2]
     assert not list(folder.glob("*.kernel*"))
 
 
@@ -190,7 +194,7 @@ def test_a_new_process_loads_the_kernel_and_little_else(folder, compilations):
         "import sys, numpy as np, minigraph as mg\n"
         "from minigraph.executor.llvm import compiler\n"
         "assert mg.jit(lambda x: x * x + 3)(np.arange(100.0))[9] == 84\n"
-        "assert 'machine' not in vars(compiler._host())\n"
+        "assert not compiler._host()._machines\n"
         "assert not {'networkx', 'ml_dtypes', 'platformdirs'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])

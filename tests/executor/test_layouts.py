@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor import launch, native_step
+from minigraph.executor.commands import nests
 from minigraph.executor.llvm import compiler
+from minigraph.executor.loops.addresses import address_of
 from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical, layouts
@@ -72,7 +73,7 @@ def motions(monkeypatch):
         seen.update(structure.motions)
         return compiler.compiled(structure)
 
-    monkeypatch.setattr(launch, "compiled", compiled)
+    monkeypatch.setattr(nests, "compiled", compiled)
     return seen
 
 
@@ -179,9 +180,9 @@ def test_a_corner_of_a_huge_broadcast():
 
 def test_a_kernel_never_reads_past_an_array_that_is_too_small():
     [step] = mg.Executor().plan(graph_of(lambda a: a + 1, (9,))).steps
-    assert isinstance(step, native_step.NativeStep)
+    [nest] = step.nests
     with pytest.raises(AssertionError, match="would reach index 0 to 8 of 8"):
-        step.run([ramp((8,))], {})
+        address_of(nest.loads[0].at, (8,), (4,), 4, nest.extents)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

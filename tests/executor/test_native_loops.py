@@ -1,45 +1,43 @@
 """Loops that go round in native code give, bit for bit, what they give when Python drives them."""
 
 import _thread
-import itertools
 import threading
 
 import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor import native_loop, steps
-from minigraph.executor.native_loop import NativeLoop
-from tests.executor.fences import fenced, fenced_copy
+from minigraph.executor.runtime import python_calls
+from minigraph.executor.runtime.interpreted import InterpretedProgram
+from minigraph.executor.runtime.native import NativeProgram
+from minigraph.executor.runtime.runner import Runner
+from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
 
 NATIVE = mg.Executor()
 
 
-@pytest.fixture
-def both_ways(monkeypatch):
-    """Runs a graph natively, between unreadable pages, and compares with Python's loop."""
-    at_end = itertools.cycle([True, True, False])
+def one_native_round(region, arrays, sizes):
+    block = region.schedule.block
+    return NativeProgram(block, 2).compute(dict(zip(block.inputs, arrays, strict=True)), sizes)
 
-    def allocate(shape, dtype):
-        return fenced(shape, dtype, np.empty(shape, dtype).strides, next(at_end))
+
+@pytest.fixture
+def both_ways(monkeypatch, fenced_outputs):
+    """Runs a graph natively, between unreadable pages, and compares with Python's loop."""
 
     def run(graph, *arrays, natively=True):
-        feed, bodies_run = dict(zip("abcd", arrays, strict=False)), []
-        region_run = steps.Region.run
-
-        def counted(region, *arguments):
-            bodies_run.append(region)
-            return region_run(region, *arguments)
-
+        feed, waves_run = dict(zip("abcd", arrays, strict=False)), []
+        run_wave = python_calls.WaveCall.__call__
         with monkeypatch.context() as patch:
-            patch.setattr(native_loop, "_allocate", allocate)
-            patch.setattr(steps.Region, "run", counted)
+            patch.setattr(
+                python_calls.WaveCall, "__call__", lambda *a: waves_run.append(1) or run_wave(*a)
+            )
             got = mg.Executor(threads=1).run(graph, feed)
         with monkeypatch.context() as patch:
-            patch.setattr(NativeLoop, "run", lambda *_: None)
-            expected = mg.Executor(threads=2).run(graph, feed)
-        assert (len(bodies_run) <= 1) == natively  # Python runs a while_loop's first test
+            patch.setattr(InterpretedProgram, "_run_region", one_native_round)
+            expected = mg.Executor("numpy", threads=2).run(graph, feed)
+        assert (not waves_run) == natively
         for ours, theirs in zip(got, expected, strict=True):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
             assert ours.tobytes() == theirs.tobytes()
@@ -108,7 +106,7 @@ def test_dtypes(both_ways, dtype):
     both_ways(graph, a, b, values(6, dtype=dtype), w)
 
 
-def test_a_long_scan_takes_several_calls():
+def test_a_long_scan_goes_on_after_each_look_for_ctrl_c():
     xs = np.arange(1_000_000)
     total, ys = mg.jit(lambda xs: mg.scan(lambda c, x: (c + x, c + x), 0, xs, reverse=True))(xs)
     assert total == xs.sum()
@@ -141,8 +139,8 @@ def test_while_loop_with_a_reduction_in_its_test(both_ways):
 
 @pytest.mark.parametrize("body", [lambda x: x * 1, lambda x: x], ids=["work", "no work"])
 def test_an_endless_loop_can_be_interrupted(monkeypatch, body):
-    looped, alarm = native_loop._looped, threading.Timer(0.02, _thread.interrupt_main)
-    monkeypatch.setattr(native_loop, "_looped", lambda stages: (looped(stages), alarm.start())[0])
+    call, alarm = Runner.__call__, threading.Timer(0.02, _thread.interrupt_main)
+    monkeypatch.setattr(Runner, "__call__", lambda *how: (alarm.start(), call(*how))[1])
     with pytest.raises(KeyboardInterrupt):
         mg.jit(lambda x: mg.while_loop(lambda x: x > 0, body, x))(np.ones(()))
 
@@ -154,14 +152,15 @@ def test_a_size_that_the_body_refuses_is_still_an_error():
 
 
 @pytest.mark.parametrize(
-    ("body", "size", "said"),
+    ("body", "size", "natively"),
     [
-        (lambda c: c * 2, 3, "it loops natively"),
-        (mg.sort, 3, "Python drives the loop, because argsort is not fused"),
-        (lambda c: c * 2, 100_000, "Python drives the loop, because its arrays are large"),
+        (lambda c: c * 2, 3, True),
+        (mg.sort, 3, False),
+        (lambda c: c * 2, 100_000, True),
+        (lambda c: mg.callback(np.negative, mg.Spec(c.shape, c.dtype), c), 3, False),
     ],
 )
-def test_the_plan_says_how_a_loop_runs(both_ways, body, size, said):
+def test_the_plan_says_which_steps_of_a_loop_call_python(both_ways, body, size, natively):
     graph = graph_of(lambda a: mg.scan(lambda c, _: (body(c), None), a, length=3)[0], size)
-    assert said in str(NATIVE.plan(graph))
-    both_ways(graph, values(size), natively="natively" in said)
+    assert (": numpy " not in str(NATIVE.plan(graph))) == natively
+    both_ways(graph, values(size), natively=natively)

@@ -80,7 +80,8 @@ def test_a_write_to_most_of_an_array_is_computed_in_its_place(shape, key):
         return x
 
     x = fenced_copy(RNG.random(shape))
-    assert [step.backend for step in mg.jit(update).plan(x).steps] == ["native"]
+    steps = mg.jit(update).plan(x).steps
+    assert [step.backend for step in steps if not step.is_view] == ["native"]
     assert_identical(mg.jit(update)(x), update(x))
 
 

@@ -1,25 +1,17 @@
 """Native products and sorts, on every layout, with each array against an unreadable page."""
 
-import itertools
-
 import numpy as np
 import pytest
 
 import minigraph as mg
+from minigraph.executor.commands.routines import ROUTINES, Routine, product
 from minigraph.executor.llvm.compiler import host
-from minigraph.executor.routines import product, sort
-from tests.executor.fences import fenced, fenced_copy
+from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical
 
+pytestmark = pytest.mark.usefixtures("fenced_outputs")
 RNG = np.random.default_rng(0)
-
-
-@pytest.fixture(autouse=True)
-def fenced_results(monkeypatch):
-    at_end = itertools.cycle([True, True, False])
-    for module in (product, sort, product.crew):
-        monkeypatch.setattr(module, "allocate", lambda *how: fenced(*how, next(at_end)))
 
 
 def laid_out(array, rng):
@@ -47,11 +39,12 @@ def random_operands(rng, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "uint64"])
 def test_products_of_every_shape_and_layout(dtype, vector_bytes, monkeypatch):
     monkeypatch.setattr(host(), "vector_bytes", vector_bytes)
+    monkeypatch.setitem(ROUTINES, "product", Routine(product.bind))  # which refuses no shape
     rng = np.random.default_rng(vector_bytes)
     for _ in range(25):
         a, b = random_operands(rng, dtype)
         given = laid_out(a, rng), laid_out(b, rng)
-        assert_identical(product.Product(*given)(*given)[0], a @ b)
+        assert_identical(mg.jit(mg.matmul)(*given), a @ b)
 
 
 def test_a_product_is_accurate_and_does_not_depend_on_the_threads():

@@ -111,7 +111,7 @@ def test_writes_that_read_their_own_array_do_not_copy_it(backend):
 
     graph, x = graph_of(recurrence, (60,)), np.resize(X, 60)
     steps = mg.Executor(backend).plan(graph).steps
-    assert [s.reuses for s in steps if names_of(s.nodes) == ["update_slice"]] == [{0: 0}] * 5
+    assert [s.reuses for s in steps if "update_slice" in names_of(s.nodes)] == [{0: 0}] * 5
     assert_identical(*mg.Executor(backend).run(graph, {"a": x}), recurrence(x))
 
 

@@ -24,7 +24,9 @@ def backends(graph):
 
 @pytest.mark.parametrize(
     ("left", "right", "dtype"),
-    [(*pair, "float32") for pair in SHAPES] + [(*SHAPES[0], d) for d in ("int8", "float64")],
+    [(*pair, "float32") for pair in SHAPES]
+    + [(*SHAPES[0], d) for d in ("int8", "float64")]
+    + [((3, 3), (3,), "complex64")],
 )
 def test_a_tiny_product_shares_a_step_with_its_neighbours(left, right, dtype):
     rng = np.random.default_rng(0)
@@ -40,7 +42,7 @@ def test_a_tiny_product_shares_a_step_with_its_neighbours(left, right, dtype):
         ((3, 64), (64,), "float32"),
         ((3, "n"), ("n",), "float32"),
         ((3, 0), (0,), "float32"),
-        ((3, 3), (3,), "complex64"),
+        ((3, 5), (5,), "complex64"),
     ],
 )
 def test_other_products_are_left_to_blas(left, right, dtype):

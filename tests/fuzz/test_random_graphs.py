@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from minigraph.executor.native_step import NativeStep
+from minigraph.executor.runtime.runner import Runner
 from tests.fuzz import run
 from tests.fuzz.check import check
 from tests.ops.operands import OPS
@@ -20,15 +20,15 @@ def test_every_mode_agrees_on_graphs_that_leave_no_op_out():
 
 
 def test_one_wrong_element_is_noticed(monkeypatch):
-    correct = NativeStep.run
+    correct = Runner.__call__
 
-    def wrong(step, arrays, sizes):
-        results = correct(step, arrays, sizes)
+    def wrong(runner, arguments):
+        results = correct(runner, arguments)
         if results[0].dtype == np.float32 and results[0].size:
             results[0][(-1,) * results[0].ndim] *= 1.001
         return results
 
-    monkeypatch.setattr(NativeStep, "run", wrong)
+    monkeypatch.setattr(Runner, "__call__", wrong)
     with pytest.raises(AssertionError, match=r"in v\d"):
         for seed in range(50):
             check(seed)

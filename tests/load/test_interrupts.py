@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor import crew
+from minigraph.executor.llvm import program as program_text
 from tests.load.processes import output_of, posix_only
 from tests.support import assert_identical
 
@@ -58,7 +58,7 @@ def test_a_signal_stops_each_kind_of_work(tmp_path):
             "kernel": lambda: warmed(pairs),
             "one_thread": lambda: warmed(pairs, 1),
             "native_loop": lambda: warmed(loop(lambda a: a[0])),
-            "python_loop": lambda: warmed(loop(lambda a: a / 2)),
+            "array_loop": lambda: warmed(loop(lambda a: a / 2)),
         }.items():
             start = time.process_time()
             try:
@@ -69,8 +69,44 @@ def test_a_signal_stops_each_kind_of_work(tmp_path):
             assert np.array_equal(mg.jit(lambda a: a * a)(x), x * x)
             assert np.array_equal(mg.asarray(x) * 2, x * 2)
     """
-    stopped = ["tracing", "compiling", "kernel", "one_thread", "native_loop", "python_loop"]
+    stopped = ["tracing", "compiling", "kernel", "one_thread", "native_loop", "array_loop"]
     assert output_of(program, tmp_path) == stopped
+
+
+@posix_only
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_signal_stops_native_code_within_a_second(tmp_path, threads):
+    program = """
+        def scalar_loop(a):
+            return mg.while_loop(lambda c: c > a[0] - 2, mg.sin, a[0] * 0)
+
+        def huge_angles(a):  # each takes the slow path of argument reduction
+            return mg.sin(a[:, None] * 1e16 + a).sum()
+
+        def few_huge_angles(a):  # quick enough, were the angles small
+            b = a[:6000]
+            return mg.sin(mg.sin(b[:, None] * 1e16 + b) * 1e16).sum()
+
+        def huge_angles_in_a_loop(a):
+            return mg.while_loop(lambda c: c[0] > a[0] - 2, lambda c: mg.sin(c * 1e16), a[:64])
+
+        x, executor = np.linspace(0.5, 1, 1 << 17), mg.Executor(threads=int(sys.argv[1]))
+        for function in scalar_loop, huge_angles, few_huge_angles, huge_angles_in_a_loop:
+            graph, sent = mg.trace(function, mg.Spec(("n",), "float64")), []
+            executor.run(graph, {"a": x[:300] + 9})
+
+            def interrupt():
+                sent.append(time.process_time())
+                os.kill(os.getpid(), signal.SIGINT)
+
+            try:
+                threading.Timer(0.1, interrupt).start()
+                while True:
+                    executor.run(graph, {"a": x})
+            except KeyboardInterrupt:
+                print(time.process_time() - sent[0] < executor.threads)
+    """
+    assert output_of(program, tmp_path, str(threads)) == ["True"] * 4
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -83,15 +119,15 @@ def test_a_signal_stops_each_kind_of_work(tmp_path):
     ],
     ids=["elementwise", "sum", "columns", "stages", "product", "sort"],
 )
-def test_slices_give_the_result_of_a_whole_call(monkeypatch, function, threads):
+def test_looking_for_a_signal_changes_no_result(monkeypatch, function, threads):
     x = np.random.default_rng(0).random((701, 333), np.float32)
-    graph, executor = mg.trace(lambda a: function(a), x), mg.Executor(threads=threads)
-    [whole] = executor.run(graph, {"a": x})
-    monkeypatch.setattr(crew, "_NANOSECONDS_UNSLICED", 0)
-    for nanoseconds in (200, 4_000):  # more slices than tasks, and fewer
-        monkeypatch.setattr(crew, "_NANOSECONDS_PER_SLICE", nanoseconds)
+    executor, results = mg.Executor(threads=threads), []
+    for nanoseconds in (1 << 60, 1):  # no kernel looks, and every kernel does
+        monkeypatch.setattr(program_text, "_NANOSECONDS_UNPOLLED", nanoseconds)
+        graph = mg.trace(lambda a: function(a), x)
         executor.run(graph, {"a": x + 1})  # so that no kept buffer holds the answer
-        assert_identical(*executor.run(graph, {"a": x}), whole)
+        results += executor.run(graph, {"a": x})
+    assert_identical(*results)
 
 
 def interrupted_at(moment, work):

@@ -8,7 +8,6 @@ import pytest
 
 import minigraph as mg
 from minigraph.executor.llvm import compiler
-from minigraph.executor.llvm.driver import driver_text
 
 
 def program(x):
@@ -47,9 +46,10 @@ def test_new_shapes_replace_old_ones(call):
 
 
 def test_a_kernel_that_nothing_uses_is_unloaded():
+    text = "define void @kernel() {\n  ret void\n}"
     gc.collect()
-    compiler.Kernel(driver_text())
+    compiler.Kernel(text)
     loaded = len(compiler._libraries)
     for _ in range(3):
-        compiler.Kernel(driver_text())
+        compiler.Kernel(text)
     assert len(compiler._libraries) == loaded

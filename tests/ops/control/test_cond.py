@@ -127,13 +127,14 @@ def test_operands_are_read_only(mode):
 
 
 @pytest.mark.parametrize("target", [lambda x: x, lambda x: x[1:], lambda x: mg.Tensor.copy(x)])
-def test_a_write_to_a_captured_tensor_names_the_way_out(target):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_write_to_a_captured_tensor_happens_if_its_branch_runs(backend, target, sign):
     def f(x):
-        outside = target(x)
-        return mg.cond(x[0] > 0, outside.sinc_, lambda: outside)
+        outside = target(x := x * sign)
+        return mg.cond(x[0] > 0, outside.sinc_, lambda: outside), outside, x
 
-    with pytest.raises(mg.TraceError, match="carry, or write to a copy"):
-        mg.trace(f, X)
+    for got, expected in zip(run_in(backend, f, X), run_in("eager", f, X), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize(

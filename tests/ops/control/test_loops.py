@@ -222,7 +222,7 @@ def test_a_body_is_compiled_once_and_takes_float_arguments(backend, monkeypatch)
         for x in XS.ravel():
             expected += rate * (x - expected)
         assert_identical(smooth(XS.ravel(), start, rate), expected)
-    assert len(made) == 2
+    assert len(made) == (2 if backend == "numpy" else 1)  # a native program holds its regions
 
 
 def test_a_loop_on_constants_can_be_looked_at():

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor import crew
-from minigraph.executor.llvm import crew as board
+from minigraph.executor.llvm import thread_pool as board
+from minigraph.executor.runtime.thread_pool import POOL
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical
 
@@ -22,8 +22,8 @@ def doubled(x, threads):
 
 
 def all_asleep():
-    words = crew._crews[0].words[board.MEMBERS + board.ASLEEP :: board.MEMBER_WORDS]
-    return words[1 : crew._crews[0].size].all()
+    words = POOL.words[board.MEMBERS + board.ASLEEP :: board.MEMBER_WORDS]
+    return words[1 : POOL.size].all()
 
 
 @pytest.mark.parametrize("threads", [2, 7])
