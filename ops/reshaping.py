@@ -117,7 +117,7 @@ def strided_like(place: Place) -> Array | None:
     chain, value = views_of(place), place.cell.value
     if not place.cell.ordered:
         return None
-    if symbols_in(size for each in (place.cell, *chain) for size in each.value.shape):
+    if symbols_in([*value.shape, *(size for view in chain for size in view.value.shape)]):
         return None
     shape: Any = value.shape
     strides: Any = [product(shape[a + 1 :]) * value.dtype.itemsize for a in range(len(shape))]

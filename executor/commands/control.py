@@ -176,7 +176,7 @@ def _meeting_places(
     given: Sequence[Location],
     owned: set[Slot],
 ) -> list[Location]:
-    """Where each result is to lie: where both branches leave it, or one has it in place, or anew."""
+    """Each result lies where both branches leave it, or where one has it in place, or anew."""
     outside = {each.slot for each in given}
     agreed = [first.is_same(second) and first.slot in outside for first, second in pairs]
     claimed = {first.slot for (first, _), stays in zip(pairs, agreed, strict=True) if stays}

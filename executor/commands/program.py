@@ -37,7 +37,7 @@ def bind_program(
     written: Mapping[int, int],
     measured: Mapping[Step, int] | None = None,
 ) -> Bound:
-    """`written` has, for some outputs, the position of the input that each is to be written into."""
+    """`written` has, for some outputs, the position of the input that each is written into."""
     block = schedule.block
     w = Binder(signature.exact(), signature.guesses(), threads, checked=checked, measured=measured)
     w.results = result_values(

@@ -38,13 +38,7 @@ _SMALLEST_IN_PARTS = 1 << 16  # bytes
 def add_undo(w: Writer, arguments: Mapping[Slot, Location]) -> None:
     commands, last, worst = w.commands, len(w.commands), 0.0
     while last and not _may_fail(command := commands[last - 1]):
-        # A plain copy, of whatever size, takes as long as the caller's own would.
-        is_copy = isinstance(command, Launch | InlineNest) and len(command.pointers) == 2
-        worst += (
-            0
-            if is_copy and command.time.worst <= 20 * command.time.usual
-            else time_of([command]).worst
-        )  # type: ignore[attr-defined]
+        worst += 0 if _is_copy(command) else time_of([command]).worst
         if worst > _LONGEST_COMMIT:
             break
         last -= 1
@@ -54,6 +48,13 @@ def add_undo(w: Writer, arguments: Mapping[Slot, Location]) -> None:
             w.emit(Assign(flag, 1))
     guarded = _Guards(w, arguments, unsaved).add(commands[:last], set())
     w.commands = [*flags, *guarded, *[Commit()] * bool(_written(commands[last:])), *commands[last:]]
+
+
+def _is_copy(command: Command) -> bool:
+    """A plain copy, of whatever size, takes as long as the caller's own would."""
+    if not isinstance(command, Launch | InlineNest):
+        return False
+    return len(command.pointers) == 2 and command.time.worst <= 20 * command.time.usual
 
 
 def _may_fail(command: Command) -> bool:
@@ -105,5 +106,6 @@ class _Guards:
         return size < _SMALLEST_IN_PARTS or is_most
 
     def _saving(self, slot: Slot, parts: list[Location]) -> Command:
+        assert isinstance(slot.given, int)
         flag = self._unsaved[slot]
         return If(flag, [PythonCall(partial(python_calls.save, slot.given), (), parts, [flag])])

@@ -3,11 +3,10 @@
 Its arrays are the operand and the result. Values are taken in turn, so it rounds as NumPy does.
 """
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from minigraph.core.dtypes import DType
-from minigraph.core.sizes import Dim
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.tasks import tasks
 from minigraph.executor.llvm.vectors import Vectors
 
@@ -20,13 +19,13 @@ class Strip(NamedTuple):
     lanes: int
 
 
-class Words(NamedTuple):
-    tasks: Dim
-    strips: Dim  # in all
-    per_task: Dim
-    across: Dim  # strips in each outer position
-    length: Dim
-    inner: Dim
+class Words(NamedTuple, Generic[Word]):
+    tasks: Word
+    strips: Word  # in all
+    per_task: Word
+    across: Word  # strips in each outer position
+    length: Word
+    inner: Word
 
 
 def cumulative_text(strip: Strip) -> str:
@@ -34,7 +33,7 @@ def cumulative_text(strip: Strip) -> str:
     vectors = Vectors(f, strip.lanes)
     type_ = vectors.type_of(strip.dtype)
     operator = "f" * (strip.dtype.kind == "f") + strip.operator
-    given = Words._make(f.words(len(Words._fields)))
+    given: Words[str] = Words._make(f.words(len(Words._fields)))
     source, target = f.array(0), f.array(1)
 
     def load(at: str, width: str) -> str:

@@ -67,7 +67,7 @@ class Module:
 
 
 class Frame:
-    """One function's variables. Each is made on first use, and the optimiser makes it a register."""
+    """One function's variables. Each is made on first use, and optimised into a register."""
 
     def __init__(self, module: Module, table: str) -> None:
         self.module, self.table, self.f = module, table, Function()
@@ -152,7 +152,7 @@ class Frame:
         return first
 
     def _quotient(self, atom: Atom, dividend: str, divisor: str) -> str:
-        """Rounded down. A check has refused a divisor of 0 by now, or else the result is not used."""
+        """Rounded down. A check has refused a divisor of 0 by now, or the result is unused."""
         f = self.f
         if bounds(atom.args[1])[0] < 1:
             divisor = f.value(f"select i1 {f.test('eq', divisor, 0)}, i64 1, i64 {divisor}")

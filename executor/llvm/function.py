@@ -4,6 +4,10 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
+
+# A parameter: a size to the caller of a kernel, and a register inside it.
+Word = TypeVar("Word")
 
 # `%parameters` are 64-bit words, and `%arrays` plain pointers. `%worker` is null for a kernel that
 # does all its tasks alone; see `tasks`. `%scratch` is memory that is this thread's own.

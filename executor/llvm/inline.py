@@ -127,8 +127,8 @@ class InlineWriter:
         if start.isdigit() and stop.isdigit():
             counters = range(int(start), int(stop), step)
             if len(counters) < 2 or self.unrolls:
-                for counter in counters:
-                    state = body(str(counter), state)
+                for number in counters:
+                    state = body(str(number), state)
                 return state
         with (
             f.when(f.test("slt", start, stop)) as branch,

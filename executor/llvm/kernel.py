@@ -39,7 +39,7 @@ def kernel_text(structure: Structure, vector_bytes: int) -> str:
 
 
 def lanes_for(structure: Structure, vector_bytes: int) -> int:
-    """How many of the widest element fit. Two registers let two chains of dependent work overlap."""
+    """How many of the widest element fit. Two registers let two chains of work overlap."""
     dtypes = [write.dtype for write in structure.writes[: -1 if structure.reduction else None]]
     for statement in structure.statements:
         if isinstance(statement, Apply):
@@ -68,7 +68,7 @@ class _KernelWriter:
     def write(self) -> str:
         structure, function = self.structure, self.function
         extents, tile, pieces = (self._words(structure.rank) for _ in range(3))
-        accesses = []
+        accesses: list[_Access] = []
         for (position, read), motion in zip(
             self.body.reads.items(), structure.motions, strict=False
         ):

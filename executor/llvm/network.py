@@ -6,12 +6,11 @@ their order, and the words lie in scratch memory.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
-from minigraph.core.sizes import Dim
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.memory import Memory
 from minigraph.executor.llvm.radix import key_of
 from minigraph.executor.llvm.tasks import tasks
@@ -23,18 +22,18 @@ _ONE = 0x3FF << 52
 _MOST_LEVELS = 3  # of the network, that are done on words in registers
 
 
-class Words(NamedTuple):
+class Words(NamedTuple, Generic[Word]):
     """The parameters. The passes follow, three words each."""
 
-    tasks: Dim
-    rows: Dim
-    per_task: Dim  # a multiple of the lanes
-    length: Dim
-    padded: Dim  # a power of two
-    per_row: Dim  # bytes
-    per_element: Dim
-    flip: Dim  # -1 to descend
-    passes: Dim
+    tasks: Word
+    rows: Word
+    per_task: Word  # a multiple of the lanes
+    length: Word
+    padded: Word  # a power of two
+    per_row: Word  # bytes
+    per_element: Word
+    flip: Word  # -1 to descend
+    passes: Word
 
 
 def passes(padded: int) -> Iterator[tuple[int, int, int]]:
@@ -53,7 +52,7 @@ class _NetworkWriter:
     def __init__(self, dtype: DType, lanes: int) -> None:
         self.dtype, self.lanes, self.f = dtype, lanes, Function()
         self.vectors = Vectors(self.f, lanes)
-        self.given = Words._make(self.f.words(len(Words._fields)))
+        self.given: Words[str] = Words._make(self.f.words(len(Words._fields)))
         self.room = self.f.aligned("%scratch", CACHE_LINE)
         self.type = self.vectors.type_of(dt.float64)
 

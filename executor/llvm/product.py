@@ -5,11 +5,10 @@ A task is a block of one matrix of `c`. For each stretch of the inner axis, it c
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from minigraph.core.dtypes import DType
-from minigraph.core.sizes import Dim
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
@@ -32,21 +31,21 @@ class Tiling(NamedTuple):
         return self.lanes * self.vectors
 
 
-class Words(NamedTuple):
+class Words(NamedTuple, Generic[Word]):
     """The parameters, with strides in bytes. Each batch axis follows, as its size and 3 strides."""
 
-    tasks: Dim
-    batch_axes: Dim
-    rows: Dim
-    columns: Dim
-    depth: Dim
-    task_rows: Dim
-    task_columns: Dim
-    stretch: Dim
-    a_per_row: Dim
-    a_per_step: Dim
-    b_stride: Dim  # along the axis that is not contiguous
-    c_per_row: Dim
+    tasks: Word
+    batch_axes: Word
+    rows: Word
+    columns: Word
+    depth: Word
+    task_rows: Word
+    task_columns: Word
+    stretch: Word
+    a_per_row: Word
+    a_per_step: Word
+    b_stride: Word  # along the axis that is not contiguous
+    c_per_row: Word
 
 
 def product_text(tiling: Tiling) -> str:
@@ -61,7 +60,7 @@ class _ProductWriter:
         self.type = self.vectors.type_of(tiling.dtype)
         self.vector_bytes = tiling.lanes * self.size
         self.panel_row = tiling.columns * self.size
-        self.given = Words._make(f.words(len(Words._fields)))
+        self.given: Words[str] = Words._make(f.words(len(Words._fields)))
         self.panels = f.aligned("%scratch", CACHE_LINE)
 
     def write(self) -> str:
@@ -83,7 +82,7 @@ class _ProductWriter:
         f.do("ret void")
         return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])
 
-    def _part(self, number: str, total: int, each: int) -> tuple[str, str, str]:
+    def _part(self, number: str, total: str, each: str) -> tuple[str, str, str]:
         """The rest of a task's number, and where its part of an axis starts, and how long it is."""
         f = self.f
         parts = f.integer("add", f.integer("udiv", f.integer("sub", total, 1), each), 1)

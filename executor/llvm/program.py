@@ -133,9 +133,8 @@ class _Writer(Frame):
             )
         elif dtype.kind == "u":
             index = f.call("i64", "llvm.umin.i64", ("i64", index), ("i64", str((1 << 63) - 1)))
-        if (
-            command.failure
-        ):  # an index is seldom negative, and a branch keeps it off the load's path
+        if command.failure:
+            # An index is seldom negative, and a branch keeps that case off the load's path.
             with f.seldom(f.test("uge", index, size)) as branch:
                 wrapped = f.integer("add", index, size)
                 within = f.value(f"and i1 {f.test('slt', index, 0)}, {f.test('sge', wrapped, 0)}")
@@ -143,14 +142,13 @@ class _Writer(Frame):
             position = branch.merge("i64", wrapped, index)
         else:
             index = index if command.step == 1 else f.integer("xor", index, -1)
-            wrapped = f.value(
-                f"select i1 {f.test('slt', index, 0)}, i64 {f.integer('add', index, size)}, i64 {index}"
-            )
+            negative, from_end = f.test("slt", index, 0), f.integer("add", index, size)
+            wrapped = f.value(f"select i1 {negative}, i64 {from_end}, i64 {index}")
             position = f.least(f.call("i64", "llvm.smax.i64", ("i64", wrapped), ("i64", "0")), size)
         f.set_word(self.variable(command.name), 0, position)
 
     def write_message(self, call: tree.PythonCall) -> None:
-        """What `python_calls.Run` reads: the site, sizes, operands, then the results' old memory."""
+        """What `python_calls.Run` reads: the site, sizes, operands, and the results' memory."""
         f, message = self.f, self.message()
         known: dict[Atom, str] = {}
         words = [
@@ -203,9 +201,8 @@ class _Writer(Frame):
         """On this thread, with no look for Ctrl-C."""
         parameters, arrays = self.arguments(command)
         scratch = self.pointer(command.scratch) if command.scratch else "null"
-        self.f.do(
-            f"call void {self.address_of(command)}(ptr {parameters}, ptr {arrays}, ptr null, ptr {scratch})"
-        )
+        given = f"ptr {parameters}, ptr {arrays}, ptr null, ptr {scratch}"
+        self.f.do(f"call void {self.address_of(command)}({given})")
 
     @command.register
     def _for(self, command: tree.For) -> None:
@@ -225,9 +222,12 @@ class _Writer(Frame):
             or loop.goes_on
             or any(isinstance(c, tree.For) for c in tree.walk(loop.body))
         ):
-            self._repeat(
-                loop, start, stop, loop.step, lambda _: (self.all(loop.body), self._pay(str(cost)))
-            )
+
+            def paid_round(_: str) -> None:
+                self.all(loop.body)
+                self._pay(str(cost))
+
+            self._repeat(loop, start, stop, loop.step, paid_round)
         else:  # an innermost loop pays for many rounds at a time, so that it can be vectorised
             span = loop.step * max(
                 1, min(_NANOSECONDS_UNPOLLED // cost, (1 << 61) // abs(loop.step))
@@ -412,7 +412,8 @@ class _Entry(_Writer):
         f = self.f
         self.needs_polls()
         tasks.enlist(f, self.worker, 0, 1, self.worker)
-        given = f"ptr {parameters}, ptr {arrays}, ptr {self.worker}, ptr {self.pointer(scratch) if scratch else 'null'}"
+        rows = self.pointer(scratch) if scratch else "null"
+        given = f"ptr {parameters}, ptr {arrays}, ptr {self.worker}, ptr {rows}"
         if same(threads, 1):
             f.do(f"call void {kernel}({given})")
         else:
@@ -422,9 +423,8 @@ class _Entry(_Writer):
                 for each in (thread_pool.launch_address, thread_pool.board_address)
             )
             stride = self.size(scratch.strides[0]) if scratch else "0"
-            f.do(
-                f"call void {launch}(ptr {board}, ptr {kernel}, {given}, i64 {stride}, i64 {self.size(threads)})"
-            )
+            given += f", i64 {stride}, i64 {self.size(threads)}"
+            f.do(f"call void {launch}(ptr {board}, ptr {kernel}, {given})")
         failed = f.word(self._run, tasks.FAILED)
         with f.seldom(f.test("ne", failed, tasks.NONE_FAILED)):
             if kernel.startswith("@"):  # only a shared loop can fail

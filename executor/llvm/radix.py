@@ -5,13 +5,12 @@ A 64-bit key takes two rounds, its low half first. A digit that all words share 
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from minigraph.core.dtypes import DType
-from minigraph.core.sizes import Dim
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.tasks import tasks
 
 DIGITS, BUCKETS = 4, 256
@@ -20,18 +19,18 @@ _TABLE_BYTES = 4 * BUCKETS
 _POSITION = (1 << 32) - 1
 
 
-class Words(NamedTuple):
+class Words(NamedTuple, Generic[Word]):
     """The parameters. A task is some rows, or a piece of one long row."""
 
-    tasks: Dim
-    total: Dim
-    per_task: Dim
-    length: Dim
-    per_row: Dim  # bytes
-    per_element: Dim
-    flip: Dim  # -1 to descend
-    phase: Dim = 0
-    step: Dim = 0  # the round of `FILL`, or else the digit
+    tasks: Word
+    total: Word
+    per_task: Word
+    length: Word
+    per_row: Word  # bytes
+    per_element: Word
+    flip: Word  # -1 to descend
+    phase: Word | int = 0
+    step: Word | int = 0  # the round of `FILL`, or else the digit
 
 
 def rounds_of(dtype: DType) -> int:
@@ -144,7 +143,7 @@ class _Writer(Function):
     def __init__(self, dtype: DType) -> None:
         super().__init__()
         self.dtype = dtype
-        self.given = Words._make(self.words(len(Words._fields)))
+        self.given: Words[str] = Words._make(self.words(len(Words._fields)))
 
     def whole_text(self) -> str:
         self.do("ret void")

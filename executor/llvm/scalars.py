@@ -1,4 +1,4 @@
-"""Instructions and memory accesses for one element, in the types that LLVM's optimiser knows best."""
+"""Instructions and memory accesses for one element, in the types that LLVM optimises best."""
 
 from collections.abc import Callable, Sequence
 

@@ -13,8 +13,8 @@ from minigraph.executor.llvm.function import Function
 # next worker, and the one whose range it is on. Then the run's record, and the function that looks
 # for Ctrl-C, which only the caller's thread has.
 TAKEN, NUMBER, WORKERS, NEXT, SOURCE, RUN, POLL, WORKER_BYTES = (8 * word for word in range(8))
-# A run's record: the lowest task that has failed, a lock for noting that, the caller's thread state,
-# and when it is next to look for Ctrl-C.
+# A run's record: the lowest task that has failed, a lock for noting that, the caller's thread
+# state, and when it is next to look for Ctrl-C.
 FAILED, LOCK, THREAD_STATE, NEXT_POLL, RUN_BYTES = (8 * word for word in range(5))
 NONE_FAILED, INTERRUPTED = (1 << 63) - 1, -1
 

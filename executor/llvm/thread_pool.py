@@ -19,9 +19,8 @@ _LAUNCH = (
     "ptr %scratch, i64 %stride, i64 %threads) nounwind"
 )
 _SERIAL_STEP, _AT_WORK = 1 << 12, 1 << 32
-_PAUSES_BEFORE_SLEEP = (
-    12_000  # 0.1 to 0.5 ms, by processor: time for a call to Python between two jobs
-)
+# 0.1 to 0.5 ms, by processor: time for a call to Python between two jobs.
+_PAUSES_BEFORE_SLEEP = 12_000
 
 
 class _Writer(Function):
@@ -63,15 +62,14 @@ class _Writer(Function):
 
 
 def launch_text(triple: str) -> str:
-    """Run a kernel on some threads. `%worker` is the caller's record, ready for a job of its own."""
+    """Run a kernel on some threads. `%worker` is the caller's record, ready to work alone."""
     f = _Writer(triple, "%board")
     with f.when(f.test("sle", "%threads", 1)):
         f.work("%kernel", "%parameters", "%arrays", "%worker", "%scratch")
         f.leave()
     with f.seldom(f.test("ne", f.change("xchg", f.at(BOARD_TAKEN), 1), 0)):
-        f.work(
-            "%kernel", "%parameters", "%arrays", "%worker", "%scratch"
-        )  # another has the helpers
+        # Another caller has the helpers.
+        f.work("%kernel", "%parameters", "%arrays", "%worker", "%scratch")
         f.leave()
     given = {KERNEL: "%kernel", PARAMETERS: "%parameters", ARRAYS: "%arrays", SCRATCH: "%scratch"}
     for word, pointer in given.items():

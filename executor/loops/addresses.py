@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from minigraph.core.indices import Index
 from minigraph.core.sizes import Dim, Shape, affine_parts, same, symbols_in
 from minigraph.executor.loops.guesses import Guesses
 
@@ -17,7 +16,7 @@ class Address(NamedTuple):
 
 
 def address_of(
-    index: Index, shape: Shape, strides: Shape, itemsize: int, extents: Mapping[Any, Dim]
+    index: Sequence[Dim], shape: Shape, strides: Shape, itemsize: int, extents: Mapping[Any, Dim]
 ) -> Address:
     """Where all is known, native code is proved here to stay inside its arrays."""
     offset: Dim = 0

@@ -1,4 +1,4 @@
-"""Guesses at sizes that only a run tells. They choose between forms of code that are all correct."""
+"""Guesses at sizes that only a run tells. They choose between forms of code, all correct."""
 
 from collections.abc import Hashable, Mapping
 

@@ -260,7 +260,7 @@ def _tile(
 def _fill(
     tile: list[Dim], loops: Sequence[Loop], axes: Iterable[int], elements: Dim | None
 ) -> None:
-    """Grow a tile along these axes in turn, to about so many elements, or else as far as they go."""
+    """Grow a tile along these axes in turn, to about so many elements, or as far as they go."""
     for axis in axes:
         length = loops[axis].length
         most = (

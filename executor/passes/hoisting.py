@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from minigraph.core.ir import Block, Node
+from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import bounds, symbol_name, symbols_in
 from minigraph.executor.loops.formulas import formula_of
 from minigraph.executor.passes.scopes import symbols_of
@@ -23,7 +23,8 @@ def _hoisted(loop: Node) -> list[Node]:
     carried = len(body.outputs)
     operands = dict(zip(body.inputs[carried:], loop.inputs[carried:], strict=True))
     inner = _own_symbols(loop, body)
-    invariant, ahead, inside, made = set(operands), [], [], []
+    invariant, ahead, inside = set(operands), [], []
+    made: list[Value] = []
     for node in body.nodes:
         if node.conditions and not (names := symbols_of(node)) & inner:
             inner |= names  # whatever uses these sizes must wait for the check

@@ -6,7 +6,8 @@ import ctypes
 import math
 import sys
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from minigraph.executor.commands.tree import PythonCall
 
 # All of memory as one buffer, so that an array at any address is one call of NumPy away.
-_MEMORY = (ctypes.c_char * (sys.maxsize - 1)).from_address(1)
+_MEMORY: Any = (ctypes.c_char * (sys.maxsize - 1)).from_address(1)
 _BYTES_PER_SAVE = 50_000  # a copy of so many takes as long as a call that saves a small part
 _BYTE = np.dtype(np.uint8)
 
@@ -154,7 +155,7 @@ def refuse_operands(
 
 
 class _Lent:
-    """An array that keeps its run's memory alive, for a user's function, which may hold on to it."""
+    """An array that keeps its run's memory alive, as a user's function may hold on to it."""
 
     def __init__(self, array: Array, run: Run) -> None:
         interface = array.__array_interface__
@@ -165,7 +166,8 @@ class _Lent:
         self._memory = run.kept, list(run.blocks.values()), array
 
 
-class WaveCall(NamedTuple):
+@dataclass(frozen=True)
+class WaveCall:
     """Steps that run on NumPy kernels."""
 
     wave: Wave

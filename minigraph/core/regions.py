@@ -42,7 +42,7 @@ class StaleReadError(TraceError):
 
 
 class Mirror(NamedTuple):
-    """An outer cell in a region: its value on entry, and the cell that the region's writes go to."""
+    """An outer cell in a region: its value on entry, and the cell that takes the writes."""
 
     initial: Value
     cell: Cell
@@ -259,7 +259,7 @@ def region(name: str, value: Any, *_: Spec) -> Block:
 
 
 def sizes_from(inputs: Sequence[Value], given: Sequence[Any]) -> dict[Hashable, Any]:
-    """The symbols that `inputs` bind, when they stand for these arrays, tensors, values or specs."""
+    """The symbols that `inputs` bind, standing for these arrays, tensors, values or specs."""
     sizes: dict[Hashable, Any] = {}
     for value, actual in zip(inputs, given, strict=True):
         if value.symbol is not None:

@@ -39,7 +39,7 @@ def _check_shape(holds: Spec, *_: Spec, **attrs: Any) -> tuple[()]:
 
 
 def _shown(piece: Any, operands: Iterator[dt.Array]) -> Any:
-    """A list stands for the next operand: whether it is a Python number, and how it is formatted."""
+    """A list stands for the next operand: whether it is a Python number, and its format."""
     if not isinstance(piece, list):
         return piece
     (is_number, *how), array = piece, next(operands)
@@ -56,7 +56,8 @@ def _check(holds: dt.Array, *shown: dt.Array, error: Any, args: tuple[Any, ...],
     if isinstance(error, str):
         raised = ERRORS[error](*filled)
     else:  # a copy for each failure, without a second call of the user's __init__
-        raised = type(error).__new__(type(error))
+        kind: type[Exception] = type(error)
+        raised = kind.__new__(kind)
         raised.args = filled
         vars(raised).update(vars(error))
     vars(raised)["_verbatim"] = not own

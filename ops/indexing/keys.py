@@ -107,7 +107,8 @@ def _is_open(bound: Any) -> bool:
 def _with_symbols(item: slice, size: Dim) -> slice:
     if Tensor in (type(item.start), type(item.stop)):
         known = [(n, known_size(n)) for n in (item.start, item.stop)]
-        item = slice(*(n if held is None else held for n, held in known), item.step)
+        start, stop = (n if held is None else held for n, held in known)
+        item = slice(start, stop, item.step)
     if not _is_open(item.start) and not _is_open(item.stop):
         return item
     step = 1 if item.step is None else operator.index(item.step)

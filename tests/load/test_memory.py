@@ -8,6 +8,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.executor.llvm import compiler
+from tests.load.processes import output_of, posix_only
 
 
 def program(x):
@@ -53,3 +54,27 @@ def test_a_kernel_that_nothing_uses_is_unloaded():
     for _ in range(3):
         compiler.Kernel(text)
     assert len(compiler._libraries) == loaded
+
+
+@posix_only
+def test_linking_survives_an_array_of_over_2_gib(tmp_path):
+    """The one free page above the array takes a kernel's code, and its constants land below."""
+    program = """
+        import mmap
+        x = np.linspace(-1, 1, 99)
+        mg.jit(lambda a: a + 1)(x)  # so that loading LLVM does not fill the gap
+        huge = np.zeros(3 << 30, np.uint8)
+
+        def address(page):
+            return np.frombuffer(page, np.uint8).ctypes.data
+
+        pages = []
+        for function in np.tanh, np.sin, lambda a: mg.scan(lambda c, y: (c, np.exp(y)), 0, a)[1]:
+            while len(pages) < 30_000:
+                pages.append(mmap.mmap(-1, mmap.PAGESIZE))
+                if address(pages[-1]) < huge.ctypes.data:
+                    break
+            pages.pop(0).close()
+            print(np.allclose(mg.jit(function)(x), function(x)))
+    """
+    assert output_of(program, tmp_path) == ["True"] * 3

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from minigraph.core import dtypes as dt
 from minigraph.core.dtypes import DType
 from minigraph.core.ir import Node
-from minigraph.core.sizes import product, same, unsimplified
+from minigraph.core.sizes import Dim, product, same, unsimplified
 from minigraph.core.spec import Spec
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.nests import copied
@@ -41,7 +41,7 @@ def bind(
     across = parts_of(inner, lanes)
     strips = product(x.shape[:axis]) * across
     per_task = parts_of(TILE, unsimplified("max", length * lanes, 1))
-    words = Words(
+    words = Words[Dim](
         parts_of(strips, unsimplified("max", per_task, 1)), strips, per_task, across, length, inner
     )
     kernel = partial(routine, cumulative_text, Strip(x.dtype, operator, lanes))

@@ -111,7 +111,7 @@ def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None
     threads = within(1, threads, tasks)
     axes = axes[::-1] or [(1, 0, 0, 0)]
     sizes = (tasks, len(axes), rows, columns, depth, height, width, stretch)
-    words = [*Words(*sizes, per_row, a.strides[-1], b.strides[by_columns - 2], c[-2])]
+    words = [*Words[Dim](*sizes, per_row, a.strides[-1], b.strides[by_columns - 2], c[-2])]
     words += (word for axis in axes for word in axis)
     most = stretch if isinstance(stretch, int) else _LONGEST_STRETCH
     scratch = w.scratch(threads, most * width * size + ALIGNMENT)

@@ -85,11 +85,12 @@ def _picked(w: Binder, value: Value, x: Location, indices: Location, axis: int) 
 
 def _sort_short(w: Binder, rows: Location, order: Location, flip: int) -> None:
     (count, length), lanes = rows.shape, host().vector_bytes // 8
+    per_row, per_element = rows.strides
     assert isinstance(length, int)
     padded = 1 << (length - 1).bit_length()
     passes, each = list(network.passes(padded)), lanes * max(1, 512 // padded)
-    words = network.Words(
-        parts_of(count, each), count, each, length, padded, *rows.strides, flip, len(passes)
+    words = network.Words[Dim](
+        parts_of(count, each), count, each, length, padded, per_row, per_element, flip, len(passes)
     )
     given = [*words, *(word for each in passes for word in each)]
     variant = network.network_text, (rows.dtype, lanes)
@@ -97,15 +98,17 @@ def _sort_short(w: Binder, rows: Location, order: Location, flip: int) -> None:
 
 
 def _sort_rows(w: Binder, rows: Location, order: Location, flip: int) -> None:
-    count, length = rows.shape
+    (count, length), (per_row, per_element) = rows.shape, rows.strides
     each = unsimplified("max", 1, _PIECE // 8 // unsimplified("max", length, 1))
-    words = radix.Words(parts_of(count, each), count, each, length, *rows.strides, flip)
+    words = radix.Words[Dim](parts_of(count, each), count, each, length, per_row, per_element, flip)
     _launch(w, radix.rows_text, rows.dtype, words, [rows, order], count * length, 16 * length)
 
 
 def _sort_long(w: Binder, rows: Location, order: Location, flip: int) -> None:
-    count, length = rows.shape
-    words = radix.Words(parts_of(length, _PIECE), length, _PIECE, length, *rows.strides, flip)
+    (count, length), (per_row, per_element) = rows.shape, rows.strides
+    words = radix.Words[Dim](
+        parts_of(length, _PIECE), length, _PIECE, length, per_row, per_element, flip
+    )
     halves = [w.allocate((length,), dt.int64, movable=True) for _ in range(2)]
     halves[0].slot.may_swap_with(halves[1].slot)
     counts, differ = w.allocate((words.tasks, radix.BUCKETS), dt.uint32), w.allocate((), dt.bool_)
