@@ -30,6 +30,7 @@ from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest, Store
 from minigraph.executor.schedule.scheduler import Schedule, Wave
 from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Step
+from minigraph.ops.control.counted import TRUE
 from minigraph.ops.reshaping import RESHAPE
 
 # A profile has these counters for each step.
@@ -170,6 +171,7 @@ class Binder(Writer):
             (control.bind_loop if "body" in node.regions else control.bind_branches)(self, step)
         elif node.op.is_check:
             self.emit(Check(self.location(node.inputs[0]), python_steps.failure(self, node)))
+            self.scope.define(node.outputs[0], self.location(TRUE))
         elif node.op.index_map:
             self.scope.define(node.outputs[0], self._view(node))
         else:

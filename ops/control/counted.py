@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from minigraph.core.attrs import Attr
 from minigraph.core.builder import Builder
 from minigraph.core.conditions import require_at_least
 from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, ShapeError
+from minigraph.core.errors import AttrError, BoundsError, ShapeError
 from minigraph.core.ir import Block, Value
 from minigraph.core.regions import (
     RegionBuilder,
@@ -176,11 +176,17 @@ def counting(start: Dim, stop: Dim, step: int = 1) -> Iterator[Dim]:
     """For native forms: the `with` block is a loop's body, which works by writing to tensors."""
     builder, counter = context.builder.get(), Counter(start, stop, step)
     assert builder
-    with passing.new_region(builder, of_statement=True) as body:
+    # A body that never runs may not even be valid, as where it indexes an empty axis.
+    never_runs = same(round_count(start, stop, step), 0)
+    with (
+        suppress(*[BoundsError] * never_runs),
+        passing.new_region(builder, of_statement=True) as body,
+    ):
         value, index = counter.bind(body)
         body.first_inputs, body.first_results = [value], [TRUE]
         yield index
-    counter.append(body, [])
+    if not never_runs:
+        counter.append(body, [])
 
 
 @contextmanager

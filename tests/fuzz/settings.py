@@ -10,32 +10,27 @@ from tests.executor.fences import fenced
 
 # With these, a few thousand elements take the paths that are meant for millions.
 _LOWERED = {
-    "executor.copying.SMALLEST_COPIED": 2,
     "core.pool.NANOSECONDS_PER_THREAD": 2000,
-    "executor.crew.NANOSECONDS_PER_THREAD": 10,
-    "executor.launch.TILE": 256,
-    "executor.launch.TINY": 64,
-    "executor.launch._LONGEST_ROW": 1024,
+    "executor.commands.bands.TILE": 256,
+    "executor.commands.bands.TINY": 64,
+    "executor.commands.nests.LONGEST_ROW": 1024,
+    "executor.commands.nests.TILE": 256,
+    "executor.commands.nests._LONGEST_INLINE": 50,
+    "executor.commands.nests._MOST_COMBINED_INLINE": 16,
+    "executor.commands.routines.cumulative.TILE": 64,
+    "executor.commands.routines.product._FEWEST_PRODUCTS": 16,
+    "executor.commands.routines.product._LONGEST_STRETCH": 40,
+    "executor.commands.routines.sort._FEWEST_ELEMENTS": 16,
+    "executor.commands.routines.sort._PIECE": 256,
+    "executor.commands.routines.sort._SHORTEST_ROW": 2,
+    "executor.commands.writer.NANOSECONDS_PER_THREAD": 10,
+    "executor.commands.writer._NANOSECONDS_PER_THREAD_IN_LOOPS": 10,
     "executor.loops.layout.TILE": 256,
     "executor.loops.stages.TINY": 64,
-    "executor.routines.product._FEWEST_PRODUCTS": 16,
-    "executor.routines.product._LONGEST_STRETCH": 40,
-    "executor.routines.running.TILE": 64,
-    "executor.routines.sort._FEWEST_ELEMENTS": 16,
-    "executor.routines.sort._PIECE": 256,
-    "executor.routines.sort._SHORTEST_ROW": 2,
     "ops.indexing.picking._FEWEST_ELEMENTS": 2,
     "ops.matmul._FEWEST_STREAMED": 64,
 }
-_ALLOCATORS = [
-    "executor.copying.allocate",
-    "executor.crew.allocate",
-    "executor.native_loop._allocate",
-    "executor.native_step._allocate",
-    "executor.routines.product.allocate",
-    "executor.routines.running.allocate",
-    "executor.routines.sort.allocate",
-]
+_ALLOCATORS = ["executor.runtime.python_calls.allocate", "executor.runtime.runner.allocate"]
 _SSE4 = "64bit cmov cx8 cx16 fxsr mmx popcnt sahf sse sse2 sse3 sse4.1 sse4.2 ssse3 crc32"
 # By LLVM's names, each with its features.
 PROCESSORS = {
@@ -64,7 +59,8 @@ def fenced_buffers(rng):
         strides = np.empty(shape, dtype).strides if strides is None else strides
         return fenced(shape, dtype, strides, at_end=rng.random() < 0.7)
 
-    return _replacing(dict.fromkeys(_ALLOCATORS, allocate))
+    no_arena = {"executor.runtime.runner._LARGEST_IN_ARENA": 0}
+    return _replacing(dict.fromkeys(_ALLOCATORS, allocate) | no_arena)
 
 
 def can_imitate(processor):

@@ -37,7 +37,13 @@ def test_calls_leave_nothing_behind(call):
     assert blocks_after(call, [8] * 3000) - before < 300
 
 
-@pytest.mark.parametrize("call", ["jit", "executor"], indirect=True)
+@pytest.mark.parametrize("call", ["executor"], indirect=True)
+def test_new_sizes_of_a_symbol_leave_nothing_behind(call):
+    before = blocks_after(call, [199])
+    assert blocks_after(call, range(200, 584)) - before < 50
+
+
+@pytest.mark.parametrize("call", ["jit"], indirect=True)
 def test_new_shapes_replace_old_ones(call):
     """The larger tables of inferred shapes are still filling, by a few blocks for each."""
     start = blocks_after(call, [199])

@@ -24,7 +24,7 @@ NOT_BY_DIFFERENCES = {
     "softmax_shift": "it counts as a constant, since every use takes it away again",
     "callback": "its rule only refuses",
     **dict.fromkeys(
-        ("cond", "scan", "while_loop"), "the gradient depends on the body: see control/"
+        ("cond", "loop", "scan", "while_loop"), "the gradient depends on the body: see control/"
     ),
 }
 
