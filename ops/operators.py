@@ -10,13 +10,13 @@ from minigraph.core.errors import Error, ShapeError
 from minigraph.core.explain import explain
 from minigraph.core.shortcuts import pair_shortcut, shortcut
 from minigraph.core.sizes import Size, same
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor
 from minigraph.core.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic, matmul
-from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import BARE_OPS
 from minigraph.ops.indexing import access
 from minigraph.ops.maths import power
+from minigraph.ops.python_numbers.operators import on_python_numbers
 
 _OPERANDS = (Tensor, int, float, complex, np.ndarray, np.generic, list, tuple, range, Size)
 
@@ -53,16 +53,6 @@ def _is_python_number(x: Any) -> bool:
     return x._form == PYTHON_NUMBER if isinstance(x, Tensor) else type(x) in (*dt.DEFAULTS, Size)
 
 
-def _on_python_numbers(name: str, function: Callable[..., Tensor], *operands: Any) -> Tensor:
-    """Python numbers give a Python number, and its bools count as the integers 0 and 1."""
-    if name not in _BITWISE:
-        operands = tuple(
-            astype(x, dt.int64) if isinstance(x, Tensor) and x.dtype == dt.bool_ else x
-            for x in operands
-        )
-    return with_form(function(*operands), PYTHON_NUMBER)
-
-
 def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = False) -> Any:
     op = BARE_OPS.get(function)
 
@@ -78,7 +68,7 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
         ):
             return NotImplemented
         if x._form == PYTHON_NUMBER and _is_python_number(other):
-            return _on_python_numbers(name, function, *operands)
+            return on_python_numbers(name, function, *operands)
         return function(*operands)
 
     return operator
@@ -109,7 +99,7 @@ def _augmented(name: str, function: Callable[..., Tensor]) -> Any:
 
 def _unary(name: str, function: Callable[..., Tensor]) -> Any:
     return lambda x: (
-        _on_python_numbers(name, function, x) if x._form == PYTHON_NUMBER else function(x)
+        on_python_numbers(name, function, x) if x._form == PYTHON_NUMBER else function(x)
     )
 
 

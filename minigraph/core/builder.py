@@ -283,6 +283,23 @@ class Builder:
             self.peeked.add(value)
         return self.peekable.get(value, value.constant)
 
+    def can_peek(self, value: Value) -> bool:
+        return self._depends_on(value) <= _PEEKABLE
+
+    def defer(self, nodes: Iterable[Node]) -> None:
+        """Keep `peek` from running these nodes: a long loop would take the interpreter too long."""
+        self._dependence.update((value, _RUN_TIME) for node in nodes for value in node.outputs)
+
+    def learn(self, data: dict[Value, Array], following: Iterable[Value], *, pinned: bool) -> None:
+        """Take the outputs of deferred nodes, so that `peek` can tell the values that follow."""
+        self._evaluated.update(data)
+        for value, array in data.items():
+            for name, size in zip(map(symbol_name, value.shape), array.shape, strict=True):
+                self._evaluated_sizes.setdefault(name, size)
+        for value in following:
+            level = _PEEKABLE if pinned else _CONSTANTS
+            self._dependence[value] = min(self._depends_on(value), level)
+
     def peek(self, wanted: Value, *, pin: bool = True) -> Array | None:
         """The data of a value that depends only on constants and, with `pin`, peekable inputs."""
         if wanted.constant is not None:

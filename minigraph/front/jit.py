@@ -63,7 +63,8 @@ class Jitted(Transparent):
                 if read() is not value:
                     break
             else:
-                return repeat.call(plain[1], plain[2])
+                if not repeat.written or repeat.may_write(plain[1]):
+                    return repeat.call(plain[1], plain[2])
         return self._call_in_full(args, kwargs, plain)
 
     def _call_in_full(self, args: tuple[Any, ...], kwargs: dict[str, Any], plain: Any) -> Any:
@@ -77,11 +78,17 @@ class Jitted(Transparent):
         if recording.written:
             call.check_writable(recording)
         arrays = {value: call.arrays[position] for position, value in recording.inputs.items()}
-        program = trace.nan_checking_program if context.debugs_nans.get() else trace.program
+        tensors = call.tensors or context.differentiating.get() is not None
+        program = None
+        if context.debugs_nans.get():
+            program = trace.nan_checking_program
+        elif recording.written and not (tensors or self._check) and call.holds_targets(recording):
+            program = trace.in_place_program
+        in_place = program is not None and not context.debugs_nans.get()
+        program = program or trace.program
         state = program.state
         if state.read and (state.written or recording.written):
             call.check_apart_from_state(recording, state)
-        tensors = call.tensors or context.differentiating.get() is not None
         if tensors:
             given = {value: leaves[position] for position, value in recording.inputs.items()}
             run = TapedRun(recording.graph._builder, given, arrays)
@@ -94,7 +101,7 @@ class Jitted(Transparent):
         else:
             outputs = context.quietly(program.run, arrays, {})
         results: Sequence[Any] = run.record(outputs) if tensors else outputs
-        for position, output in recording.written.items():
+        for position, output in () if in_place else recording.written.items():
             _write_back(recording, position, leaves[position], results[output])
 
         def result(item: Any) -> Any:
@@ -110,15 +117,18 @@ class Jitted(Transparent):
         returned, edits = trees.unflatten(recording.tree, map(result, recording.results))
         if edits:
             apply_edits((args, kwargs), edits)
-        if plain and not (self._check or trace.pinned or recording.written or state.read):
-            self._keep_for_repeats(trace, *plain[:2])
+        copies_back = recording.written and not in_place
+        if plain and not (self._check or trace.pinned or copies_back or state.read):
+            self._keep_for_repeats(trace, program, *plain[:2])
         return returned
 
-    def _keep_for_repeats(self, trace: Trace, key: Hashable, arrays: Sequence[Array]) -> None:
+    def _keep_for_repeats(
+        self, trace: Trace, program: Any, key: Hashable, arrays: Sequence[Array]
+    ) -> None:
         inputs = trace.recording.inputs.values()
         if any(x.dtype != value.dtype for x, value in zip(arrays, inputs, strict=True)):
             return  # another byte order
-        repeat = Repeat(trace, arrays)
+        repeat = Repeat(trace, program, arrays)
         with _lock:
             if len(self._repeats) >= MOST_TRACES:
                 self._repeats.clear()

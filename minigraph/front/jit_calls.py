@@ -77,6 +77,18 @@ class Call:
                         )
                     )
 
+    def holds_targets(self, recording: Recording) -> bool:
+        """Whether each written input is the argument's own memory, with no element in it twice."""
+        pairs = ((self.arrays[i], self.arguments.leaves[i]) for i in recording.written)
+        return all(
+            isinstance(leaf, np.ndarray)
+            and leaf.dtype == array.dtype
+            and array.flags.aligned
+            and np.may_share_memory(leaf, array)
+            and _elements_lie_apart(array)
+            for array, leaf in pairs
+        )
+
     def check_writable(self, recording: Recording) -> None:
         leaves = self.arguments.leaves
         held = {
@@ -98,6 +110,15 @@ class Call:
             raise TraceError(
                 located(f"{problem} overlaps {names[others[0]]!r}; pass a copy of one")
             )
+
+
+def _elements_lie_apart(array: Array) -> bool:
+    span = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < span:
+            return False
+        span += stride * (size - 1)
+    return True
 
 
 def plain_call(args: tuple[Any, ...]) -> tuple[Hashable, list[Array], bool] | None:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from minigraph.core import trees
+import numpy as np
+
+from minigraph.core import context, trees
 from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
 from minigraph.core.tensor import PYTHON_NUMBER, eager
 from minigraph.executor.executor import Executor
+from minigraph.executor.runtime.native import NativeProgram
 from minigraph.front.tracing import Recording, Returned
 
 
@@ -30,28 +34,51 @@ class Trace:
         return self._executor._program(builder, list(builder.outputs.values()))
 
     @cached_property
+    def in_place_program(self) -> Any:
+        """It writes to the arguments themselves, and undoes that if it fails. Only native code can."""
+        (backend, threads), recording = self._executor._settings(), self.recording
+        if backend != "native":
+            return None
+        builder = recording.graph._builder
+        written = {output: recording.inputs[i] for i, output in recording.written.items()}
+        return context.quietly(
+            NativeProgram, builder.block(), threads, builder.live_state(), written
+        )
+
+    @cached_property
     def nan_checking_program(self) -> Any:
         builder = self.recording.graph._builder
         return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)
 
 
 class Repeat:
-    """A plain call that changes nothing, ready to be made again."""
+    """A plain call that changes no container and no state, ready to be made again."""
 
-    def __init__(self, trace: Trace, arrays: Sequence[Array]) -> None:
+    def __init__(self, trace: Trace, program: Any, arrays: Sequence[Array]) -> None:
         recording = trace.recording
         assert recording.tree
         self.bindings = recording.bindings
-        self._run = trace.program.for_arrays_like(
+        self._run = program.for_arrays_like(
             dict(zip(recording.inputs.values(), arrays, strict=True))
         )
         self._tree, self._results = recording.tree.children[0], recording.results
+        self._order = {position: i for i, position in enumerate(recording.inputs)}
+        self.written = [self._order[position] for position in recording.written]
+        pairs = itertools.combinations(range(len(arrays)), 2)
+        self._pairs = [(i, j) for i, j in pairs if i in self.written or j in self.written]
+
+    def may_write(self, arrays: Sequence[Array]) -> bool:
+        return all(arrays[i].flags.writeable for i in self.written) and not any(
+            np.may_share_memory(arrays[i], arrays[j]) for i, j in self._pairs
+        )
 
     def call(self, arrays: Sequence[Array], tensors: bool) -> Any:
         outputs, leaves = self._run(arrays), []
         for item in self._results:
             if type(item) is not Returned:
                 leaves.append(item)
+            elif item.argument is not None:
+                leaves.append(arrays[self._order[item.argument]])
             elif item.form == PYTHON_NUMBER:
                 leaves.append(outputs[item.output].item())
             else:

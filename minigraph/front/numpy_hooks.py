@@ -58,6 +58,12 @@ def _item(x: Tensor, /, *index: Any) -> Any:
     return _only_item(x[key] if isinstance(key, tuple) else x.flat[key])
 
 
+def _set_shape(x: Tensor, shape: Any) -> None:
+    """The tensor becomes a view of its own memory."""
+    view = compat().methods.call_method("reshape", x, (shape,), {"copy": False})
+    x._array, x._place, x._alias = view._array, view._place, view._alias
+
+
 class _Lacking:
     """An attribute of `ndarray` that says why a tensor has none. `__getattr__` would slow all."""
 
@@ -95,6 +101,7 @@ def attach() -> None:
     members = {name: _method(name) for name in METHODS} | {
         "real": _part("real"),
         "imag": _part("imag"),
+        "shape": vars(Tensor)["shape"].setter(_set_shape),
         "itemsize": property(lambda x: x.dtype.itemsize, doc="The bytes in one element."),
         "nbytes": property(lambda x: x.size * x.dtype.itemsize, doc="The bytes in all elements."),
         "item": _item,

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -10,10 +11,10 @@ import numpy as np
 from minigraph.core import dtypes as dt
 from minigraph.core import trees
 from minigraph.core.arrays import as_array, refuse_labelled
-from minigraph.core.builder import Binding
+from minigraph.core.builder import Binding, Builder
 from minigraph.core.cells import Cell
 from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.errors import CallError, TraceError
+from minigraph.core.errors import CallError, Error, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.ir import Value
@@ -25,6 +26,10 @@ from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, traced
 from minigraph.front.containers import Snapshot
 from minigraph.front.graph import Graph
 from minigraph.front.parameter import Parameter
+from minigraph.front.statements import raising
+from minigraph.front.statements.ahead import compute_ahead
+from minigraph.front.statements.aliases import SHARING
+from minigraph.front.statements.loops import unrolls_all
 from minigraph.front.unrolling import warn_if_unrolled
 from minigraph.front.viewing.viewer import Viewer
 
@@ -122,7 +127,16 @@ def record(
 ) -> Recording:
     """Call `function` with a new input in place of each leaf in `stands`."""
     # In a context of its own, so that Ctrl-C at no moment leaves the caller recording.
-    return copy_context().run(_record, function, arguments, stands, write_back)
+    attempt = partial(_record, function, arguments, stands, write_back)
+    try:
+        return copy_context().run(attempt)
+    except Error as error:
+        if SHARING not in str(error):
+            raise
+    # Unrolled, a loop shows which of its variables share memory.
+    again = copy_context()
+    again.run(unrolls_all.set, "arrays that it leaves may share memory, and are written to")
+    return again.run(attempt)
 
 
 def _record(
@@ -133,7 +147,7 @@ def _record(
 ) -> Recording:
     names, viewer, graph = arguments.names(function), Viewer(function), Graph()
     builder, leaves = graph._builder, list(arguments.leaves)
-    builder.folds = True
+    builder.folds, builder.keeps_failures, builder.compute_ahead = True, write_back, compute_ahead
     with graph:
         inputs, cells = {}, {}
         for position, stand in stands.items():
@@ -145,7 +159,7 @@ def _record(
         try:
             given = trees.unflatten(arguments.tree, map(viewer.view, leaves))
             snapshot = Snapshot(given)
-            returned = viewer.call(function, *given)
+            returned = _outcome(builder, partial(viewer.call, function, *given))
             results: list[Any] = []
             tree = trees.flatten((returned, snapshot.edits() if write_back else []), results)
             results = [x if isinstance(x, Tensor) else viewer.unview(x) for x in results]
@@ -175,6 +189,17 @@ def _record(
         for label, (_, value) in zip(_distinct([n for n, _ in outputs]), outputs, strict=True):
             builder.add_output(label, value)
     return Recording(graph, inputs, tree, results, written, bindings + builder.bindings)
+
+
+def _outcome(builder: Builder, call: Callable[[], Any]) -> Any:
+    """A `raise` that follows a check is left to the graph, as the check may fail first."""
+    try:
+        return call()
+    except Exception as error:
+        has_checks = builder.keeps_failures and any(node.pinned for node in builder.nodes)
+        if not raising.is_raised_by_user(error) or not has_checks:
+            raise
+        return raising.raise_when_run(error)
 
 
 def _is_numeric_array(result: Any) -> bool:

@@ -23,7 +23,7 @@ ERRORS: dict[str, type[Exception]] = {
     if isinstance(kind, type) and issubclass(kind, Exception)
 } | {"IntOverflowError": IntOverflowError, "TraceError": TraceError}
 
-_CONVERSIONS: dict[str, Callable[[Any], Any]] = {"": lambda x: x, "s": str, "r": repr, "a": ascii}
+CONVERSIONS: dict[str, Callable[[Any], Any]] = {"": lambda x: x, "s": str, "r": repr, "a": ascii}
 
 
 def _error(name: str, value: Any, *_: Spec) -> Any:
@@ -44,7 +44,7 @@ def _shown(piece: Any, operands: Iterator[dt.Array]) -> Any:
         return piece
     (is_number, *how), array = piece, next(operands)
     value = array.item() if is_number else array.copy()[()]
-    return format(_CONVERSIONS[how[0]](value), how[1]) if how else value
+    return format(CONVERSIONS[how[0]](value), how[1]) if how else value
 
 
 def _check(holds: dt.Array, *shown: dt.Array, error: Any, args: tuple[Any, ...], own: bool) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import operator
 import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,17 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
-from minigraph.core.tensor import (
-    ARRAY,
-    NUMPY_SCALAR,
-    PYTHON_NUMBER,
-    Tensor,
-    constant_data,
-    with_form,
-)
+from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor
 from minigraph.front.viewing.proxies import proxied
 from minigraph.front.viewing.stand_ins import real_of
-from minigraph.ops.comparison import where
+from minigraph.ops.python_numbers.functions import extreme
 
 if TYPE_CHECKING:
     from minigraph.front.viewing.viewer import Viewer
@@ -58,10 +50,7 @@ class _Builtins(dict[str, Any]):
             )
 
         own: dict[str, Any] = {"isinstance": _isinstance, "issubclass": _issubclass}
-        own |= {
-            "max": partial(_extreme, max, operator.gt),
-            "min": partial(_extreme, min, operator.lt),
-        }
+        own |= {"max": partial(extreme, max), "min": partial(extreme, min)}
         own |= {"__import__": import_viewed, "super": super_viewed}
         super().__init__(vars(builtins) | own)
         self.owner = owner
@@ -86,28 +75,6 @@ class _Super:
     def __getattribute__(self, name: str) -> Any:
         real, viewer = object.__getattribute__(self, "parts")
         return viewer.view(getattr(real, name))
-
-
-def _extreme(builtin: Any, beats: Any, /, *args: Any, **options: Any) -> Any:
-    """Python's `max` or `min`. Among traced scalars it selects, where Python would branch."""
-    if options or not args:
-        return builtin(*args, **options)
-    items = list(args[0] if len(args) == 1 else args)
-    scalars = all(type(x) in dt.DEFAULTS or getattr(x, "shape", None) == () for x in items)
-    if not scalars or not any(map(_is_unknown, items)):
-        return builtin(items)
-    best = items[0]
-    for item in items[1:]:
-        if isinstance(item, Tensor) or isinstance(best, Tensor):
-            best = with_form(where(beats(item, best), item, best), NUMPY_SCALAR)
-        else:
-            best = builtin(best, item)
-    return best
-
-
-def _is_unknown(x: Any) -> bool:
-    """A float argument is known, at the price of a trace for each value."""
-    return isinstance(x, Tensor) and x._form != PYTHON_NUMBER and constant_data(x) is None
 
 
 def _real_classes(classes: Any) -> Any:

@@ -24,7 +24,7 @@ class Proxy:
     __slots__ = ("__dict__", "__weakref__", "_parts")
 
     def __getattribute__(self, name: str) -> Any:
-        real, viewer, outlives_trace = _parts(self)
+        real, viewer, lasts = _parts(self)
         if name.startswith("__") and name.endswith("__"):
             return getattr(real, name)
         defined = next((vars(c)[name] for c in type(real).__mro__ if name in vars(c)), None)
@@ -33,15 +33,13 @@ class Proxy:
         if isinstance(real, types.ModuleType) and name in vars(real):
             return viewer.read_global(vars(real), name)
         found = getattr(real, name)
-        if not outlives_trace and type(found) in (list, dict):
+        if not lasts and type(found) in (list, dict):
             return found  # the trace's own, so changes to it must land in the object
-        return viewer.view(
-            found, made_here=not outlives_trace and name in getattr(real, "__dict__", ())
-        )
+        return viewer.view(found, made_here=not lasts and name in getattr(real, "__dict__", ()))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        real, viewer, outlives_trace = _parts(self)
-        if not outlives_trace:
+        real, viewer, lasts = _parts(self)
+        if not lasts:
             setattr(real, name, value)
         elif isinstance(value, Tensor) and constant_data(value) is None:
             raise TraceError(
@@ -97,6 +95,10 @@ def _parts(proxy: Proxy) -> tuple[Any, Viewer, bool]:
 
 def proxied(value: Any) -> Any:
     return _parts(value)[0] if issubclass(type(value), Proxy) else value
+
+
+def outlives_trace(value: Any) -> bool:
+    return issubclass(type(value), Proxy) and _parts(value)[2]
 
 
 def proxy_for(real: Any, viewer: Viewer, *, outlives_trace: bool) -> Proxy:

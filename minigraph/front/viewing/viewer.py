@@ -3,6 +3,7 @@
 import abc
 import copy
 import dataclasses
+import dis
 import functools
 import operator
 import os
@@ -15,12 +16,17 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.arrays import as_array
 from minigraph.core.builder import Binding
 from minigraph.core.errors import Error, TraceError
+from minigraph.core.source import Location
 from minigraph.core.tensor import ARRAY, Tensor, constant_data, eager
 from minigraph.front.numpy_hooks import compat
+from minigraph.front.statements import hooks
+from minigraph.front.statements.source import rewritten
+from minigraph.front.statements.syntax import HOOKS
 from minigraph.front.viewing.namespaces import Globals
 from minigraph.front.viewing.proxies import Proxy, proxied, proxy_for
 from minigraph.front.viewing.stand_ins import real_of, stand_in_for
@@ -214,10 +220,11 @@ class Viewer:
             self._write_backs.append(self._globals[id(namespace)].write_back)
         unfilled: list[tuple[types.CellType, types.CellType]] = []
         names, cells = function.__code__.co_freevars, function.__closure__ or ()
-        closure = tuple(self._view_cell(n, c, unfilled) for n, c in zip(names, cells, strict=True))
-        remade = types.FunctionType(
-            function.__code__, self._globals[id(namespace)], closure=closure
-        )
+        shared = {n: self._view_cell(n, c, unfilled) for n, c in zip(names, cells, strict=True)}
+        code = _code_for(function)
+        shared |= {HOOKS: types.CellType(hooks)} if HOOKS in code.co_freevars else {}
+        closure = tuple(shared.get(name, types.CellType()) for name in code.co_freevars)
+        remade = types.FunctionType(code, self._globals[id(namespace)], closure=closure)
         functools.update_wrapper(remade, function)
         self._remember(function, remade)  # before its closure, which may hold the function itself
         remade.__defaults__ = self.view(function.__defaults__)
@@ -242,6 +249,19 @@ class Viewer:
     def _write_cell_back(self, cell: types.CellType, twin: types.CellType, viewed: Any) -> None:
         if (now := _contents(twin)) is not viewed and now is not _GONE:
             cell.cell_contents = self.unview(now)
+
+
+def _code_for(function: types.FunctionType) -> types.CodeType:
+    """Under a trace, a function runs with its statements rewritten, if its source is at hand."""
+    code = function.__code__
+    if (builder := context.builder.get()) is None:
+        return code
+    if (found := rewritten(function)) is not None:
+        return found
+    if any(each.opname == "JUMP_BACKWARD" for each in dis.get_instructions(code)):
+        where = Location(code.co_filename, code.co_firstlineno)
+        builder.unrolled[where] = f"the source of {code.co_name} cannot be found"
+    return code
 
 
 class Transparent:

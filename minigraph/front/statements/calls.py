@@ -1,0 +1,173 @@
+"""Calls in rewritten code: built-ins that take traced numbers, and those that an attempt allows."""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import functools
+import types
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from minigraph.core import context
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, traced_data
+from minigraph.front.statements.attempts import abandon, effect, fresh, innermost, is_shared
+from minigraph.front.statements.lists import taking_list
+from minigraph.front.statements.loops import iterated
+from minigraph.front.statements.raising import is_traced
+from minigraph.front.statements.rounds import header_call, traced_range
+from minigraph.front.statements.source import REWRITTEN
+from minigraph.front.viewing.proxies import Proxy, proxied
+from minigraph.front.viewing.stand_ins import StandIn, real_of, stand_in_for
+from minigraph.ops.python_numbers.functions import ON_TRACED_NUMBERS
+
+_PURE_BUILT_INS = {
+    *("abs", "all", "any", "bool", "callable", "complex", "dict", "divmod", "enumerate", "filter"),
+    *(
+        "float",
+        "frozenset",
+        "getattr",
+        "hasattr",
+        "int",
+        "iter",
+        "len",
+        "list",
+        "map",
+        "max",
+        "min",
+    ),
+    *("next", "object", "pow", "range", "reversed", "round", "set", "slice", "sorted", "sum"),
+    *("tuple", "zip", "ord", "chr", "bin", "hex"),
+}
+_SHOWING = (str, repr, format, type, hash, id)  # which would tell a tensor from a number
+_PURE_MODULES = ("math", "cmath", "itertools")
+_READING_METHODS = ("get", "keys", "values", "items", "index", "count", "copy")
+_IMMUTABLE = (int, float, complex, str, bytes, tuple, frozenset, range, np.generic, np.dtype)
+_CONTAINERS = (list, dict, set, collections.deque)
+# What, in NumPy and in minigraph, changes something that is no tensor, or reads a file.
+_WITH_EFFECTS = (
+    *("save", "load", "fromfile", "tofile", "genfromtxt", "memmap", "seed", "set_", "seterr"),
+    *("backward", "zero_grad", "step", "train", "eval", "requires_grad_", "input", "output"),
+    *("array2string", "array_str", "array_repr"),
+)
+
+
+def _length(value: Any, /) -> Any:
+    return value.shape[0] if isinstance(value, Tensor) and value.ndim else len(value)
+
+
+def _new_array(*args: Any, **kwargs: Any) -> Any:
+    plain = len(args) < 3 and kwargs.keys() <= {"shape", "dtype", "order"}
+    return (stand_in_for(np.empty) if plain else np.ndarray)(*args, **kwargs)
+
+
+def _showing(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: function(*map(shown, args), **kwargs)
+
+
+_REPLACED: dict[int, Any] = {
+    id(range): traced_range,
+    id(len): _length,
+    id(np.ndarray): _new_array,
+    **{id(function): _showing(function) for function in _SHOWING},
+    **{id(function): replacement for function, replacement in ON_TRACED_NUMBERS.items()},
+}
+
+
+def shown(value: Any) -> Any:
+    """What Python is to make text of. A traced Python number shows its value, if that is known."""
+    if type(value) is tuple:
+        return tuple(map(shown, value))
+    if isinstance(value, Tensor) and value._form == PYTHON_NUMBER and value._place:
+        if (data := traced_data(value)) is not None:
+            return data.item()
+    if is_traced(value):
+        effect("it makes text of a traced value, or asks for its type")
+    return value
+
+
+def callee(function: Any) -> Any:
+    if context.builder.get() is None:
+        return function
+    if id(function) in _REPLACED:
+        return _REPLACED[id(function)]
+    if innermost() is None:
+        return function
+    if _is_guarded(function):
+        return lambda *args, **kwargs: _noted(function, function(*args, **kwargs))
+    _require_pure(function)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for each in (*args, *kwargs.values()):
+            if callable(iterated(each)) and not isinstance(each, type | Proxy):
+                _require_pure(each)
+        if _formats(function):
+            args, kwargs = shown(args), {name: shown(each) for name, each in kwargs.items()}
+        return _noted(function, function(*args, **kwargs))
+
+    return call
+
+
+def callee_of_list(function: Any) -> Any:
+    return taking_list(function, callee(function))
+
+
+def header(function: Any) -> Any:
+    call = callee(function)
+    return partial(header_call, function, call) if context.builder.get() else call
+
+
+def _formats(function: Any) -> bool:
+    """Whether it makes text of its arguments, as an exception's own `__init__` may."""
+    if isinstance(function, type):
+        return issubclass(function, BaseException) and hasattr(function.__init__, "__code__")  # type: ignore[misc]
+    return isinstance(getattr(function, "__self__", None), str)
+
+
+def _noted(function: Any, result: Any) -> Any:
+    """Note a result that is sure to be a new object."""
+    name = getattr(function, "__name__", "")
+    is_new = isinstance(proxied(function), type) or name in ("sorted", "copy", "iter", "tolist")
+    is_generator = isinstance(result, types.GeneratorType) and result.gi_code.co_name == name
+    return fresh(result) if (is_new or is_generator) and not isinstance(result, Tensor) else result
+
+
+def _is_guarded(function: Any) -> bool:
+    """Whether it is the user's code, rewritten, which reports its own effects."""
+    if issubclass(type(function), Proxy):
+        return isinstance(proxied(function), type) or _is_guarded(type(function).__call__)
+    if isinstance(function, types.MethodType | partial):
+        return _is_guarded(getattr(function, "__func__", None) or function.func)  # type: ignore[union-attr]
+    return isinstance(function, types.FunctionType) and function.__code__ in REWRITTEN
+
+
+def _require_pure(function: Any) -> None:
+    if not _is_guarded(function) and not _is_pure(function):
+        name = getattr(real_of(function), "__name__", type(function).__name__)
+        abandon(f"it calls {name}, which may have an effect in Python")
+
+
+def _is_pure(function: Any) -> bool:
+    while isinstance(function, partial):
+        function = function.func
+    real = proxied(real_of(function))
+    name, owner = getattr(real, "__name__", ""), getattr(real, "__self__", None)
+    home = str(getattr(real, "__module__", None) or type(owner).__module__).partition(".")[0]
+    if id(function) in _REPLACED or isinstance(owner, _IMMUTABLE):
+        return True
+    if isinstance(owner, _CONTAINERS):
+        return name in _READING_METHODS or not is_shared(owner)
+    if isinstance(owner, np.ndarray | Iterator):
+        return False
+    if home in ("minigraph", "numpy") or isinstance(function, StandIn) or isinstance(owner, Tensor):
+        return not name.startswith(_WITH_EFFECTS)
+    if isinstance(real, type) and issubclass(real, BaseException | tuple):
+        return True
+    if home == "_operator":
+        return not name.startswith(("i", "set", "del")) or name in ("index", "invert")
+    pure = (functools.reduce, partial, *_CONTAINERS)
+    is_built_in = name in _PURE_BUILT_INS and real is getattr(builtins, name)
+    return is_built_in or home in _PURE_MODULES or any(real is each for each in pure)

@@ -1,0 +1,158 @@
+"""Rewriting expressions: those that branch, and those that may have an effect in Python."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from minigraph.front.statements.scopes import Names, holds
+from minigraph.front.statements.syntax import hook, load, mangled, thunk
+
+
+class Expressions(ast.NodeTransformer):
+    def __init__(self, joined: Names, lists: Names, class_name: str, receiver: str | None) -> None:
+        self._joined = joined  # the variables that may come out of a region
+        self._lists, self._class_name, self._receiver = lists, class_name, receiver
+        self._in_message = False
+
+    def visit(self, node: ast.AST) -> Any:
+        return ast.copy_location(super().visit(node), node)
+
+    def test(self, node: ast.expr) -> ast.expr:
+        """An expression of which only the truth matters."""
+        if isinstance(node, ast.BoolOp) and _can_wait(node):
+            return self._short_circuit(node, self.test)
+        return ast.copy_location(hook("truth", self._unlisted(node)), node)
+
+    def header(self, node: ast.expr) -> ast.expr:
+        """What a `for` goes over. Nothing else sees an iterator that is made there."""
+        if not isinstance(node, ast.Call) or self._is_super(node):
+            return self._unlisted(node)
+        function = hook("header", self.visit(node.func))
+        keywords = list(map(self.visit, node.keywords))
+        return ast.copy_location(ast.Call(function, [*map(self.header, node.args)], keywords), node)
+
+    def message(self, node: ast.expr) -> ast.expr:
+        """An exception, whose text can wait for the values that it shows."""
+        self._in_message = True
+        rewritten: ast.expr = self.visit(node)
+        self._in_message = False
+        return rewritten
+
+    def _unlisted(self, node: ast.expr) -> ast.expr:
+        """For a use that a list can have while it is held as an array."""
+        if isinstance(node, ast.Name) and node.id in self._lists:
+            return ast.copy_location(hook("read_unlisted", node), node)
+        rewritten: ast.expr = self.visit(node)
+        return rewritten
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        is_read = isinstance(node.ctx, ast.Load)
+        return hook("read", node) if is_read and node.id in self._joined else node
+
+    def _is_super(self, node: ast.Call) -> bool:
+        return isinstance(node.func, ast.Name) and node.func.id == "super" and not node.args
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        if self._is_super(node) and self._receiver and self._class_name:
+            node.args = [load("__class__"), load(self._receiver)]
+            return node
+        on_list = any(isinstance(x, ast.Name) and x.id in self._lists for x in node.args[:1])
+        function = hook("callee_of_list" if on_list else "callee", self.visit(node.func))
+        arguments = [*map(self._unlisted, node.args[:1]), *map(self.visit, node.args[1:])]
+        return ast.Call(function, arguments, list(map(self.visit, node.keywords)))
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if isinstance(node.ctx, ast.Load):
+            return ast.Subscript(self._unlisted(node.value), self.visit(node.slice), node.ctx)
+        target = hook("container", self.visit(node.value))
+        return ast.Subscript(target, self.visit(node.slice), node.ctx)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        node.value = self.visit(node.value)
+        if not isinstance(node.ctx, ast.Load):
+            node.value = hook("owner", node.value, mangled(node.attr, self._class_name))
+        return node
+
+    def _short_circuit(self, node: ast.BoolOp, operand: Callable[[Any], ast.expr]) -> ast.expr:
+        *firsts, rewritten = map(operand, node.values)
+        for first in reversed(firsts):
+            name = "both" if isinstance(node.op, ast.And) else "either"
+            rewritten = ast.copy_location(hook(name, first, thunk(rewritten)), node)
+        return rewritten
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        return (
+            self._short_circuit(node, self.visit) if _can_wait(node) else self.generic_visit(node)
+        )
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        if not _can_wait(node):
+            return self.generic_visit(node)
+        arms = (thunk(self.visit(arm)) for arm in (node.body, node.orelse))
+        return hook("choose", self.test(node.test), *arms)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not):
+            return hook("negated", self.test(node.operand))
+        return self.generic_visit(node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        is_plain = len(node.ops) == 1 and not isinstance(
+            node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot
+        )
+        if is_plain or not _can_wait(node):
+            return node
+        names = tuple(type(each).__name__ for each in node.ops)
+        return hook("compare", names, node.left, *map(thunk, node.comparators))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        makes_list = isinstance(node.left, ast.List) or isinstance(node.right, ast.List)
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Mod) and isinstance(getattr(node.left, "value", None), str):
+            node.right = hook("shown", node.right)
+        return hook("fresh", node) if makes_list else node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        if not self._in_message:
+            return self.generic_visit(node)
+        parts = [
+            ast.Tuple(
+                [
+                    self.visit(each.value),
+                    ast.Constant(chr(each.conversion) if each.conversion > 0 else ""),
+                    self.generic_visit(each.format_spec) if each.format_spec else ast.Constant(""),  # type: ignore[list-item]
+                ],
+                ast.Load(),
+            )
+            if isinstance(each, ast.FormattedValue)
+            else each
+            for each in node.values
+        ]
+        return hook("message", *parts)
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        node.value = hook("shown", self.visit(node.value))
+        if node.format_spec:
+            self.generic_visit(node.format_spec)
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = hook("iterated", node.iter)
+        return node
+
+    def _visit_display(self, node: ast.expr) -> ast.AST:
+        self.generic_visit(node)
+        is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        return node if is_target else hook("fresh", node)
+
+    visit_List = visit_Dict = visit_Set = _visit_display
+    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _visit_display
+
+
+def _can_wait(node: ast.expr) -> bool:
+    """Whether its parts mean the same inside a lambda."""
+    return not holds([node], ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)

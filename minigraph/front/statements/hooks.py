@@ -1,0 +1,27 @@
+"""All that rewritten code calls. Outside a trace, each does what plain Python does."""
+
+# ruff: noqa: F401
+
+from minigraph.front.statements.attempts import effect, fresh
+from minigraph.front.statements.branches import (
+    assertion,
+    both,
+    choose,
+    compare,
+    either,
+    if_statement,
+    negated,
+    truth,
+)
+from minigraph.front.statements.calls import callee, callee_of_list, header, shown
+from minigraph.front.statements.lists import appended
+from minigraph.front.statements.loops import for_statement, iterated, while_statement
+from minigraph.front.statements.raising import catching, message
+from minigraph.front.statements.stores import (
+    augmented,
+    container,
+    owner,
+    read,
+    read_unlisted,
+    rebinding,
+)

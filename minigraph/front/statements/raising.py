@@ -1,0 +1,152 @@
+"""Exceptions in regions. They become checks, which raise when the data lead there."""
+
+from __future__ import annotations
+
+import dis
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from minigraph.core import context
+from minigraph.core.dispatch import apply, as_tensor
+from minigraph.core.errors import Error, IntOverflowError, RangeError, TraceError
+from minigraph.core.ir import Node
+from minigraph.core.sizes import Size
+from minigraph.core.source import Location
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, constant_data
+from minigraph.front.statements.attempts import abandon, innermost, reason_for
+from minigraph.front.statements.source import REWRITTEN
+from minigraph.ops.control.checks import CHECK, CONVERSIONS, ERRORS
+
+# What the same path raises in plain Python too. A wrong shape or type is reported at once.
+_OF_THE_PROGRAM = (IndexError, KeyError, ArithmeticError, UnboundLocalError, AssertionError)
+_OF_THE_TRACE = (TraceError, RangeError, IntOverflowError)
+
+# For each enclosing `try`, a function that gives the classes that it catches.
+_handlers: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
+
+
+class Message(str):
+    """An f-string in an exception. Its `pieces` are text, or a value with its format."""
+
+    pieces: tuple[Any, ...]
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, Size) or (isinstance(value, Tensor) and constant_data(value) is None)
+
+
+def plain(value: Any) -> Any:
+    """A constant tensor as what it stands for."""
+    if not isinstance(value, Tensor) or (data := constant_data(value)) is None:
+        return value
+    return (
+        data.item() if value._form == PYTHON_NUMBER else data if value._form == ARRAY else data[()]
+    )
+
+
+def message(*parts: Any) -> str:
+    def text(part: Any) -> str:
+        if isinstance(part, str):
+            return part
+        value, conversion, spec = part
+        return (
+            str(value) if is_traced(value) else format(CONVERSIONS[conversion](plain(value)), spec)
+        )
+
+    pieces = tuple(p if isinstance(p, tuple) and is_traced(p[0]) else text(p) for p in parts)
+    whole = "".join(map(text, pieces))
+    if all(isinstance(piece, str) for piece in pieces):
+        return whole
+    waiting = Message(whole)
+    waiting.pieces = pieces
+    return waiting
+
+
+def _origin(error: BaseException) -> tuple[Location | None, bool]:
+    """The user's line that an error came from, and whether that is a `raise`."""
+    where, is_raise, entry = None, False, error.__traceback__
+    while entry:
+        code = entry.tb_frame.f_code
+        if is_users := code in REWRITTEN:
+            where = Location(code.co_filename, entry.tb_lineno)
+        is_raise = is_users and dis.opname[code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
+        entry = entry.tb_next
+    return where, is_raise or type(error) is AssertionError
+
+
+def is_raised_by_user(error: BaseException) -> bool:
+    return _origin(error)[1] and not isinstance(error, _OF_THE_TRACE)
+
+
+def can_wait(error: Exception) -> bool:
+    expected = isinstance(error, _OF_THE_PROGRAM) and not isinstance(error, _OF_THE_TRACE)
+    return expected or is_raised_by_user(error)
+
+
+def raise_when_run(error: Exception) -> None:
+    """Have the graph raise `error` if it gets here."""
+    if _is_caught(type(error)):
+        abandon(f"a `try` would have to catch its {type(error).__name__}")
+    shown: list[Tensor] = []
+
+    def piece(value: Any, *how: str) -> Any:
+        if not is_traced(value):
+            return tuple(value) if isinstance(value, list) else plain(value)
+        shown.append(as_tensor(value))
+        return [shown[-1]._form == PYTHON_NUMBER, *how]
+
+    args = tuple(
+        tuple(each if isinstance(each, str) else piece(*each) for each in arg.pieces)
+        if isinstance(arg, Message)
+        else (piece(arg),)
+        for arg in error.args
+    )
+    name, (where, is_raise) = type(error).__name__, _origin(error)
+    traceback.clear_frames(error.__traceback__)
+    kind = name if ERRORS.get(name) is type(error) else error.with_traceback(None)
+    with context.setting(context.location, where), context.setting(context.profile, None):
+        apply(CHECK, False, *shown, error=kind, args=args, own=not is_raise)
+
+
+def _is_caught(kind: type) -> bool:
+    return any(issubclass(kind, caught()) for caught in _handlers.get())
+
+
+def failures_of(nodes: Iterable[Node]) -> Iterator[type]:
+    for node in nodes:
+        if node.op is CHECK:
+            error = node.attrs["error"]
+            yield ERRORS[error] if isinstance(error, str) else type(error)
+        elif node.op.can_fail and node.op.can_fail(**node.attrs):
+            yield from (IndexError, ValueError, OverflowError)
+        yield from (condition.error for condition in node.conditions)
+        for region in node.regions.values():
+            yield from failures_of(region.nodes)
+
+
+def may_be_caught(nodes: Iterable[Node]) -> bool:
+    """Whether an enclosing `try` is for an error that these nodes can raise when they run."""
+    kinds = failures_of(nodes) if _handlers.get() else ()
+    return any(_is_caught(kind) for kind in kinds if not issubclass(kind, _OF_THE_TRACE))
+
+
+@contextmanager
+def catching(classes: Callable[[], Any]) -> Iterator[None]:
+    """Around the body of a `try`. Its handlers run in the trace, and cannot run in the graph."""
+    builder = context.builder.get()
+    if builder is None:
+        yield
+        return
+    first = len(builder.nodes)
+    with context.setting(_handlers, (*_handlers.get(), classes)):
+        try:
+            yield
+        except Exception as error:
+            if innermost() and not is_raised_by_user(error):
+                abandon(reason_for(error) if isinstance(error, Error) else "it catches an error")
+            raise
+        if innermost() and may_be_caught(builder.nodes[first:]):
+            abandon("it has a `try` for an error that only the data can tell")

@@ -1,0 +1,152 @@
+"""What a function's syntax tree binds, reads and jumps to."""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+LOOPS = (ast.For, ast.While)
+_SCOPES = (*FUNCTIONS, ast.ClassDef)
+
+Names = frozenset[str]
+
+
+def walk_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes and all below them, apart from what is inside a function or a class."""
+    pending = list(nodes)
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, _SCOPES):
+            pending += ast.iter_child_nodes(node)
+
+
+def holds(nodes: Iterable[ast.AST], *kinds: type) -> bool:
+    return any(isinstance(node, kinds) for node in walk_scope(nodes))
+
+
+def bound_by(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(ctx=ast.Store() | ast.Del()):
+            return node.id
+        case ast.alias():
+            return (node.asname or node.name).partition(".")[0]
+        case ast.MatchMapping():
+            return node.rest
+    return getattr(node, "name", None)
+
+
+def bound_in(nodes: Iterable[ast.AST]) -> Names:
+    return frozenset(filter(None, map(bound_by, walk_scope(nodes))))
+
+
+def read_in(node: ast.AST) -> Names:
+    """The names that it reads, also in functions that it defines."""
+    if isinstance(node, ast.Name):
+        return frozenset([] if isinstance(node.ctx, ast.Store) else [node.id])
+    names = frozenset().union(*map(read_in, ast.iter_child_nodes(node)))
+    match node:
+        case ast.AugAssign(target=ast.Name(id=name)):
+            return names | {name}
+        case ast.Nonlocal():
+            return frozenset(node.names)
+        case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+            own = bound_in(each.target for each in node.generators)
+            return (names - own) | read_in(node.generators[0].iter)
+        case ast.FunctionDef() | ast.Lambda():
+            body = node.body if isinstance(node.body, list) else [node.body]
+            own = (bound_in(body) | parameters(node.args)) - declared(body, ast.Nonlocal)
+            return (names - own) | read_in(node.args)
+    return names
+
+
+def parameters(arguments: ast.arguments) -> Names:
+    return frozenset(n.arg for n in ast.iter_child_nodes(arguments) if isinstance(n, ast.arg))
+
+
+def declared(body: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> Names:
+    return frozenset(name for n in walk_scope(body) if isinstance(n, kind) for name in n.names)
+
+
+def captured(body: Sequence[ast.stmt]) -> Names:
+    """The names that inner functions and generators may read at any time."""
+    nodes = list(walk_scope(body))
+    used_at_once = {id(n.args[0]) for n in nodes if isinstance(n, ast.Call) and n.args}
+    lazy = (n for n in nodes if isinstance(n, ast.GeneratorExp) and id(n) not in used_at_once)
+    return frozenset().union(*map(read_in, [*lazy, *(n for n in nodes if isinstance(n, _SCOPES))]))
+
+
+def jumps_in(nodes: Iterable[ast.AST]) -> set[type]:
+    """Which of `break`, `continue` and `return` can leave these statements."""
+    found: set[type] = set()
+    for node in nodes:
+        if isinstance(node, ast.Break | ast.Continue | ast.Return):
+            found.add(type(node))
+        elif isinstance(node, LOOPS):
+            found |= (jumps_in(node.body) & {ast.Return}) | jumps_in(node.orelse)
+        elif not isinstance(node, (*_SCOPES, ast.expr)):
+            found |= jumps_in(ast.iter_child_nodes(node))
+    return found
+
+
+def is_endless(loop: ast.For | ast.While) -> bool:
+    test = getattr(loop, "test", None)
+    return isinstance(test, ast.Constant) and bool(test.value)
+
+
+def always_leaves(body: Sequence[ast.stmt]) -> bool:
+    """Whether the end of these statements is never reached."""
+    match body[-1] if body else None:
+        case ast.Break() | ast.Continue() | ast.Return() | ast.Raise():
+            return True
+        case ast.If() as last:
+            return always_leaves(last.body) and always_leaves(last.orelse)
+        case ast.With() as last:
+            return always_leaves(last.body)
+        case ast.Try() as last:
+            ends = [last.orelse or last.body, *(handler.body for handler in last.handlers)]
+            return all(map(always_leaves, ends))
+        case ast.For() | ast.While() as last if ast.Break not in jumps_in(last.body):
+            return is_endless(last) or always_leaves(last.orelse)
+    return False
+
+
+def growing_lists(body: Sequence[ast.stmt]) -> Names:
+    """Variables that hold a list of their own, which nothing else can see while it grows."""
+    nodes = list(walk_scope(body))
+    appends = [(name, n) for n in nodes if (name := appended_to(n))]
+    harmless: set[ast.AST] = set()
+    for node in nodes:
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                pairs = zip(targets, values, strict=False)
+                harmless.update(target for target, value in pairs if isinstance(value, ast.List))
+            case ast.Assign(targets=[target], value=ast.List()):
+                harmless.add(target)
+            case ast.AnnAssign(target=target, value=ast.List()):
+                harmless.add(target)
+            case ast.Call(func=ast.Name(id="len"), args=[seen]):
+                harmless.add(seen)
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value=seen))) if appended_to(node):
+                harmless.add(seen)
+            case ast.Subscript(value=seen, ctx=ast.Load()) | ast.If(test=seen):
+                harmless.add(seen)
+    growing_until: dict[str, int] = {}
+    for name, append in appends:
+        loops = (n for n in nodes if isinstance(n, LOOPS) and n.lineno <= append.lineno)
+        last = max(each.end_lineno or 0 for each in (append, *loops))
+        growing_until[name] = max(last, growing_until.get(name, 0))
+    shared = {
+        n.id
+        for n in nodes
+        if isinstance(n, ast.Name) and n not in harmless
+        if not isinstance(n.ctx, ast.Load) or n.lineno <= growing_until.get(n.id, 0)
+    }
+    return (bound_in(body) & growing_until.keys()) - shared - captured(body)
+
+
+def appended_to(node: ast.AST) -> str | None:
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(id=name), "append"), [item], [])):
+            return None if isinstance(item, ast.Starred) else name
+    return None

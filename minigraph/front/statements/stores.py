@@ -1,0 +1,98 @@
+"""Assignments that reach beyond a function's variables. An attempt carries them, or gives up."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from minigraph.core.tensor import Tensor
+from minigraph.front.statements.attempts import (
+    Item,
+    abandon,
+    assigning,
+    effect,
+    innermost,
+    is_shared,
+    variables_of,
+)
+from minigraph.front.statements.joins import Maybe, is_numeric
+from minigraph.front.statements.lists import GrowingList
+from minigraph.front.viewing.proxies import Proxy, outlives_trace, proxied
+
+
+def read_unlisted(value: Any) -> Any:
+    """What a variable holds, which may be a `GrowingList`."""
+    if type(value) is Maybe:
+        value = value.checked()
+    return value.listed if type(value) is GrowingList and value.listed is not None else value
+
+
+def read(value: Any) -> Any:
+    value = read_unlisted(value)
+    return value.as_list() if type(value) is GrowingList else value
+
+
+def augmented(value: Any) -> Any:
+    """The target of `+=` and its like, which change a container in place."""
+    if hasattr(type(value), "__setitem__") or isinstance(value, set):
+        if not isinstance(value, Tensor | Proxy) and is_shared(value):
+            abandon(f"it changes a {type(value).__name__} that was made outside it")
+    return value
+
+
+def rebinding(name: str, reader: Callable[[], Any] | None) -> None:
+    """Before a name is assigned that is global, or nonlocal and read by `reader`."""
+    if reader is None:
+        effect(f"it assigns to the global {name}")
+    for variable in variables_of(reader).values() if reader else ():
+        assigning(variable)
+
+
+def _carry(item: Item, owner: Any) -> None:
+    """Only what exists and is immutable, or is an array, can be put back."""
+    try:
+        held = item.get()
+    except (LookupError, TypeError):
+        held = item
+    if is_numeric(held) or held is None or type(held) in (tuple, str):
+        assigning(item, owner)
+    elif is_shared(owner):
+        abandon(f"it assigns to {item.name}, which was made outside it")
+
+
+class _Items:
+    def __init__(self, container: Any) -> None:
+        self._container = container
+
+    def __getitem__(self, key: Any) -> Any:
+        return augmented(self._container[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        container = self._container
+        if isinstance(container, list) and not isinstance(key, slice):
+            key = range(len(container))[operator.index(key)]
+        name = f"an item of a {type(container).__name__}"
+        _carry(Item(name, container, None if isinstance(key, slice) else key), container)
+        container[key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        del augmented(self._container)[key]
+
+
+def container(target: Any) -> Any:
+    """What an item is about to be assigned in."""
+    if innermost() is None or isinstance(target, Tensor) or issubclass(type(target), Proxy):
+        return target
+    if type(target) in (list, dict):
+        return _Items(target)
+    return target if type(target).__module__.startswith("minigraph.") else augmented(target)
+
+
+def owner(target: Any, name: str) -> Any:
+    """What an attribute is about to be assigned on."""
+    if innermost() is None or (isinstance(target, Tensor) and name in ("real", "imag", "flat")):
+        return target
+    attributes = {} if outlives_trace(target) else getattr(proxied(target), "__dict__", {})
+    _carry(Item(f"the attribute {name}", attributes, name), target)
+    return target
