@@ -14,7 +14,7 @@ from minigraph.core.errors import GraphFileError
 from minigraph.core.spec import MAX_RANK
 from minigraph.files.fields import dtype_named, expect, fields, inside
 
-VERSION = 1
+VERSION = 2
 
 LARGEST_DOCUMENT = 256 << 20
 DEEPEST_NESTING = 128
@@ -77,7 +77,7 @@ def _little_endian(array: dt.Array) -> dt.Array:
 
 
 def read_archive(file: BinaryIO) -> tuple[dict[str, Any], list[dt.Array]]:
-    """The document without its header, and its arrays."""
+    """The document with its version, and its arrays."""
     if not (start := file.read(24)).startswith(b"PK"):
         foreign = f"it is not a .mgraph file: it starts with {start!r}, and not as a zip does"
         raise GraphFileError(foreign if start else "it is empty")
@@ -148,16 +148,16 @@ def _check_nesting(text: bytes) -> None:
 
 
 def from_text(text: bytes) -> tuple[dict[str, Any], Any]:
-    """The document without its header, and the table of its arrays."""
+    """The document with its version, and the table of its arrays."""
     _check_nesting(text)
     with inside(f"{_DOCUMENT} is not JSON in UTF-8"):
         document = json.loads(text.decode("utf-8-sig"))
     if type(document) is not dict or document.pop("format", None) != "mgraph":
         raise GraphFileError(f"its {_DOCUMENT} is another program's")
-    version = expect(document.pop("version", None), int, "the version")
-    if version != VERSION:
+    version = expect(document.get("version"), int, "the version")
+    if not 1 <= version <= VERSION:
         advice = "; upgrade minigraph, as a newer one wrote it" if version > VERSION else ""
-        raise GraphFileError(f"its format has version {version}, not {VERSION}{advice}")
+        raise GraphFileError(f"its format has version {version}, not 1 to {VERSION}{advice}")
     return document, document.pop("arrays", None)
 
 

@@ -3,8 +3,11 @@
 Run a decoder with `context.quietly`.
 """
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from minigraph.core import context
 from minigraph.core import dtypes as dt
@@ -13,17 +16,22 @@ from minigraph.core.cells import store
 from minigraph.core.conditions import Condition
 from minigraph.core.errors import GraphFileError
 from minigraph.core.inference import Call, infer
-from minigraph.core.ir import Block, Value
+from minigraph.core.ir import Block, Node, Value
 from minigraph.core.registry import Op, get_op, list_ops
-from minigraph.core.sizes import Size, differ, symbol_name, symbols_in
+from minigraph.core.sizes import Size, differ, limit_of, symbol_name, symbols_in
 from minigraph.core.source import Location, SavedLocation
 from minigraph.core.spec import Spec
 from minigraph.core.state import State
+from minigraph.files.archive import VERSION
 from minigraph.files.attributes import AttributeReader
+from minigraph.files.checks import require_message
 from minigraph.files.conditions import read_condition
 from minigraph.files.fields import dtype_named, entry, expect, fields, inside
 from minigraph.files.sizes import SizeReader
 from minigraph.files.states import read_states
+from minigraph.ops.control.checks import CHECK
+from minigraph.ops.control.counted import INDEX, LOOP, index_range
+from minigraph.ops.indexing.positions import POSITION
 
 LARGEST_SIZE = 2**63 - 1
 
@@ -37,6 +45,7 @@ _NODE = {
     "conditions": (list, []),
     "regions": (dict, {}),
     "no_grad": (bool, False),
+    "pinned": (bool, False),
 }
 
 
@@ -49,9 +58,10 @@ class _Scope(Builder):
         self.names: Iterator[Hashable] = iter(())
         self._named: set[Hashable] = set()
 
-    def _fresh_symbol(self) -> Any:
-        if (name := next(self.names)) is None or name in self._named:
+    def _fresh_symbol(self, limit: float = math.inf) -> Any:
+        if (name := next(self.names, None)) is None or name in self._named:
             raise GraphFileError("a size that depends on the data must be a new symbol")
+        _require_room(name, limit)
         self._named.add(name)
         return name
 
@@ -67,8 +77,8 @@ class Decoder:
         self._constants: dict[int, Value] = {}
 
     def graph(self, document: Any) -> Builder:
-        user_ops, sizes, sources, inputs, states, nodes, outputs, writes = fields(
-            document, **dict.fromkeys(_SECTIONS, list)
+        self._version, user_ops, sizes, sources, inputs, states, nodes, outputs, writes = fields(
+            document, version=(int, VERSION), **dict.fromkeys(_SECTIONS, list)
         )
         self._user_ops = _registered(user_ops)
         self._sizes = SizeReader(sizes)
@@ -113,14 +123,23 @@ class Decoder:
             raise GraphFileError(f"a size is above the limit of {LARGEST_SIZE}")
         return spec
 
-    def _specs(self, items: list[Any]) -> list[Spec]:
-        return [self._spec(*fields(item, dtype=str, shape=list)) for item in items]
+    def _declared(self, item: Any) -> Value:
+        dtype, shape, name = fields(item, dtype=str, shape=list, symbol=(str, None))
+        value = Value(self._spec(dtype, shape))
+        if name is not None:
+            if value.spec != INDEX:
+                raise GraphFileError(f"only a 0-d int64 binds a symbol, not {value.spec}")
+            value.symbol = symbol_name(self._sizes.read(name))
+        return value
 
     def _input(self, scope: _Scope, item: Any) -> None:
         name, dtype, shape, behind_backward = fields(
             item, name=str, dtype=str, shape=list, behind_backward=(bool, False)
         )
-        scope.values.append(value := scope.add_input(name, self._spec(dtype, shape)))
+        spec = self._spec(dtype, shape)
+        for each in symbols_in(spec.shape):
+            _require_room(each, math.inf)
+        scope.values.append(value := scope.add_input(name, spec))
         if behind_backward:
             scope.behind_backward.add(value)
 
@@ -144,7 +163,7 @@ class Decoder:
                 self._node(scope, *fields(item, **_NODE))
 
     def _node(self, scope: _Scope, name: Any, *parts: Any) -> None:
-        operands, outputs, source, attrs, conditions, regions, no_grad = parts
+        operands, outputs, source, attrs, conditions, regions, no_grad, pinned = parts
         op, inputs = self._op(name), [self._value(scope, each) for each in operands]
         attrs = {key: self._attribute(op, value) for key, value in attrs.items()}
         for key, region in regions.items():
@@ -154,7 +173,9 @@ class Decoder:
         if list(call.dtypes) != [value.dtype for value in inputs]:
             got = ", ".join(dt.name_of(value.dtype) for value in inputs)
             raise GraphFileError(f"its operands are {got}, which would have to be cast first")
-        declared = self._specs(outputs)
+        declared = list(map(self._declared, outputs))
+        if old_position := self._version == 1 and op is POSITION:
+            declared = list(map(_as_position, declared))
         scope.names = iter(_new_symbols(call, declared))
         saved = [read_condition(each, self._sizes) for each in conditions]
         scope.require_bound(size for each in saved for size in (each.left, each.right))
@@ -163,8 +184,15 @@ class Decoder:
         results = scope.append(op, inputs, _demanding(call, saved), location)
         if regions.keys() != scope.nodes[-1].regions.keys() or (regions and not op.built_in):
             raise GraphFileError("it cannot have these regions")
-        specs = [*declared, *(value.spec for value in results)]
-        scope.require_bound(size for spec in specs for size in spec.shape)
+        if [value.symbol for value in declared] != [value.symbol for value in results]:
+            raise GraphFileError("its results do not bind the symbols that the file says")
+        scope.require_bound(size for value in (*declared, *results) for size in value.shape)
+        _require_sound(scope.nodes[-1])
+        if pinned:
+            scope.nodes[-1] = scope.nodes[-1]._replace(pinned=True)
+        if old_position:
+            filler, shape = Value.holding(np.array(False)), (*results[0].sizes, 0)
+            results = scope.emit(get_op("full"), [filler], {"shape": shape}, location)
         scope.values += results
 
     def _op(self, name: Any) -> Op:
@@ -184,7 +212,7 @@ class Decoder:
 
     def _region(self, inputs: list[Any], nodes: list[Any], outputs: list[Any]) -> Block:
         scope = _Scope()
-        scope.values += (parameters := tuple(map(Value, self._specs(inputs))))
+        scope.values += (parameters := tuple(map(self._declared, inputs)))
         scope.adopt_symbols(parameters)
         scope.require_bound(size for value in parameters for size in value.shape)
         self._nodes(scope, nodes)
@@ -206,8 +234,37 @@ def _source(item: Any) -> Location:
     return SavedLocation.of(Location(file, line, op), text)
 
 
-def _new_symbols(call: Call, declared: Sequence[Spec]) -> list[Hashable]:
+def _require_room(name: Hashable, limit: float) -> None:
+    """Sizes are simplified by the limit in a symbol's name, so that must be true."""
+    if limit_of(name) < limit:
+        raise GraphFileError(f"nothing keeps the size {name!r} below the limit in its name")
+
+
+def _require_sound(node: Node) -> None:
+    """What inference takes on trust from a trace."""
+    if node.op is CHECK:
+        require_message(node.attrs, len(node.inputs) - 1)
+    elif node.op is LOOP:
+        body, start, stop, step = (node.attrs[n] for n in ("body", "start", "stop", "step"))
+        index, *others = body.inputs
+        if not symbols_in((start, stop)):
+            _require_room(index.symbol, index_range(start, stop, step)[1] + 1)
+        if index.symbol in symbols_in(size for value in others for size in value.sizes):
+            raise GraphFileError("the index must bind a symbol of its own")
+
+
+def _as_position(old: Value) -> Value:
+    """In version 1, `position` gave an empty array whose length was the symbol."""
+    if old.dtype != dt.bool_ or old.spec.ndim != 2 or differ(old.shape[1], 0):
+        raise GraphFileError(f"the file says that it gives ({old.spec}), not an empty array")
+    value = Value(INDEX)
+    value.symbol = symbol_name(old.shape[0])
+    return value
+
+
+def _new_symbols(call: Call, values: Sequence[Value]) -> list[Hashable]:
     """What the file calls the sizes that inference leaves open. The others must agree with it."""
+    declared = [value.spec for value in values]
     if (
         not declared
         or len(declared) != len(call.results)
@@ -220,7 +277,7 @@ def _new_symbols(call: Call, declared: Sequence[Spec]) -> list[Hashable]:
         for result, spec in zip(call.results, declared, strict=True)
         for size, name in zip(result.shape, spec.shape, strict=True)
         if size is None
-    ]
+    ] + [value.symbol for value in values if value.symbol is not None]
 
 
 def _clash(inferred: Spec, declared: Spec) -> bool:

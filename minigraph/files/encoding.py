@@ -9,9 +9,11 @@ from minigraph.core.errors import GraphFileError
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.state import State
 from minigraph.files.attributes import AttributeWriter, UnsavableError
+from minigraph.files.checks import error_name
 from minigraph.files.conditions import write_condition
 from minigraph.files.sizes import SizeWriter
 from minigraph.files.states import write_states
+from minigraph.ops.control.checks import CHECK
 
 Numbers = dict[Value, int]
 
@@ -62,7 +64,8 @@ class Encoder:
 
     def _type(self, value: Value) -> dict[str, Any]:
         shape = list(map(self._sizes.write, value.shape))
-        return {"dtype": dt.name_of(value.dtype), "shape": shape}
+        item = {"dtype": dt.name_of(value.dtype), "shape": shape}
+        return item if value.symbol is None else item | {"symbol": value.symbol}
 
     def _reference(self, value: Value, numbers: Numbers) -> Any:
         if value.constant is None:
@@ -87,6 +90,7 @@ class Encoder:
             "conditions": [write_condition(each, self._sizes) for each in node.conditions],
             "regions": {name: self._region(block) for name, block in node.regions.items()},
             "no_grad": not node.tracked,
+            "pinned": node.pinned,
         }
         return item | {name: value for name, value in optional.items() if value}
 
@@ -106,11 +110,16 @@ class Encoder:
             try:
                 if isinstance(value, str) and node.op.built_in:  # of any class, such as NumPy's
                     attrs[name] = value
+                elif node.op is CHECK and name == "error":
+                    attrs[name] = self._error(value)
                 elif not isinstance(value, Block):
                     attrs[name] = self._attributes.write(value)
             except UnsavableError as error:
                 attrs |= self._unsavable(node, name, error)
         return attrs
+
+    def _error(self, error: Exception) -> Any:
+        return error_name(error)
 
     def _unsavable(self, node: Node, name: str, error: UnsavableError) -> dict[str, Any]:
         """An attribute that is left out takes its default, which registering the op brings back."""

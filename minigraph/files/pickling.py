@@ -41,6 +41,10 @@ class _Packer(Encoder):
     def _op(self, node: Node) -> Any:
         return node.op.name if node.op.built_in else self._carry(node.op)
 
+    def _error(self, error: Exception) -> Any:
+        """In parts, as unpickling an exception calls `__init__` with arguments it may not take."""
+        return {"exception": self._carry((type(error), dict(vars(error))))}
+
     def _unsavable(self, node: Node, name: str, error: UnsavableError) -> dict[str, Any]:
         return {name: self._carry(_outside_the_trace(node.attrs[name], self._functions))}
 
@@ -61,6 +65,10 @@ class _Unpacker(Decoder):
     def _attribute(self, op: Op, given: Any) -> Any:
         if isinstance(given, dict) and "object" in given:
             return self._objects[given["object"]]
+        if isinstance(given, dict) and "exception" in given:
+            kind, state = self._attribute(op, given["exception"])
+            vars(error := kind.__new__(kind)).update(state)
+            return error
         return self._attributes[False].read(given)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 
 import minigraph as mg
 from minigraph import nn, optim
-from minigraph.core.dispatch import dispatch
+from minigraph.core.dispatch import apply, dispatch
+from minigraph.ops.control.checks import CHECK, check
+from minigraph.ops.control.counted import counting
 from tests.ops.operands import OPS, case_of
 from tests.support import symbolic_spec
 
@@ -89,6 +91,29 @@ def called_graph():
     return mg.trace(lambda x: inner(x[1:]) + inner(mg.concat([x, x])), mg.Spec((None, None), float))
 
 
+def asserted(holds, error, shown):
+    """As `if not holds: raise error(f"got {shown:.1f}")`."""
+    apply(CHECK, holds, shown, error=error, args=(("got ", [False, "", ".1f"]),), own=False)
+
+
+def counted_loops(x):
+    y, last = x * 1, mg.argmax(x[:, 0])
+    window = x[:last]
+    with counting(1, x.shape[0]) as i:
+        check(y[i, 0] < 1e6, OverflowError, "too large")
+        with counting(2, -1, -2) as j:
+            y[i, j] = y[i, j] + y[:i, j].sum() * x[last, j] + window.sum()
+    return y
+
+
+def loops_and_checks():
+    def function(x):
+        asserted(x[0, 0] < 100, "ValueError", x[0, 0])
+        return counted_loops(x)
+
+    return mg.trace(function, ROWS)
+
+
 GRAPHS = [
     sizes,
     plain_numpy,
@@ -97,6 +122,7 @@ GRAPHS = [
     training_step,
     state_in_a_loop,
     called_graph,
+    loops_and_checks,
 ]
 
 
@@ -128,6 +154,7 @@ def assert_same_behaviour(copy, original, backend="numpy"):
     for ours, theirs in zip(copy.nodes, original.nodes, strict=True):
         assert ours.location.quote() == theirs.location.quote()
         assert (ours.conditions, ours.tracked) == (theirs.conditions, theirs.tracked)
+        assert ours.pinned == theirs.pinned
     for _ in range(2):
         got, expected = (mg.Executor(backend).run(each, {"x": X}) for each in (copy, original))
         assert [(x.dtype, x.shape, x.tobytes()) for x in got] == [

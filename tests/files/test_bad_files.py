@@ -68,7 +68,7 @@ def zipped(**members):
         (zipped(graph_json='{"nodes": []}'), "another program's"),
         (zipped(graph_json="{"), "not JSON"),
         (zipped(graph_json="{}".encode("utf-16")), "not JSON in UTF-8"),
-        (zipped(graph_json='{"format": "mgraph", "version": 2}'), "version 2.*upgrade"),
+        (zipped(graph_json='{"format": "mgraph", "version": 3}'), "version 3.*upgrade"),
         (zipped(graph_json='{"format": "mgraph", "version": 1}'), "no arrays.bin"),
         (zipped(graph_json='"\\"\\\\"' + "[" * 100_000), "limit of 128 levels"),
         (zipped(**{"a/graph_json": "", "b/graph_json": ""}), "more than one graph"),

@@ -23,7 +23,7 @@ def first(forget):
 
 
 def test_each_version_has_its_file():
-    kept = {path.name for path in FOLDER.glob("*.mgraph")}
+    kept = {path.name for path in FOLDER.glob("version_*.mgraph")}
     assert kept == {f"version_{number}.mgraph" for number in range(1, VERSION + 1)}
 
 
@@ -36,8 +36,18 @@ def test_version_1_has_every_op_of_its_time_and_every_kind_of_data(first):
     assert first.inputs["x"].shape == ("n", 3)
 
 
-def test_version_1_gives_the_results_that_it_gave(first):
-    results = dict(zip(first.outputs, mg.Executor("numpy").run(first, {"x": X}), strict=True))
+def test_version_2_has_loops_checks_and_positions(forget):
+    own_op(setting=None)
+    nodes = mg.load(FOLDER / "version_2.mgraph").nodes
+    assert {node.op.name for node in nodes if node.pinned} == {"check", "loop"}
+    assert all(node.outputs[0].symbol for node in nodes if node.op.name == "position")
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_each_version_gives_the_results_that_it_gave(version, forget, reloaded):
+    own_op(setting=None)
+    graph = reloaded(mg.load(FOLDER / f"version_{version}.mgraph"))
+    results = dict(zip(graph.outputs, mg.Executor("numpy").run(graph, {"x": X}), strict=True))
     assert_identical(results["expected own 0"], X)
     for name in (name for name in results if not name.startswith("expected ")):
         got, expected = results[name], results[f"expected {name}"]
