@@ -19,7 +19,6 @@ from minigraph.onnx.exporting.rules import (
     take,
     to,
     unordered,
-    vector,
     with_size,
 )
 
@@ -118,7 +117,7 @@ def _nonzero(x: Tensor) -> Tensor:
 
 @exports("position")
 def _position(index: Tensor, *, size: Dim, step: int | None) -> Tensor:
-    """A slice's stop is clamped as the position is."""
-    stop = to(mg.minimum(index, 2**62) if index.dtype == dt.uint64 else index, dt.int64)
-    stop = mg.reshape(-1 - stop if step == -1 else stop, 1)
-    return raw("Slice", mg.zeros((size, 0), dtype=dt.bool_), vector([0]), stop, shape=(None, 0))
+    index = to(mg.minimum(index, 2**62) if index.dtype == dt.uint64 else index, dt.int64)
+    index = -1 - index if step == -1 else index
+    index = mg.where(index < 0, index + size, index)
+    return index if step is None else mg.where(index < 0, 0, mg.where(index > size, size, index))

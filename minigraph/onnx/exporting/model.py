@@ -1,7 +1,7 @@
 """`export`: a graph's inputs, outputs and parameters as a model."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,17 @@ from minigraph.core.errors import AttrError, CallError, GraphFileError, TraceErr
 from minigraph.core.explain import describe
 from minigraph.core.ir import Block, Node, Value
 from minigraph.core.source import located
+from minigraph.front.inlining import Unroller
 from minigraph.onnx.exporting.scope import Names, Scope
 from minigraph.onnx.exporting.storing import save
 from minigraph.onnx.exporting.writer import Namespace, Writer, declared
+from minigraph.ops.control.checks import CHECK
+from minigraph.ops.control.counted import LOOP
 
 # The first has bitwise operators, and reductions that take their axes as an input.
 OPSETS = range(18, 30)
 _MOST_LISTED = 20
+_RAISES = "a model cannot `assert` or `raise`; remove the statement, or return its condition"
 
 
 def export(g: Recorded, path: str | os.PathLike[str], *, opset: int = 21) -> None:
@@ -56,13 +60,34 @@ def export(g: Recorded, path: str | os.PathLike[str], *, opset: int = 21) -> Non
 
 def _translate(builder: Builder) -> tuple[onnx.GraphProto, dict[str, dt.Array]]:
     _check_names(builder.inputs, builder.outputs)
+    block = builder.block()
+    try:
+        return _written(builder, block)
+    except GraphFileError:
+        if not any(node.op is LOOP for node in _all_nodes(block)):
+            raise
+    # A round by itself has numbers for its index, which may decide an `assert` or an `if`.
+    unroller = Unroller()
+    unroller.adopt_symbols(block.inputs)
+    outputs = unroller.copy(block, block.inputs)
+    return _written(builder, Block(block.inputs, tuple(unroller.nodes), outputs))
+
+
+def _all_nodes(block: Block) -> Iterator[Node]:
+    for node in block.live_nodes():
+        yield node
+        for region in node.regions.values():
+            yield from _all_nodes(region)
+
+
+def _written(builder: Builder, block: Block) -> tuple[onnx.GraphProto, dict[str, dt.Array]]:
     namespace = Namespace([*builder.inputs, *builder.outputs])
-    writer, block = Writer(namespace), builder.block()
+    writer = Writer(namespace)
     inputs = [_taken_apart(writer, name, value) for name, value in builder.inputs.items()]
     for key, use in builder.states.items():
         _, label = builder.labels.get(key, (None, ""))
         inputs.append(namespace.initializer(label or "parameter", use.state._array))
-    refused: list[tuple[Node, str]] = []
+    refused = [(n, _RAISES) for n in _all_nodes(block) if n.op is CHECK and not n.attrs["own"]]
     results = Scope(writer, refused).run(block, inputs)
     if problems := _problems(refused, block, len(builder.outputs)):
         raise GraphFileError("\n".join(["the graph cannot be exported to ONNX:", *problems]))

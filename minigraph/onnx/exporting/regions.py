@@ -1,4 +1,4 @@
-"""`cond`, `while_loop` and `scan` as `If` and `Loop`, and what can have no place in a model."""
+"""`cond` and the loops as `If` and `Loop`, and what can have no place in a model."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -9,10 +9,12 @@ import onnx
 
 from minigraph.core import dtypes as dt
 from minigraph.core.ir import Block, Node, Value
+from minigraph.core.sizes import same
 from minigraph.core.spec import Spec
 from minigraph.onnx.exporting.rules import Inexpressible, exports
 from minigraph.onnx.exporting.scope import Names, Scope, writes
 from minigraph.onnx.exporting.writer import Finished, Writer, declared
+from minigraph.ops.control.counted import round_count
 
 
 def _flat(names: Iterable[Names]) -> list[str]:
@@ -66,12 +68,24 @@ class _LoopBody:
         self._names = [outer.fresh(value) for value in self._values]
         [self.count], self.goes_on, *self.carry = self._names
 
-    def finish(self, goes_on: Names, block: Block, results: Sequence[Names]) -> Finished:
-        inputs, outputs = (
-            _declarations(self._values, self._names),
-            [self._values[1], *block.outputs],
-        )
-        return _subgraph(self.scope, inputs, outputs, [goes_on, *results])
+    def finish(self, outputs: Sequence[Value], results: Sequence[Names]) -> Finished:
+        """`results` name the condition, and then `outputs`."""
+        inputs = _declarations(self._values, self._names)
+        return _subgraph(self.scope, inputs, [self._values[1], *outputs], results)
+
+
+@writes("loop")
+def _loop(scope: Scope, node: Node) -> list[Names]:
+    body, start, stop, step = (node.attrs[name] for name in ("body", "start", "stop", "step"))
+    operands, changing = scope.names(node.inputs), len(body.outputs)
+    loop = _LoopBody(scope, body.inputs[1:changing])
+    call, index = loop.scope.writer.call, loop.count
+    index = index if step == 1 else call("Mul", index, scope.sizes.scalar(step))
+    index = index if same(start, 0) else call("Add", index, scope.sizes.scalar(start))
+    results = loop.scope.run(body, [[index], *loop.carry, *operands[changing:]])
+    rounds = "" if stop is None else scope.sizes.scalar(round_count(start, stop, step))
+    inputs = [rounds, *_flat(operands[:changing])]
+    return _node(scope, node, "Loop", inputs, body=loop.finish(body.outputs[1:], results))
 
 
 @writes("while_loop")
@@ -84,7 +98,7 @@ def _while_loop(scope: Scope, node: Node) -> list[Names]:
     *_, starts = scope.inner(scope.writer).run(test, operands)
     *_, goes_on = scope.inner(loop.scope.writer).run(test, [*results, *captured])
     inputs = ["", *starts, *_flat(operands[:carried])]
-    return _node(scope, node, "Loop", inputs, body=loop.finish(goes_on, body, results))
+    return _node(scope, node, "Loop", inputs, body=loop.finish(body.outputs, [goes_on, *results]))
 
 
 @writes("scan")
@@ -99,7 +113,7 @@ def _scan(scope: Scope, node: Node) -> list[Names]:
     rows = [[call("Gather", name, row) for name in x] for x in operands[carried:scanned]]
     results = loop.scope.run(step, [*loop.carry, *rows, *operands[scanned:]])
     inputs = [scope.sizes.scalar(length), *writer.namespace.constant(np.array(True))]
-    body = loop.finish(loop.goes_on, step, results)
+    body = loop.finish(step.outputs, [loop.goes_on, *results])
     outputs = _node(scope, node, "Loop", inputs + _flat(operands[:carried]), body=body)
 
     def stack(name: str, value: Value) -> str:
@@ -110,6 +124,12 @@ def _scan(scope: Scope, node: Node) -> list[Names]:
 
     stacks = zip(outputs[carried:], node.outputs[carried:], strict=True)
     return outputs[:carried] + [[stack(name, value) for name in names] for names, value in stacks]
+
+
+@exports("check", via=None, on="all")
+def _check(*_: Any, **attrs: Any) -> bool:
+    """A model cannot raise. `export` refuses the checks that are the user's."""
+    return True
 
 
 @exports("callback", via=None, on="all")

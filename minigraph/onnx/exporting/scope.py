@@ -19,6 +19,7 @@ from minigraph.core.ir import Block, Node, Value
 from minigraph.core.sizes import differ, same, symbols_in
 from minigraph.core.tensor import Tensor, traced
 from minigraph.executor.passes import PASSES
+from minigraph.front.inlining import unpinned
 from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, to
 from minigraph.onnx.exporting.sizes import SizeWriter
 from minigraph.onnx.exporting.writer import Writer
@@ -73,7 +74,7 @@ class Scope:
 
     def run(self, block: Block, inputs: Sequence[Names]) -> list[Names]:
         """Write the block, given the names of its inputs, and return those of its outputs."""
-        block = block.rewritten(block.live_nodes(), {})
+        block = unpinned(block)
         for simplify in PASSES["numpy"]:
             block = context.quietly(simplify, block)
         self._bind(block.inputs, inputs)
@@ -97,7 +98,7 @@ class Scope:
         self._builder.adopt_symbols(values)
         for value, given in zip(values, names, strict=True):
             self._names[value] = given
-            self.sizes.bind(given[0], value.shape)
+            self.sizes.bind(given[0], value)
 
     def _translate(self, node: Node, depth: int) -> None:
         if all(not symbols_in(v.shape) and not v.spec.size for v in node.outputs):

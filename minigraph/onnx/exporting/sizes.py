@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
+from minigraph.core.ir import Value
 from minigraph.core.sizes import Atom, Dim, Size, never_negative, symbol_name
 from minigraph.onnx.exporting.writer import Writer
 
@@ -10,14 +11,14 @@ from minigraph.onnx.exporting.writer import Writer
 class SizeWriter:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._sources: dict[Hashable, tuple[str, int]] = {}
+        self._sources: dict[Hashable, tuple[str, int | None]] = {}
         self._atoms: dict[Atom, str] = {}
 
-    def bind(self, name: str, shape: Sequence[Dim]) -> None:
-        """Take the symbols that have no source yet from the shape of this value."""
-        for axis, size in enumerate(shape):
+    def bind(self, name: str, value: Value) -> None:
+        """Take the symbols that have no source yet from this value's shape, or from its data."""
+        for axis, size in enumerate(value.sizes):
             if (symbol := symbol_name(size)) is not None:
-                self._sources.setdefault(symbol, (name, axis))
+                self._sources.setdefault(symbol, (name, axis if value.shape else None))
 
     def vector(self, sizes: Sequence[Dim]) -> str:
         numbers = [size for size in sizes if isinstance(size, int)]
@@ -50,6 +51,8 @@ class SizeWriter:
         call = self._writer.call
         if atom.kind == "symbol":
             name, axis = self._sources[atom.args[0]]
+            if axis is None:
+                return call("Unsqueeze", name, self._writer.integers([0]))
             return call("Shape", name, start=axis, end=axis + 1)
         parts = [self._polynomial(arg) for arg in atom.args]
         if atom.kind != "//":

@@ -50,7 +50,7 @@ def not_constant(problem: str, *tensors: Tensor) -> NotConstantError:
         values.update(value for node in nodes for value in node.needs)
         if not isinstance(builder, RegionBuilder):
             break
-        values = {outer for outer, inner in builder.captured.items() if inner in values}
+        values = {outer for inner, outer in builder.sources.items() if inner in values}
         builder = builder.outer
     assert builder
     names = [name for name, value in builder.inputs.items() if value in values]

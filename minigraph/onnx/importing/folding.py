@@ -40,7 +40,7 @@ class _Known:
 
     def of(self, value: Value, builder: Builder) -> dt.Array | None:
         while value not in self.arrays and isinstance(builder, RegionBuilder):
-            value, builder = builder._sources.get(value, value), builder.outer
+            value, builder = builder.sources.get(value, value), builder.outer
         return self.arrays.get(value, value.constant)
 
     def catch_up(self, builder: Builder) -> None:

@@ -162,7 +162,7 @@ def gradient_call(op, case):
 
 
 # Whole programs test the gradients of regions, and that of `cofactors` is a refused op.
-_APART = ("cond", "scan", "while_loop", "cofactors")
+_APART = ("cond", "loop", "scan", "while_loop", "cofactors")
 DIFFERENTIABLE = [op for op in EXPORTED if op.grad and op.operands and op.name not in _APART]
 
 
