@@ -19,8 +19,9 @@ from minigraph.core.spec import Spec
 from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
 from minigraph.dask.regions import Piece, Region, binders_of, regions_of
-from minigraph.dask.tasks import Runner, run_chunk, run_merge, size_along
+from minigraph.dask.tasks import Runner, after, run_chunk, run_merge, size_along
 from minigraph.front.graph import Graph
+from minigraph.front.inlining import unpinned
 
 _MOST_MERGED = 16  # partial results in one task
 
@@ -29,7 +30,21 @@ Key = tuple[Any, ...]
 
 
 def assemble(block: Block, given: Sequence[Any], backend: str) -> list[Any]:
-    """The outputs as Dask arrays, from a Dask or NumPy array for each input."""
+    """The outputs as Dask arrays, from a Dask or NumPy array for each input.
+
+    Each waits for the nodes that run only for the errors that they may raise.
+    """
+    needed = {node.outputs[0] for node in unpinned(block).nodes}
+    checked = [n.outputs[0] for n in block.nodes if n.pinned and n.outputs[0] not in needed]
+    arrays = _arrays(block._replace(outputs=(*block.outputs, *checked)), given, backend)
+    if not checked:
+        return arrays
+    passed = da.stack([x.any() for x in arrays[len(block.outputs) :]]).any()
+    results = arrays[: len(block.outputs)]
+    return [da.map_blocks(after, x, passed, dtype=x.dtype, meta=x._meta) for x in results]
+
+
+def _arrays(block: Block, given: Sequence[Any], backend: str) -> list[Any]:
     arrays = dict(zip(block.inputs, given, strict=True))
     chunking = Chunking(block.nodes, arrays)
     store = _Store(block, chunking, {value: x for value, x in arrays.items() if is_lazy(x)})

@@ -61,13 +61,13 @@ def _sizes_of(node: Node) -> Iterator[object]:
     yield from (size for value in node.inputs for size in value.shape)
 
 
-def binders_of(block: Block) -> dict[Hashable, tuple[Value, int]]:
-    """The value, and its axis, that tells each size that depends on the data."""
-    binders: dict[Hashable, tuple[Value, int]] = {}
+def binders_of(block: Block) -> dict[Hashable, tuple[Value, int | None]]:
+    """The value that tells each size that depends on the data, and its axis unless it is 0-d."""
+    binders: dict[Hashable, tuple[Value, int | None]] = {}
     for value in (value for node in block.nodes if node.binds for value in node.outputs):
-        for axis, size in enumerate(value.shape):
+        for axis, size in enumerate(value.sizes):
             if (name := symbol_name(size)) is not None:
-                binders.setdefault(name, (value, axis))
+                binders.setdefault(name, (value, axis if value.shape else None))
     return binders
 
 

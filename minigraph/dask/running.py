@@ -6,14 +6,12 @@ from functools import cache
 from typing import Any
 
 from minigraph.core import context
-from minigraph.core.attrs import with_sizes
 from minigraph.core.builder import Builder
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import Error, FeedError, TraceError
 from minigraph.core.interpreter import Sizes, blame, check_conditions
-from minigraph.core.ir import Block, Value, replaced
+from minigraph.core.ir import Block, Node, Value
 from minigraph.core.lazy_arrays import hollow, is_lazy
-from minigraph.core.regions import sizes_from
 from minigraph.core.registry import Op
 from minigraph.core.source import located
 from minigraph.core.spec import spec_of
@@ -22,6 +20,7 @@ from minigraph.executor.executor import Executor, _builder_of, _fetched
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.passes import PASSES
 from minigraph.executor.passes.dead_code import remove_dead_code
+from minigraph.front.inlining import Unroller, unpinned
 
 
 def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> list[Any]:
@@ -37,7 +36,7 @@ def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> lis
     block = remove_dead_code(builder.block(fetched))
     known = ((n, c) for n in block.nodes for c in n.conditions if c.symbols <= sizes.keys())
     check_conditions(known, sizes, fed=True)
-    writes = remove_dead_code(block._replace(outputs=block.outputs[len(fetched) :]))
+    writes = unpinned(block._replace(outputs=block.outputs[len(fetched) :]))
     _refuse_lazy_writes(writes, {value for value, array in given.items() if is_lazy(array)})
 
     def run(present: dict[Value, Array]) -> list[Any]:
@@ -47,7 +46,8 @@ def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> lis
         results = assemble(sized, list(arrays.values()), backend)
         if writes.outputs:
             program = Executor(backend)._compiled(writes)
-            results += context.quietly(program.compute, arrays, dict(sizes))
+            local = {value: x for value, x in arrays.items() if not is_lazy(x)}
+            results += context.quietly(program.compute, local, dict(sizes))
         return results
 
     return builder.live_state().around(run)
@@ -89,22 +89,36 @@ def _unlowered(op: Op) -> Op:
     return replace(op, lower=None)
 
 
+class _Sized(Unroller):
+    """A loop is one task, so it is unrolled if it reads what may be in several chunks."""
+
+    def __init__(self, arrays: Mapping[Value, Any]) -> None:
+        super().__init__()
+        self.given = [Value(spec_of(tuple(x.shape), v.dtype)) for v, x in arrays.items()]
+        pairs = list(zip(self.given, arrays.values(), strict=True))
+        self._chunked = {value for value, x in pairs if is_lazy(x) and x.npartitions > 1}
+        self.peekable = {value: x for value, x in pairs if not (is_lazy(x) or x.ndim)}
+
+    def gains_by_unrolling(self, loop: Node) -> bool:
+        return any(value.shape and value in self._chunked for value in loop.inputs)
+
+    def place(self, node: Node) -> Sequence[Value]:
+        if node.op.split and node.op.lower:
+            node = node._replace(op=_unlowered(node.op))
+        outputs = super().place(node)
+        if not self._chunked.isdisjoint(node.inputs):
+            self._chunked.update(outputs)
+        return outputs
+
+
 def _with_sizes(block: Block, arrays: Mapping[Value, Any], fed: Sizes) -> Block:
     """`block`, lowered, with one input for each of `arrays` and numbers for the fed sizes.
 
     So a size that is used as a number stays that of the whole array.
     """
-    builder, sizes = Builder(), dict[Any, Any](fed)
-    values = {value: Value(spec_of(tuple(x.shape), value.dtype)) for value, x in arrays.items()}
-    inputs = tuple(values.values())
-    for node in block.nodes:
-        attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-        op = _unlowered(node.op) if node.op.split and node.op.lower else node.op
-        outputs = builder.emit(op, replaced(node.inputs, values), attrs, node.location)
-        values.update(zip(node.outputs, outputs, strict=True))
-        if node.binds:
-            sizes = sizes_from(node.outputs, outputs) | sizes
-    block = Block(inputs, tuple(builder.nodes), replaced(block.outputs, values))
+    builder = _Sized(arrays)
+    outputs = builder.copy(block._replace(inputs=tuple(arrays)), builder.given, fed)
+    block = remove_dead_code(Block(tuple(builder.given), tuple(builder.nodes), outputs))
     for each in PASSES["native"]:
         block = each(block)
     return block

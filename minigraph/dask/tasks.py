@@ -62,5 +62,9 @@ def run_merge(runner: Runner, *partials: Array | tuple[Array, ...]) -> Any:
     return runner(*map(np.stack, alike))
 
 
-def size_along(chunk: Array, axis: int) -> int:
-    return chunk.shape[axis]
+def size_along(chunk: Array, axis: int | None) -> int:
+    return int(chunk) if axis is None else chunk.shape[axis]
+
+
+def after(chunk: Array, _: Array) -> Array:
+    return chunk
