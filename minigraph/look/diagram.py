@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from minigraph.core.ir import Block, Node, Value
-from minigraph.look.text import Names, attributes_text
+from minigraph.look.text import Names, attributes_text, type_text
 
 _MOST_LINES = 4  # of attributes in a box, and of results
 
@@ -29,7 +29,7 @@ class Box(NamedTuple):
     def lines(self) -> list[str]:
         """What is written in it."""
         lines = [self.title]
-        for part in (self.notes, [str(value.spec) for value in self.values]):
+        for part in (self.notes, list(map(type_text, self.values))):
             more = f"and {len(part) - _MOST_LINES + 1} more"
             lines += part if len(part) <= _MOST_LINES else [*part[: _MOST_LINES - 1], more]
         return lines
@@ -82,9 +82,9 @@ def _opened(
             blank = [""] * len(region.outputs)
             inside, flows = _opened(region, blank, Names(region, names), frames)
             used = {flow.source for flow in flows}
-            for entry, operand in zip(
-                inside, node.inputs[len(node.inputs) - len(region.inputs) :], strict=False
-            ):
+            operands = node.inputs[len(node.inputs) - len(region.inputs) :]
+            skipped = node.op.operands[0] == "begins"  # a loop's index comes from no operand
+            for entry, operand in zip(inside[skipped:], operands[skipped:], strict=False):
                 if entry.key in used and operand in maker:
                     flows.append(Arrow(maker[operand], entry.key, operand))
                     rerouted.add(Arrow(maker[operand], box.key, operand))

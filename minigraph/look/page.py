@@ -14,7 +14,7 @@ from minigraph.look.clusters import Cluster, Placed, place
 from minigraph.look.diagram import Arrow, Box, Frame
 from minigraph.look.layers import Point
 from minigraph.look.layout import Item, lay_out
-from minigraph.look.text import attributes_text, visible
+from minigraph.look.text import attributes_text, type_text, visible
 
 _SCRIPTS = ("scene.js", "edges.js", "panel.js", "controls.js")
 _LONGEST_LINE, _MOST_NUMBERS = 60, 12
@@ -118,7 +118,7 @@ def _node(box: Box, maker: dict[tuple[tuple[Frame, ...], Value], int]) -> dict[s
     def described(value: Value) -> dict[str, Any]:
         number = value.constant is not None and not value.shape
         name = value.name if value.name and not number else box.names.of(value)
-        return {"name": visible(name), "spec": visible(str(value.spec))}
+        return {"name": visible(name), "spec": visible(type_text(value))}
 
     node, data = box.node, box.values[0].constant
     operands = node.labelled_inputs() if node else []

@@ -35,9 +35,16 @@ def attribute_text(value: Any) -> str:
         return f"({', '.join(map(attribute_text, value))}{',' if len(value) == 1 else ''})"
     if isinstance(name := getattr(value, "__name__", None), str) and callable(value):
         return name
+    if isinstance(value, Exception):
+        return type(value).__name__
     if isinstance(value, np.dtype):
         return str(value)
     return " ".join(reprlib.repr(value).split()) if not hasattr(value, "symbols") else str(value)
+
+
+def type_text(value: Value) -> str:
+    """With the symbol that a 0-d integer binds."""
+    return str(value.spec) if value.symbol is None else f"{value.spec} as {value.sizes[0]}"
 
 
 def attributes_text(node: Node, *, changed_only: bool = False) -> list[str]:
@@ -70,7 +77,7 @@ class Names:
         return self._names.get(value) or str(value.constant[()])  # type: ignore[index]
 
     def typed(self, value: Value) -> str:
-        return f"{self.of(value)}: {value.spec}"
+        return f"{self.of(value)}: {type_text(value)}"
 
     def header(self, title: str, block: Block) -> str:
         return f"{title}({', '.join(map(self.typed, block.inputs))}):"

@@ -1,6 +1,13 @@
+import re
+
 import pytest
 
 import minigraph as mg
+from minigraph.core.ir import Block, Value
+from minigraph.core.spec import Spec
+from minigraph.look.diagram import opened
+from minigraph.ops.control.counted import counting
+from tests.files.graphs import loops_and_checks
 
 
 @pytest.fixture
@@ -36,4 +43,34 @@ def test_pictures_nest_regions_and_kernels(graph):
     branches = {"cond: if_true": {}, "cond: if_false": {}}
     assert labels(pygraphviz.AGraph(string=graph.to_dot())) == {"scan: step": branches}
     planned = labels(pygraphviz.AGraph(string=mg.Executor().plan(graph).to_dot()))
-    assert planned["scan: step"]["cond: if_true"] == {"step 1": {}}
+    assert planned["scan: body"]["cond: if_true"] == {"step 1": {}}
+
+
+def test_loops_checks_and_symbols_are_shown(tmp_path):
+    graph = loops_and_checks()
+    text, dot = str(graph), graph.to_dot()
+    assert re.search(r"int64\[\] as \?\d+ = position\(", text)
+    assert re.search(r"body\(%\d+: int64\[\] as \?1\.0, ", text)
+    assert "error='ValueError'" in text and "<" not in text
+    assert "loop: body" in dot and "int64[] as ?1.0" in dot
+    for subject in (graph, mg.Executor().plan(graph)):
+        subject.draw(tmp_path / "loops.html")
+        page = (tmp_path / "loops.html").read_text()
+        assert "loop: body" in page and "int64[] as ?" in page and '"check' in page
+
+
+def test_no_arrow_leads_to_the_index_of_a_loop():
+    def f(x):
+        y = x * 1
+        with counting(0, 3) as i:
+            y[i] = 0
+        return y
+
+    graph = mg.trace(f, mg.Spec(3, float))
+    body = graph.nodes[-1].attrs["body"]
+    block = graph._builder.block()
+    begins = Value(Spec((), bool), "begins")
+    loop = block.nodes[-1]._replace(inputs=(begins, *block.nodes[-1].inputs[1:]))
+    boxes, arrows = opened(Block((*block.inputs, begins), (*block.nodes[:-1], loop), ()), [])
+    [index] = [box.key for box in boxes if box.values[0] is body.inputs[0]]
+    assert index not in {arrow.target for arrow in arrows}
