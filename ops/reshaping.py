@@ -24,12 +24,6 @@ from minigraph.core.tensor import ARRAY, Tensor, traced
 from minigraph.ops.casts import asarray
 from minigraph.ops.shapes import first_dtype, given_shape
 
-_UNKNOWN_LAYOUT = (
-    "a write went to an array, or to a reshape of it, whose memory layout is not known, so the "
-    "other may or may not have changed.\n  Reshape with copy=True, or make the array C-contiguous "
-    "first."
-)
-
 
 def _new_shape(name: str, value: Any, x: Spec) -> Shape:
     sizes = [attrs.dim(f"each size in {name}", size) for size in attrs.sequence(value)]
@@ -164,7 +158,7 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
         if not is_view:
             cell = Cell(view.cell.builder, view.value, ordered=is_view is False or result.ndim < 2)
             if is_view is None:
-                view.cell.may_alias(cell, _UNKNOWN_LAYOUT)
+                view.cell.may_alias(cell)
                 if any(each.op.write_back is None for each in views_of(view)):
                     cell.read_only = "it may be a view of a read-only view; reshape with copy=True"
             result = traced(cell)

@@ -18,7 +18,7 @@ from minigraph.executor.llvm.inline import LOOP_METADATA, InlineWriter
 from minigraph.executor.llvm.memory import Stream
 from minigraph.executor.llvm.vectors import element_type
 from minigraph.executor.runtime import thread_pool
-from minigraph.executor.runtime.python_calls import carried_sizes
+from minigraph.executor.runtime.python_calls import COMMITTED, carried_sizes
 
 _ENTRY = "define void @kernel(ptr noalias %table, ptr %arrays, ptr %python) nounwind"
 # The most that runs, at worst, before the clock is read to see if it is time to look for Ctrl-C.
@@ -364,6 +364,8 @@ class _Entry(_Writer):
                     self._call_python(growth)
             case tree.Commit():
                 python_api.stop_polling(f, self._run)
+                if self.module.sites:
+                    f.set_word(self.message(), 0, COMMITTED)
             case tree.Tally(counter, size, is_peak):
                 self._tally(counter, self.size(size), is_peak)
             case tree.Timed(counter, body):

@@ -2,7 +2,7 @@
 
 from minigraph.core.attrs import exact_key
 from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import bounds, same_shape
+from minigraph.core.sizes import bounds, same_shape, symbols_in
 from minigraph.ops.indexing.slicing import SLICE, UPDATE_SLICE, WRITE, boxes
 from minigraph.ops.views import BROADCAST_TO
 
@@ -54,7 +54,8 @@ def mark_writes(block: Block, *, in_loop: bool = False, frames: bool = False) ->
             box = boxes(x.spec, [key])[-1]
             if not same_shape(part.shape, box.shape):
                 spread = (part,), {"shape": box.shape}, (Value(box),), node.location
-                part = append(Node(BROADCAST_TO, *spread, sized_by=node.sized_by))
+                sized_by = node.sized_by + ((x,) if symbols_in(box.shape) else ())
+                part = append(Node(BROADCAST_TO, *spread, sized_by=sized_by))
             append(node._replace(op=WRITE, inputs=(x, part), attrs={"keys": (key,)}))
     return block.rewritten(kept, replacements)
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _MEMORY: Any = (ctypes.c_char * (sys.maxsize - 1)).from_address(1)
 _BYTES_PER_SAVE = 50_000  # a copy of so many takes as long as a call that saves a small part
 _BYTE = np.dtype(np.uint8)
+COMMITTED = -1  # in place of a message's site: the last writes have begun, and none is undone
 
 allocate = buffers.allocate
 
@@ -52,7 +53,7 @@ class Run:
     """One run of a program. Native code calls it with a message, and reads its reply there."""
 
     def __init__(self, sites: Sequence[PythonCall], words: int, arguments: Sequence[Array]) -> None:
-        self._sites, self.message, self.arguments = sites, np.empty(words, np.int64), arguments
+        self._sites, self.message, self.arguments = sites, np.zeros(words, np.int64), arguments
         self.blocks: dict[int, Array] = {}  # the memory of the slots that are not in the arena
         self.kept: Any = None  # all other memory that an operand may lie in
         self.delivered: dict[int, Array] = {}
@@ -79,6 +80,8 @@ class Run:
             self.message[2 * len(call.results) :][: len(call.binds)] = reply[len(call.results) :]
 
     def undo(self) -> None:
+        if self.message[0] == COMMITTED:  # Ctrl-C came too late, so the arguments are all new
+            return
         with uninterrupted():
             for part, held in reversed(self.saved):
                 np.copyto(part, held)

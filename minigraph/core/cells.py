@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from minigraph.core.autodiff.leaves import Leaf
     from minigraph.core.builder import Builder
 
+_UNKNOWN_LAYOUT = (
+    "a write went to an array, or to a reshape of it, whose memory layout is not known, so the "
+    "other may or may not have changed.\n  Reshape with copy=True, or make the array C-contiguous "
+    "first."
+)
+
 
 class UntraceableWriteError(TraceError, WriteError):
     """A write that a graph cannot follow: to what a region was lent, or to an unknown layout."""
@@ -67,7 +73,7 @@ class Cell:
             raise TraceError(located(self.spoiled))
         return self.value
 
-    def may_alias(self, other: Cell, problem: str) -> None:
+    def may_alias(self, other: Cell, problem: str = _UNKNOWN_LAYOUT) -> None:
         """Note that the new cell `other` might be this one's memory, or a part of it."""
         if not self.doubtful:
             self.doubtful.append(Doubt([self], problem))

@@ -9,6 +9,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.executor.llvm import program as program_text
+from minigraph.executor.runtime.runner import Runner
 from tests.load.processes import output_of, posix_only
 from tests.support import assert_identical
 
@@ -166,6 +167,31 @@ def test_a_step_is_all_or_nothing_at_every_moment(backend):
             if not stopped:
                 break
     assert moment > 50
+
+
+def test_a_signal_after_the_last_write_undoes_none_of_them(monkeypatch):
+    @mg.jit
+    def step(early, late, at):
+        early += 1
+        late[...] = early[at]  # which can fail, so `early` is saved first
+
+    make = Runner.__init__
+
+    def interrupted_on_return(runner, *how):
+        make(runner, *how)
+        entry = runner._entry
+
+        def late(*arguments):
+            entry(*arguments)
+            raise KeyboardInterrupt
+
+        runner._entry = late
+
+    monkeypatch.setattr(Runner, "__init__", interrupted_on_return)
+    early, late = np.zeros(9), np.zeros(9)
+    with pytest.raises(KeyboardInterrupt):
+        step(early, late, np.array(3))
+    assert_identical(early, late)
 
 
 def test_no_moment_of_a_trace_leaves_the_caller_recording():
