@@ -24,7 +24,7 @@ def warn_if_unrolled(nodes: Sequence[Node]) -> bool:
         return False
     message = (
         f"a Python loop of about {rounds} rounds was unrolled into a graph of {len(nodes)} nodes, "
-        "which is slow to trace and to compile. mg.scan and mg.while_loop record its body once."
+        "which is slow to trace and to compile. The function's plan says why it is no region."
     )
     if isinstance(where, SavedLocation):  # showing a warning opens the file that it names
         where = user_location()

@@ -81,9 +81,9 @@ def shown(value: Any) -> Any:
     """What Python is to make text of. A traced Python number shows its value, if that is known."""
     if type(value) is tuple:
         return tuple(map(shown, value))
-    if isinstance(value, Tensor) and value._form == PYTHON_NUMBER and value._place:
-        if (data := traced_data(value)) is not None:
-            return data.item()
+    is_number = isinstance(value, Tensor) and value._form == PYTHON_NUMBER
+    if is_number and (data := traced_data(value)) is not None:
+        return data.item()
     if is_traced(value):
         effect("it makes text of a traced value, or asks for its type")
     return value

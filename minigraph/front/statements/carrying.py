@@ -143,9 +143,9 @@ class Carrier:
             pairs = zip(
                 leaves(form, self._firsts[key]), leaves(form, traced.ends[key]), strict=True
             )
-            if Shapeshift not in self._tolerates and not isinstance(traced.ends[key], GrowingList):
-                if any(_resized(old, new) for (_, old), (_, new) in pairs):
-                    raise Shapeshift(f"{name} changes its shape from round to round")
+            may_vary = Shapeshift in self._tolerates or isinstance(traced.ends[key], GrowingList)
+            if not may_vary and any(_resized(old, new) for (_, old), (_, new) in pairs):
+                raise Shapeshift(f"{name} changes its shape from round to round")
             settled &= alike(form, self._forms[key])
             self._forms[key] = form
         return settled

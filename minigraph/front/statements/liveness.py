@@ -63,7 +63,8 @@ class Liveness:
         return (live.after - (bound_in([node]) - named)) | read_in(node)
 
     def _before_loop(self, node: ast.For | ast.While, live: Live) -> Names:
-        done = live.always if is_endless(node) else self._before(node.orelse, live)
+        done = self._before(node.orelse, live)
+        done = live.always if is_endless(node) else done
         if isinstance(node, ast.For):
             bound, read = bound_in([node.target]), read_in(node.target)
         else:

@@ -30,7 +30,6 @@ from minigraph.front.statements.rounds import Finite, Rounds, rounds_of
 from minigraph.ops.control.counted import Counter, round_count
 
 SHORT = 8  # so many rounds are unrolled: they fuse, and every size in them is a number
-_SHORT_AROUND_LOOPS = 2
 _MOST_PEELED = 2  # first rounds that are traced on their own, for the variables to settle
 _MOST_SHAPES = 64  # a loop that changes a shape is unrolled up to here, to keep its sizes numbers
 _MOST_WITHOUT_ARRAYS = 256  # Python is quicker than compiling, up to here
@@ -121,9 +120,9 @@ class _Loop:
         while (goes_on := self._goes_on(done)) is not False:
             open_ended = goes_on is not True and not bounded
             wanted = open_ended or self._is_long(done, nodes)
-            if wanted and not self._has_given_up(done, open_ended):
-                if self._becomes_region(done, goes_on, open_ended):
-                    return
+            wanted = wanted and not self._has_given_up(done, open_ended)
+            if wanted and self._becomes_region(done, goes_on, open_ended):
+                return
             # A float argument is known, at the price of a trace for each value.
             if open_ended and (known := traced_data(as_tensor(goes_on))) is not None:
                 if not known:
@@ -151,7 +150,7 @@ class _Loop:
         builder, count = context.builder.get(), self._count
         if builder is None:
             return False
-        if type(count) is int and count <= (_SHORT_AROUND_LOOPS if self._site.nests else SHORT):
+        if type(count) is int and count <= (1 if self._site.nests else SHORT):
             return False
         if self._site.nests or max(done, count if type(count) is int else 0) > _MOST_WITHOUT_ARRAYS:
             return True

@@ -168,7 +168,7 @@ def header_call(function: Any, call: Callable[..., Any], /, *args: Any, **kwargs
     iterables = args[:1] if function is enumerate else args
     parts = list(map(rounds_of, iterables))
     if iterables and None not in parts and kwargs.keys() <= {"start", "strict"}:
-        lengths = {each.count for each in parts if each and type(each.count) is int}
+        lengths = {each.count for each in parts if each is not None and type(each.count) is int}
         if not kwargs.get("strict") or len(lengths) < 2:
             return _COMBINED[function](*parts, *args[len(parts) :], **kwargs)
     made = call(*args, **kwargs)

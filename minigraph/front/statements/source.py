@@ -104,6 +104,8 @@ def _fingerprint(code: types.CodeType, skipped: Container[int | None]) -> Iterat
             continue
         if isinstance(each.argval, types.CodeType):
             yield from _fingerprint(each.argval, skipped)
+        elif each.opname == "KW_NAMES":  # whose place depends on what the module imports
+            yield code.co_consts[each.arg or 0]
         elif each.opcode in _TELLING and each.argval is not None:
             shown = (
                 sorted(map(repr, each.argval)) if type(each.argval) is frozenset else each.argval

@@ -35,9 +35,9 @@ def read(value: Any) -> Any:
 
 def augmented(value: Any) -> Any:
     """The target of `+=` and its like, which change a container in place."""
-    if hasattr(type(value), "__setitem__") or isinstance(value, set):
-        if not isinstance(value, Tensor | Proxy) and is_shared(value):
-            abandon(f"it changes a {type(value).__name__} that was made outside it")
+    is_mutable = hasattr(type(value), "__setitem__") or isinstance(value, set)
+    if is_mutable and not isinstance(value, Tensor | Proxy) and is_shared(value):
+        abandon(f"it changes a {type(value).__name__} that was made outside it")
     return value
 
 
