@@ -12,6 +12,7 @@ from minigraph.core.functions import FUNCTIONS
 from minigraph.core.scalar import Expr
 from minigraph.core.tensor import Tensor
 from minigraph.ops.comparison import where
+from minigraph.ops.complex_formulas import in_double, quotient, square_root
 from minigraph.ops.elementwise import (
     binary,
     conjugate,
@@ -46,12 +47,20 @@ def _by_parts(formula: Callable[..., Expr]) -> Callable[..., Expr]:
     return split
 
 
-def _product(a: Expr, b: Expr) -> Expr:
+def product_formula(a: Expr, b: Expr) -> Expr:
     if a.dtype.kind != "c":
         return a & b if a.dtype == dt.bool_ else a * b
     # Fused where NumPy's vector loops fuse.
     real, imag = sc.fma(a.real, b.real, -(a.imag * b.imag)), sc.fma(a.real, b.imag, a.imag * b.real)
     return sc.make_complex(real, imag)
+
+
+def _quotient(a: Expr, b: Expr) -> Expr:
+    return a / b if a.is_float else sc.make_complex(*quotient(a.real, a.imag, b.real, b.imag))
+
+
+def root_formula(x: Expr) -> Expr:
+    return sc.sqrt(x) if x.is_float else sc.make_complex(*in_double(square_root, x))
 
 
 def _modulus(x: Expr) -> Expr:
@@ -88,14 +97,14 @@ multiply = binary(
     "multiply",
     "The product. On bool it is `and`.",
     np.multiply,
-    _product,
+    product_formula,
     grad=lambda g, y, a, b: (lambda: g * conjugate(b), lambda: g * conjugate(a)),
 )
 divide = binary(
     "divide",
     "The quotient. Integers give float64.",
     np.divide,
-    real_only(operator.truediv),
+    _quotient,
     promote=_to_quotient,
     domain=(0.5, 4),
     grad=lambda g, y, a, b: (lambda: g / conjugate(b), lambda: -g * conjugate(y / b)),
@@ -115,7 +124,7 @@ square = unary(
     "square",
     "`x * x`.",
     np.square,
-    lambda x: _product(x, x),
+    lambda x: product_formula(x, x),
     promote=to_number,
     grad=lambda g, y, x: g * conjugate(x + x),
 )
@@ -131,7 +140,7 @@ sqrt = unary(
     "sqrt",
     "The square root.",
     np.sqrt,
-    real_only(sc.sqrt),
+    root_formula,
     promote=to_inexact,
     cost=0.4,
     domain=(0.1, 9),

@@ -8,20 +8,18 @@ from minigraph.compat.table import NotCovered, covers
 from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import Dim, differ, same
+from minigraph.core.sizes import differ, same
 from minigraph.core.tensor import Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.indexing.taking import as_indices
-from minigraph.ops.joining import concat
 from minigraph.ops.maths.complex_parts import imag, real
 from minigraph.ops.numpy_only.binning import BIN_EDGES, BINCOUNT
 from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.numpy_only.histogram import HISTOGRAM, bin_of
 from minigraph.ops.numpy_only.ordering import DIGITIZE
 from minigraph.ops.reductions import sum
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.statistics.running import diff
-from minigraph.ops.statistics.searching import searchsorted
-from minigraph.ops.statistics.sorting import sort
 
 
 @covers("bincount")
@@ -52,15 +50,11 @@ def _edges(x: Tensor, bins: Any, span: Any, *, in_double: bool = False) -> Tenso
     return apply(BIN_EDGES, x, *ends, bins=bins, dtype=dt.common(*kinds, float))
 
 
-def _bin_of(x: Tensor, edges: Tensor) -> Tensor:
-    """Bins count from 1, and the last holds its right edge. Outliers get a bin at either end."""
-    return searchsorted(edges, x, side="right") - (x == edges[-1])
-
-
-def _tally(bins: Tensor, weights: Tensor | None, size: Dim) -> Tensor:
-    if weights is not None and dt.within(weights.dtype, dt.COMPLEX):
-        return _tally(bins, real(weights), size) + 1j * _tally(bins, imag(weights), size)
-    return reshape(bincount(bins, weights, size), (size,))
+def _totals(x: Tensor, edges: Tensor, weights: Tensor, *, even: bool) -> Tensor:
+    if dt.within(weights.dtype, dt.COMPLEX):
+        first, second = (_totals(x, edges, part(weights), even=even) for part in (real, imag))
+        return first + 1j * second
+    return apply(HISTOGRAM, x, edges, weights, even=even)
 
 
 @covers("histogram_bin_edges")
@@ -77,16 +71,15 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Tensor, Tensor]:
     x, edges = as_tensor(a), histogram_bin_edges(a, bins, range, weights)
+    even = not _is_sequence(bins) and not dt.within(edges.dtype, dt.HALF)
     if weights is None:
-        values = sort(flat(x))  # quicker than a search for each value
-        below = [searchsorted(values, edges[:-1]), searchsorted(values, edges[-1:], side="right")]
-        counts = diff(concat(below))
+        counts = apply(HISTOGRAM, flat(x), edges, even=even)
     else:
         weights = as_tensor(weights)
         if weights.ndim != x.ndim or any(map(differ, weights.shape, x.shape)):
             raise ShapeError(f"weights has shape {weights.shape}, but a has {x.shape}")
-        totals = _tally(_bin_of(flat(x), edges), flat(weights), edges.size + 1)
-        counts = asarray(totals[1:-1], dtype=weights.dtype, copy=True)
+        totals = _totals(flat(x), edges, flat(weights), even=even)
+        counts = asarray(totals, dtype=weights.dtype)
     if density:
         counts = counts / converted(diff(edges), dt.float64) / sum(counts)
     return counts, edges
@@ -110,7 +103,7 @@ def histogram2d(
     y_edges = _edges(y, bins[1], y_span, in_double=True)
 
     height, width = x_edges.size + 1, y_edges.size + 1
-    cells = _bin_of(x, x_edges) * width + _bin_of(y, y_edges)
+    cells = bin_of(x, x_edges) * width + bin_of(y, y_edges)
     totals = reshape(bincount(cells, weights, height * width), (height, width))
     counts = asarray(totals[1:-1, 1:-1], dtype=dt.float64, copy=True)
     if density:

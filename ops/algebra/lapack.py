@@ -13,10 +13,12 @@ from minigraph.core.dispatch import apply, as_tensor, dispatch
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import AttrError
 from minigraph.core.functions import public
+from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, minimum
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.tensor import Tensor
+from minigraph.ops.algebra import elimination
 from minigraph.ops.algebra import triangular_gradients as triangular
 from minigraph.ops.algebra.cofactors import det_gradient
 from minigraph.ops.algebra.operands import MatrixError, matrix_sizes, square_sizes, to_floating
@@ -83,6 +85,7 @@ CHOLESKY = routine(
     lambda x, upper: np.linalg.cholesky(x, upper=upper),
     _square_shape,
     attrs={"upper": Attr(attrs.flag, False)},
+    native_form=elimination.cholesky_natively,
     grad=triangular.cholesky_gradient,
     samples=[
         Sample(_DEFINITE),
@@ -107,12 +110,19 @@ def _solution_shape(a: Spec, b: Spec) -> list[Shape]:
     return [(*broadcast((*stack, 1, 1), (*other_stack, 1, 1))[:-2], size, columns)]
 
 
+def _solve_natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
+    with checking():
+        [shape] = _solution_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
+    return elimination.solve_natively(a, b, shape, repeated=repeated)
+
+
 SOLVE = routine(
     "solve",
     "The matrix X with `x1 @ X = x2`. A singular `x1` is a `LinAlgError`.",
     np.linalg.solve,
     _solution_shape,
     operands=("x1", "x2"),
+    native_form=_solve_natively,
     grad=triangular.solve_gradients,
     samples=[
         Sample(_DEFINITE.astype(np.float16), (2, 3, 4)),
@@ -134,6 +144,7 @@ DET = routine(
     "The determinant.",
     np.linalg.det,
     lambda x: [square_sizes(x)[0]],
+    native_form=elimination.det_natively,
     grad=det_gradient,
     samples=SQUARES,
 )

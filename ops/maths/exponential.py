@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
-from minigraph.core.scalar import Expr, select
+from minigraph.core.scalar import Expr, make_complex, select
 from minigraph.ops.arithmetic import real_only
+from minigraph.ops.complex_formulas import in_double
 from minigraph.ops.elementwise import chain_rule, to_inexact, unary, widening
+from minigraph.ops.maths.complex_functions import exponential
 from minigraph.ops.maths.exp_formulas import exp2_formula, exp_formula, expm1_formula
 from minigraph.ops.maths.hyperbolic import sech_squared
 
@@ -39,7 +41,7 @@ exp = unary(
     "exp",
     "e to the power x.",
     np.exp,
-    real_only(exp_formula),
+    lambda x: exp_formula(x) if x.is_float else make_complex(*in_double(exponential, x)),
     promote=to_inexact,
     ulps=4,
     cost=1.5,

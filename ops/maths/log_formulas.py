@@ -71,6 +71,11 @@ def _in_base(k: Expr, f: Expr, tail: Expr, base: float | None) -> Expr:
     return fma(k, high_step, fma(k, low_step, fraction))
 
 
+def log_of_split(k: Expr, f: Expr, lost: Expr, base: float | None) -> Expr:
+    """As `_in_base`, for a number that is larger than its split by the small share `lost`."""
+    return _in_base(k, f, _tail(f) + lost, base)
+
+
 def logarithm(
     x: Expr, dtype: dt.DType, base: float | None = None, *, plus_one: bool = False
 ) -> Expr:
@@ -89,7 +94,7 @@ def logarithm(
         f = select(k == 0, x, f).to(dtype)
         lost = select(k == 0, 0, (x - (whole - 1)) / whole).to(dtype)
         # A result of zero, exact or by underflow, keeps the sign of x.
-        return sc.copysign(_in_base(k.to(dtype), f, _tail(f) + lost, base), x.to(dtype))
+        return sc.copysign(log_of_split(k.to(dtype), f, lost, base), x.to(dtype))
 
     edge = select(whole == 0, -math.inf, select(whole > 0, literal(math.inf, dtype), math.nan))
     careful = select((whole > 0) & (whole < math.inf), from_parts(*split(whole)), edge)

@@ -13,12 +13,13 @@ from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import composite, public
 from minigraph.core.kernels import OftenUfunc
 from minigraph.core.registry import Sample
-from minigraph.core.scalar import Expr, argument
+from minigraph.core.scalar import Expr, argument, make_complex
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
-from minigraph.ops.arithmetic import real_only
 from minigraph.ops.casts import astype
+from minigraph.ops.complex_formulas import in_double
 from minigraph.ops.elementwise import conjugate, elementwise, in_place, samples_of
+from minigraph.ops.maths import complex_functions
 from minigraph.ops.maths.log_formulas import logarithm
 
 # Each accepted dtype, and the one that it gives.
@@ -99,7 +100,11 @@ def _kernel(x: dt.Array, *, base: float | None, scale: float, shift: float, dtyp
     return wide.astype(_partner(x.dtype), copy=False)
 
 
-def _formula(x: Expr, *, base: float | None, scale: float, shift: float, dtype: None) -> Expr:
+def _formula(x: Expr, *, base: float | None, scale: float, shift: float, dtype: None) -> Any:
+    if x.dtype.kind == "c":
+        if (scale, shift) != (1, 0):
+            return "complex operands with a scale or a shift run on the NumPy kernel"
+        return make_complex(*in_double(lambda a, b: complex_functions.logarithm(a, b, base), x))
     result = _partner(x.dtype)
     if scale != 1 or shift or not x.is_float:
         x = x.to(dt.float64)
@@ -141,7 +146,7 @@ LOG = elementwise(
     profiles={"strict": tuple(n for n in PARTNERS if n not in ("uint16", "uint32", "uint64"))},
     infer_dtype=lambda x, **_: _partner(x.dtype),
     kernel=OftenUfunc(_kernel, _ufunc_for),
-    formula=real_only(_formula),
+    formula=_formula,
     grad=_rule,
     ulps=4,
     cost=3,

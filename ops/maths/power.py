@@ -11,10 +11,12 @@ from minigraph.core import scalar as sc
 from minigraph.core import tape
 from minigraph.core.scalar import Expr, fma, literal, select
 from minigraph.core.tensor import Tensor, constant_data
-from minigraph.ops.arithmetic import real_only
+from minigraph.ops.arithmetic import product_formula, root_formula
 from minigraph.ops.comparison import where
+from minigraph.ops.complex_formulas import chosen
 from minigraph.ops.elementwise import binary, conjugate, to_number, widening
 from minigraph.ops.maths.classification import isfinite
+from minigraph.ops.maths.complex_functions import MOST_FACTORS, power, whole_power
 from minigraph.ops.maths.exp_formulas import exp_formula
 from minigraph.ops.maths.float_bits import LN2, pieces
 from minigraph.ops.maths.log_formulas import logarithm, split
@@ -88,7 +90,24 @@ def _is_single(y: Expr) -> bool:
     return y.is_single if y.name == "operand" else all(map(_is_single, y.args))
 
 
+def _complex_power(z: Expr, w: Expr) -> Expr:
+    if (known := w.known) == 2:
+        return product_formula(z, z)
+    if known == 0.5:
+        return root_formula(z)
+    if known is not None and known in range(-MOST_FACTORS, MOST_FACTORS + 1):
+        return sc.make_complex(*whole_power(z.real, z.imag, int(known.real)))
+    result = power(z, w)
+    if known is None and w.is_single:
+        for exponent, special in ((2, product_formula(z, z)), (0.5, root_formula(z))):
+            applies = (w.real == exponent) & (w.imag == 0)
+            result = chosen(applies, (special.real, special.imag), result)
+    return sc.make_complex(*result)
+
+
 def _formula(x: Expr, y: Expr) -> Any:
+    if x.dtype.kind == "c":
+        return _complex_power(x, y)
     if not x.is_float:
         if y.known is None or y.known < 0:
             return "an integer exponent that may be negative must be able to raise an error"
@@ -106,7 +125,7 @@ def _formula(x: Expr, y: Expr) -> Any:
 def _kernel(x: dt.Array, y: dt.Array) -> Any:
     if y.ndim == 0 and y == 0.5:
         return np.sqrt(x)
-    if y.ndim == 0 and x.dtype.kind == "f" and y == 2:
+    if y.ndim == 0 and x.dtype.kind in "fc" and y == 2:
         return np.square(x)
     result = np.power(x, y)
     if y.ndim and x.dtype.kind == "f" and (y == 0.5).any():
@@ -150,7 +169,7 @@ pow = binary(
     "pow",
     "`x1 ** x2`. A 0-d exponent of 0.5 is `sqrt`; an integer to a negative power is a ValueError.",
     widening(_kernel),
-    real_only(_formula),
+    _formula,
     promote=to_number,
     specialises_on=1,
     ulps=4,

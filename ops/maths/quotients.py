@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import dtypes as dt
-from minigraph.core.scalar import Expr, select
-from minigraph.ops.arithmetic import real_only
+from minigraph.core.scalar import Expr, make_complex, select
+from minigraph.ops.complex_formulas import inverse
 from minigraph.ops.division import truncated_remainder
 from minigraph.ops.elementwise import binary, conjugate, to_number, unary, widening
 from minigraph.ops.maths.rounding import round
@@ -14,6 +14,12 @@ from minigraph.ops.maths.rounding import round
 
 def _reciprocal_kernel(x: dt.Array) -> Any:
     return x * (np.abs(x) == 1) if x.dtype.kind in "iu" else np.reciprocal(x)
+
+
+def reciprocal_formula(x: Expr) -> Expr:
+    if x.dtype.kind == "c":
+        return make_complex(*inverse(x.real, x.imag))
+    return 1 / x if x.is_float else select(abs(x) == 1, x, 0)
 
 
 def _fmod_formula(a: Expr, b: Expr) -> Expr:
@@ -27,7 +33,7 @@ reciprocal = unary(
     "reciprocal",
     "`1 / x`. As in NumPy, integers stay integers: all but 1 and -1 give 0.",
     widening(_reciprocal_kernel),
-    real_only(lambda x: 1 / x if x.is_float else select(abs(x) == 1, x, 0)),
+    reciprocal_formula,
     promote=to_number,
     domain=(0.5, 4),
     grad=lambda g, y, x: -g * conjugate(y) * conjugate(y),

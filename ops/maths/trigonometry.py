@@ -20,14 +20,14 @@ from minigraph.ops.maths.huge_angles import mended_formula, mended_kernel
 from minigraph.ops.maths.sinc_derivatives import sinc_rule
 
 # In z = r**2, on |r| <= 1.02 * pi/4: (sin(r)/r - 1) / z, and (cos(r) - 1) / z.
-_SIN = {
+SIN_SERIES = {
     dt.float32: (-0.00019577722, 0.0083327005, -0.16666664),
     dt.float64: (
         *(1.5912461499839467e-10, -2.505105158684691e-08, 2.7557315709635293e-06),
         *(-0.00019841269835985584, 0.008333333333330428, -0.16666666666666663),
     ),
 }
-_COS = {
+COS_SERIES = {
     dt.float32: (2.4450232e-05, -0.0013887483, 0.04166665, -0.5),
     dt.float64: (
         *(-1.136386615384583e-11, 2.0875815217557377e-09, -2.755731510594113e-07),
@@ -67,8 +67,8 @@ def quarter_turns(size: Expr) -> tuple[Expr, Expr, Expr]:
     count, bits = nearest_multiple(size, float(2 / PI))
     r = subtract_multiple(size, count, PI / 2, 3)
     z = r * r
-    sine = fma(r * z, sc.polynomial(z, _SIN[size.dtype]), r)
-    return bits, sine, fma(z, sc.polynomial(z, _COS[size.dtype]), 1)
+    sine = fma(r * z, sc.polynomial(z, SIN_SERIES[size.dtype]), r)
+    return bits, sine, fma(z, sc.polynomial(z, COS_SERIES[size.dtype]), 1)
 
 
 def _unless_huge(function: str, x: Expr, usual: Expr) -> Expr:

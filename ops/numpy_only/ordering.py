@@ -15,9 +15,17 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, maximum, minimum
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.algebra.norms import largest_size
+from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
+from minigraph.ops.control.checks import guard
+from minigraph.ops.creation import arange
 from minigraph.ops.elementwise import to_common, widening
+from minigraph.ops.indexing.picking import is_small
 from minigraph.ops.indexing.taking import take_along_axis, taken_back
 from minigraph.ops.shapes import first_dtype, first_shape
+from minigraph.ops.statistics.bisection import bisected
+from minigraph.ops.statistics.reducing import any as any_of
 from minigraph.ops.statistics.reducing import index_dtype
 from minigraph.ops.statistics.sorting import argsort
 
@@ -123,6 +131,24 @@ def _digitized_shape(x: Spec, bins: Spec, *, right: bool) -> Shape:
     return first_shape(x)
 
 
+def _digitize(x: dt.Array, bins: dt.Array, *, right: bool) -> Any:
+    return np.digitize(_wide(x), _wide(bins), right)
+
+
+def _digitize_natively(x: Tensor, bins: Tensor, *, right: bool, repeated: bool) -> Any:
+    if not repeated and is_small(x.shape):
+        return NotImplemented
+    # NumPy judges the order in float64, by the first step that is not level. NaN makes it fall.
+    wide = astype(bins, dt.float64)
+    before, after = wide[:-1], wide[1:]
+    to_end = where(before != after, arange(before.size, 0, -1), 0)
+    first = (to_end == largest_size(to_end, (0,))) & (to_end > 0)
+    falls = any_of(first & ~(before < after))
+    guard(~where(falls, before < after, before > after), _digitize, x, bins, right=right)
+    places = bisected(where(falls, bins[::-1], bins), x, "left" if right else "right")
+    return where(falls, bins.size - places, places)
+
+
 DIGITIZE = register(
     Op(
         name="digitize",
@@ -133,7 +159,8 @@ DIGITIZE = register(
         dtypes=dt.ORDERED,
         infer_shape=_digitized_shape,
         infer_dtype=index_dtype,
-        kernel=lambda x, bins, right: np.digitize(_wide(x), _wide(bins), right),
+        kernel=_digitize,
+        native_form=_digitize_natively,
         split=splits.looking_up(0),
         samples=[
             Sample((2, 19), np.array([-2, 0, 3], np.int8)),

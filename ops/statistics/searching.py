@@ -16,7 +16,11 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
+from minigraph.ops.casts import astype
+from minigraph.ops.control.checks import guard
+from minigraph.ops.indexing.picking import is_small
 from minigraph.ops.indexing.taking import taken_back
+from minigraph.ops.statistics.bisection import bisected, looked_up
 from minigraph.ops.statistics.reducing import index_dtype
 from minigraph.ops.statistics.sort_kernel import order_keys
 
@@ -51,6 +55,16 @@ def _places(x1: Array, x2: Array, sorter: Array | None = None, *, side: Any) -> 
     return np.asarray(np.searchsorted(x1, x2, side), np.int64)
 
 
+def _places_natively(x1: Tensor, x2: Tensor, *sorter: Tensor, side: str, repeated: bool) -> Any:
+    if not repeated and is_small(x2.shape):
+        return NotImplemented
+    for given in sorter:
+        order = astype(given, dt.int64)
+        guard((order >= 0) & (order < x1.size), _places, x1, x2, given, side=side)
+        x1 = looked_up(x1, order)
+    return bisected(x1, x2, side)
+
+
 SEARCHSORTED = register(
     Op(
         name="searchsorted",
@@ -63,6 +77,7 @@ SEARCHSORTED = register(
         infer_shape=_places_shape,
         infer_dtype=index_dtype,
         kernel=_places,
+        native_form=_places_natively,
         split=splits.looking_up(1),
         samples=[
             Sample(np.array([-2, 0, 0, 3], np.int8), (2, 19)),
