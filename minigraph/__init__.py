@@ -119,10 +119,10 @@ _HOMES = {
 }
 
 _SUBMODULES = ("fft", "linalg", "nn", "optim")
-_registry.LATE_MODULES += ["minigraph.fft", "minigraph.linalg"]
+_registry.LATE_MODULES += ["minigraph.fft", "minigraph.linalg", "minigraph.ops.maths.c_library"]
 _registry.LATE_MODULES += [
     f"minigraph.ops.numpy_only.{name}"
-    for name in ("binning", "checks", "elementwise", "filtering", "ordering")
+    for name in ("binning", "checks", "elementwise", "filtering", "histogram", "ordering")
 ]
 
 __version__ = "0.1.0"

@@ -17,6 +17,7 @@ from minigraph.files.decoding import Decoder
 from minigraph.files.encoding import Encoder
 from minigraph.front.graph import Graph
 from minigraph.front.parameter import Parameter
+from minigraph.front.statements.source import rewritten
 from minigraph.front.viewing.namespaces import Globals
 from minigraph.front.viewing.proxies import proxied
 from minigraph.front.viewing.stand_ins import real_of
@@ -83,13 +84,18 @@ def restore(text: str, arrays: Sequence[dt.Array], objects: Sequence[Any]) -> Gr
     return Graph._finished(quietly(_Unpacker(arrays, objects).graph, json.loads(text)))
 
 
+def _is_view_of(view: types.FunctionType, function: types.FunctionType) -> bool:
+    return view.__code__ in (function.__code__, rewritten(function))
+
+
 def _outside_the_trace(value: Any, done: dict[Any, Any]) -> Any:
     """A function that a trace has seen looks its globals up in a way that no pickler follows."""
     if not isinstance(value, types.FunctionType):
         return proxied(real_of(value))
     if not isinstance(value.__globals__, Globals):
         return value
-    if getattr(original := getattr(value, "__wrapped__", None), "__code__", None) is value.__code__:
+    original = getattr(value, "__wrapped__", None)
+    if isinstance(original, types.FunctionType) and _is_view_of(value, original):
         return original
     if value not in done:
         closure = tuple(types.CellType() for _ in value.__closure__ or ())

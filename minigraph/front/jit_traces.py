@@ -35,7 +35,7 @@ class Trace:
 
     @cached_property
     def in_place_program(self) -> Any:
-        """It writes to the arguments themselves, and undoes that if it fails. Only native code can."""
+        """Native code that writes to the arguments themselves, and undoes that if it fails."""
         (backend, threads), recording = self._executor._settings(), self.recording
         if backend != "native":
             return None

@@ -31,7 +31,16 @@ from minigraph.core.regions import (
     sizes_from,
 )
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, bounds, maximum, same, symbol_name, symbols_in
+from minigraph.core.sizes import (
+    Dim,
+    Shape,
+    bounds,
+    maximum,
+    never_negative,
+    same,
+    symbol_name,
+    symbols_in,
+)
 from minigraph.core.spec import Spec, spec_of
 from minigraph.core.tensor import Tensor
 from minigraph.ops.control import passing
@@ -177,7 +186,7 @@ def counting(start: Dim, stop: Dim, step: int = 1) -> Iterator[Dim]:
     builder, counter = context.builder.get(), Counter(start, stop, step)
     assert builder
     # A body that never runs may not even be valid, as where it indexes an empty axis.
-    never_runs = same(round_count(start, stop, step), 0)
+    never_runs = never_negative((start - stop) * step)
     with (
         suppress(*[BoundsError] * never_runs),
         passing.new_region(builder, of_statement=True) as body,

@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any
 
 from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
+from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.functions import FUNCTIONS
+from minigraph.core.registry import Op
 from minigraph.core.sizes import Size, maximum, minimum
 from minigraph.core.tensor import (
     NUMPY_SCALAR,
@@ -21,11 +22,12 @@ from minigraph.core.tensor import (
     present_place,
     with_form,
 )
-from minigraph.ops.casts import astype, known_size
+from minigraph.ops.casts import asarray, astype, known_size
 from minigraph.ops.comparison import where
 from minigraph.ops.control.checks import check
 from minigraph.ops.control.counted import counting
 from minigraph.ops.control.passing import owned
+from minigraph.ops.maths.c_library import ERFC, GAMMA, LGAMMA
 from minigraph.ops.python_numbers.operators import require_fit
 
 
@@ -139,6 +141,55 @@ def _gcd(*numbers: Any) -> Tensor:
     return _number(functools.reduce(pair, numbers, as_tensor(0)))
 
 
+def _lcm(*numbers: Any) -> Any:
+    def pair(a: Any, b: Any) -> Any:
+        common = _gcd(a, b)
+        return abs(a // (common + (common == 0)) * b)
+
+    return functools.reduce(pair, (_whole("trunc", as_tensor(n)) for n in numbers), 1)
+
+
+def _factorial(n: Any) -> Tensor:
+    check(n >= 0, ValueError, "factorial() not defined for negative values")
+    require_fit(n <= 20)
+    return _number(asarray([math.factorial(each) for each in range(21)])[n])
+
+
+def _gamma(op: Op, x: Any) -> Tensor:
+    x = _real(x)
+    is_pole = (x <= 0) & (x == FUNCTIONS["floor"](x)) & ((op is GAMMA) | (x != -math.inf))
+    check(~is_pole, ValueError, "math domain error")
+    result = apply(op, x)
+    check((abs(result) != math.inf) | (abs(x) == math.inf), OverflowError, "math range error")
+    return _number(result)
+
+
+def _modf(x: Any) -> tuple[Tensor, Tensor]:
+    whole = FUNCTIONS["trunc"](x := _real(x))
+    return _total("copysign", where(x == whole, 0, x - whole), x), _number(whole)
+
+
+def _halves(x: Any) -> tuple[Any, Any]:
+    """Two floats of 26 bits each, whose sum is `x`, and whose products are exact."""
+    high = (spread := x * (2.0**27 + 1)) - (spread - x)
+    return high, x - high
+
+
+def _round(x: Any, ndigits: Any = None) -> Any:
+    """A Python float rounds by its exact value, so the product's own error decides a tie."""
+    if ndigits is None:
+        return _whole("round", x)
+    is_float = isinstance(x, Tensor) and (x._form, x.dtype) == (PYTHON_NUMBER, dt.float64)
+    if not is_float or type(ndigits) is not int or not 0 <= ndigits <= 22:
+        return round(x, ndigits)
+    x, scale = _real(x), float(10**ndigits)
+    (a, b), (c, d), scaled = _halves(x), _halves(scale), x * scale
+    error = a * c - scaled + a * d + b * c + b * d
+    is_tie = abs(scaled - FUNCTIONS["trunc"](scaled)) == 0.5
+    whole = FUNCTIONS["round"](where(is_tie, scaled + FUNCTIONS["sign"](error) / 4, scaled))
+    return _number(where(abs(scaled) < 2.0**53, whole / scale, x))
+
+
 def _replacing(
     real: Callable[..., Any],
     traced: Callable[..., Any],
@@ -158,8 +209,7 @@ def _truth(x: Any) -> Any:
     return _number(holds) if isinstance(holds, Tensor) else holds
 
 
-_ROUNDINGS = {int: "trunc", round: "round", math.trunc: "trunc"}
-_ROUNDINGS |= {math.floor: "floor", math.ceil: "ceil"}
+_ROUNDINGS = {int: "trunc", math.trunc: "trunc", math.floor: "floor", math.ceil: "ceil"}
 _TOTAL = ("atan", "atan2", "asinh", "tanh", "erf", "cbrt", "copysign", "nextafter")
 _TOTAL += ("isnan", "isinf", "isfinite")
 _PARTIAL = ("sin", "cos", "tan", "asin", "acos", "acosh", "atanh", "log1p", "fmod")
@@ -174,6 +224,10 @@ _MATH: dict[str, Callable[..., Any]] = {
     "degrees": lambda x: _number(_real(x) * (180 / math.pi)),
     "radians": lambda x: _number(_real(x) * (math.pi / 180)),
     "isclose": _isclose,
+    "modf": _modf,
+    "erfc": lambda x: _number(apply(ERFC, _real(x))),
+    "gamma": partial(_gamma, GAMMA),
+    "lgamma": partial(_gamma, LGAMMA),
 }
 
 # For each of Python's functions, one that also takes traced scalars.
@@ -183,12 +237,15 @@ ON_TRACED_NUMBERS: dict[Any, Callable[..., Any]] = {
         for real, name in _ROUNDINGS.items()
     },
     **{getattr(math, name): _replacing(getattr(math, name), f) for name, f in _MATH.items()},
+    round: _replacing(round, _round, _comes_from_data),
     bool: _replacing(bool, _truth, _comes_from_data, "biufcV"),
     float: _replacing(float, lambda x: _number(_real(x))),
     complex: _replacing(complex, _complex, kinds="biufcV"),
     divmod: _replacing(divmod, lambda a, b: (a // b, a % b)),
     math.hypot: _replacing(math.hypot, _hypot, most=64),
     math.isqrt: _replacing(math.isqrt, _isqrt, kinds="biu"),
+    math.factorial: _replacing(math.factorial, _factorial, _comes_from_data, "biu"),
+    math.lcm: _replacing(math.lcm, _lcm, kinds="biu", most=64),
     math.gcd: _replacing(math.gcd, _gcd, kinds="biu", most=64),
 }
 

@@ -1,6 +1,7 @@
 """Products, tests of truth, and the positions of extremes."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -19,9 +20,10 @@ from minigraph.core.spec import Spec
 from minigraph.core.splits import Chunk, Split
 from minigraph.core.tensor import Tensor
 from minigraph.ops import reducers, reductions
-from minigraph.ops.casts import astype
+from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
-from minigraph.ops.creation import arange
+from minigraph.ops.control.counted import counting
+from minigraph.ops.creation import arange, zeros
 from minigraph.ops.elementwise import bool_dtype, conjugate
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import (
@@ -131,6 +133,19 @@ def _fused_position(best: Op, x: Tensor, *, axis: Axes, keepdims: bool) -> Any:
     return astype(reductions.min(positions, axis=axis, keepdims=keepdims), dt.int64)
 
 
+def _scanned_position(beats: Any, x: Tensor, *, axis: Axes, keepdims: bool, repeated: bool) -> Any:
+    """In a loop: one pass, with no array of positions."""
+    if not repeated or len(axis) < x.ndim or not x.ndim:
+        return NotImplemented
+    values = reshape(x, (x.size,))
+    best, position = asarray(values[0], copy=True), zeros((), dtype=dt.int64)
+    with counting(1, x.size) as i:
+        value = values[i]
+        wins = (best == best) & (beats(value, best) | (value != value))
+        best[...], position[...] = where(wins, value, best), where(wins, i, position)
+    return reshape(position, (1,) * x.ndim * keepdims)
+
+
 def _position_split(op: Op, best: Op, y: Spec, x: Spec, *, axis: Axes, keepdims: bool) -> Split:
     """Each chunk gives its `best` value, and where in the whole array that first is."""
     if symbols_in(x.shape[each] for each in axis):
@@ -151,7 +166,7 @@ def _position_split(op: Op, best: Op, y: Spec, x: Spec, *, axis: Axes, keepdims:
     return merging(y, x, axis, merge, chunk=partial, finish=lambda value, position: position)
 
 
-def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op) -> Op:
+def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op, beats: Any) -> Op:
     def kernel(x: Array, axis: Axes) -> Any:
         kept = [1 if each in axis else size for each, size in enumerate(x.shape)]
         x = np.moveaxis(x.astype(dt.widened(x.dtype), copy=False), axis, range(-len(axis), 0))
@@ -171,13 +186,14 @@ def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op) ->
         infer_shape=nonempty_reduced_shape,
         infer_dtype=index_dtype,
         lower=lambda x, **given: _fused_position(best, x, **given),
+        native_form=lambda x, **given: _scanned_position(beats, x, **given),
         split=lambda y, x, **given: _position_split(op, best, y, x, **given),
     )
     return op
 
 
-ARGMAX = _position_of("argmax", "largest", np.argmax, reductions.MAX)
-ARGMIN = _position_of("argmin", "smallest", np.argmin, reductions.MIN)
+ARGMAX = _position_of("argmax", "largest", np.argmax, reductions.MAX, operator.gt)
+ARGMIN = _position_of("argmin", "smallest", np.argmin, reductions.MIN, operator.lt)
 _one_axis = attrs.optional(attrs.integer)
 
 

@@ -276,7 +276,7 @@ def test_checking_a_terabyte_allocates_nothing():
 
 def test_a_long_unrolled_loop_warns_once():
     def iterate(x, rounds):
-        for _ in range(rounds):
+        for _ in [None] * rounds:
             x = x * x * x * x * x
         return x
 
@@ -285,7 +285,7 @@ def test_a_long_unrolled_loop_warns_once():
         warnings.simplefilter("always")
         for rounds in (100, 1000, 1001):
             function(np.ones(1), rounds)
-    assert [("mg.scan" in str(each.message), each.filename) for each in caught] == [
+    assert [("was unrolled" in str(each.message), each.filename) for each in caught] == [
         (True, __file__)
     ]
 

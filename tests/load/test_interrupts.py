@@ -26,7 +26,7 @@ def test_a_signal_stops_each_kind_of_work(tmp_path):
         def tracing():
             def endless(a):
                 interrupt(0.05)
-                while True:
+                for _ in iter(int, 1):
                     a = a + 1
             mg.jit(endless)(x)
 

@@ -43,13 +43,17 @@ def test_new_sizes_of_a_symbol_leave_nothing_behind(call):
     assert blocks_after(call, range(200, 584)) - before < 50
 
 
-@pytest.mark.parametrize("call", ["jit"], indirect=True)
-def test_new_shapes_replace_old_ones(call):
-    """The larger tables of inferred shapes are still filling, by a few blocks for each."""
-    start = blocks_after(call, [199])
-    filled = blocks_after(call, range(200, 300))
-    full = blocks_after(call, range(300, 456))
-    assert blocks_after(call, range(456, 584)) - full < (filled - start) / 4
+def test_new_shapes_replace_old_ones(tmp_path):
+    """In a new process, whose caches are empty. The larger tables of inferred shapes are still
+    filling at the end, by a few blocks for each."""
+    script = """
+        from tests.load.test_memory import blocks_after, program
+        call = mg.jit(program)
+        for lengths in [199], range(200, 300), range(300, 456), range(456, 584):
+            print(blocks_after(call, lengths))
+    """
+    start, filled, full, later = map(int, output_of(script, tmp_path))
+    assert later - full < (filled - start) / 4
 
 
 def test_a_kernel_that_nothing_uses_is_unloaded():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from tests.statements.plain import assert_same
 
 X = np.linspace(0.25, 2.0, 12)
 LAYERS = [SimpleNamespace(scale=1 + i / 8, act=(np.sin, np.tanh)[i % 2]) for i in range(12)]
@@ -24,14 +25,6 @@ PROGRAMS = []
 def program(function):
     PROGRAMS.append(function)
     return function
-
-
-def assert_same(got, expected):
-    if isinstance(expected, tuple | list):
-        for a, b in zip(got, expected, strict=True):
-            assert_same(a, b)
-    else:
-        np.testing.assert_allclose(np.asarray(got), expected, rtol=1e-12, strict=True)
 
 
 @program

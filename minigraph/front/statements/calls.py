@@ -15,6 +15,7 @@ import numpy as np
 from minigraph.core import context
 from minigraph.core.tensor import PYTHON_NUMBER, Tensor, traced_data
 from minigraph.front.statements.attempts import abandon, effect, fresh, innermost, is_shared
+from minigraph.front.statements.folds import ON_ARRAYS, Clauses, consumed
 from minigraph.front.statements.lists import taking_list
 from minigraph.front.statements.loops import iterated
 from minigraph.front.statements.raising import is_traced
@@ -25,22 +26,10 @@ from minigraph.front.viewing.stand_ins import StandIn, real_of, stand_in_for
 from minigraph.ops.python_numbers.functions import ON_TRACED_NUMBERS
 
 _PURE_BUILT_INS = {
-    *("abs", "all", "any", "bool", "callable", "complex", "dict", "divmod", "enumerate", "filter"),
-    *(
-        "float",
-        "frozenset",
-        "getattr",
-        "hasattr",
-        "int",
-        "iter",
-        "len",
-        "list",
-        "map",
-        "max",
-        "min",
-    ),
-    *("next", "object", "pow", "range", "reversed", "round", "set", "slice", "sorted", "sum"),
-    *("tuple", "zip", "ord", "chr", "bin", "hex"),
+    *("abs", "all", "any", "bin", "bool", "callable", "chr", "complex", "dict", "divmod"),
+    *("enumerate", "filter", "float", "frozenset", "getattr", "hasattr", "hex", "int", "iter"),
+    *("len", "list", "map", "max", "min", "next", "object", "ord", "pow", "range", "reversed"),
+    *("round", "set", "slice", "sorted", "sum", "tuple", "zip"),
 }
 _SHOWING = (str, repr, format, type, hash, id)  # which would tell a tensor from a number
 _PURE_MODULES = ("math", "cmath", "itertools")
@@ -73,7 +62,7 @@ _REPLACED: dict[int, Any] = {
     id(len): _length,
     id(np.ndarray): _new_array,
     **{id(function): _showing(function) for function in _SHOWING},
-    **{id(function): replacement for function, replacement in ON_TRACED_NUMBERS.items()},
+    **{id(real): replacement for real, replacement in (ON_TRACED_NUMBERS | ON_ARRAYS).items()},
 }
 
 
@@ -113,6 +102,10 @@ def callee(function: Any) -> Any:
 
 def callee_of_list(function: Any) -> Any:
     return taking_list(function, callee(function))
+
+
+def call_on_generator(function: Any, clauses: Clauses, generator: Callable[[], Any]) -> Any:
+    return consumed(function, callee(function), clauses, generator)
 
 
 def header(function: Any) -> Any:

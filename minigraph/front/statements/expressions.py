@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.front.statements.scopes import Names, holds
-from minigraph.front.statements.syntax import hook, load, mangled, thunk
+from minigraph.front.statements.scopes import LOOPING, Names, can_fold, holds, parameters
+from minigraph.front.statements.syntax import hook, load, mangled, method_call, thunk
+
+_CONSUMERS = ("sum", "any", "all", "min", "max")
+_FOLD, _STATE, _ITEM = "<fold>", "<state>", "<item>"
 
 
 class Expressions(ast.NodeTransformer):
@@ -40,12 +44,43 @@ class Expressions(ast.NodeTransformer):
         self._in_message = False
         return rewritten
 
+    def _is_own_list(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and node.id in self._lists
+
+    def _clauses(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+        """A comprehension as `folds.Clauses`."""
+        nests = holds([node.elt], *LOOPING)
+        step: ast.expr = method_call(load(_FOLD), "add", load(_STATE), self.visit(node.elt))
+        for clause in reversed(node.generators):
+            for condition in reversed(clause.ifs):
+                step = hook("choose", self.test(condition), thunk(step), thunk(load(_STATE)))
+            # A comprehension over one item binds the targets, in a scope of their own.
+            item = ast.comprehension(clause.target, ast.Tuple([load(_ITEM)], ast.Load()), [], 0)
+            step = ast.Subscript(ast.ListComp(step, [item]), ast.Constant(0), ast.Load())
+            source, each = self.header(clause.iter), thunk(step, _STATE, _ITEM)
+            step, nests = method_call(load(_FOLD), "over", load(_STATE), source, each, nests), True
+        return thunk(step, _FOLD, _STATE)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        is_listed = isinstance(node.value, ast.ListComp) and self._is_own_list(node.targets[0])
+        node.value = (self._unlisted if is_listed else self.visit)(node.value)
+        node.targets = list(map(self.visit, node.targets))
+        return node
+
     def _unlisted(self, node: ast.expr) -> ast.expr:
         """For a use that a list can have while it is held as an array."""
-        if isinstance(node, ast.Name) and node.id in self._lists:
+        if self._is_own_list(node):
             return ast.copy_location(hook("read_unlisted", node), node)
+        if isinstance(node, ast.ListComp) and can_fold(node):
+            return ast.copy_location(hook("listed", self._clauses(node)), node)
         rewritten: ast.expr = self.visit(node)
         return rewritten
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        lists, self._lists = self._lists, self._lists - parameters(node.args)
+        self.generic_visit(node)
+        self._lists = lists
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         is_read = isinstance(node.ctx, ast.Load)
@@ -58,15 +93,26 @@ class Expressions(ast.NodeTransformer):
         if self._is_super(node) and self._receiver and self._class_name:
             node.args = [load("__class__"), load(self._receiver)]
             return node
-        on_list = any(isinstance(x, ast.Name) and x.id in self._lists for x in node.args[:1])
+        match node:
+            case ast.Call(ast.Name(name), [ast.GeneratorExp() as items], []) if (
+                name in _CONSUMERS and can_fold(items)
+            ):
+                clauses, generator = self._clauses(copy.deepcopy(items)), thunk(self.visit(items))
+                return hook("call_on_generator", self.visit(node.func), clauses, generator)
+            case ast.Call(ast.Attribute(owner, "pop"), [], []) if self._is_own_list(owner):
+                return method_call(hook("OwnList", thunk(owner)), "pop", hook("callee").func)
+        on_list = any(self._is_own_list(x) or isinstance(x, ast.ListComp) for x in node.args[:1])
         function = hook("callee_of_list" if on_list else "callee", self.visit(node.func))
         arguments = [*map(self._unlisted, node.args[:1]), *map(self.visit, node.args[1:])]
         return ast.Call(function, arguments, list(map(self.visit, node.keywords)))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if isinstance(node.ctx, ast.Load):
-            return ast.Subscript(self._unlisted(node.value), self.visit(node.slice), node.ctx)
-        target = hook("container", self.visit(node.value))
+            target = hook("indexed", self._unlisted(node.value))
+        elif isinstance(node.ctx, ast.Store) and self._is_own_list(node.value):
+            target = hook("OwnList", thunk(node.value))
+        else:
+            target = hook("container", self.visit(node.value))
         return ast.Subscript(target, self.visit(node.slice), node.ctx)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -149,8 +195,11 @@ class Expressions(ast.NodeTransformer):
         is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         return node if is_target else hook("fresh", node)
 
+    def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
+        return hook("read", self._unlisted(node)) if can_fold(node) else self._visit_display(node)
+
     visit_List = visit_Dict = visit_Set = _visit_display
-    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _visit_display
+    visit_DictComp = visit_SetComp = visit_GeneratorExp = _visit_display
 
 
 def _can_wait(node: ast.expr) -> bool:

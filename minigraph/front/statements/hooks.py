@@ -13,7 +13,14 @@ from minigraph.front.statements.branches import (
     negated,
     truth,
 )
-from minigraph.front.statements.calls import callee, callee_of_list, header, shown
+from minigraph.front.statements.calls import (
+    call_on_generator,
+    callee,
+    callee_of_list,
+    header,
+    shown,
+)
+from minigraph.front.statements.folds import listed
 from minigraph.front.statements.lists import appended
 from minigraph.front.statements.loops import for_statement, iterated, while_statement
 from minigraph.front.statements.raising import catching, message
@@ -25,3 +32,4 @@ from minigraph.front.statements.stores import (
     read_unlisted,
     rebinding,
 )
+from minigraph.front.statements.tables import OwnList, indexed

@@ -216,7 +216,7 @@ def rebuilt(joined: Joined, tensors: Iterator[Any]) -> Any:
     if type(like) is Maybe:
         return parts[0] if type(parts[1]) is bool else Maybe(parts[0], parts[1], like.name)
     if type(like) is GrowingList:
-        return GrowingList(parts[0], parts[1], like.form, like.has_room)
+        return fresh(GrowingList(parts[0], parts[1], like.form, like.has_room))
     tree = trees.flatten(like, [])
     assert tree
     return fresh(trees.unflatten(tree._replace(children=(None,) * len(parts)), iter(parts)))

@@ -53,6 +53,7 @@ class Site(NamedTuple):
     stop: str
     nests: bool
     appends: tuple[tuple[str, int], ...]
+    step: Any = None  # the user's part of a round, if that is a function of its own
 
 
 def iterated(iterable: Any) -> Any:
@@ -154,7 +155,8 @@ class _Loop:
             return False
         if self._site.nests or max(done, count if type(count) is int else 0) > _MOST_WITHOUT_ARRAYS:
             return True
-        seen = (v.get() for f in (self._body, self._test) if f for v in variables_of(f).values())
+        functions = filter(None, (self._body, self._test, self._site.step))
+        seen = (each.get() for function in functions for each in variables_of(function).values())
         return len(builder.nodes) > nodes or any(isinstance(each, Tensor | Size) for each in seen)
 
     def _may_settle(self) -> bool:

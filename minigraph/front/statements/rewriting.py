@@ -76,11 +76,12 @@ class _Function:
             return [*declarations, *self._block(self._body)]
         if not scopes.always_leaves(self._body):
             self._body.append(ast.copy_location(ast.Return(None), self._body[-1]))
+        returns = ast.Return in jumps_in(self._body)
         self._liveness = Liveness(self._body, scopes.captured(self._body))
         # Never run: it makes the variables this function's own, for `nonlocal` to find.
         owned = ast.If(ast.Constant(False), [assignment([*self._locals, RESULT], None)], [])
         body = [assignment([RETURNED], False), *self._block(self._body)]
-        return [*declarations, owned, *body, ast.Return(load(RESULT))]
+        return [*declarations, owned, *body, ast.Return(load(RESULT) if returns else None)]
 
     def _declarations(self, names: Names) -> list[ast.stmt]:
         kinds = (ast.Global, names & self._globals), (ast.Nonlocal, names - self._globals)
@@ -193,8 +194,13 @@ class _Function:
                 rewrite(member, node.name, self._joined)
         return [node]
 
+    def _lower_assign(self, node: ast.Assign) -> list[ast.stmt]:
+        return [self._expressions.visit(node)]
+
     def _lower_annassign(self, node: ast.AnnAssign) -> list[ast.stmt]:
-        return self._as_it_is(ast.Assign([node.target], node.value)) if node.value else [ast.Pass()]
+        if not node.value:
+            return [ast.Pass()]
+        return self._lower_assign(ast.copy_location(ast.Assign([node.target], node.value), node))
 
     def _lower_augassign(self, node: ast.AugAssign) -> list[ast.stmt]:
         if not isinstance(target := node.target, ast.Name):
@@ -254,8 +260,9 @@ class _Function:
         flags = self._flags(jumps)
         head = node.target if isinstance(node, ast.For) else node.test
         assigned = self._assigned([head, *node.body])
-        nests = holds(node.body, *LOOPS)
-        appends = Counter(map(scopes.appended_to, walk_scope([] if nests else node.body)))
+        nests = holds(node.body, *scopes.LOOPING)
+        once = [] if holds(node.body, *LOOPS) else node.body
+        appends = Counter(map(scopes.appended_to, walk_scope(once)))
         body = [assignment(flags, False), *self._block(node.body)]
         self._loops.pop()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 LOOPS = (ast.For, ast.While)
+LOOPING = (*LOOPS, ast.ListComp, ast.GeneratorExp)
 _SCOPES = (*FUNCTIONS, ast.ClassDef)
 
 Names = frozenset[str]
@@ -68,12 +69,21 @@ def declared(body: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> 
     return frozenset(name for n in walk_scope(body) if isinstance(n, kind) for name in n.names)
 
 
-def captured(body: Sequence[ast.stmt]) -> Names:
+def captured(body: Sequence[ast.AST]) -> Names:
     """The names that inner functions and generators may read at any time."""
     nodes = list(walk_scope(body))
     used_at_once = {id(n.args[0]) for n in nodes if isinstance(n, ast.Call) and n.args}
     lazy = (n for n in nodes if isinstance(n, ast.GeneratorExp) and id(n) not in used_at_once)
     return frozenset().union(*map(read_in, [*lazy, *(n for n in nodes if isinstance(n, _SCOPES))]))
+
+
+def can_fold(node: ast.ListComp | ast.GeneratorExp) -> bool:
+    """Whether a comprehension means the same if each item has variables of its own."""
+    parts = [node.elt, *node.generators]
+    targets = bound_in(each.target for each in node.generators)
+    is_async = any(each.is_async for each in node.generators)
+    suspends = holds(parts, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
+    return not (is_async or suspends or targets & captured(parts))
 
 
 def jumps_in(nodes: Iterable[ast.AST]) -> set[type]:
@@ -112,37 +122,58 @@ def always_leaves(body: Sequence[ast.stmt]) -> bool:
 
 
 def growing_lists(body: Sequence[ast.stmt]) -> Names:
-    """Variables that hold a list of their own, which nothing else can see while it grows."""
+    """Variables that hold a list of their own, which nothing else can see while it changes."""
     nodes = list(walk_scope(body))
-    appends = [(name, n) for n in nodes if (name := appended_to(n))]
-    harmless: set[ast.AST] = set()
-    for node in nodes:
-        match node:
-            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
-                pairs = zip(targets, values, strict=False)
-                harmless.update(target for target, value in pairs if isinstance(value, ast.List))
-            case ast.Assign(targets=[target], value=ast.List()):
-                harmless.add(target)
-            case ast.AnnAssign(target=target, value=ast.List()):
-                harmless.add(target)
-            case ast.Call(func=ast.Name(id="len"), args=[seen]):
-                harmless.add(seen)
-            case ast.Expr(value=ast.Call(func=ast.Attribute(value=seen))) if appended_to(node):
-                harmless.add(seen)
-            case ast.Subscript(value=seen, ctx=ast.Load()) | ast.If(test=seen):
-                harmless.add(seen)
-    growing_until: dict[str, int] = {}
-    for name, append in appends:
-        loops = (n for n in nodes if isinstance(n, LOOPS) and n.lineno <= append.lineno)
-        last = max(each.end_lineno or 0 for each in (append, *loops))
-        growing_until[name] = max(last, growing_until.get(name, 0))
+    harmless = {seen for node in nodes for seen in _harmless_uses(node)}
+    changing_until: dict[str, int] = {}
+    for node in (n for n in nodes if isinstance(n, ast.stmt | ast.expr)):
+        if name := _changed_list(node):
+            loops = (n for n in nodes if isinstance(n, LOOPING) and n.lineno <= node.lineno)
+            last = max(each.end_lineno or 0 for each in (node, *loops))
+            changing_until[name] = max(last, changing_until.get(name, 0))
     shared = {
         n.id
         for n in nodes
         if isinstance(n, ast.Name) and n not in harmless
-        if not isinstance(n.ctx, ast.Load) or n.lineno <= growing_until.get(n.id, 0)
+        if not isinstance(n.ctx, ast.Load) or n.lineno <= changing_until.get(n.id, 0)
     }
-    return (bound_in(body) & growing_until.keys()) - shared - captured(body)
+    targets = (n.target for n in nodes if isinstance(n, ast.comprehension))
+    return (bound_in(body) & changing_until.keys()) - shared - captured(body) - bound_in(targets)
+
+
+def _changed_list(node: ast.AST) -> str | None:
+    match node:
+        case ast.Subscript(ast.Name(name), ctx=ast.Store()):
+            return name
+        case ast.Call(ast.Attribute(ast.Name(name), "pop"), [], []):
+            return name
+        case ast.Assign([ast.Name(name)], ast.ListComp()):
+            return name
+    return appended_to(node)
+
+
+def _makes_list(node: ast.expr | None) -> bool:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        return isinstance(node.left, ast.List)
+    return isinstance(node, ast.List | ast.ListComp)
+
+
+def _harmless_uses(node: ast.AST) -> Sequence[ast.AST]:
+    """Its parts that, if they name a list, give it no second name."""
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+            return [t for t, value in zip(targets, values, strict=False) if _makes_list(value)]
+        case ast.Assign([target], value) | ast.AnnAssign(target, value=value):
+            return [target] if _makes_list(value) else []
+        case ast.Call(ast.Name("len"), [seen]) | ast.Call(ast.Attribute(seen, "pop"), [], []):
+            return [seen]
+        case ast.Expr(ast.Call(ast.Attribute(seen))) if appended_to(node):
+            return [seen]
+        case ast.Subscript(seen, ctx=ast.Load() | ast.Store()) | ast.UnaryOp(ast.Not(), seen):
+            return [seen]
+        case ast.If(test) | ast.While(test):
+            return [test, *(test.values if isinstance(test, ast.BoolOp) else ())]
+    return []
 
 
 def appended_to(node: ast.AST) -> str | None:

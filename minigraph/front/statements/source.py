@@ -13,12 +13,15 @@ import weakref
 from collections.abc import Container, Iterator
 from typing import Any
 
+from minigraph.core.locks import fork_safe_lock
 from minigraph.front.statements.rewriting import rewrite
 from minigraph.front.statements.scopes import FUNCTIONS
 from minigraph.front.statements.syntax import HOOKS, definition, place
 
 _INNER = ("<if>", "<else>", "<round>", "<test>")
 _TELLING = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare}
+
+_lock = fork_safe_lock()  # Python 3.11 cannot build two syntax trees at once
 
 # The code whose effects are guarded.
 REWRITTEN: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
@@ -27,9 +30,9 @@ REWRITTEN: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
 def rewritten(function: types.FunctionType) -> types.CodeType | None:
     """None if the function's source cannot be found, or is no longer what it was compiled from."""
     code = function.__code__
-    return _rewritten(
-        code, code.co_filename, "".join(linecache.getlines(code.co_filename, function.__globals__))
-    )
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    with _lock:
+        return _rewritten(code, code.co_filename, text)
 
 
 @functools.lru_cache(1024)

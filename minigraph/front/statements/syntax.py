@@ -13,9 +13,8 @@ def load(name: str) -> ast.Name:
 
 
 def hook(name: str, *arguments: Any) -> ast.Call:
-    """A call of a function in `hooks`. What is no syntax is passed as a constant."""
-    given = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
-    return ast.Call(ast.Attribute(load(HOOKS), name, ast.Load()), given, [])
+    """A call of a function in `hooks`."""
+    return method_call(load(HOOKS), name, *arguments)
 
 
 def assignment(names: Sequence[str], value: Any) -> ast.stmt:
@@ -29,8 +28,14 @@ def signature(*names: str) -> ast.arguments:
     return ast.arguments([], list(map(ast.arg, names)), None, [], [], None, [])
 
 
-def thunk(body: ast.expr) -> ast.Lambda:
-    return ast.Lambda(signature(), body)
+def thunk(body: ast.expr, *parameters: str) -> ast.Lambda:
+    return ast.Lambda(signature(*parameters), body)
+
+
+def method_call(owner: ast.expr, name: str, *arguments: Any) -> ast.Call:
+    """What is no syntax is passed as a constant."""
+    given = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
+    return ast.Call(ast.Attribute(owner, name, ast.Load()), given, [])
 
 
 def definition(name: str, body: list[ast.stmt], *parameters: str) -> ast.FunctionDef:
