@@ -39,7 +39,7 @@ def test_version_1_has_every_op_of_its_time_and_every_kind_of_data(first):
 def test_version_2_has_loops_checks_and_positions(forget):
     own_op(setting=None)
     nodes = mg.load(FOLDER / "version_2.mgraph").nodes
-    assert {node.op.name for node in nodes if node.pinned} == {"check", "loop"}
+    assert {node.op.name for node in nodes if node.pinned} == {"check", "loop", "while_loop"}
     assert all(node.outputs[0].symbol for node in nodes if node.op.name == "position")
 
 
