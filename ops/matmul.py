@@ -8,7 +8,6 @@ from minigraph.core.conditions import require_equal
 from minigraph.core.dispatch import apply
 from minigraph.core.errors import ShapeError
 from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.inference import checking
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape, bounds, product, same
 from minigraph.core.spec import Spec
@@ -56,11 +55,11 @@ def _sum_of_products(a: Tensor, b: Tensor, inner: int) -> Tensor:
 
 def _as_a_sum(a: Tensor, b: Tensor, summation: Op) -> Tensor:
     left, right = (astype(x, dt.widened(x.dtype), copy=False) for x in (a, b))
-    left, right = left if a.ndim > 1 else left[None], right if b.ndim > 1 else right[:, None]
-    total = apply(summation, left[..., None] * right[..., None, :, :], axis=-2, dtype=left.dtype)
-    with checking():  # the node has these conditions already
-        shape = _product_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
-    return astype(reshape(total, shape), a.dtype, copy=False)
+    if b.ndim == 1:
+        terms, axis = left * right, -1
+    else:
+        terms, axis = left[..., None] * (right[..., None, :, :] if a.ndim > 1 else right), -2
+    return astype(apply(summation, terms, axis=axis, dtype=left.dtype), a.dtype, copy=False)
 
 
 def _is_thin(a: Tensor, b: Tensor) -> bool:
@@ -90,7 +89,8 @@ def _lowered(a: Tensor, b: Tensor) -> Any:
             return _sum_of_products(a, b, inner)
         large = any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b))
         if large and _is_thin(a, b):
-            return _as_a_sum(a, b, SUM)
+            # Two long vectors wait on memory twice as much, which leaves time to sum exactly.
+            return _as_a_sum(a, b, SUM if same(a.size, b.size) else _PLAIN_SUM)
     if a.dtype.itemsize >= 4:
         return NotImplemented
     wide = dt.int32 if a.dtype.kind in "iu" else dt.float32

@@ -7,14 +7,18 @@ from collections.abc import Mapping, Sequence
 
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Dim, bounds, limited, product, same, symbol, unsimplified
+from minigraph.core.spec import spec_of
 from minigraph.executor.commands import nests as binding
 from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.nests import variables
 from minigraph.executor.commands.rounds import share_out
 from minigraph.executor.commands.tree import For, time_of
 from minigraph.executor.commands.writer import Writer
 from minigraph.executor.loops.layout import TILE, lay_out, parts_of, within
 from minigraph.executor.loops.nest import Nest
 from minigraph.executor.loops.stages import TINY, band_variable
+
+_ROWS_PER_TOTAL = 16
 
 
 def _row_length(nest: Nest, name: int | None) -> Dim:
@@ -33,7 +37,12 @@ def band_height(w: Writer, nests: Sequence[Nest], rows: Dim) -> Dim | None:
         return None
     if not isinstance(longest, int) and w.guess.least(rows) < 4 * w.thread_limit:
         return None  # the rows may turn out few and huge
-    return within(1, TILE // longest, rows)
+    height = TILE // longest
+    for nest, name in zip(nests, names, strict=True):
+        if name in nest.reduced:  # the bands' totals must be a small part of what they add up
+            totals = _ROWS_PER_TOTAL * w.sized(nest.stores[-1].value.spec.size)
+            height = unsimplified("max", height, parts_of(totals, _row_length(nest, name)))
+    return within(1, height, rows)
 
 
 def run_in_bands(
@@ -52,7 +61,7 @@ def run_in_bands(
     private: list[Slot] = []
     spare: list[Slot] = []
     temporaries: list[Location] = []
-    stages = []
+    stages, totals = [], []
     for i, (nest, name) in enumerate(zip(nests, names, strict=True)):
         for value in (
             s.value for s in nest.stores if s.value not in outside and s.value not in own
@@ -67,6 +76,13 @@ def run_in_bands(
         ]
         places, copies = binding.repacked(w, nest, whole, given, band=band)
         temporaries += copies
+        if name in nest.reduced:
+            assert nest.reduction
+            result, partial = places[-1], nest.reduction.partial_dtype
+            parts = w.allocate((bands, *result.shape), partial, movable=True)
+            totals.append((nest, parts, result))
+            places[-1] = parts.view(result.shape, (symbol(index), *variables(len(result.shape))))
+            nest = _unfinished(nest)
         stages.append((nest, name, places))
         spare += (own[v].slot for v in dict.fromkeys(nest.reads) if v in own and last_read[v] == i)
 
@@ -97,7 +113,18 @@ def run_in_bands(
         private,
         (outside[v] for v in stored if v in outside),
     )
-    w.release(*temporaries)
+    for nest, parts, result in totals:
+        binding.combine(w, nest, parts, result, product(nest.extents[n] for n in nest.reduced))
+    w.release(*temporaries, *(parts for _, parts, _ in totals))
+
+
+def _unfinished(nest: Nest) -> Nest:
+    *others, store = nest.stores
+    assert store.reduction
+    total = Value(spec_of(store.value.shape, store.reduction.partial_dtype))
+    return nest._replace(
+        stores=(*others, store._replace(value=total, reduction=store.reduction.unfinished))
+    )
 
 
 def _one_band(
@@ -109,5 +136,5 @@ def _one_band(
     if slot := next((slot for slot in spare if same(slot.size, size)), None):
         spare.remove(slot)
     else:
-        private.append(slot := Slot(size))
+        private.append(slot := w.arena.new(Slot(size)))
     return Location.dense(slot, shape, value.dtype)

@@ -155,12 +155,14 @@ def _launch(w: Writer, nest: Nest, places: Sequence[Location], count: Dim) -> No
         assert [loop.names for loop in loops.loops] == [loop.names for loop in layout.loops]
         layout = loops._replace(tile=layout.tile, whole=False)
         launch_kernel(w, nest, layout, places, count, threads, per_piece=parts.strides[0])
-        _combine(w, _combining(nest, parts, result), [parts, result], count)
+        combine(w, nest, parts, result, count)
         temporaries.append(parts)
     w.release(*temporaries)
 
 
-def _combine(w: Writer, nest: Nest, places: Sequence[Location], count: Dim) -> None:
+def combine(w: Writer, reducing: Nest, parts: Location, result: Location, count: Dim) -> None:
+    """Finish a reduction from the totals of its pieces."""
+    nest, places = _combining(reducing, parts, result), [parts, result]
     elements = product(nest.extents.values())
     if w.guess(product(places[1].shape)) == 1 or w.guess(elements) <= _MOST_COMBINED_INLINE:
         _inline(w, nest, places, count)

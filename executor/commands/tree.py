@@ -87,6 +87,7 @@ class If(Command):
     test: Location | Dim
     then: list[Command]
     otherwise: list[Command] = field(default_factory=list)
+    is_seldom: bool = False  # it passes too seldom to count, and has no `otherwise`
 
     def bodies(self) -> Sequence[list[Command]]:
         return self.then, self.otherwise
@@ -195,7 +196,7 @@ def walk(commands: Sequence[Command]) -> Iterator[Command]:
             yield from walk(body)
 
 
-_PYTHON_CALL = Time(10_000, 10_000)
+_PYTHON_CALL, _TEST = Time(10_000, 10_000), Time(0.2, 1)
 
 
 def time_of(commands: Sequence[Command]) -> Time:
@@ -203,11 +204,13 @@ def time_of(commands: Sequence[Command]) -> Time:
     for command in commands:
         if isinstance(command, InlineNest | Launch | For):
             time = command.time
+        elif isinstance(command, If) and command.is_seldom:
+            time = _TEST
         elif bodies := [time_of(body) for body in command.bodies()]:
             time = Time(
                 1 + sum(t.usual for t in bodies) / len(bodies), 1 + max(t.worst for t in bodies)
             )
         else:
-            time = _PYTHON_CALL if isinstance(command, PythonCall) else Time(0.2, 1)
+            time = _PYTHON_CALL if isinstance(command, PythonCall) else _TEST
         usual, worst = usual + time.usual, worst + time.worst
     return Time(usual, worst)

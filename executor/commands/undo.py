@@ -108,4 +108,5 @@ class _Guards:
     def _saving(self, slot: Slot, parts: list[Location]) -> Command:
         assert isinstance(slot.given, int)
         flag = self._unsaved[slot]
-        return If(flag, [PythonCall(partial(python_calls.save, slot.given), (), parts, [flag])])
+        save = PythonCall(partial(python_calls.save, slot.given), (), parts, [flag])
+        return If(flag, [save], is_seldom=True)

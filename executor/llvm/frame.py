@@ -29,9 +29,8 @@ class Module:
 
     def __init__(self, *, optimised: bool, vector_bytes: int) -> None:
         self.optimised, self.vector_bytes = optimised, vector_bytes
-        self.table: list[
-            int | Callable[[], int]
-        ] = []  # a function gives an address when it is known
+        # A function gives an address when it is known.
+        self.table: list[int | Callable[[], int]] = []
         self.definitions: dict[Hashable, str] = {}
         self.declarations: dict[str, None] = {}
         self.sites: list[PythonCall] = []
@@ -39,6 +38,7 @@ class Module:
         # What the table has the addresses of.
         self.kernels: list[Kernel] = []
         self.arrays: list[Array] = []
+        self._offsets: dict[Hashable, int] = {}
         self._tags: dict[int, int] = {}
         self._constants: dict[tuple[int, ...], str] = {}
 
@@ -46,6 +46,12 @@ class Module:
         """Returns their offset in the table."""
         self.table += words
         return 8 * (len(self.table) - len(words))
+
+    def add_word(self, word: int | Callable[[], int]) -> int:
+        """Equal numbers share a place where the optimiser can gain by that, as in bounds checks."""
+        if not self.optimised or word not in self._offsets:
+            self._offsets[word] = self.add_words([word])
+        return self._offsets[word]
 
     def constant(self, words: tuple[int, ...]) -> str:
         if words not in self._constants:
@@ -91,7 +97,7 @@ class Frame:
         return self.from_table("i64", value)
 
     def from_table(self, type_: str, word: int | Callable[[], int]) -> str:
-        pointer = self.f.offset(self.table, self.module.add_words([word]))
+        pointer = self.f.offset(self.table, self.module.add_word(word))
         return self.f.value(f"load {type_}, ptr {pointer}, align 8, !invariant.load !2")
 
     def constant(self, number: np.generic) -> str:

@@ -109,6 +109,10 @@ class _Writer(Frame):
 
     @command.register
     def _if(self, command: tree.If) -> None:
+        if command.is_seldom:
+            with self.f.seldom(self._passes(command.test)):
+                self.all(command.then)
+            return
         with self.f.either(self._passes(command.test)) as otherwise:
             self.all(command.then)
             otherwise()
@@ -279,7 +283,7 @@ def _unpolled(commands: Sequence[tree.Command]) -> float:
     """The worst time of those that do not poll by themselves."""
     total = 0.0
     for command in commands:
-        if isinstance(command, tree.If | tree.Timed):
+        if isinstance(command, tree.If | tree.Timed) and not getattr(command, "is_seldom", False):
             total += 1 + max(map(_unpolled, command.bodies()))
         else:
             worst = tree.time_of([command]).worst
@@ -344,7 +348,7 @@ class _Entry(_Writer):
 
     def _call_back(self) -> str:
         self.module.definitions["callback"] = python_api.callback_text()
-        return self.f.value(f"call i1 @callback(ptr {self._run}, ptr %python)")
+        return self.f.value(f"call preserve_allcc i1 @callback(ptr {self._run}, ptr %python)")
 
     def fail(self, failure: tree.PythonCall) -> None:
         self.write_message(failure)

@@ -67,6 +67,11 @@ class Reduction:
         """The reduction that finishes this one, from the totals of its pieces."""
         return replace(self, lift=self.resume, reducer=self.reducer._replace(in_turn=False))
 
+    @cached_property
+    def unfinished(self) -> Reduction:
+        """The reduction that gives the total of one piece."""
+        return replace(self, finish=_flatten(Expr("operand", self.partial_dtype, detail=(0,))).code)
+
     @property
     def work(self) -> int:
         return sum(code.work for code in (*self.lift, *self.merge))

@@ -17,8 +17,11 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Size, same
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, Tensor, constant_data, with_form
+from minigraph.ops.casts import astype
+from minigraph.ops.control.checks import guard
 from minigraph.ops.creation import arange, full
 from minigraph.ops.indexing.gathering import added_at
+from minigraph.ops.indexing.positions import as_size
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.views import broadcast_shapes, broadcast_to
@@ -62,6 +65,15 @@ def _checked_counts(repeats: Array) -> Array:
     return counts
 
 
+def _by_one_count(x: Tensor, repeats: Tensor, *, axis: int, total: Any, repeated: bool) -> Any:
+    if repeats.ndim or total is not None:
+        return NotImplemented
+    count = astype(repeats, dt.int64)
+    guard(count >= 0, _checked_counts, repeats)
+    counts = [as_size(count) if each == axis else 1 for each in range(x.ndim)]
+    return _repeated(x, counts, whole=False)
+
+
 def _repeat_grad(g: Tensor, y: Tensor, x: Tensor, repeats: Tensor, *, axis: int, total: Any) -> Any:
     sources = apply(REPEAT, arange(x.shape[axis]), repeats, axis=0, total=g.shape[axis])
     return added_at(x.shape, g, sources, axis=axis), None
@@ -78,6 +90,7 @@ REPEAT: Op = register(
         infer_shape=_repeated_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, repeats, axis, total: np.repeat(x, _checked_counts(repeats), axis),
+        native_form=_by_one_count,
         split=splits.whole_axis_of_first,
         grad=_repeat_grad,
         samples=[

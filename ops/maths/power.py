@@ -12,8 +12,11 @@ from minigraph.core import tape
 from minigraph.core.scalar import Expr, fma, literal, select
 from minigraph.core.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import product_formula, root_formula
+from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_formulas import chosen
+from minigraph.ops.control.checks import guard
+from minigraph.ops.creation import ones_like
 from minigraph.ops.elementwise import binary, conjugate, to_number, widening
 from minigraph.ops.maths.classification import isfinite
 from minigraph.ops.maths.complex_functions import MOST_FACTORS, power, whole_power
@@ -134,6 +137,21 @@ def _kernel(x: dt.Array, y: dt.Array) -> Any:
     return result
 
 
+def _of_integers_in_a_loop(x: Tensor, y: Tensor, *, repeated: bool) -> Any:
+    """By squaring, for an exponent that only the run can tell."""
+    from minigraph.ops.control.loops import while_loop
+
+    if not repeated or x.dtype.kind not in "iu" or y.ndim or constant_data(y) is not None:
+        return NotImplemented
+    guard(asarray(x.size == 0) | (y >= 0), np.power, x, y)
+
+    def squared(carry: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        result, square, rest = carry
+        return where(rest & 1 == 1, result * square, result), square * square, rest >> 1
+
+    return while_loop(lambda carry: carry[2] > 0, squared, (ones_like(x), x, y))[0]
+
+
 def _known(exponent: Tensor) -> float | None:
     """The value of a real 0-d exponent that neither changes nor is differentiated."""
     if exponent.ndim or tape.is_tracked(exponent) or (data := constant_data(exponent)) is None:
@@ -172,6 +190,7 @@ pow = binary(
     _formula,
     promote=to_number,
     specialises_on=1,
+    native_form=_of_integers_in_a_loop,
     ulps=4,
     cost=5,
     domain=(0.5, 3),

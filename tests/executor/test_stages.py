@@ -124,3 +124,31 @@ def test_random_reductions(seed):
     results = mg.Executor(threads=3).run(graph, dict(zip("ab", arrays, strict=True)))
     for got, expected in zip(results, program(np, *arrays), strict=True):
         assert_identical(got, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, x, r: ((a @ x) @ a,),
+        lambda a, x, r: (r @ a, a @ x),
+        lambda a, x, r: (a.T @ (a @ x - r),),
+        lambda a, x, r: (a.mean(0), a.max(), (a > 3).sum(0)),
+    ],
+    ids=["row, then column", "column, then row", "transposed", "totals alone"],
+)
+def test_reductions_across_rows_share_a_pass(function, dtype):
+    rng = np.random.default_rng(0)  # small integers, whose sums are exact in any order
+    arrays = [rng.integers(-2, 5, shape).astype(dtype) for shape in ((1001, 131), 131, 1001)]
+    graph = mg.trace(function, *arrays)
+    assert "bands of the 1001 rows" in str(mg.Executor().plan(graph))
+    feed = dict(zip(graph.inputs, arrays, strict=True))
+    alone, shared = (mg.Executor(threads=n).run(graph, feed) for n in (1, 3))
+    for first, second, expected in zip(alone, shared, function(*arrays), strict=True):
+        np.testing.assert_allclose(first, expected, 1e-6, strict=True)
+        np.testing.assert_array_equal(first, second)
+
+
+def test_a_total_is_complete_before_it_is_read():
+    a = np.random.default_rng(0).random((1001, 131))
+    np.testing.assert_allclose(mg.jit(lambda a: a / a.sum(0))(a), a / a.sum(0), 1e-14)

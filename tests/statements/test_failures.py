@@ -119,6 +119,21 @@ def test_a_python_int_does_not_wrap_round():
         power(np.full(20, 10))
 
 
+def test_a_check_in_a_small_branch_fires_only_where_that_is_taken():
+    @mg.jit
+    def count(x, start):
+        n = int(start[0])
+        for value in x:
+            if value > 1.5:
+                n += 1
+        return n
+
+    highest = 2**63 - 1
+    assert count(X, np.array([highest - 10])) == count(X / 2, np.array([highest])) == highest
+    with pytest.raises(OverflowError):
+        count(X, np.array([highest - 9]))
+
+
 def test_an_effect_in_a_traced_branch_is_refused_with_its_line():
     seen = set()
 

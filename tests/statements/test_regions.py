@@ -241,6 +241,15 @@ def helpers_methods_and_lambdas(x, k):
 
 
 @program
+def powers_and_repeats(x, k):
+    total = 0
+    for i in range(24):
+        total += 3 ** (i % 7) + (k ** (k[i] % 9)).sum() + np.repeat(k, abs(k[i]))[::5].sum()
+        total += np.argmin(x[i:]) + np.argmax(np.where(k > i, np.nan, x))
+    return total % 1009
+
+
+@program
 def tiny_linear_algebra(x, k):
     v = x[:3]
     for i in range(12):
@@ -379,3 +388,16 @@ def test_independent_rounds_share_threads_and_change_no_bit():
     graph = mg.trace(rows, x)
     assert "shared among threads" in str(mg.Executor(threads=3).plan(graph))
     np.testing.assert_array_equal(mg.Executor(threads=3).run(graph, {"x": x})[0], rows(x))
+
+
+def test_stages_in_bands_inside_shared_rounds():
+    def softmaxes(x):
+        for i in range(len(x)):
+            e = np.exp(x[i] - x[i].max(1, keepdims=True))
+            x[i] = e / e.sum(1, keepdims=True)
+        return x
+
+    x = np.random.default_rng(0).normal(size=(12, 300, 200))
+    graph, executor = mg.trace(softmaxes, x), mg.Executor(threads=3)
+    assert "shared among threads" in (plan := str(executor.plan(graph))) and "bands" in plan
+    np.testing.assert_allclose(executor.run(graph, {"x": x})[0], softmaxes(x.copy()), 1e-13)
