@@ -234,6 +234,12 @@ def _eye_split(y: Spec, *, k: Dim, dtype: dt.DType, **_: Any) -> Split:
     return Split([], [0, 1], chunk=values)
 
 
+def _eye_in_a_loop(*, shape: Shape, k: Dim, dtype: dt.DType, repeated: bool) -> Any:
+    if not repeated or Size not in map(type, (*shape, k)):
+        return NotImplemented
+    return astype(arange(shape[1]) - arange(shape[0])[:, None] == k, dtype)
+
+
 EYE = register(
     Op(
         name="eye",
@@ -243,6 +249,7 @@ EYE = register(
         infer_shape=_eye_shape,
         infer_dtype=given_dtype,
         kernel=lambda shape, k, dtype: np.eye(shape[0], shape[1], k, dtype),
+        native_form=_eye_in_a_loop,
         split=_eye_split,
         samples=[Sample(shape=(3, 4), k=1, dtype="float32"), Sample(shape=(0, 2), dtype="bool")],
     )

@@ -30,14 +30,23 @@ def linspace_grad(g: Tensor, *_: Tensor, num: Dim, endpoint: bool) -> Any:
     return lambda: g * (1 - along), lambda: g * along
 
 
+def _values_at(at: Tensor, start: Tensor, stop: Tensor, gaps: Dim) -> Any:
+    where, step = FUNCTIONS["where"], (stop - start) / maximum(gaps, 1)
+    inner = where(step == 0, at / maximum(gaps, 1) * (stop - start), at * step) + start
+    return where((at == gaps) & (at > 0), stop, inner)
+
+
 def _linspace_split(y: Spec, *ends: Spec, num: Dim, endpoint: bool) -> Split:
-    def values(chunk: Chunk, start: Tensor, stop: Tensor) -> Tensor:
-        at, gaps, where = chunk_positions(chunk, 0), num - int(endpoint), FUNCTIONS["where"]
-        step = (stop - start) / gaps
-        inner = where(step == 0, at / gaps * (stop - start), at * step) + start
-        return where(at == gaps, stop, inner)
+    def values(chunk: Chunk, start: Tensor, stop: Tensor) -> Any:
+        return _values_at(chunk_positions(chunk, 0), start, stop, num - int(endpoint))
 
     return Split([(), ()], [0] if y.ndim == 1 else [], chunk=values)
+
+
+def _in_a_loop(start: Tensor, stop: Tensor, *, num: Dim, endpoint: bool, repeated: bool) -> Any:
+    if not repeated or start.ndim or stop.ndim or start.dtype != dt.float64:
+        return NotImplemented
+    return _values_at(arange(num), start, stop, num - int(endpoint))
 
 
 LINSPACE = register(
@@ -50,6 +59,7 @@ LINSPACE = register(
         infer_shape=lambda *ends, num, endpoint: (num, *broadcast_shape(*ends)),
         infer_dtype=first_dtype,
         kernel=np.linspace,
+        native_form=_in_a_loop,
         split=_linspace_split,
         grad=linspace_grad,
         samples=[Sample((), (), num=7), Sample((3,), (), num=4, endpoint=False)],

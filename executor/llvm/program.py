@@ -348,7 +348,7 @@ class _Entry(_Writer):
 
     def _call_back(self) -> str:
         self.module.definitions["callback"] = python_api.callback_text()
-        return self.f.value(f"call preserve_allcc i1 @callback(ptr {self._run}, ptr %python)")
+        return self.f.value(f"call i1 @callback(ptr {self._run}, ptr %python)")
 
     def fail(self, failure: tree.PythonCall) -> None:
         self.write_message(failure)

@@ -90,6 +90,5 @@ def callback_text() -> str:
         result = f.value("call ptr @PyObject_CallNoArgs(ptr %function)")
         f.do(f"call void @Py_DecRef(ptr {result})")
     f.do(f"ret i1 {f.value(f'icmp ne ptr {result}, null')}")
-    # It saves the registers itself, so that a loop which seldom calls it keeps its values in them.
-    header = "define internal preserve_allcc i1 @callback(ptr %run, ptr %function)"
-    return f.text(f"{header} noinline nounwind")
+    # Not `preserve_allcc`, which would spare the caller some spills: it loses halves of vectors.
+    return f.text("define internal i1 @callback(ptr %run, ptr %function) noinline nounwind")

@@ -30,7 +30,7 @@ from minigraph.core.regions import sizes_from
 from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import Dim, Shape, never_negative, same, same_shape, symbol, symbols_in
 from minigraph.core.source import Location
-from minigraph.core.spec import spec_of
+from minigraph.core.spec import Spec, spec_of
 from minigraph.core.substitution import substitute
 from minigraph.core.tensor import traced
 from minigraph.executor.passes.masks import fuse_masks
@@ -249,16 +249,20 @@ class _Opener(OpenBuilder):
             given = node.op.native_form(*operands, repeated=repeated, **node.attrs)
             if given is NotImplemented:
                 return None
-            result = place_in(form, as_tensor(given)).read()
+            tensors = given if isinstance(given, tuple) else [given]
+            results = tuple(place_in(form, as_tensor(each)).read() for each in tensors)
         nodes = [
             each._replace(op=_named(GUARD, node.op.name)) if each.op is GUARD else each
             for each in form.nodes
         ]
         sizes = [self.emit(get_op("size"), [], {"size": symbol(name)})[0] for name in names]
-        block = Block((*binders, *inputs), tuple(nodes), (result,))
-        [output] = self.inline(block, [*sizes, *node.inputs])
-        pairs = zip(output.shape, call.results[0].shape, strict=True)
-        return [self._relabelled(output, tuple(own if n is None else n for own, n in pairs))]
+        block = Block((*binders, *inputs), tuple(nodes), results)
+        outputs = self.inline(block, [*sizes, *node.inputs])
+        return list(map(self._with_inferred_sizes, outputs, call.results))
+
+    def _with_inferred_sizes(self, value: Value, inferred: Spec) -> Value:
+        pairs = zip(value.shape, inferred.shape, strict=True)
+        return self._relabelled(value, tuple(own if n is None else n for own, n in pairs))
 
     @contextmanager
     def _region(self, *, repeats: bool) -> Iterator[list[Node]]:

@@ -1,6 +1,6 @@
 """Padding with constants, or with an array's own elements."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,15 +87,30 @@ def _pad_grad(g: Tensor, y: Tensor, x: Tensor, *, pad_width: Sequence[Shape], mo
 
 def _fused_pad(x: Tensor, *, pad_width: Sequence[Shape], mode: str) -> Any:
     """Each axis's positions are padded instead, unless there are as many as there are elements."""
-    padded = [axis for axis, pair in enumerate(pad_width) if not same(sum(pair), 0)]
-    if x.ndim < 2 or not padded:
+    if x.ndim < 2 or is_small(_grown(x.shape, pad_width)):
         return NotImplemented
-    indices = []
-    for axis in range(padded[0], padded[-1] + 1):
-        along = apply(PAD, arange(x.shape[axis]), pad_width=pad_width[axis], mode=mode)
-        indices.append(along[(..., *[None] * (padded[-1] - axis))])
-    shape = _grown(x.shape, pad_width)
-    return NotImplemented if is_small(shape) else pick(x, indices, padded[0], shape)
+    return _picked(
+        x, pad_width, lambda size, pair: apply(PAD, arange(size), pad_width=pair, mode=mode)
+    )
+
+
+def _pad_in_a_loop(x: Tensor, *, pad_width: Sequence[Shape], mode: str, repeated: bool) -> Any:
+    sizes = (*x.shape, *(width for pair in pad_width for width in pair))
+    if not (repeated and all(isinstance(size, int) for size in sizes)):
+        return NotImplemented
+    kernel: Any = np.pad
+    return _picked(x, pad_width, lambda size, pair: as_tensor(kernel(np.arange(size), pair, mode)))
+
+
+def _picked(x: Tensor, pad_width: Sequence[Shape], positions: Callable[[Any, Any], Tensor]) -> Any:
+    padded = [axis for axis, pair in enumerate(pad_width) if not same(sum(pair), 0)]
+    if not padded:
+        return NotImplemented
+    indices = [
+        positions(x.shape[axis], pad_width[axis])[(..., *[None] * (padded[-1] - axis))]
+        for axis in range(padded[0], padded[-1] + 1)
+    ]
+    return pick(x, indices, padded[0], _grown(x.shape, pad_width))
 
 
 def _pad_split(y: Spec, x: Spec, **_: Any) -> splits.Split:
@@ -113,6 +128,7 @@ PAD: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, pad_width, mode: np.pad(x, pad_width, mode) if x.ndim else x.copy(),
         lower=_fused_pad,
+        native_form=_pad_in_a_loop,
         split=_pad_split,
         grad=_pad_grad,
         samples=[

@@ -14,7 +14,8 @@ from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Shape
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, constant_data
-from minigraph.ops.casts import copy
+from minigraph.ops.arithmetic import maximum
+from minigraph.ops.casts import asarray, astype, copy
 from minigraph.ops.creation import arange
 from minigraph.ops.indexing.picking import is_small, pick
 from minigraph.ops.joining import concat
@@ -51,7 +52,7 @@ def _roll_grad(g: Tensor, y: Tensor, x: Tensor, shift: Tensor, *, axis: int) -> 
 
 def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
     """Whole rows are picked where they lie. Within a row, its two parts change places."""
-    size, known, lead = x.shape[axis], constant_data(shift), (slice(None),) * axis
+    size, known = x.shape[axis], constant_data(shift)
     cut = None
     if known is not None and isinstance(size, int) and not (cut := -int(known) % max(size, 1)):
         return copy(x)
@@ -61,7 +62,17 @@ def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
         return pick(x, [apply(ROLL, arange(size), shift, axis=0)], axis, x.shape)
     if cut is None:
         return NotImplemented
-    return concat([x[(*lead, slice(cut, None))], x[(*lead, slice(cut))]], axis=axis)
+    return concat([x[..., cut:], x[..., :cut]], axis=axis)
+
+
+def _roll_in_a_loop(x: Tensor, shift: Tensor, *, axis: int, repeated: bool) -> Any:
+    """What the lowering leaves to NumPy: small arrays, and shifts that only the run can tell."""
+    size, is_last = x.shape[axis], axis == x.ndim - 1
+    is_known = constant_data(shift) is not None and isinstance(size, int)
+    if not repeated or shift.dtype == dt.uint64 or (is_known and is_last):
+        return NotImplemented
+    steps = astype(shift, dt.int64) % maximum(asarray(size), 1)
+    return pick(x, [arange(size) - steps], axis, x.shape)
 
 
 def _roll_split(y: Spec, x: Spec, shift: Spec, *, axis: int) -> splits.Split:
@@ -83,6 +94,7 @@ ROLL: Op = register(
         infer_dtype=first_dtype,
         kernel=lambda x, shift, axis: np.roll(x, int(shift) % max(x.shape[axis], 1), axis),
         lower=_fused_roll,
+        native_form=_roll_in_a_loop,
         split=_roll_split,
         grad=_roll_grad,
         samples=[

@@ -10,6 +10,8 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -221,3 +223,9 @@ UNFILLED = Op(
 def unfilled(shape: Shape, dtype: dt.DType) -> Tensor:
     """For native forms: an array of which each element will be written before it is read."""
     return apply(UNFILLED, shape=shape, dtype=dtype)
+
+
+@cache
+def without_native_form(op: Op) -> Op:
+    """For native forms: the op itself, for the operands that the run finds its kernel better at."""
+    return replace(op, native_form=None)

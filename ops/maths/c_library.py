@@ -1,7 +1,8 @@
-"""The functions of Python's `math` that NumPy lacks. Native code calls the C library for each."""
+"""The functions of Python's `math` that NumPy lacks. Both backends call the C library for each."""
 
+import ctypes
 import math
-from collections.abc import Callable
+import os
 from functools import partial
 from typing import Any
 
@@ -12,22 +13,15 @@ from minigraph.core.registry import Op
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.maths.exponential import exp
 
-
-def _as_in_c(function: Callable[[float], float], x: float) -> float:
-    """Python raises where C gives an infinity or NaN."""
-    try:
-        return function(x)
-    except (OverflowError, ValueError):
-        if function is math.lgamma:
-            return math.inf
-        return math.nan if x <= -1 else math.copysign(math.inf, x)
+_LIBRARY = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
+_OF_DOUBLE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)
 
 
 def _from_c(name: str, c_name: str, doc: str, **fields: Any) -> Op:
     return elementwise(
         name,
         doc=doc,
-        kernel=np.vectorize(partial(_as_in_c, getattr(math, name)), [np.float64]),
+        kernel=np.vectorize(_OF_DOUBLE((c_name, _LIBRARY)), [np.float64]),
         formula=partial(sc.library, c_name),
         dtypes=("float64",),
         domain=(2.5, 6),

@@ -1,4 +1,4 @@
-"""Sliding products and interpolation of 1-d signals, on NumPy's own kernels."""
+"""Sliding products and interpolation of 1-d signals."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,17 +12,20 @@ from minigraph.core.conditions import require_at_least, require_equal
 from minigraph.core.dispatch import apply
 from minigraph.core.errors import AttrError, ShapeError
 from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, maximum, minimum
+from minigraph.core.sizes import Dim, Shape, maximum, minimum, never_negative
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.comparison import where
+from minigraph.ops.control.branches import cond
+from minigraph.ops.control.counted import without_native_form
 from minigraph.ops.elementwise import conjugate, to_common, widening
 from minigraph.ops.indexing.gathering import GATHER, added_at
 from minigraph.ops.maths.clipping import clip
 from minigraph.ops.maths.complex_parts import real
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
+from minigraph.ops.statistics.bisection import bisected, looked_up
 from minigraph.ops.statistics.searching import searchsorted
 
 
@@ -137,7 +140,25 @@ def _interp_grad(g: Tensor, y: Tensor, x: Tensor, xp: Tensor, fp: Tensor, *_: Te
     )
 
 
-INTERP = register(
+def _interp_in_a_loop(x: Tensor, xp: Tensor, fp: Tensor, *ends: Tensor, repeated: bool) -> Any:
+    """Knots that do not rise are left to NumPy, as its way of searching then decides."""
+    if not repeated or fp.dtype != dt.float64 or not never_negative(xp.size - 2):
+        return NotImplemented
+
+    def natively() -> Tensor:
+        lower = clip(bisected(xp, x, "right") - 1, min=0, max=xp.size - 2)
+        x0, x1, f0, f1 = (looked_up(each, lower + up) for each in (xp, fp) for up in (0, 1))
+        slope = (f1 - f0) / (x1 - x0)
+        y, backward = slope * (x - x0) + f0, slope * (x - x1) + f1
+        y = where(y == y, y, where((backward != backward) & (f0 == f1), f0, backward))
+        y = where(x == x1, f1, where(x == x0, f0, y))
+        return where(x != x, x, where(x < xp[0], ends[0], where(x > xp[-1], ends[1], y)))
+
+    rises = (xp[1:] >= xp[:-1]).all()
+    return cond(rises, natively, lambda: apply(without_native_form(INTERP), x, xp, fp, *ends))
+
+
+INTERP: Op = register(
     Op(
         name="interp",
         doc=(
@@ -150,6 +171,7 @@ INTERP = register(
         infer_shape=_interpolated_shape,
         infer_dtype=lambda x, xp, fp, *_: fp.dtype,
         kernel=lambda x, xp, fp, left, right: np.interp(x, xp, fp, left[()], right[()]),
+        native_form=_interp_in_a_loop,
         split=splits.looking_up(0),
         grad=_interp_grad,
         ulps=None,

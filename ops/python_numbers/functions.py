@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -83,8 +84,8 @@ def _checked(name: str, *operands: Any, overflows: bool = False) -> Tensor:
     """As `math` has it: a NaN or an infinity must come from one."""
     given = list(map(_real, operands))
     result = FUNCTIONS[name](*given)
-    has_nan = functools.reduce(Tensor.__or__, [x != x for x in given])
-    has_infinity = functools.reduce(Tensor.__or__, [abs(x) == math.inf for x in given])
+    has_nan = functools.reduce(operator.or_, [x != x for x in given])
+    has_infinity = functools.reduce(operator.or_, [abs(x) == math.inf for x in given])
     check((result == result) | has_nan, ValueError, "math domain error")
     finite = (abs(result) != math.inf) | has_infinity
     if name == "pow":
@@ -114,7 +115,7 @@ def _logarithm(name: str, x: Any, *base: Any) -> Any:
 
 
 def _hypot(*sides: Any) -> Tensor:
-    return _number(functools.reduce(FUNCTIONS["hypot"], map(_real, sides), 0.0))
+    return _number(functools.reduce(FUNCTIONS["hypot"], map(_real, sides), _real(0.0)))
 
 
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Tensor:
@@ -136,7 +137,7 @@ def _gcd(*numbers: Any) -> Tensor:
 
     def pair(a: Tensor, b: Any) -> Tensor:
         start = a, abs(astype(as_tensor(b), dt.int64))
-        return while_loop(lambda ab: ab[1] != 0, lambda ab: (ab[1], ab[0] % ab[1]), start)[0]  # type: ignore[no-any-return]
+        return while_loop(lambda ab: ab[1] != 0, lambda ab: (ab[1], ab[0] % ab[1]), start)[0]
 
     return _number(functools.reduce(pair, numbers, as_tensor(0)))
 
@@ -209,13 +210,18 @@ def _truth(x: Any) -> Any:
     return _number(holds) if isinstance(holds, Tensor) else holds
 
 
-_ROUNDINGS = {int: "trunc", math.trunc: "trunc", math.floor: "floor", math.ceil: "ceil"}
+_ROUNDINGS: dict[Any, str] = {
+    int: "trunc",
+    math.trunc: "trunc",
+    math.floor: "floor",
+    math.ceil: "ceil",
+}
 _TOTAL = ("atan", "atan2", "asinh", "tanh", "erf", "cbrt", "copysign", "nextafter")
-_TOTAL += ("isnan", "isinf", "isfinite")
+_TESTS = ("isnan", "isinf", "isfinite")
 _PARTIAL = ("sin", "cos", "tan", "asin", "acos", "acosh", "atanh", "log1p", "fmod")
 _OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh", "pow")
 _MATH: dict[str, Callable[..., Any]] = {
-    **{name: partial(_total, name) for name in _TOTAL},
+    **{name: partial(_total, name) for name in _TOTAL + _TESTS},
     **{name: partial(_checked, name) for name in _PARTIAL},
     **{name: partial(_checked, name, overflows=True) for name in _OVERFLOWING},
     **{name: partial(_logarithm, name) for name in ("log", "log2", "log10")},

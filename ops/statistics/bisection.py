@@ -31,7 +31,7 @@ def looked_up(table: Tensor, places: Tensor) -> Tensor:
     return pick(table, [places], 0, places.shape)
 
 
-def _sorts_before(a: Tensor, b: Tensor) -> Tensor:
+def sorts_before(a: Tensor, b: Tensor) -> Tensor:
     return ~(a >= b) & (a == a) if a.dtype.kind == "f" else a < b
 
 
@@ -64,7 +64,7 @@ def bisected(table: Tensor, x: Tensor, side: str) -> Tensor:
     def advanced(step: Tensor | int) -> Tensor:
         further = minimum(count + step, size)
         probe = looked_up(table, further - 1)
-        passes = _sorts_before(probe, x) if side == "left" else ~_sorts_before(x, probe)
+        passes = sorts_before(probe, x) if side == "left" else ~sorts_before(x, probe)
         return where(passes, further, count)
 
     if isinstance(size, int) and size <= _MOST_FUSED:
@@ -75,5 +75,5 @@ def bisected(table: Tensor, x: Tensor, side: str) -> Tensor:
     if isinstance(size, int) and bounds(x.size)[0] >= size * _CELLS_PER_ENTRY * _VALUES_PER_CELL:
         count, farthest = _by_grid(table, x, size * _CELLS_PER_ENTRY)
     with counting(_bit_length(farthest) - 1, -1, -1) as place:
-        count[...] = advanced(1 << asarray(place, dtype=dt.int64))
+        count[...] = advanced(asarray(1) << place)
     return count

@@ -22,8 +22,8 @@ from minigraph.core.tensor import Tensor
 from minigraph.ops import reducers, reductions
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
-from minigraph.ops.control.counted import counting
-from minigraph.ops.creation import arange, zeros
+from minigraph.ops.control.counted import counting, counting_over
+from minigraph.ops.creation import arange, ones, zeros
 from minigraph.ops.elementwise import bool_dtype, conjugate
 from minigraph.ops.recurrence import products_of_others
 from minigraph.ops.reductions import (
@@ -58,6 +58,17 @@ def _prod(x: Array, axis: Axes, *, dtype: dt.DType | None) -> Any:
     factors = np.require(x, dt.widened(x.dtype), ["C", "ALIGNED"])
     total = np.multiply.reduce(factors, axis, dt.widened(dtype), keepdims=True)
     return total.astype(dtype, copy=False)
+
+
+def _prod_in_a_loop(x: Tensor, *, axis: Axes, keepdims: bool, dtype: Any, repeated: bool) -> Any:
+    """Factor by factor, in the kernel's order."""
+    if not repeated or dtype is not None or dt.widened(x.dtype) != x.dtype or len(axis) > 3:
+        return NotImplemented
+    factors = moveaxis(x, axis, range(len(axis)))
+    total = ones(factors.shape[len(axis) :], dtype=total_dtype(Spec((), x.dtype), dtype=None))
+    with counting_over(factors.shape[: len(axis)]) as at:
+        total[...] = total * factors[at]
+    return with_axes(total, x, axis) if keepdims else total
 
 
 def _prod_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: Axes, **_: Any) -> Tensor:
@@ -106,6 +117,7 @@ PROD = reduction(
     _prod,
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
+    native_form=_prod_in_a_loop,
     split=_prod_split,
     grad=_prod_grad,
     ulps=None,

@@ -1,5 +1,6 @@
 """`argsort`: one op that gives both the sorted values and their indices."""
 
+from functools import partial
 from typing import Any
 
 from minigraph.core import attrs, splits
@@ -8,17 +9,54 @@ from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import dispatch
 from minigraph.core.functions import public
 from minigraph.core.registry import Op, Sample, register
+from minigraph.core.sizes import bounds
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import Tensor, method
+from minigraph.ops.casts import asarray
+from minigraph.ops.control.branches import cond
+from minigraph.ops.control.counted import counting_over, unfilled, without_native_form
+from minigraph.ops.indexing.positions import as_size
 from minigraph.ops.indexing.taking import taken_back
+from minigraph.ops.statistics.bisection import sorts_before
 from minigraph.ops.statistics.sort_kernel import sort_kernel
+from minigraph.ops.views import moveaxis
+
+_MOST_COMPARISONS = 1 << 15
 
 
 def _sort_axis(name: str, value: Any, x: Spec) -> int:
     return attrs.axis_within(name, value, max(x.ndim, 1))
 
 
-ARGSORT = register(
+def _by_ranks(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
+    """Each value's place is how many come before it. That takes n² steps, but no branch."""
+    rows = moveaxis(x, axis, -1)
+    size = rows.shape[-1]
+    values, indices = unfilled(rows.shape, x.dtype), unfilled(rows.shape, dt.int64)
+    with counting_over(rows.shape) as at:
+        (*row, i), value = at, rows[at]
+        pairs = (rows[(*row, slice(i + 1, None))], value), (value, rows[(*row, slice(i))])
+        passing, passed = (sorts_before(*pair[:: -1 if descending else 1]).sum() for pair in pairs)
+        place = (*row, as_size(i + passing - passed, size - 1))
+        values[place], indices[place] = value, i
+    return moveaxis(values, -1, axis), moveaxis(indices, -1, axis)
+
+
+def _in_a_loop(x: Tensor, *, repeated: bool, **options: Any) -> Any:
+    """A call to Python takes longer than the sort of a few values."""
+    if not repeated or not 0 < x.ndim <= 3 or dt.widened(x.dtype) != x.dtype:
+        return NotImplemented
+    natively = partial(_by_ranks, x, options["axis"], options["descending"])
+    fewest, most = bounds(steps := x.size * x.shape[options["axis"]])
+    if most <= _MOST_COMPARISONS:
+        return natively()
+    if fewest > _MOST_COMPARISONS:
+        return NotImplemented
+    otherwise = partial(dispatch, without_native_form(ARGSORT), [x], options, (True, True))
+    return cond(asarray(steps) <= _MOST_COMPARISONS, natively, lambda: tuple(otherwise()))
+
+
+ARGSORT: Op = register(
     Op(
         name="argsort",
         doc=(
@@ -35,6 +73,7 @@ ARGSORT = register(
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=sort_kernel,
         skips_outputs=True,
+        native_form=_in_a_loop,
         routine="sort",
         split=splits.whole_axis,
         grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis) if x.ndim else g[0],

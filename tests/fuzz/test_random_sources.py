@@ -13,7 +13,7 @@ def test_jit_does_what_the_plain_functions_do():
     faults = [run_sources.report(o) for o in outcomes if o.verdict == "disagreed"]
     assert not faults, "\n".join(faults)
     slow = [run_sources.report(o) for o in outcomes if o.plan != "native"]
-    assert len(slow) <= 6, "\n".join(slow)
+    assert len(slow) <= 3, "\n".join(slow)
 
 
 def test_some_programs_fail_and_only_in_the_ways_meant():

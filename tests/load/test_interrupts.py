@@ -1,5 +1,6 @@
 """Ctrl-C is noticed soon, and leaves everything working and state all old or all new."""
 
+import gc
 import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -139,6 +140,7 @@ def interrupted_at(moment, work):
         if event in ("call", "c_return") and next(moments) == moment:
             raise KeyboardInterrupt
 
+    gc.disable()  # Hypothesis has a callback in the collector, which would take the interrupt
     try:
         sys.setprofile(hook)
         work()
@@ -146,6 +148,7 @@ def interrupted_at(moment, work):
         return interrupt
     finally:
         sys.setprofile(None)
+        gc.enable()
     return None
 
 

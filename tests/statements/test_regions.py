@@ -250,6 +250,70 @@ def powers_and_repeats(x, k):
 
 
 @program
+def rolls_and_pads(x, k):
+    u = x[:24].reshape(4, 6)
+    for i in range(12):
+        u = np.roll(u, 1, 0) + np.roll(u, -2, 1) - np.roll(u, k[i], 0) + np.roll(u, k[i], 1)
+        u += np.pad(u, 1, "reflect")[2:, :-2] + np.pad(u[0], (0, 3), "wrap")[3:]
+        u *= 0.25 + np.roll(x[:i], i // 2).sum() / 100
+    return u
+
+
+@program
+def short_sorts(x, k):
+    x[3], x[5:8], x[11] = np.nan, (0.0, -0.0, 0.0), np.nan
+    total, order = 0.0, np.zeros(24, int)
+    for i in range(1, 24):
+        order[:i] += np.argsort(x[:i], kind="stable") + 3 * np.argsort(k[:i] // 8, kind="stable")
+        total += (
+            np.median(k[max(i - 3, 0) : i + 4]) + np.sort(k.reshape(4, 6) % i, axis=0)[1] @ x[18:]
+        )
+    return total, order
+
+
+@program
+def products_and_grids(x, k):
+    total = 0.0
+    for i in range(12):
+        total += np.prod(x[:i]) + np.prod(k.reshape(2, 3, 4) % 3 + i, axis=(0, 2)).sum() / 1e6
+        total += (np.eye(i, 5, k=1) @ x[:5]).sum() + np.linspace(x[i], 2, i) @ x[:i]
+        total += np.linspace(0, x[i], 3, endpoint=False) @ x[:3]
+    return total
+
+
+@program
+def stack_of_pairs(x, k):
+    stack, seen, found = [(0, 0.5)], np.zeros(24, bool), []
+    while stack:
+        at, weight = stack.pop()
+        for step in (k[at] % 24, (at + 5) % 24):
+            if not seen[step]:
+                seen[step] = True
+                stack.append((step, weight * x[step]))
+                found.append((at, step, weight))
+    return np.array(found), found[-1][1]
+
+
+@program
+def lists_sliced_and_joined(x, k):
+    path, rows, blocks = [k[0]], [], []
+    while len(path) < 10 + abs(k[1]):
+        path.append(k[path[-1]] // 2 - len(path) % 5)
+        rows.append(x[:3] * path[-1])
+        blocks.append(x[:6].reshape(2, 3) + path[-1])
+    joined = np.vstack(rows), np.hstack(rows), np.column_stack(rows), np.concatenate(rows)
+    return (
+        np.array(path[::-1]),
+        sum(path[2:-1]),
+        path[1:][3],
+        np.hstack(path),
+        joined,
+        np.hstack(blocks),
+        np.vstack(blocks),
+    )
+
+
+@program
 def tiny_linear_algebra(x, k):
     v = x[:3]
     for i in range(12):
@@ -277,6 +341,29 @@ def test_native(function):
 @pytest.mark.parametrize("function", PROGRAMS)
 def test_numpy_backend(function):
     assert_like_plain(function, X, K, backend="numpy")
+
+
+@pytest.mark.parametrize(
+    "knots", [[-1, 0, 0, 0.5, 1, 1], [1, 0.5, 0, -1, 2, 3], [-np.inf, 0, 1, 2, 3, np.inf]]
+)
+def test_interpolation_in_a_loop(knots):
+    def function(x, xp, fp):
+        for i in range(len(x)):
+            x[i] = np.interp(x[i], xp, fp, left=7) + np.interp(x[-6:-2], xp, fp)[i % 4]
+        return x
+
+    x = np.concatenate([X, [-1, 0, 1, 0.5, np.nan, np.inf]])
+    assert_like_plain(function, x, np.array(knots, float), X[:6])
+
+
+def test_a_sort_in_a_loop_may_grow_long():
+    def function(x):
+        total = 0.0
+        for n in range(2, len(x), 37):
+            total += np.sort(x[:n])[n // 3] + mg.argsort(x[:n] // 1, descending=True)[n // 2]
+        return total
+
+    assert_like_plain(function, np.random.default_rng(2).normal(size=600))
 
 
 def spaced(x):

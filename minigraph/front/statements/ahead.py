@@ -6,6 +6,7 @@ to unroll the loop.
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress
+from typing import Any
 
 from minigraph.core import context
 from minigraph.core.builder import Builder
@@ -47,7 +48,9 @@ def compute_ahead(builder: Builder, wanted: Value) -> Array | None:
         nodes = _known_nodes(sources, known := set(given) - builder.watched)
         if wanted in known and not builder.finished:
             read = {value for node in nodes for value in node.inputs}
-            inputs = {value: builder.peek(value) for value in given if value in read}
+            inputs: dict[Value, Any] = {
+                value: builder.peek(value) for value in given if value in read
+            }
             outputs = [value for node in nodes if node.regions for value in node.outputs]
             builder.learn(_run(nodes, inputs, outputs), known, pinned=bool(inputs))
             return builder.peek(wanted)

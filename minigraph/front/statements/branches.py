@@ -106,7 +106,7 @@ def nothing() -> None:
 
 def if_statement(holds: Truth, if_true: Arm, if_false: Arm, site: tuple[Any, ...]) -> None:
     if not isinstance(holds, Tensor):
-        return unbound_as_local(if_true if holds else if_false)  # type: ignore[no-any-return]
+        return unbound_as_local(if_true if holds else if_false)
     exits = Exits(*site)
     arms = partial(unbound_as_local, if_true), partial(unbound_as_local, if_false)
     choose(holds, *arms, variables_of(if_true, exits.assigned), exits)
@@ -129,7 +129,7 @@ def assertion(holds: Truth, *message: Arm) -> None:
 
 
 def _contains(item: Any, among: Any) -> Any:
-    if not raising.is_traced(item) or getattr(item, "ndim", 0):
+    if not raising.is_traced(item) or (isinstance(item, Tensor) and item.ndim):
         return item in among
     if isinstance(among, range) and among:
         inside = (item >= min(among[0], among[-1])) & (item <= max(among[0], among[-1]))
@@ -147,7 +147,8 @@ def _contains(item: Any, among: Any) -> Any:
 def _is(a: Any, b: Any) -> Any:
     """A traced Python bool is `True` or `False` by its value."""
     for x, y in ((a, b), (b, a)):
-        if type(y) is bool and type(x) is Tensor and (x._form, x.dtype) == (PYTHON_NUMBER, bool):
+        is_python_number = type(x) is Tensor and x._form == PYTHON_NUMBER
+        if type(y) is bool and is_python_number and x.dtype == bool:
             return truth(x == y)
     return a is b
 

@@ -116,7 +116,7 @@ def header(function: Any) -> Any:
 def _formats(function: Any) -> bool:
     """Whether it makes text of its arguments, as an exception's own `__init__` may."""
     if isinstance(function, type):
-        return issubclass(function, BaseException) and hasattr(function.__init__, "__code__")  # type: ignore[misc]
+        return issubclass(function, BaseException) and hasattr(function.__init__, "__code__")
     return isinstance(getattr(function, "__self__", None), str)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +61,7 @@ class Body(NamedTuple):
     variables: Mapping[str, Variable]  # all that a round assigns
     read_first: Collection[str]
     kept: Collection[str]  # those that are read in a later round, or after the loop
-    count: Dim | None  # of its rounds, if it surely takes them all
+    length: Dim | None  # in rounds, if it surely takes them all
     appends: Mapping[str, int]  # the most items that a round adds to each list, if that is known
 
 
@@ -155,9 +157,9 @@ class Carrier:
         first, name = self._firsts[key], self._slots[key].name
         if not isinstance(end, GrowingList) or not isinstance(self._forms[key], Fixed):
             return False
-        first = growing(first, end.buffer)
-        if self._body.count is not None and (most := self._body.appends.get(name)):
-            first = first.with_room(self._body.count * most)
+        first = growing(first, end)
+        if self._body.length is not None and (most := self._body.appends.get(name)):
+            first = first.with_room(self._body.length * most)
             first.has_room = True
         self._firsts[key] = first
         form = Joiner(self._builder, lambda _: True).join(name, [first, end])
@@ -260,9 +262,11 @@ def _parameters(attempt: Attempt, form: Joined) -> list[tuple[Tensor, Value]]:
 def _with_room(form: Any, first: GrowingList) -> Any:
     if not first.has_room:
         return form
-    buffer, length = form.parts
-    like = GrowingList(first.buffer, first.length, form.like.form, has_room=True)
-    return form._replace(like=like, parts=(buffer._replace(shape=first.buffer.shape), length))
+    *columns, length = form.parts
+    buffers = [column.buffer for column in first.columns]
+    like = replace(form.like.with_buffers(buffers, first.length), has_room=True)
+    parts = (leaf._replace(shape=each.shape) for leaf, each in zip(columns, buffers, strict=True))
+    return form._replace(like=like, parts=(*parts, length))
 
 
 def _ops(nodes: Iterable[Node]) -> Iterator[Any]:
@@ -308,8 +312,8 @@ def _give_back(firsts: Sequence[Any], results: list[Any], origins: Mapping[int, 
         (last, _), *others = origins.items()
         contents = passing.owned(results[last])
         for j, origin in others:
-            arms = (lambda x=x: passing.owned(x) for x in (results[j], contents))
-            contents = choose(origin == i, *arms)
+            moved, stayed = (partial(passing.owned, x) for x in (results[j], contents))
+            contents = choose(origin == i, moved, stayed)
         assign(firsts[i], contents)
     if placed := all(type(origin) is int for origin in origins.values()):
         for i, origin in origins.items():

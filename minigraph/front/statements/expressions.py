@@ -71,6 +71,10 @@ class Expressions(ast.NodeTransformer):
         """For a use that a list can have while it is held as an array."""
         if self._is_own_list(node):
             return ast.copy_location(hook("read_unlisted", node), node)
+        match node:
+            case ast.Subscript(owner, ast.Slice(start, stop, step)) if self._is_own_list(owner):
+                bounds = (each and self.visit(each) for each in (start, stop, step))
+                return ast.copy_location(hook("sliced", self._unlisted(owner), *bounds), node)
         if isinstance(node, ast.ListComp) and can_fold(node):
             return ast.copy_location(hook("listed", self._clauses(node)), node)
         rewritten: ast.expr = self.visit(node)
@@ -101,7 +105,8 @@ class Expressions(ast.NodeTransformer):
                 return hook("call_on_generator", self.visit(node.func), clauses, generator)
             case ast.Call(ast.Attribute(owner, "pop"), [], []) if self._is_own_list(owner):
                 return method_call(hook("OwnList", thunk(owner)), "pop", hook("callee").func)
-        on_list = any(self._is_own_list(x) or isinstance(x, ast.ListComp) for x in node.args[:1])
+        firsts = (x.value if isinstance(x, ast.Subscript) else x for x in node.args[:1])
+        on_list = any(self._is_own_list(x) or isinstance(x, ast.ListComp) for x in firsts)
         function = hook("callee_of_list" if on_list else "callee", self.visit(node.func))
         arguments = [*map(self._unlisted, node.args[:1]), *map(self.visit, node.args[1:])]
         return ast.Call(function, arguments, list(map(self.visit, node.keywords)))

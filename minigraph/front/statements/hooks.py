@@ -21,7 +21,7 @@ from minigraph.front.statements.calls import (
     shown,
 )
 from minigraph.front.statements.folds import listed
-from minigraph.front.statements.lists import appended
+from minigraph.front.statements.lists import appended, sliced
 from minigraph.front.statements.loops import for_statement, iterated, while_statement
 from minigraph.front.statements.raising import catching, message
 from minigraph.front.statements.stores import (

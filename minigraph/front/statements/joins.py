@@ -114,8 +114,8 @@ def _parts(value: Any, like: Any) -> Sequence[Any]:
     if value is IGNORED:
         return [IGNORED] * len(_parts(like, like))
     if type(like) is GrowingList:
-        held = growing(value, like.buffer)
-        return held.buffer, held.length
+        held = growing(value, like)
+        return *(column.buffer for column in held.columns), held.length
     return value[:2] if type(like) is Maybe else list((trees.parts(value) or ((), ()))[1])
 
 
@@ -147,8 +147,10 @@ class Joiner(NamedTuple):
             return Maybe(None, None, name)
         if lists := [value for value in values if type(value) is GrowingList]:
             roomy = len(lists) == len(values) and all(each.has_room for each in lists)
-            form = min(each.form for each in lists)
-            return GrowingList(lists[0].buffer, lists[0].length, form, roomy)
+            first = lists[0]
+            forms = map(min, zip(*(growing(each, first).forms for each in lists), strict=True))
+            columns = [c._replace(form=form) for c, form in zip(first.columns, forms, strict=True)]
+            return GrowingList(columns, first.length, first.of_tuples, roomy)
         # A list or a dict from outside could be changed later, under its other name.
         movable = all(isinstance(each, tuple) or self.is_local(each) for each in values)
         parts = [trees.parts(value) for value in values]
@@ -190,7 +192,9 @@ def _mismatch(name: str, values: Sequence[Any]) -> Mismatch:
 
 def alike(a: Joined, b: Joined) -> bool:
     if isinstance(a, Nest) and isinstance(b, Nest):
-        traits = [(type(n), getattr(n, "form", 0), getattr(n, "has_room", 0)) for n in (a[0], b[0])]
+        traits = [
+            (type(n), getattr(n, "forms", 0), getattr(n, "has_room", 0)) for n in (a[0], b[0])
+        ]
         return traits[0] == traits[1] and all(map(alike, a.parts, b.parts))
     if isinstance(a, Leaf) and isinstance(b, Leaf):
         return a[1:] == b[1:] and all(map(same, a.shape, b.shape))
@@ -216,7 +220,7 @@ def rebuilt(joined: Joined, tensors: Iterator[Any]) -> Any:
     if type(like) is Maybe:
         return parts[0] if type(parts[1]) is bool else Maybe(parts[0], parts[1], like.name)
     if type(like) is GrowingList:
-        return fresh(GrowingList(parts[0], parts[1], like.form, like.has_room))
+        return fresh(like.with_buffers(parts[:-1], parts[-1]))
     tree = trees.flatten(like, [])
     assert tree
     return fresh(trees.unflatten(tree._replace(children=(None,) * len(parts)), iter(parts)))

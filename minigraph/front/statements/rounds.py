@@ -159,7 +159,7 @@ def header_call(function: Any, call: Callable[..., Any], /, *args: Any, **kwargs
         shape = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         return _product(*[Rounds(0, _bound(size)) for size in shape])
     if function is itertools.count and not kwargs:
-        start, step = (*args, *(0, 1)[len(args) :])
+        start, step = [*args, 0][0], [*args[1:], 1][0]
         if type(start) is type(step) is int:
             return Rounds(0, None, 1, lambda number: as_number(start + number * step))
     if not isinstance(function, type) or function not in _COMBINED:

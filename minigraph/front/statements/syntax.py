@@ -41,9 +41,8 @@ def method_call(owner: ast.expr, name: str, *arguments: Any) -> ast.Call:
 def definition(name: str, body: list[ast.stmt], *parameters: str) -> ast.FunctionDef:
     [node] = ast.parse("def _(): pass").body  # its fields differ between versions of Python
     assert isinstance(node, ast.FunctionDef)
-    return ast.FunctionDef(
-        **_fields(node) | {"name": name, "args": signature(*parameters), "body": body}
-    )
+    node.name, node.args, node.body = name, signature(*parameters), body
+    return node
 
 
 def _fields(node: ast.AST) -> dict[str, Any]:

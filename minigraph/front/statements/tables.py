@@ -67,7 +67,7 @@ class OwnList:
 
     def _as_array(self, is_needed: bool) -> GrowingList | None:
         items = self._items
-        if type(items) is list and is_needed and _is_table(items) and type(items[0]) is not tuple:
+        if type(items) is list and is_needed and _is_table(items):
             return as_growing(items)
         return items if type(items) is GrowingList else None
 
