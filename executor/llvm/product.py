@@ -2,6 +2,9 @@
 
 A task is a block of one matrix of `c`. For each stretch of the inner axis, it copies its part of
 `b` into panels, and then goes over the block in tiles, each of which is summed in registers.
+
+With few rows, the time goes into reading `b`, which is quick only along whole rows. So a task is
+wide, and takes a stretch in short legs, between which its sums wait in memory.
 """
 
 from collections.abc import Sequence
@@ -15,6 +18,8 @@ from minigraph.executor.llvm.vectors import Vectors, element_type
 from minigraph.executor.loops.layout import CACHE_LINE
 
 _ROWS_AHEAD = 12
+_UNROLLED = 4
+LONGEST_STRETCH = 256
 
 
 class Tiling(NamedTuple):
@@ -24,7 +29,9 @@ class Tiling(NamedTuple):
     lanes: int
     rows: int  # of a tile
     vectors: int  # across a tile
+    packs_a: bool  # its rows are not contiguous, so a tile would not stay in the cache
     b_by_columns: bool  # which way `b` is contiguous
+    streams: bool  # `b` comes from memory, so the next leg is fetched while one is multiplied
 
     @property
     def columns(self) -> int:
@@ -42,10 +49,20 @@ class Words(NamedTuple, Generic[Word]):
     task_rows: Word
     task_columns: Word
     stretch: Word
+    leg: Word
+    band: Word  # if not 0, each band of so many rows needs no column before its own first row
     a_per_row: Word
     a_per_step: Word
     b_stride: Word  # along the axis that is not contiguous
     c_per_row: Word
+
+
+class _Leg(NamedTuple):
+    depth: str
+    next_b: str
+    resumes: str  # the sums of the leg before
+    pauses: str  # as its stretch goes on
+    adds: str  # to the earlier stretches
 
 
 def product_text(tiling: Tiling) -> str:
@@ -61,6 +78,9 @@ class _ProductWriter:
         self.vector_bytes = tiling.lanes * self.size
         self.panel_row = tiling.columns * self.size
         self.given: Words[str] = Words._make(f.words(len(Words._fields)))
+        self.tile_per_step = (
+            str(tiling.rows * self.size) if tiling.packs_a else self.given.a_per_step
+        )
         self.panels = f.aligned("%scratch", CACHE_LINE)
 
     def write(self) -> str:
@@ -68,17 +88,31 @@ class _ProductWriter:
         with tasks(f, str(given.tasks)) as number:
             number, left, width = self._part(number, given.columns, given.task_columns)
             number, top, height = self._part(number, given.rows, given.task_rows)
+            height = self._needed_rows(top, height, f.integer("add", left, width))
             a, b, c = self._matrices(number)
             b_per_step, b_per_column = (given.b_stride, self.size)[:: 1 - 2 * tiling.b_by_columns]
             a, b = f.advance(a, top, given.a_per_row), f.advance(b, left, b_per_column)
             c = f.advance(f.advance(c, top, given.c_per_row), left, self.size)
-            with f.loop(0, given.depth, given.stretch) as (start, _):
+            with (
+                f.when(f.test("sgt", height, 0)),
+                f.loop(0, given.depth, given.stretch) as (start, _),
+            ):
                 stop_if_interrupted(f)
-                depth = f.least(given.stretch, f.integer("sub", given.depth, start))
-                pack = self._pack_columns if tiling.b_by_columns else self._pack_rows
-                pack(f.advance(b, start, b_per_step), depth, width)
-                adds = f.test("ne", start, 0)
-                self._block(f.advance(a, start, given.a_per_step), c, depth, height, width, adds)
+                end = f.least(f.integer("add", start, given.stretch), given.depth)
+                with f.loop(start, end, given.leg) as (step, _):
+                    rest = f.integer("sub", end, step)
+                    leg = _Leg(
+                        depth=f.least(given.leg, rest),
+                        next_b=f.advance(b, f.integer("add", step, given.leg), b_per_step),
+                        resumes=f.test("ne", step, start),
+                        pauses=f.test("sgt", rest, given.leg),
+                        adds=f.test("ne", start, 0),
+                    )
+                    pack = self._pack_columns if tiling.b_by_columns else self._pack_rows
+                    pack(f.advance(b, step, b_per_step), leg.depth, width)
+                    self._block(
+                        f.advance(a, step, given.a_per_step), c, top, left, height, width, leg
+                    )
         f.do("ret void")
         return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])
 
@@ -124,7 +158,8 @@ class _ProductWriter:
             target = f.advance(self._panel(column, depth), step, self.panel_row)
             for i in range(tiling.vectors):
                 at, left = i * self.vector_bytes, f.integer("sub", width, column)
-                f.prefetch(f.advance(f.offset(source, at), _ROWS_AHEAD, self.given.b_stride))
+                if not tiling.streams:
+                    f.prefetch(f.advance(f.offset(source, at), _ROWS_AHEAD, self.given.b_stride))
                 count = f.integer("sub", left, i * tiling.lanes)
                 self._store(f.offset(target, at), self._load_some(f.offset(source, at), count))
 
@@ -147,42 +182,129 @@ class _ProductWriter:
                 for n, row in enumerate(rows):
                     self._store(f.offset(target, n * self.panel_row), row)
 
-    def _block(self, a: str, c: str, depth: str, height: str, width: str, adds: str) -> None:
+    def _block(
+        self, a: str, c: str, top: str, left: str, height: str, width: str, leg: _Leg
+    ) -> None:
         """Rows past the edge repeat the last one."""
         f, given, tiling = self.f, self.given, self.tiling
+        waiting = self._panel(given.task_columns, given.leg)
         with f.loop(0, height, tiling.rows) as (row, _):
             rows = [f.integer("add", row, i) for i in range(tiling.rows)]
             last, rows_left = f.integer("sub", height, 1), f.integer("sub", height, row)
             sources = [f.advance(a, f.least(each, last), given.a_per_row) for each in rows]
-            with f.loop(0, width, tiling.columns) as (column, _):
+            sources = self._pack_tile(sources, leg.depth) if tiling.packs_a else sources
+            with f.loop(
+                self._first_column(f.integer("add", top, row), left), width, tiling.columns
+            ) as (column, _):
                 corner = f.advance(f.advance(c, row, given.c_per_row), column, self.size)
-                for target in self._targets(corner):
-                    f.prefetch(target)
-                sums = self._sums(sources, self._panel(column, depth), depth)
-                self._put(sums, corner, rows_left, f.integer("sub", width, column), adds)
+                tile = f.integer(
+                    "add",
+                    f.product([row, given.task_columns]),
+                    f.product([column, str(tiling.rows)]),
+                )
+                first = f.advance(waiting, tile, self.size)
+                places = [
+                    f.offset(first, i * self.vector_bytes)
+                    for i in range(tiling.rows * tiling.vectors)
+                ]
+                with f.when(f.value(f"xor i1 {leg.pauses}, true")):
+                    for target in self._targets(corner):
+                        f.prefetch(target)
+                with f.when(leg.resumes) as branch:
+                    held = list(map(self._load, places))
+                sums = [branch.merge(self.type, each, "zeroinitializer") for each in held]
+                sums = self._sums(sums, sources, column, leg)
+                with f.either(leg.pauses) as otherwise:
+                    for place, each in zip(places, sums, strict=True):
+                        self._store(place, each)
+                    otherwise()
+                    self._put(sums, corner, rows_left, f.integer("sub", width, column), leg.adds)
+
+    def _band_start(self, row: str) -> str:
+        f, band = self.f, self.given.band
+        return f.product([f.integer("udiv", row, self._at_least(band, 1)), band])
+
+    def _needed_rows(self, top: str, height: str, right: str) -> str:
+        """How many rows from `top` on need a column before `right`."""
+        f, band = self.f, self.given.band
+        end = f.integer("add", self._band_start(f.integer("sub", right, 1)), band)
+        needed = f.least(height, f.integer("sub", end, top))
+        return f.value(f"select i1 {f.test('eq', band, 0)}, i64 {height}, i64 {needed}")
+
+    def _first_column(self, row: str, left: str) -> str:
+        """That of the first tile which this row of `c` needs, counted from the task's `left`."""
+        f, columns = self.f, self.tiling.columns
+        skipped = self._at_least(f.integer("sub", self._band_start(row), left), 0)
+        return f.integer("and", skipped, -columns)
+
+    def _at_least(self, value: str, least: int) -> str:
+        return self.f.call("i64", "llvm.smax.i64", ("i64", value), ("i64", str(least)))
+
+    def _pack_tile(self, sources: Sequence[str], depth: str) -> list[str]:
+        f, element = self.f, element_type(self.tiling.dtype)
+        tile = f.buffer(LONGEST_STRETCH * len(sources) * self.size)
+        targets = [f.offset(tile, i * self.size) for i in range(len(sources))]
+        with f.loop(0, depth) as (step, _):
+            for source, target in zip(sources, targets, strict=True):
+                source = f.advance(source, step, self.given.a_per_step)
+                value = f.value(f"load {element}, ptr {source}, align 1")
+                f.do(f"store {element} {value}, ptr {f.advance(target, step, self.tile_per_step)}")
+            f.prefetch(f.advance(source, len(sources), self.given.a_per_row), 2)
+        return targets
 
     def _targets(self, corner: str) -> list[str]:
         f, tiling = self.f, self.tiling
         starts = [f.advance(corner, i, self.given.c_per_row) for i in range(tiling.rows)]
         return [f.offset(p, i * self.vector_bytes) for p in starts for i in range(tiling.vectors)]
 
-    def _sums(self, sources: Sequence[str], panel: str, depth: str) -> list[str]:
-        f, tiling, one = self.f, self.tiling, f"<1 x {element_type(self.tiling.dtype)}>"
-        zeros = [(self.type, "zeroinitializer")] * (tiling.rows * tiling.vectors)
-        with f.loop(0, depth, carried=[("i64", "0"), ("ptr", panel), *zeros]) as (_, state):
-            at, panel, *before = state
-            across = [
-                self._load(f.offset(panel, i * self.vector_bytes)) for i in range(tiling.vectors)
+    def _sums(self, sums: list[str], sources: Sequence[str], column: str, leg: _Leg) -> list[str]:
+        """Several steps at a time, and then the rest one by one."""
+        f, panel = self.f, self._panel(column, leg.depth)
+        ahead, whole = (
+            f.advance(leg.next_b, column, self.size),
+            f.integer("and", leg.depth, -_UNROLLED),
+        )
+        # Each tile fetches one of the rows of `a` that come next.
+        tile = f.integer("udiv", column, self.tiling.columns)
+        rows_on = f.integer("add", f.integer("urem", tile, self.tiling.rows), 1)
+        next_a = (
+            "" if self.tiling.packs_a else f.advance(sources[-1], rows_on, self.given.a_per_row)
+        )
+        for start, stop, count in (("0", whole, _UNROLLED), (whole, leg.depth, 1)):
+            carried = [
+                ("i64", f.product([start, self.tile_per_step])),
+                ("ptr", f.advance(panel, start, self.panel_row)),
+                ("ptr", f.advance(ahead, start, self.given.b_stride)),
+                *((self.type, each) for each in sums),
             ]
-            sums: list[str] = []
-            for source in sources:
-                factor = f.value(f"load {one}, ptr {f.offset(source, at)}, align 1")
-                factor = self.vectors.shuffle(one, factor, [0] * tiling.lanes)
-                for each in across:
-                    sums.append(self._multiply_add(factor, each, before[len(sums)]))
-            at = f.integer("add", at, self.given.a_per_step)
-            state[:] = at, f.offset(panel, self.panel_row), *sums
+            with (
+                f.when(f.test("slt", start, stop)) as branch,
+                f.loop(start, stop, count, carried) as (_, state),
+            ):
+                if next_a:
+                    f.prefetch(f.offset(next_a, state[0]), 2)
+                for _ in range(count):
+                    state[:] = self._step(sources, *state)
+            sums = [branch.merge(self.type, *each) for each in zip(state[3:], sums, strict=True)]
         return sums
+
+    def _step(
+        self, sources: Sequence[str], at: str, panel: str, ahead: str, *before: str
+    ) -> list[str]:
+        f, tiling, one = self.f, self.tiling, f"<1 x {element_type(self.tiling.dtype)}>"
+        if tiling.streams:
+            for line in range(0, self.panel_row, CACHE_LINE):
+                f.prefetch(f.offset(ahead, line), 2)
+            ahead = f.offset(ahead, self.given.b_stride)
+        across = [self._load(f.offset(panel, i * self.vector_bytes)) for i in range(tiling.vectors)]
+        sums: list[str] = []
+        for source in sources:
+            factor = f.value(f"load {one}, ptr {f.offset(source, at)}, align 1")
+            factor = self.vectors.shuffle(one, factor, [0] * tiling.lanes)
+            for each in across:
+                sums.append(self._multiply_add(factor, each, before[len(sums)]))
+        at = f.integer("add", at, self.tile_per_step)
+        return [at, f.offset(panel, self.panel_row), ahead, *sums]
 
     def _multiply_add(self, x: str, y: str, total: str) -> str:
         if self.tiling.dtype.kind != "f":

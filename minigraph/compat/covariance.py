@@ -11,11 +11,12 @@ from minigraph.core.dispatch import as_tensor
 from minigraph.core.errors import AttrError, ShapeError
 from minigraph.core.sizes import same
 from minigraph.core.tensor import Tensor
+from minigraph.ops.algebra.operands import conjugated
 from minigraph.ops.arithmetic import maximum, sqrt
 from minigraph.ops.creation import arange
 from minigraph.ops.joining import concat
 from minigraph.ops.maths.clipping import clip
-from minigraph.ops.maths.complex_parts import conj, imag, real
+from minigraph.ops.maths.complex_parts import imag, real
 from minigraph.ops.maths.rounding import round
 from minigraph.ops.numpy_only.checks import checked
 from minigraph.ops.reductions import sum
@@ -70,7 +71,7 @@ def cov(
     count = x.shape[1] if weights is None else sum(weights)
 
     x = x - converted(average(x, 1, weights, keepdims=True), x.dtype)
-    products = x @ conj(x if weights is None else x * weights).mT
+    products = x @ conjugated(x if weights is None else x * weights).mT
     result = converted(products / maximum(count - lost, 0), products.dtype)
     return reshape(result, ()) if same(result.shape[0], 1) else result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from minigraph.ops.creation import arange, zeros
 from minigraph.ops.joining import concat
 
 # Each way of scaling, and the one that scales the opposite direction as much.
+_complex_for = cache(partial(dt.common, dt.complex64))
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
@@ -63,7 +65,7 @@ def _transform(name: str, inverse: str, doc: str, *, half: str | None = None, **
         return (*x.shape[:axis], n // 2 + 1 if half == "output" else n, *x.shape[axis + 1 :])
 
     def dtype(x: Spec, **_: Any) -> dt.DType:
-        return dt.real_part(x.dtype) if half == "input" else dt.common(x.dtype, dt.complex64)
+        return dt.real_part(x.dtype) if half == "input" else _complex_for(x.dtype)
 
     def kernel(x: Array, **options: Any) -> Array:
         spec = spec_of(x.shape, x.dtype)

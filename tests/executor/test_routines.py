@@ -47,6 +47,25 @@ def test_products_of_every_shape_and_layout(dtype, vector_bytes, monkeypatch):
         assert_identical(mg.jit(mg.matmul)(*given), a @ b)
 
 
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+@pytest.mark.parametrize("rows", [192, 241, 700, 1700])
+def test_a_matrix_times_its_own_transpose(rows, vector_bytes, monkeypatch):
+    monkeypatch.setattr(host(), "vector_bytes", vector_bytes)
+    x = RNG.integers(-9, 9, (rows, 300 if rows < 1000 else 20)).astype("f")
+    for given in (fenced_copy(x, [0, 1], [1, 1]), fenced_copy(x, [1, 0], [1, 1])):
+        assert_identical(mg.jit(lambda a: a @ a.T)(given), x @ x.T)
+        assert_identical(mg.jit(lambda a: a[1:] @ a[:-1].T)(given), x[1:] @ x[:-1].T)
+
+
+@pytest.mark.parametrize("rows", [4, 7, 13])
+def test_few_rows_of_a_large_product_are_those_of_many(rows):
+    a, b = (RNG.normal(size=shape).astype("f") for shape in [(40, 1111), (1111, 1203)])
+    few, many = (mg.jit(mg.matmul)(each, fenced_copy(b, [0, 1], [1, 1])) for each in (a[:rows], a))
+    np.testing.assert_allclose(few, a[:rows].astype("d") @ b, atol=1e-3)
+    if host().multiplies_well:
+        assert_identical(few, many[:rows])
+
+
 def test_a_product_is_accurate_and_does_not_depend_on_the_threads():
     a, b = (RNG.uniform(0, 1, shape).astype("f") for shape in [(3, 70, 3000), (3000, 90)])
     graph = graph_of(mg.matmul, ("n", "m", "k"), ("k", 90))

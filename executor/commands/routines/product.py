@@ -9,13 +9,13 @@ import numpy as np
 
 from minigraph.core.dtypes import DType
 from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import Dim, product, same, unsimplified
+from minigraph.core.sizes import Dim, limited, product, same, symbol, unsimplified
 from minigraph.core.spec import Spec
 from minigraph.executor.commands.memory import ALIGNMENT, Location
 from minigraph.executor.commands.nests import copied, copy
-from minigraph.executor.commands.tree import Launch, Pointer, Time
+from minigraph.executor.commands.tree import For, Launch, Pointer, Time, time_of
 from minigraph.executor.llvm.compiler import host, routine
-from minigraph.executor.llvm.product import Tiling, Words, product_text
+from minigraph.executor.llvm.product import LONGEST_STRETCH, Tiling, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.loops.layout import parts_of, within
@@ -25,11 +25,15 @@ if TYPE_CHECKING:
 
 _FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
 _THINNEST = 4
-_LONGEST_STRETCH = 256
 _PANEL_BYTES = 256 << 10  # the packed part of `b` stays in the second-level cache
 _MOST_TASK_ROWS = 1536
 _FEWEST_TASK_ROWS = 48
 _TASKS_PER_THREAD = 4
+_MOST_STREAMING_ROWS = 16
+_LEG = 16
+_FEWEST_COLUMNS_PACKED = 64
+_BAND = 48  # rows, which is a multiple of every tile's
+_STREAMED_BYTES = 4 << 20  # of a `b` that comes from memory
 _EACH = Time(0.25, 2)  # multiplication of a vector
 
 
@@ -58,12 +62,14 @@ def refusal(a: Spec, b: Spec, *, repeated: bool, **_: Any) -> str:
     return ""
 
 
-def _tiling(dtype: DType, columns: int, b_by_columns: bool) -> Tiling:
+def _tiling(dtype: DType, rows: Dim, columns: int, **how: bool) -> Tiling:
     """As many sums as there are registers for, but no wider than the result needs."""
     lanes, widest = host().vector_bytes // dtype.itemsize, 4 if host().vector_bytes == 64 else 2
     padded = {n: -(-columns // (n * lanes)) * n for n in (4, 2, 1) if n <= widest}
     vectors = min(padded, key=lambda n: padded[n] * (1 + 0.25 / n))
-    return Tiling(dtype, lanes, 6 if vectors == widest else 8, vectors, b_by_columns)
+    wastes_less = isinstance(rows, int) and rows <= _MOST_STREAMING_ROWS and -rows % 4 < -rows % 6
+    height = 8 if vectors < widest else 4 if wastes_less else 6
+    return Tiling(dtype, lanes, height, vectors, **how)
 
 
 def _evenly(total: Dim, most: Dim, multiple: int) -> Dim:
@@ -89,7 +95,7 @@ def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None
     """The order of each sum depends on the inner size alone."""
     size, (rows, depth), columns = a.dtype.itemsize, a.shape[-2:], given.shape[-1]
     batch = result.shape[: max(len(a.shape), len(given.shape)) - 2]
-    stretch = _evenly(depth, _LONGEST_STRETCH, 1)
+    stretch = _evenly(depth, LONGEST_STRETCH, 1)
     by_rows = same(given.strides[-1], size) or same(columns, 1)
     by_columns = not by_rows and same(given.strides[-2], size) and _has_whole_chunks(w, depth, size)
     b = given if by_rows or by_columns else copied(w, given)
@@ -102,29 +108,60 @@ def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None
         count, stride, *_ = axes.pop()
         rows, per_row = rows * count, stride if same(rows, 1) else per_row
 
-    tiling = _tiling(a.dtype, w.guess(columns) or 1, by_columns)
+    streams = not by_columns and _below(rows, _MOST_STREAMING_ROWS + 1)
+    streams &= w.guess(depth * columns) * size >= _STREAMED_BYTES
+    packs_a = not same(a.strides[-1], size) and w.guess(columns) >= _FEWEST_COLUMNS_PACKED
+    how = {"packs_a": packs_a, "b_by_columns": by_columns, "streams": streams}
+    tiling = _tiling(a.dtype, rows, w.guess(columns) or 1, **how)
     matrices = product(axis[0] for axis in axes)
     vectors = matrices * rows * depth * parts_of(columns, tiling.lanes)
     threads = w.threads_for(vectors, _EACH.usual)
-    height, width = _task_size(w, tiling, matrices, rows, columns, stretch, threads)
+    leg = _LEG if streams else stretch
+    height, width = _task_size(w, tiling, matrices, rows, columns, leg, threads)
     tasks = matrices * parts_of(rows, height) * parts_of(columns, width)
     threads = within(1, threads, tasks)
     axes = axes[::-1] or [(1, 0, 0, 0)]
-    sizes = (tasks, len(axes), rows, columns, depth, height, width, stretch)
+    band = _BAND if not batch and _is_symmetric(a, given) else 0
+    sizes = (tasks, len(axes), rows, columns, depth, height, width, stretch, leg, band)
     words = [*Words[Dim](*sizes, per_row, a.strides[-1], b.strides[by_columns - 2], c[-2])]
     words += (word for axis in axes for word in axis)
-    most = stretch if isinstance(stretch, int) else _LONGEST_STRETCH
+    most = (leg if isinstance(leg, int) else LONGEST_STRETCH) + height * streams
     scratch = w.scratch(threads, most * width * size + ALIGNMENT)
     pointers = [Pointer(each.slot, each.offset) for each in (a, b, result)]
     kernel = partial(routine, product_text, tiling)
     w.emit(Launch(kernel, words, pointers, w.time(vectors, _EACH), threads, scratch))
     w.release(scratch, b)
+    if band:
+        _mirror(w, result)
+
+
+def _transposed(x: Location) -> Location:
+    return x._replace(shape=x.shape[::-1], strides=x.strides[::-1], is_whole=False)
+
+
+def _is_symmetric(a: Location, b: Location) -> bool:
+    """Whether this is `x @ x.T`, and large enough for half of the work to be worth saving."""
+    return isinstance(a.shape[0], int) and a.shape[0] >= 4 * _BAND and a.is_same(_transposed(b))
+
+
+def _mirror(w: Binder, c: Location) -> None:
+    """Fill what lies below each band's own square, from what lies to its right."""
+    size: Any = c.shape[0]
+    index = limited(f"?band.{len(w.arena.slots)}", count := (size - 1) // _BAND)
+    top = symbol(index) * _BAND
+
+    def beside(x: Location) -> Location:
+        return x.part(0, top, _BAND).part(1, top + _BAND, size - top - _BAND)
+
+    with w.collecting() as body:
+        copy(w, beside(c), beside(_transposed(c)))
+    w.emit(For(index, 0, count, 1, body, w.time(count, time_of(body))))
 
 
 def _has_whole_chunks(w: Binder, depth: Dim, size: int) -> bool:
     """Whether even the last stretch is as long as the chunks that are transposed."""
     if isinstance(depth, int):
-        shortest = (depth - 1) % _evenly(depth, _LONGEST_STRETCH, 1) + 1
+        shortest = (depth - 1) % _evenly(depth, LONGEST_STRETCH, 1) + 1
         return shortest * size >= CHUNK_BYTES
     return False
 
@@ -135,15 +172,14 @@ def _batch_strides(x: Location, rank: int) -> list[Dim]:
 
 
 def _task_size(
-    w: Binder, tiling: Tiling, matrices: Dim, rows: Dim, columns: Dim, stretch: Dim, threads: Dim
+    w: Binder, tiling: Tiling, matrices: Dim, rows: Dim, columns: Dim, leg: Dim, threads: Dim
 ) -> tuple[Dim, Dim]:
     """The rows and columns of a task. Each packs `b` anew, so tall ones are better."""
-    longest = stretch if isinstance(stretch, int) else _LONGEST_STRETCH
+    longest = leg if isinstance(leg, int) else LONGEST_STRETCH
     widest = min(1024, _PANEL_BYTES // (longest * tiling.dtype.itemsize))
+    each = 1 if tiling.streams else _TASKS_PER_THREAD
     wanted = (
-        1
-        if same(threads, 1)
-        else _TASKS_PER_THREAD * (threads if isinstance(threads, int) else w.thread_limit)
+        1 if same(threads, 1) else each * (threads if isinstance(threads, int) else w.thread_limit)
     )
     count, all_rows, all_columns = (max(w.guess(n), 1) for n in (matrices, rows, columns))
     height: Any = _evenly(all_rows, _MOST_TASK_ROWS, tiling.rows)
