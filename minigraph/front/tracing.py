@@ -19,7 +19,7 @@ from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.ir import Value
 from minigraph.core.lazy_arrays import hollow, is_lazy
-from minigraph.core.sizes import Size
+from minigraph.core.sizes import Size, same_shape
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, traced
@@ -166,6 +166,10 @@ def _record(
         finally:
             bindings = viewer.close()
 
+        for position, stand in stands.items() if write_back else ():
+            if not same_shape(leaves[position].shape, stand.spec.shape):
+                problem = f"the function sets the shape of its argument {names[position]!r}"
+                raise TraceError(located(f"{problem}; use reshape, and return the result"))
         changed = {
             position: value
             for position, cell in cells.items()
@@ -192,12 +196,12 @@ def _record(
 
 
 def _outcome(builder: Builder, call: Callable[[], Any]) -> Any:
-    """A `raise` that follows a check is left to the graph, as the check may fail first."""
+    """An error that follows a check is left to the graph, as the check may fail first."""
     try:
         return call()
     except Exception as error:
         has_checks = builder.keeps_failures and any(node.pinned for node in builder.nodes)
-        if not raising.is_raised_by_user(error) or not has_checks:
+        if not raising.can_wait(error) or not has_checks:
             raise
         return raising.raise_when_run(error)
 

@@ -99,7 +99,7 @@ def as_truth(given: Any, role: str) -> Tensor:
             "or mg.all, or choose element by element with mg.where"
         )
     tensor = tensor.reshape(()) if tensor.ndim else tensor
-    return tensor if tensor.dtype == dt.bool_ else tensor != 0
+    return tensor if tensor.dtype == dt.bool_ else as_tensor(tensor != 0)
 
 
 def shapes_differ(a: Shape, b: Shape) -> bool:

@@ -37,7 +37,8 @@ class Outcome(NamedTuple):
 
 def _call(function, arguments):
     try:
-        return function(*arguments), None
+        with np.errstate(all="ignore"):  # NumPy's own scalars warn in a trace too
+            return function(*arguments), None
     except Exception as error:
         return None, error
 
@@ -106,8 +107,7 @@ def check(seed):
     function, jitted = program.function(), mg.jit(program.function())
     for turn in range(2):
         written, given = program.arguments(turn), program.arguments(turn)
-        with np.errstate(all="ignore"):
-            expected, failure = _call(function, written)
+        expected, failure = _call(function, written)
         results, error = _call(jitted, given)
         if isinstance(error, mg.TraceError):
             return Outcome(seed, "refused", str(error))

@@ -203,3 +203,36 @@ def test_ctrl_c_stops_it_and_changes_nothing(function):
         signal.signal(signal.SIGINT, previous)
     assert time.monotonic() - sent[0] < 1
     np.testing.assert_array_equal(x, X)
+
+
+def test_the_error_that_comes_first_is_raised():
+    @mg.jit
+    def function(x):
+        assert x[0] > 0
+        return x[5]
+
+    with pytest.raises(AssertionError):
+        function(-np.ones(3))
+    with pytest.raises(IndexError, match="index 5"):
+        function(np.ones(3))
+
+
+def test_a_reduction_of_nothing_fails_only_where_it_is_reached():
+    @mg.jit
+    def function(x):
+        for i in range(3):
+            if x[i] > 0:
+                return x[:i].min()
+        return x[0]
+
+    assert function(np.array([-2.0, 1, 1])) == -2
+    with pytest.raises(ValueError, match="size 0"):
+        function(np.ones(3))
+
+
+def test_a_new_shape_for_an_argument_is_refused():
+    def function(x):
+        x.shape = 2, 2
+
+    with pytest.raises(mg.TraceError, match="sets the shape of its argument 'x'"):
+        mg.jit(function)(np.ones(4))

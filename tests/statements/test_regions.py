@@ -314,6 +314,13 @@ def lists_sliced_and_joined(x, k):
 
 
 @program
+def a_counter_as_a_condition(x, k):
+    for i in range(2, abs(int(k[0])) + 5):
+        x[1] += x[2] if i else x[3]
+    return x
+
+
+@program
 def tiny_linear_algebra(x, k):
     v = x[:3]
     for i in range(12):

@@ -26,13 +26,15 @@ def numbers_of(builder: Builder, loop: Node, wanted: Sequence[Value]) -> dict[Va
     if not all(builder.can_peek(value) for value in (loop.inputs[0], *loop.sized_by)):
         return {}
     known: set[Value] = set()
-    nodes = _known_nodes(_sources(builder, loop.outputs), known)
+    nodes = _known_nodes(_sources(builder.nodes, loop.outputs), known)
     found = [value for value in wanted if value in known]
     own = [node for node in nodes[-1:] if node.location is loop.location]
     if not found and IntOverflowError not in failures_of(own):
         return {}
     try:
-        return _run(nodes, {}, found)
+        # Earlier loops have been checked, so they run again only for what this one needs.
+        needs = [value for node in own for value in node.needs]
+        return _run([*_sources(nodes[: len(nodes) - len(own)], [*found, *needs]), *own], {}, found)
     except IntOverflowError:
         raise
     except Exception as error:
@@ -43,7 +45,7 @@ def numbers_of(builder: Builder, loop: Node, wanted: Sequence[Value]) -> dict[Va
 
 def compute_ahead(builder: Builder, wanted: Value) -> Array | None:
     """The data of a value that comes from a loop, and from no array input."""
-    sources = _sources(builder, [wanted])
+    sources = _sources(builder.nodes, [wanted])
     for given in ({}, builder.peekable) if any(node.regions for node in sources) else ():
         nodes = _known_nodes(sources, known := set(given) - builder.watched)
         if wanted in known and not builder.finished:
@@ -64,9 +66,9 @@ def _run(
     return dict(zip(outputs, context.quietly(program.run, dict(inputs), {}), strict=True))
 
 
-def _sources(builder: Builder, values: Iterable[Value]) -> list[Node]:
+def _sources(among: Sequence[Node], values: Iterable[Value]) -> list[Node]:
     needed, nodes = set(values), []
-    for node in reversed(builder.nodes):
+    for node in reversed(among):
         if not needed.isdisjoint(node.outputs):
             needed.update(node.needs)
             nodes.append(node)

@@ -11,7 +11,7 @@ from typing import Any
 
 from minigraph.core import context
 from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import Error, IntOverflowError, RangeError, TraceError
+from minigraph.core.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
 from minigraph.core.ir import Node
 from minigraph.core.sizes import Size
 from minigraph.core.source import Location
@@ -83,7 +83,8 @@ def is_raised_by_user(error: BaseException) -> bool:
 
 def can_wait(error: Exception) -> bool:
     expected = isinstance(error, _OF_THE_PROGRAM) and not isinstance(error, _OF_THE_TRACE)
-    return expected or is_raised_by_user(error)
+    is_of_no_values = isinstance(error, ShapeError) and "has size 0;" in str(error)
+    return expected or is_of_no_values or is_raised_by_user(error)
 
 
 def raise_when_run(error: Exception) -> None:
