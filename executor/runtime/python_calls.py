@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 # All of memory as one buffer, so that an array at any address is one call of NumPy away.
 _MEMORY: Any = (ctypes.c_char * (sys.maxsize - 1)).from_address(1)
 _BYTES_PER_SAVE = 50_000  # a copy of so many takes as long as a call that saves a small part
+_LEAST_ROOM = 1 << 13
 _BYTE = np.dtype(np.uint8)
 COMMITTED = -1  # in place of a message's site: the last writes have begun, and none is undone
 
@@ -103,7 +104,8 @@ def grow(
 ) -> list[Array]:
     """In a loop an array may go on growing, so it gets room to."""
     try:
-        return [allocate((math.prod(shape) * dtype.itemsize * (2 + repeated) // 2,), _BYTE)]
+        size = math.prod(shape) * dtype.itemsize
+        return [allocate((max(size * 3 // 2, _LEAST_ROOM) if repeated else size,), _BYTE)]
     except (MemoryError, OverflowError, ValueError) as error:
         if node:
             blame(error, node)

@@ -17,7 +17,14 @@ from minigraph.core.writes import assign
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.gathering import GATHER, SCATTER, scatter_into
-from minigraph.ops.indexing.keys import Selection, is_0d_array, is_mask, items_of, select
+from minigraph.ops.indexing.keys import (
+    Selection,
+    is_0d_array,
+    is_mask,
+    items_of,
+    select,
+    select_by_traced_step,
+)
 from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import broadcast_to
 
@@ -39,7 +46,7 @@ def getitem(x: Tensor, key: Any, /) -> Tensor:
 
 @public
 def setitem(x: Tensor, key: Any, value: Any, /) -> None:
-    selection = select(x, key)
+    selection = select_by_traced_step(x, key) or select(x, key)
     value = _without_spare_axes(asarray(value, dtype=x.dtype), selection.ndim)
     with context.setting(context.profile, None):
         if not selection.arrays:

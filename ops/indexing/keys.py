@@ -13,8 +13,12 @@ from minigraph.core.errors import BoundsError, DTypeError
 from minigraph.core.explain import describe
 from minigraph.core.sizes import Dim, Size
 from minigraph.core.tensor import ARRAY, Tensor, constant_data, present_place
+from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import asarray, known_size
-from minigraph.ops.indexing.positions import nonzero_rows, symbolic_position
+from minigraph.ops.comparison import where
+from minigraph.ops.control.checks import check
+from minigraph.ops.creation import arange
+from minigraph.ops.indexing.positions import as_size, nonzero_rows, symbolic_position
 from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import permute_dims
 
@@ -164,3 +168,36 @@ def select(x: Tensor, key: Any, *, as_view: bool = False) -> Selection:
 
 def _is_whole(item: Any) -> bool:
     return isinstance(item, slice) and item.start is item.stop is item.step is None
+
+
+def select_by_traced_step(x: Tensor, key: Any) -> Selection | None:
+    """A slice whose step only the run can tell is no view, but its positions can be written to."""
+    items = items_of(key)
+    stepped = [i for i, item in enumerate(items) if type(item) is slice and _is_open(item.step)]
+    if len(stepped) != 1 or any(item is Ellipsis for item in items):
+        return None
+    [place] = stepped
+    rest = (*items[:place], _WHOLE, *items[place + 1 :])
+    view, arrays = (x, []) if all(map(_is_whole, rest)) else select(x, rest, as_view=True)[:2]
+    if arrays:
+        return None
+    axis = sum(item is None or type(item) is slice for item in items[:place])
+    return Selection(view, [_positions(items[place], view.shape[axis])], axis)
+
+
+def _positions(item: slice, size: Dim) -> Tensor:
+    length, step = (asarray(each, dtype=dt.int64) for each in (size, item.step))
+    check(step != 0, ValueError, "slice step cannot be zero")
+    low = where(step > 0, 0, -1)
+    high = length + low
+
+    def within(bound: Any, default: Tensor) -> Tensor:
+        if bound is None:
+            return default
+        is_traced = isinstance(bound, Size) or _is_open(bound)
+        given = asarray(bound if is_traced else operator.index(bound), dtype=dt.int64)
+        return minimum(maximum(where(given < 0, given + length, given), low), high)
+
+    start = within(item.start, where(step > 0, low, high))
+    stop = within(item.stop, where(step > 0, high, low))
+    return start + step * arange(as_size(maximum(-((start - stop) // step), 0), size))

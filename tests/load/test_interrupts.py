@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor.llvm import program as program_text
+from minigraph.executor.llvm import command_writer
 from minigraph.executor.runtime.runner import Runner
 from tests.load.processes import output_of, posix_only
 from tests.support import assert_identical
@@ -125,7 +125,7 @@ def test_looking_for_a_signal_changes_no_result(monkeypatch, function, threads):
     x = np.random.default_rng(0).random((701, 333), np.float32)
     executor, results = mg.Executor(threads=threads), []
     for nanoseconds in (1 << 60, 1):  # no kernel looks, and every kernel does
-        monkeypatch.setattr(program_text, "_NANOSECONDS_UNPOLLED", nanoseconds)
+        monkeypatch.setattr(command_writer, "_NANOSECONDS_UNPOLLED", nanoseconds)
         graph = mg.trace(lambda a: function(a), x)
         executor.run(graph, {"a": x + 1})  # so that no kept buffer holds the answer
         results += executor.run(graph, {"a": x})

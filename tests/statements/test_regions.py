@@ -1,5 +1,6 @@
 """Each of Python's statements becomes native code, and does what it does in the plain function."""
 
+import cmath
 import itertools
 import linecache
 import math
@@ -321,6 +322,83 @@ def a_counter_as_a_condition(x, k):
 
 
 @program
+def a_queue(x, k):
+    queue, seen, order = [0], np.zeros(24, bool), []
+    while queue:
+        at = queue.pop(0 if len(queue) < 4 else -3)
+        order += [at, len(order)]
+        if not seen[at]:
+            seen[at] = True
+            queue.extend([k[at] % 24, (at + 7) % 24])
+    order.reverse()
+    return np.array(order)
+
+
+@program
+def rows_written_as_lists(x, k):
+    rows = []
+    for i in range(24):
+        if x[i] > 0:
+            rows.append([i, x[i]])
+    return np.array(rows)
+
+
+@program
+def matching_values(x, k):
+    for i in range(24):
+        match k[i] % 5:
+            case 0:
+                continue
+            case 1 | 2 if x[i] > 0:
+                x[i] = 7
+            case 3:
+                x[i] *= 2
+            case _:
+                x[0] += 1
+    return x
+
+
+@program
+def over_elements(x, k):
+    total, table = 0.0, x.reshape(4, 6).T
+    for (i, j), value in np.ndenumerate(table):
+        total += value * (i - j)
+    for value in table.flat:
+        total = total / 2 + value
+    return total
+
+
+@program
+def writes_with_traced_steps(x, k):
+    for i in range(1, 24):
+        k[i * i :: i] = i
+        x[k[i] : -i : k[i - 1] or -3] = i
+        x.reshape(4, 6)[i % 4, None, :: -(i % 4 + 1)] = x[i]
+    return x, k
+
+
+@program
+def more_of_math(x, k):
+    total, count = 0.0, 0
+    for i in range(24):
+        total += math.remainder(x[i], 0.3) + math.remainder(i, 2) + math.ulp(x[i]) * 1e15
+        total += math.dist((0, x[i]), x[:2])
+        n = abs(int(k[i]))
+        count += math.comb(n + 40, i) + math.perm(n, i % 6) + pow(int(k[i]), i, 1009 - 50 * n)
+    return total, count
+
+
+@program
+def complex_math(x, k):
+    total = 0j
+    for i in range(23):
+        z = complex(x[i], x[i + 1])
+        total += cmath.sqrt(z) * cmath.exp(z) + cmath.log(z) + cmath.rect(*cmath.polar(z))
+        total += cmath.phase(z) + cmath.isnan(z) + cmath.sqrt(x[i])
+    return total
+
+
+@program
 def tiny_linear_algebra(x, k):
     v = x[:3]
     for i in range(12):
@@ -371,6 +449,42 @@ def test_a_sort_in_a_loop_may_grow_long():
         return total
 
     assert_like_plain(function, np.random.default_rng(2).normal(size=600))
+
+
+def test_rows_stay_lists_where_that_can_be_seen():
+    def function(x):
+        rows = []
+        for i in range(12):
+            rows.append([i, x[i]])
+        rows[3][0] = x[0]
+        return np.array(rows)
+
+    assert_like_plain(function, X)
+
+
+def test_floats_are_taken_apart_and_put_together():
+    def function(x):
+        for i in range(24):
+            fraction, exponent = math.frexp(x[i])
+            x[i] = math.ldexp(fraction + 1, exponent + i)
+
+    assert_like_plain(function, X)
+
+
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (lambda x: cmath.log(x[0] * 0), ValueError),
+        (lambda x: cmath.exp(x[0] * 1e4), OverflowError),
+        (lambda x: math.remainder(1, x[0] * 0), ValueError),
+        (lambda x: math.comb(int(-x[0]), 1), ValueError),
+        (lambda x: math.ldexp(x[0], 5000), OverflowError),
+    ],
+)
+def test_math_raises_as_it_does_in_python(function, error):
+    for each in (function, mg.jit(function)):
+        with pytest.raises(error):
+            each(np.ones(1))
 
 
 def spaced(x):

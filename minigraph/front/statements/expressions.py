@@ -31,6 +31,8 @@ class Expressions(ast.NodeTransformer):
 
     def header(self, node: ast.expr) -> ast.expr:
         """What a `for` goes over. Nothing else sees an iterator that is made there."""
+        if isinstance(node, ast.Attribute) and node.attr == "flat":
+            return hook("elements", self.visit(node))
         if not isinstance(node, ast.Call) or self._is_super(node):
             return self._unlisted(node)
         function = hook("header", self.visit(node.func))
@@ -103,8 +105,11 @@ class Expressions(ast.NodeTransformer):
             ):
                 clauses, generator = self._clauses(copy.deepcopy(items)), thunk(self.visit(items))
                 return hook("call_on_generator", self.visit(node.func), clauses, generator)
-            case ast.Call(ast.Attribute(owner, "pop"), [], []) if self._is_own_list(owner):
-                return method_call(hook("OwnList", thunk(owner)), "pop", hook("callee").func)
+            case ast.Call(ast.Attribute(owner, "pop" | "reverse" as name), [] | [_], []) if (
+                self._is_own_list(owner)
+            ):
+                own, given = hook("OwnList", thunk(owner)), map(self.visit, node.args)
+                return method_call(own, name, hook("callee").func, *given)
         firsts = (x.value if isinstance(x, ast.Subscript) else x for x in node.args[:1])
         on_list = any(self._is_own_list(x) or isinstance(x, ast.ListComp) for x in firsts)
         function = hook("callee_of_list" if on_list else "callee", self.visit(node.func))

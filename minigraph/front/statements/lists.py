@@ -145,6 +145,22 @@ class GrowingList:
         check(self.length > 0, IndexError, "pop from empty list")
         return fresh(replace(self, length=self.length - 1)), self[self.length - 1]
 
+    def without(self, index: Any) -> tuple[GrowingList, Any]:
+        """As in Python, the items after it move up."""
+        item, size = self[index], self.size()
+        gap = as_size(as_tensor(self._position(index)), self.capacity)
+        buffers = [owned(column.buffer) for column in self.columns]
+        for each in buffers:
+            later = each[gap + 1 : size]
+            each[gap:][: later.shape[0]] = later
+        return fresh(self.with_buffers(buffers, self.length - 1)), item
+
+    def backwards(self) -> GrowingList:
+        buffers, size = [owned(column.buffer) for column in self.columns], self.size()
+        for each in buffers:
+            each[:size] = each[:size][::-1]
+        return fresh(self.with_buffers(buffers, self.length))
+
     def with_room(self, extra: Any) -> GrowingList:
         """With room for `extra` more items. Doubling keeps the cost of each append constant."""
         from minigraph.front.statements.branches import choose

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from minigraph.front.statements import scopes
+from minigraph.front.statements.desugaring import desugared
 from minigraph.front.statements.expressions import Expressions
 from minigraph.front.statements.liveness import Live, Liveness
 from minigraph.front.statements.scopes import LOOPS, Names, bound_in, holds, jumps_in, walk_scope
@@ -38,6 +39,7 @@ def rewrite(node: Any, class_name: str, outer: Names = frozenset()) -> None:
     if isinstance(node, ast.Lambda):
         node.body = Expressions(outer, frozenset(), class_name, receiver).visit(node.body)
     else:
+        node.body = desugared(node) if _has_regions(node.body) else node.body
         node.body = _Function(node, class_name, receiver, outer).body()
     place(node, node)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ from minigraph.core import dtypes as dt
 from minigraph.core.sizes import Dim, Size, maximum, minimum, product
 from minigraph.core.tensor import PYTHON_NUMBER, Tensor, present_place, with_form
 from minigraph.front.statements.lists import GrowingList
+from minigraph.front.viewing.stand_ins import real_of
 from minigraph.ops.casts import astype, known_size
 from minigraph.ops.comparison import where
 from minigraph.ops.control.checks import check
 from minigraph.ops.control.counted import round_count
+from minigraph.ops.indexing.flat import Flat
 from minigraph.ops.indexing.positions import as_size
 
 # No loop gets this far, and a small multiple of its index still fits 64 bits.
@@ -64,6 +66,11 @@ def rounds_of(iterable: Any) -> Rounds | None:
     if type(iterable) in (tuple, str):
         return Rounds(0, len(iterable), 1, iterable.__getitem__, has_objects=True)
     return iterable if isinstance(iterable, Rounds) else None
+
+
+def elements(flat: Any) -> Any:
+    """What `x.flat` gives, as a `for` goes over it."""
+    return Rounds(0, flat.base.size, 1, flat.__getitem__) if isinstance(flat, Flat) else flat
 
 
 def _bound(given: Any) -> Any:
@@ -158,6 +165,9 @@ def header_call(function: Any, call: Callable[..., Any], /, *args: Any, **kwargs
     if function is np.ndindex:
         shape = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         return _product(*[Rounds(0, _bound(size)) for size in shape])
+    if real_of(function) is np.ndenumerate and len(args) == 1 and isinstance(args[0], Tensor):
+        places = _product(*[Rounds(0, size) for size in args[0].shape])
+        return replace(places, item=lambda number: (at := places.item(number), args[0][at]))
     if function is itertools.count and not kwargs:
         start, step = [*args, 0][0], [*args[1:], 1][0]
         if type(start) is type(step) is int:

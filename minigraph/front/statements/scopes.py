@@ -145,7 +145,7 @@ def _changed_list(node: ast.AST) -> str | None:
     match node:
         case ast.Subscript(ast.Name(name), ctx=ast.Store()):
             return name
-        case ast.Call(ast.Attribute(ast.Name(name), "pop"), [], []):
+        case ast.Call(ast.Attribute(ast.Name(name), "pop" | "reverse"), [] | [_], []):
             return name
         case ast.Assign([ast.Name(name)], ast.ListComp()):
             return name
@@ -158,14 +158,19 @@ def _makes_list(node: ast.expr | None) -> bool:
     return isinstance(node, ast.List | ast.ListComp)
 
 
-def _harmless_uses(node: ast.AST) -> Sequence[ast.AST]:
-    """Its parts that, if they name a list, give it no second name."""
+def given_new_lists(node: ast.AST) -> Sequence[ast.AST]:
     match node:
         case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
             return [t for t, value in zip(targets, values, strict=False) if _makes_list(value)]
         case ast.Assign([target], value) | ast.AnnAssign(target, value=value):
             return [target] if _makes_list(value) else []
-        case ast.Call(ast.Name("len"), [seen]) | ast.Call(ast.Attribute(seen, "pop"), [], []):
+    return []
+
+
+def _harmless_uses(node: ast.AST) -> Sequence[ast.AST]:
+    """Its parts that, if they name a list, give it no second name."""
+    match node:
+        case ast.Call(ast.Name("len"), [seen]) | ast.Call(ast.Attribute(seen, "pop" | "reverse")):
             return [seen]
         case ast.Expr(ast.Call(ast.Attribute(seen))) if appended_to(node):
             return [seen]
@@ -173,7 +178,7 @@ def _harmless_uses(node: ast.AST) -> Sequence[ast.AST]:
             return [seen]
         case ast.If(test) | ast.While(test):
             return [test, *(test.values if isinstance(test, ast.BoolOp) else ())]
-    return []
+    return given_new_lists(node)
 
 
 def appended_to(node: ast.AST) -> str | None:

@@ -87,10 +87,17 @@ class OwnList:
         else:
             self._assign(held.with_item(key if _is_unknown(key) else operator.index(key), item))
 
-    def pop(self, call: Callable[[Any], Any]) -> Any:
+    def pop(self, call: Callable[[Any], Any], *index: Any) -> Any:
         """`call` makes a method fit to be called."""
-        if (held := self._as_array(is_shared(self._items))) is None:
-            return call(self._items.pop)()
-        rest, last = held.without_last()
+        is_needed = is_shared(self._items) or any(map(_is_unknown, index))
+        if (held := self._as_array(is_needed)) is None:
+            return call(self._items.pop)(*index)
+        rest, item = held.without(*index) if index else held.without_last()
         self._assign(rest)
-        return last
+        return item
+
+    def reverse(self, call: Callable[[Any], Any], *none: Any) -> None:
+        if none or (held := self._as_array(is_shared(self._items))) is None:
+            call(self._items.reverse)(*none)
+        else:
+            self._assign(held.backwards())

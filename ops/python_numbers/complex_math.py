@@ -1,0 +1,75 @@
+"""The functions of `cmath`."""
+
+from __future__ import annotations
+
+import cmath
+import functools
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.tensor import NUMPY_SCALAR, Tensor, with_form
+from minigraph.ops.casts import astype
+from minigraph.ops.control.checks import check
+from minigraph.ops.python_numbers.scalars import as_python, as_real, replacing
+
+
+def _as_complex(z: Any) -> Tensor:
+    return with_form(astype(as_tensor(z), dt.complex128), NUMPY_SCALAR)
+
+
+def _checked(result: Tensor, *operands: Tensor, overflows: bool) -> Tensor:
+    """As in `cmath`, a NaN or an infinity must come from one."""
+    isfinite, isnan = FUNCTIONS["isfinite"], FUNCTIONS["isnan"]
+    finite = functools.reduce(operator.and_, map(isfinite, operands))
+    error, problem = (OverflowError, "range") if overflows else (ValueError, "domain")
+    check(isfinite(result) | ~finite, error, f"math {problem} error")
+    has_nan = functools.reduce(operator.or_, map(isnan, operands))
+    check(~isnan(result) | has_nan, ValueError, "math domain error")
+    return as_python(result)
+
+
+def _function(name: str, z: Any) -> Tensor:
+    z = _as_complex(z)
+    return _checked(FUNCTIONS[name](z), z, overflows=name in _OVERFLOWING)
+
+
+def _test(name: str, z: Any) -> Tensor:
+    return as_python(FUNCTIONS[name](_as_complex(z)))
+
+
+def _phase(z: Any) -> Tensor:
+    z = _as_complex(z)
+    return as_python(FUNCTIONS["atan2"](z.imag, z.real))
+
+
+def _polar(z: Any) -> tuple[Tensor, Tensor]:
+    return _checked(abs(z := _as_complex(z)), z, overflows=True), _phase(z)
+
+
+def _rect(length: Any, angle: Any) -> Tensor:
+    length, angle = as_real(length), as_real(angle)
+    result = FUNCTIONS["asarray"](_as_complex(length * FUNCTIONS["cos"](angle)))
+    result.imag = length * FUNCTIONS["sin"](angle)
+    return _checked(result, length, angle, overflows=False)
+
+
+_OVERFLOWING = ("exp", "sin", "cos", "sinh", "cosh")
+_OTHERS = ("sqrt", "log", "log10", "tan", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
+_OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
+    **{name: partial(_function, name) for name in _OVERFLOWING + _OTHERS},
+    **{name: partial(_test, name) for name in ("isnan", "isinf", "isfinite")},
+    "phase": _phase,
+    "polar": _polar,
+}
+COMPLEX_MATH: dict[Any, Callable[..., Any]] = {
+    **{
+        getattr(cmath, name): replacing(getattr(cmath, name), traced, kinds="biufcV", most=1)
+        for name, traced in _OF_ONE_NUMBER.items()
+    },
+    cmath.rect: replacing(cmath.rect, _rect),
+}

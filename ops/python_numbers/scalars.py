@@ -1,0 +1,75 @@
+"""Traced scalars as the arguments and results of Python's own functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from minigraph.core import dtypes as dt
+from minigraph.core.dispatch import as_tensor
+from minigraph.core.functions import FUNCTIONS
+from minigraph.core.sizes import Size
+from minigraph.core.tensor import (
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    constant_data,
+    present_place,
+    with_form,
+)
+from minigraph.ops.casts import astype, known_size
+from minigraph.ops.control.checks import check
+from minigraph.ops.control.passing import owned
+from minigraph.ops.python_numbers.operators import require_fit
+
+
+def is_open(x: Any) -> bool:
+    return isinstance(x, Size) or (isinstance(x, Tensor) and constant_data(x) is None)
+
+
+def comes_from_data(x: Any) -> bool:
+    """Not so a float argument, which is known at the price of a trace for each value."""
+    place = present_place(x) if isinstance(x, Tensor) else None
+    return is_open(x) and not (place and place.cell.builder.can_peek(place.read()))
+
+
+def is_scalar(x: Any, kinds: str) -> bool:
+    if isinstance(x, Size) or type(x) in dt.DEFAULTS:
+        return type(x) is not complex or "c" in kinds
+    return getattr(x, "shape", None) == () and x.dtype.kind in kinds
+
+
+def as_python(x: Tensor) -> Tensor:
+    return owned(x, PYTHON_NUMBER)
+
+
+def as_real(x: Any) -> Tensor:
+    return with_form(astype(as_tensor(x), dt.float64), NUMPY_SCALAR)
+
+
+def as_whole(rounding: str, x: Any) -> Any:
+    if isinstance(x, Size) or known_size(x) is not None:
+        return x
+    if x.dtype.kind in "fV":
+        x = FUNCTIONS[rounding](as_real(x))
+        check(x == x, ValueError, "cannot convert float NaN to integer")
+        check(abs(x) != math.inf, OverflowError, "cannot convert float infinity to integer")
+        require_fit((x >= -(2.0**63)) & (x < 2.0**63))
+    elif x.dtype == dt.named("uint64"):
+        require_fit(x < 1 << 63)
+    return as_python(astype(x, dt.int64))
+
+
+def replacing(
+    real: Callable[..., Any],
+    traced: Callable[..., Any],
+    applies: Callable[[Any], bool] = is_open,
+    kinds: str = "biufV",
+    most: int = 2,
+) -> Callable[..., Any]:
+    def replacement(*args: Any, **kwargs: Any) -> Any:
+        scalars = len(args) <= most and all(is_scalar(x, kinds) for x in args)
+        return (traced if scalars and any(map(applies, args)) else real)(*args, **kwargs)
+
+    return replacement
