@@ -1,11 +1,13 @@
 """Python's operators on tensors."""
 
+import operator as python_operators
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core.arrays import refuse_own_meaning
 from minigraph.core.errors import Error, ShapeError
 from minigraph.core.explain import explain
 from minigraph.core.shortcuts import pair_shortcut, shortcut
@@ -13,6 +15,8 @@ from minigraph.core.sizes import Size, same
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor
 from minigraph.core.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic, matmul
+from minigraph.ops.casts import astype
+from minigraph.ops.creation import full
 from minigraph.ops.elementwise import BARE_OPS
 from minigraph.ops.indexing import access
 from minigraph.ops.maths import power
@@ -53,6 +57,15 @@ def _is_python_number(x: Any) -> bool:
     return x._form == PYTHON_NUMBER if isinstance(x, Tensor) else type(x) in (*dt.DEFAULTS, Size)
 
 
+def _is_mask(x: Tensor) -> bool:
+    return x._form == ARRAY and x.dtype == dt.bool_
+
+
+def _outranks_numpy(x: Any) -> bool:
+    """Whether an array leaves the operator to `x`, as it does to a sparse matrix."""
+    return not hasattr(type(x), "__array_ufunc__") and getattr(x, "__array_priority__", 0) > 0
+
+
 def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = False) -> Any:
     op = BARE_OPS.get(function)
 
@@ -63,10 +76,17 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
             result = pair_shortcut(op, x, other) if plain else shortcut(op, operands, None)
             if result is not None:
                 return result
-        if not isinstance(other, _OPERANDS) and (
-            name in ("eq", "ne") or getattr(other, "__array_ufunc__", True) is None
-        ):
-            return NotImplemented
+        if not isinstance(other, _OPERANDS):
+            if name in ("eq", "ne") and (other is None or isinstance(other, str)) and x.ndim:
+                return full(x.shape, name == "ne")
+            if _outranks_numpy(other) and not reflected:
+                return getattr(python_operators, f"__{name}__")(x.numpy(), other)
+            if name in ("eq", "ne") or getattr(other, "__array_ufunc__", True) is None:
+                return NotImplemented
+        elif isinstance(other, np.ndarray) and type(other) is not np.ndarray:
+            refuse_own_meaning(other)
+        elif name == "pow" and type(other) is int and other == 2 and _is_mask(x) and not reflected:
+            return astype(x, dt.named("int8"))  # NumPy takes this for `square`
         if x._form == PYTHON_NUMBER and _is_python_number(other):
             return on_python_numbers(name, function, *operands)
         return function(*operands)
@@ -84,6 +104,8 @@ def _augmented(name: str, function: Callable[..., Tensor]) -> Any:
         if x._form != ARRAY:
             return NotImplemented  # a scalar is immutable, so Python rebinds the name instead
         try:
+            if type(other) is not Tensor:
+                refuse_own_meaning(other)
             result = function(x, other)
             # A write would broadcast a matrix product that is smaller than its target.
             if _is_smaller(result, x):

@@ -28,6 +28,8 @@ def _strided_like(x: Tensor) -> Array | None:
 def is_contiguous(x: Tensor) -> bool | None:
     """Whether `x` is C-contiguous. None if a trace cannot know."""
     place = x._place
+    if place and place.cell.has_gaps:
+        return False if all(view.op is RESHAPE for view in views_of(place)) else None
     if place and place.cell.ordered and all(view.op is RESHAPE for view in views_of(place)):
         return True
     array = _strided_like(x)

@@ -16,6 +16,8 @@ _Number = int | float | complex
 # more than a half needs, and few enough that float32 holds them among bfloat16's subnormals.
 STICKY_BITS = (1 << 40) - 1
 
+_MEANINGS = ("__array_ufunc__", "__add__", "__mul__", "__matmul__")
+
 
 def refuse_labelled(data: Any) -> None:
     """Refuse containers whose labels or masks would be dropped without a word."""
@@ -24,6 +26,16 @@ def refuse_labelled(data: Any) -> None:
         raise DTypeError(f"a pandas {type(data).__name__} is not an array; pass x.to_numpy()")
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
         raise DTypeError("a masked array would lose its mask; pass x.filled(np.nan) or x.data")
+
+
+def refuse_own_meaning(data: Any) -> None:
+    """Also refuse arrays whose operators are not NumPy's, as with `np.matrix` or units."""
+    refuse_labelled(data)
+    kind = type(data)
+    if issubclass(kind, np.ndarray) and any(
+        getattr(kind, name) is not getattr(np.ndarray, name) for name in _MEANINGS
+    ):
+        raise DTypeError(f"a {kind.__name__} would lose its own operators; pass np.asarray(x)")
 
 
 def as_array(data: Any, dtype: DType | None = None) -> Array:

@@ -41,6 +41,7 @@ class Cell:
     __slots__ = (
         "builder",
         "doubtful",
+        "has_gaps",
         "is_state",
         "leaf",
         "ordered",
@@ -56,6 +57,8 @@ class Cell:
         self.builder, self.value, self.version = builder, value, 0
         # Whether NumPy is sure to have laid this memory out in C order.
         self.ordered = ordered
+        # Whether it is sure not to be C-contiguous, as a column of a table is not.
+        self.has_gaps = False
         # Why it cannot be written, if it cannot.
         self.read_only = read_only
         self.doubtful: list[Doubt] = []

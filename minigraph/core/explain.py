@@ -46,7 +46,7 @@ def explain(
         error.args = ("\n".join([f"{op}: {head}", *lines]),)
     else:
         error.add_note("\n".join([f"in {op}:", *lines]))
-    vars(error)["_explained"] = True
+    vars(error).update(_explained=True, _location=where)
     return error
 
 

@@ -123,7 +123,9 @@ class RegionBuilder(Builder):
         if not states and (cell.read_only or cell.leaf):
             reason = cell.read_only or "it requires a gradient"
             value = self.capture(outside.read())
-            return Cell(self, value, ordered=outside.ordered, read_only=reason)
+            captured = Cell(self, value, ordered=outside.ordered, read_only=reason)
+            captured.has_gaps = cell.has_gaps and outside is cell
+            return captured
         # A view is made again in here, so that it sees what this region writes.
         inside: Place = self.cell_of(states[0]) if states else self.mirror(cell).cell
         for view in reversed(views_of(outside)):
@@ -139,6 +141,7 @@ class RegionBuilder(Builder):
         if cell not in self.mirrors:
             value = self._stand_in(cell.read(), changes=cell in self.changing)
             self.mirrors[cell] = Mirror(value, Cell(self, value, ordered=cell.ordered))
+            self.mirrors[cell].cell.has_gaps = cell.has_gaps
         return self.mirrors[cell]
 
     def written(self) -> list[Cell]:

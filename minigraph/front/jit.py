@@ -30,6 +30,7 @@ from minigraph.front.jit_lazy import call_lazily
 from minigraph.front.jit_pickling import reduced, twin_of
 from minigraph.front.jit_traces import Repeat, Trace
 from minigraph.front.retracing import Retraces
+from minigraph.front.statements.handlers import Handled, refuse_if_handled
 from minigraph.front.taped_runs import TapedRun
 from minigraph.front.tracing import Recording, Returned, Stand, record
 from minigraph.front.unrolling import warn_if_unrolled
@@ -50,6 +51,7 @@ class Jitted(Transparent):
         self._pins: dict[Hashable, list[tuple[int, ...]]] = {}
         self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], Trace] = {}
         self._repeats: dict[Hashable, Repeat] = {}
+        self._handled: Handled = {}
         self._unrolls = False
         self._retraces = Retraces(function)
 
@@ -58,14 +60,18 @@ class Jitted(Transparent):
             with closing(Viewer(self._function)) as viewer:
                 return viewer.view(self._function)(*args, **kwargs)
         plain = None if kwargs else plain_call(args)
-        if plain and (repeat := self._repeats.get(plain[0])):
-            for _, read, value in repeat.bindings:
-                if read() is not value:
-                    break
-            else:
-                if not repeat.written or repeat.may_write(plain[1]):
-                    return repeat.call(plain[1], plain[2])
-        return self._call_in_full(args, kwargs, plain)
+        try:
+            if plain and (repeat := self._repeats.get(plain[0])):
+                for _, read, value in repeat.bindings:
+                    if read() is not value:
+                        break
+                else:
+                    if not repeat.written or repeat.may_write(plain[1]):
+                        return repeat.call(args, plain[1], plain[2])
+            return self._call_in_full(args, kwargs, plain)
+        except Exception as error:
+            refuse_if_handled(error, self._handled)
+            raise
 
     def _call_in_full(self, args: tuple[Any, ...], kwargs: dict[str, Any], plain: Any) -> Any:
         call = Call(self._function, args, kwargs)
@@ -107,8 +113,8 @@ class Jitted(Transparent):
         def result(item: Any) -> Any:
             if type(item) is not Returned:
                 return item
-            if item.argument is not None:
-                return leaves[item.argument]
+            if item.is_of_argument(leaves):
+                return item.of_argument(leaves)
             found = results[item.output]
             if item.form == PYTHON_NUMBER and not tape.is_tracked(found):
                 return found.item()
@@ -176,6 +182,7 @@ class Jitted(Transparent):
                 form := call.forms[position],
                 call.is_ordered(position) or array.ndim < 2,
                 None if form == ARRAY else array.copy(),
+                has_gaps=not call.is_ordered(position),
             )
             for position, array in call.arrays.items()
         }
@@ -183,6 +190,7 @@ class Jitted(Transparent):
             record(self._function, call.arguments, stands, write_back=True), self._executor
         )
         with _lock:
+            self._handled |= trace.recording.handled
             trace.variants = variants
             for variant in variants:
                 variant.variants = []

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from minigraph.core import context, tape
 from minigraph.core.arrays import as_array
@@ -96,11 +98,14 @@ class Call:
             for i, array in self.arrays.items()
             if self.forms[i] == ARRAY
         }
+        positions, overlaps = list(held), defaultdict(list)
+        for pair in maybe_overlapping(list(held.values())):
+            i, j = sorted(positions[each] for each in pair)
+            if recording.written.keys() & {i, j} and np.shares_memory(held[i], held[j]):
+                overlaps[i].append(j)
+                overlaps[j].append(i)
         for position in recording.written:
-            target = held[position]
-            others = [
-                i for i, other in held.items() if i != position and np.shares_memory(target, other)
-            ]
+            target, others = held[position], overlaps[position]
             if target.flags.writeable and not others:
                 continue
             names = self.arguments.names(self._function)
@@ -110,6 +115,17 @@ class Call:
             raise TraceError(
                 located(f"{problem} overlaps {names[others[0]]!r}; pass a copy of one")
             )
+
+
+def maybe_overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
+    """The pairs whose spans of memory meet. Arrays that own their memory need no look at it."""
+    if all(array.flags.owndata for array in arrays) and len(set(map(id, arrays))) == len(arrays):
+        return
+    open_spans: list[tuple[int, int]] = []
+    for (low, high), i in sorted((byte_bounds(array), i) for i, array in enumerate(arrays)):
+        open_spans = [(end, j) for end, j in open_spans if end > low]
+        yield from ((j, i) for _, j in open_spans)
+        open_spans.append((high, i))
 
 
 def _elements_lie_apart(array: Array) -> bool:
@@ -153,7 +169,7 @@ def _run_time_input(leaf: Any) -> tuple[Array | None, int]:
         return None, ARRAY  # captured by reference, as if it were a global
     if isinstance(leaf, Tensor):
         return data_of(leaf, "a jit function called outside that trace"), leaf._form
-    if isinstance(leaf, np.ndarray) or is_array(leaf):
+    if type(leaf) is np.ndarray or is_array(leaf):
         if type(leaf) is not np.ndarray and is_lazy(leaf):
             return hollow(leaf), ARRAY
         return as_array(leaf), NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY

@@ -29,7 +29,7 @@ def call_lazily(call: Call, recording: Recording, backend: str, check: bool) -> 
         if type(item) is not Returned:
             return item
         leaves = call.arguments.leaves
-        return outputs[item.output] if item.argument is None else leaves[item.argument]
+        return item.of_argument(leaves) if item.is_of_argument(leaves) else outputs[item.output]
 
     return trees.unflatten(recording.tree, map(result, recording.results))
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from minigraph.core import context, trees
 from minigraph.core.cached import cached_property
@@ -14,6 +11,7 @@ from minigraph.core.dtypes import Array
 from minigraph.core.tensor import PYTHON_NUMBER, eager
 from minigraph.executor.executor import Executor
 from minigraph.executor.runtime.native import NativeProgram
+from minigraph.front.jit_calls import maybe_overlapping
 from minigraph.front.tracing import Recording, Returned
 
 
@@ -62,23 +60,22 @@ class Repeat:
             dict(zip(recording.inputs.values(), arrays, strict=True))
         )
         self._tree, self._results = recording.tree.children[0], recording.results
-        self._order = {position: i for i, position in enumerate(recording.inputs)}
-        self.written = [self._order[position] for position in recording.written]
-        pairs = itertools.combinations(range(len(arrays)), 2)
-        self._pairs = [(i, j) for i, j in pairs if i in self.written or j in self.written]
+        order = {position: i for i, position in enumerate(recording.inputs)}
+        self.written = [order[position] for position in recording.written]
+        self._targets = set(self.written)
 
     def may_write(self, arrays: Sequence[Array]) -> bool:
         return all(arrays[i].flags.writeable for i in self.written) and not any(
-            np.may_share_memory(arrays[i], arrays[j]) for i, j in self._pairs
+            i in self._targets or j in self._targets for i, j in maybe_overlapping(arrays)
         )
 
-    def call(self, arrays: Sequence[Array], tensors: bool) -> Any:
+    def call(self, args: Sequence[Any], arrays: Sequence[Array], tensors: bool) -> Any:
         outputs, leaves = self._run(arrays), []
         for item in self._results:
             if type(item) is not Returned:
                 leaves.append(item)
             elif item.argument is not None:
-                leaves.append(arrays[self._order[item.argument]])
+                leaves.append(item.of_argument(args))
             elif item.form == PYTHON_NUMBER:
                 leaves.append(outputs[item.output].item())
             else:

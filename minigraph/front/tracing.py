@@ -10,23 +10,25 @@ import numpy as np
 
 from minigraph.core import dtypes as dt
 from minigraph.core import trees
-from minigraph.core.arrays import as_array, refuse_labelled
+from minigraph.core.arrays import as_array, refuse_own_meaning
+from minigraph.core.attrs import sizes_in
 from minigraph.core.builder import Binding, Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_tensor, place_in
+from minigraph.core.cells import Cell, views_of
+from minigraph.core.dispatch import apply, as_tensor, place_in
 from minigraph.core.errors import CallError, Error, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import public
 from minigraph.core.ir import Value
 from minigraph.core.lazy_arrays import hollow, is_lazy
-from minigraph.core.sizes import Size, same_shape
+from minigraph.core.registry import Op
+from minigraph.core.sizes import Size, same_shape, symbols_in
 from minigraph.core.source import located
 from minigraph.core.spec import Spec
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, traced
 from minigraph.front.containers import Snapshot
 from minigraph.front.graph import Graph
 from minigraph.front.parameter import Parameter
-from minigraph.front.statements import raising
+from minigraph.front.statements import handlers, raising
 from minigraph.front.statements.ahead import compute_ahead
 from minigraph.front.statements.aliases import SHARING
 from minigraph.front.statements.loops import unrolls_all
@@ -67,6 +69,7 @@ class Stand(NamedTuple):
     form: int = ARRAY
     ordered: bool = True
     data: Any = None  # for a scalar whose value Python may ask for
+    has_gaps: bool = False
 
 
 class Recording(NamedTuple):
@@ -77,12 +80,28 @@ class Recording(NamedTuple):
     results: list[Any]  # a `Returned` for each tensor, and anything else as it is
     written: dict[int, int]  # for each leaf that was written to, the position of its new value
     bindings: list[Binding]
+    handled: handlers.Handled
 
 
 class Returned(NamedTuple):
     output: int
     form: int
-    argument: int | None  # the leaf that the caller gets back instead, as it is this very object
+    argument: int | None  # the leaf that the caller gets back instead, as it is this very memory
+    views: tuple[tuple[Op, Mapping[str, Any]], ...] = ()  # that lead from that leaf to it
+
+    def is_of_argument(self, leaves: Sequence[Any]) -> bool:
+        """A view is taken only of an array that NumPy or we can take it of."""
+        if self.argument is None:
+            return False
+        return not self.views or isinstance(leaves[self.argument], Tensor | np.ndarray)
+
+    def of_argument(self, leaves: Sequence[Any]) -> Any:
+        assert self.argument is not None
+        found = leaves[self.argument]
+        for op, attrs in self.views:
+            is_tensor = isinstance(found, Tensor)
+            found = apply(op, found, **attrs) if is_tensor else op.kernel(found, **attrs)
+        return found
 
 
 def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -113,7 +132,7 @@ def is_array(leaf: Any) -> bool:
     if isinstance(leaf, np.generic):
         return not isinstance(leaf, np.character)
     if hasattr(type(leaf), "__array__"):
-        refuse_labelled(leaf)
+        refuse_own_meaning(leaf)
         return True
     return False
 
@@ -148,11 +167,14 @@ def _record(
     names, viewer, graph = arguments.names(function), Viewer(function), Graph()
     builder, leaves = graph._builder, list(arguments.leaves)
     builder.folds, builder.keeps_failures, builder.compute_ahead = True, write_back, compute_ahead
+    handled: handlers.Handled = {}
+    handlers.handled.set(handled)
     with graph:
         inputs, cells = {}, {}
         for position, stand in stands.items():
             inputs[position] = value = builder.add_input(names[position], stand.spec)
             cells[position] = Cell(builder, value, ordered=stand.ordered)
+            cells[position].has_gaps = stand.has_gaps
             leaves[position] = traced(cells[position], stand.form)
             if stand.data is not None:
                 builder.peekable[value] = stand.data
@@ -179,20 +201,36 @@ def _record(
         assert tree
         labels = list(trees.paths(tree.children[0], "output"))
         outputs: list[tuple[str, Value]] = []
+        owners = {
+            cell: position for position, cell in cells.items() if stands[position].form == ARRAY
+        }
         for i, result in enumerate(results):
             number = not write_back and isinstance(result, int | float | complex)
             if not (number or isinstance(result, Size) or _is_numeric_array(result)):
                 _refuse_hidden_tensors(result)
                 continue
             tensor, stored = as_tensor(result), i >= len(labels)
-            same = (p for p in (cells if stored else changed) if leaves[p] is result)
-            results[i] = Returned(len(outputs), tensor._form, next(same, None))
+            source = _source_of(tensor, owners) if tensor._form == ARRAY else (None, ())
+            if stored and source[0] is None:
+                source = next((p for p in cells if leaves[p] is result), None), ()
+            results[i] = Returned(len(outputs), tensor._form, *source)
             outputs.append(("(stored)" if stored else labels[i], place_in(builder, tensor).read()))
         written = {position: len(outputs) + i for i, position in enumerate(changed)}
         outputs += [(f"{names[position]} (written)", value) for position, value in changed.items()]
         for label, (_, value) in zip(_distinct([n for n, _ in outputs]), outputs, strict=True):
             builder.add_output(label, value)
-    return Recording(graph, inputs, tree, results, written, bindings + builder.bindings)
+    return Recording(graph, inputs, tree, results, written, bindings + builder.bindings, handled)
+
+
+def _source_of(result: Tensor, owners: Mapping[Cell, int]) -> tuple[int | None, Any]:
+    """The argument whose memory a result is, if any, and the views that lead to it."""
+    place = result._place
+    if place is None or place.cell not in owners:
+        return None, ()
+    views = tuple((view.op, view.attrs) for view in reversed(views_of(place)))
+    if any(symbols_in(sizes_in(tuple(attrs.values()))) for _, attrs in views):
+        return None, ()
+    return owners[place.cell], views
 
 
 def _outcome(builder: Builder, call: Callable[[], Any]) -> Any:

@@ -86,6 +86,7 @@ CHOLESKY = routine(
     _square_shape,
     attrs={"upper": Attr(attrs.flag, False)},
     native_form=elimination.cholesky_natively,
+    can_fail=lambda **_: True,
     grad=triangular.cholesky_gradient,
     samples=[
         Sample(_DEFINITE),
@@ -123,6 +124,7 @@ SOLVE = routine(
     _solution_shape,
     operands=("x1", "x2"),
     native_form=_solve_natively,
+    can_fail=lambda **_: True,
     grad=triangular.solve_gradients,
     samples=[
         Sample(_DEFINITE.astype(np.float16), (2, 3, 4)),

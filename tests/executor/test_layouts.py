@@ -114,7 +114,7 @@ def test_many_transposed_operands_of_mixed_sizes(order):
 def test_a_large_fetched_view_is_a_copy_in_c_order(program, dtype):
     x = noise((23, 47, 67), dtype)
     for order in (0, 1, 2), (2, 0, 1):
-        result = mg.jit(program)(held := fenced_copy(x, order))
+        result = mg.trace(program, x)(held := fenced_copy(x, order))
         assert_identical(result, program(x))
         assert result.flags.c_contiguous and result.flags.writeable
         assert not np.may_share_memory(result, held)

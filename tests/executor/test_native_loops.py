@@ -155,7 +155,8 @@ def test_a_size_that_the_body_refuses_is_still_an_error():
     ("body", "size", "natively"),
     [
         (lambda c: c * 2, 3, True),
-        (mg.sort, 3, False),
+        (mg.sort, 3, True),
+        (mg.sort, 3000, False),
         (lambda c: c * 2, 100_000, True),
         (lambda c: mg.callback(np.negative, mg.Spec(c.shape, c.dtype), c), 3, False),
     ],

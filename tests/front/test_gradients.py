@@ -225,7 +225,7 @@ def test_a_built_graph_trains_whatever_is_fetched():
         (lambda x: (x.sum(), 1), X, mg.DTypeError, "scalar"),
         (lambda x: (x * 1j).sum(), X, mg.DTypeError, "real"),
         (lambda x: x * 2.0, 3, mg.DTypeError, "'x', which has dtype int64"),
-        (lambda x: math.ulp(x), 1.0, mg.TraceError, "cut a tensor off"),
+        (lambda x: math.fsum([x]), 1.0, mg.TraceError, "cut a tensor off"),
         (lambda x: np.roots(x).real.sum(), X, mg.TraceError, r"np\.roots"),
     ],
 )

@@ -71,9 +71,9 @@ def test_floats_are_inputs_that_promote_as_python_floats():
 
 
 def test_a_float_becomes_static_only_if_python_needs_it():
-    function, counter = counted(lambda x, a, b: x * math.ulp(a * 2) + b)
+    function, counter = counted(lambda x, a, b: x * math.fsum([a, a]) + b)
     for a, b in [(1.0, 1.0), (1.0, 2.0), (2.0, 3.0), (1.0, 4.0)]:
-        assert function(np.ones(1), a, b) == math.ulp(a * 2) + b
+        assert function(np.ones(1), a, b) == a * 2 + b
     assert counter["traces"] == 2
 
 

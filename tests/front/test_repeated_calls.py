@@ -34,14 +34,15 @@ def test_each_layout_gives_its_own_values(backend):
         lambda unused, a, b: (np.sort(a * -1) + b,),
     ],
 )
-def test_results_are_the_callers_own(plain):
+def test_results_share_memory_with_arguments_only_as_in_numpy(plain):
     function = mg.jit(plain)
     calls = [(np.ones(2), np.arange(5.0) + i, np.full(5, 3.0 * i)) for i in range(3)]
     results = [function(*args) for args in calls]
     for args, found in zip(calls, results, strict=True):
         for got, expected in zip(found, plain(*args), strict=True):
             np.testing.assert_array_equal(got, expected)
-            assert not any(np.shares_memory(got, x) for x in args)
+            for x in args:
+                assert np.shares_memory(got, x) == np.shares_memory(expected, x)
 
 
 def test_the_kinds_of_arguments_decide_those_of_results():

@@ -89,7 +89,9 @@ def _check_jit(p):
     compiled = mg.jit(function)
     inputs = {number: p.feed.get(f"x{number}", array) for number, array in p.inputs.items()}
     for _ in range(3):
-        assert_all_identical(compiled(inputs), [x.array for x in p.fetched])
+        # A view of an argument has that one's byte order.
+        results = [x.astype(x.dtype.newbyteorder("=")) for x in compiled(inputs)]
+        assert_all_identical(results, [x.array for x in p.fetched])
 
 
 def _check_results(p, backend, threads):

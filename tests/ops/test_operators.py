@@ -82,6 +82,6 @@ def test_other_objects_get_their_turn():
 
     x = mg.ones(2)
     assert x * Unit() == "quantity"
-    assert (operator.eq(x, None), x != "a") == (False, True)
+    assert (operator.eq(x, None).tolist(), (x != "a").tolist()) == ([False] * 2, [True] * 2)
     with pytest.raises(mg.DTypeError, match="'a'"):
         x + "a"

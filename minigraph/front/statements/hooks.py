@@ -21,9 +21,10 @@ from minigraph.front.statements.calls import (
     shown,
 )
 from minigraph.front.statements.folds import listed
+from minigraph.front.statements.handlers import Unsuppressed, catching, handling
 from minigraph.front.statements.lists import appended, sliced
 from minigraph.front.statements.loops import for_statement, iterated, while_statement
-from minigraph.front.statements.raising import catching, message
+from minigraph.front.statements.raising import message
 from minigraph.front.statements.rounds import elements
 from minigraph.front.statements.stores import (
     augmented,

@@ -5,18 +5,17 @@ from __future__ import annotations
 import dis
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from minigraph.core import context
 from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
+from minigraph.core.errors import IntOverflowError, RangeError, ShapeError, TraceError
 from minigraph.core.ir import Node
 from minigraph.core.sizes import Size
 from minigraph.core.source import Location
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, constant_data
-from minigraph.front.statements.attempts import abandon, innermost, reason_for
+from minigraph.front.statements.attempts import abandon
 from minigraph.front.statements.source import REWRITTEN
 from minigraph.ops.control.checks import CHECK, CONVERSIONS, ERRORS
 
@@ -25,7 +24,7 @@ _OF_THE_PROGRAM = (IndexError, KeyError, ArithmeticError, UnboundLocalError, Ass
 _OF_THE_TRACE = (TraceError, RangeError, IntOverflowError)
 
 # For each enclosing `try`, a function that gives the classes that it catches.
-_handlers: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
+handlers: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
 
 
 class Message(str):
@@ -113,7 +112,7 @@ def raise_when_run(error: Exception) -> None:
 
 
 def _is_caught(kind: type) -> bool:
-    return any(issubclass(kind, caught()) for caught in _handlers.get())
+    return any(issubclass(kind, caught()) for caught in handlers.get())
 
 
 def failures_of(nodes: Iterable[Node]) -> Iterator[type]:
@@ -130,24 +129,5 @@ def failures_of(nodes: Iterable[Node]) -> Iterator[type]:
 
 def may_be_caught(nodes: Iterable[Node]) -> bool:
     """Whether an enclosing `try` is for an error that these nodes can raise when they run."""
-    kinds = failures_of(nodes) if _handlers.get() else ()
+    kinds = failures_of(nodes) if handlers.get() else ()
     return any(_is_caught(kind) for kind in kinds if not issubclass(kind, _OF_THE_TRACE))
-
-
-@contextmanager
-def catching(classes: Callable[[], Any]) -> Iterator[None]:
-    """Around the body of a `try`. Its handlers run in the trace, and cannot run in the graph."""
-    builder = context.builder.get()
-    if builder is None:
-        yield
-        return
-    first = len(builder.nodes)
-    with context.setting(_handlers, (*_handlers.get(), classes)):
-        try:
-            yield
-        except Exception as error:
-            if innermost() and not is_raised_by_user(error):
-                abandon(reason_for(error) if isinstance(error, Error) else "it catches an error")
-            raise
-        if innermost() and may_be_caught(builder.nodes[first:]):
-            abandon("it has a `try` for an error that only the data can tell")

@@ -238,6 +238,15 @@ class _Function:
             caught = [each.type or load("BaseException") for each in node.handlers]
             watch = hook("catching", thunk(ast.Tuple(caught, ast.Load())))
             node.body = [ast.With([ast.withitem(watch)], node.body)]
+            for handler, classes in zip(node.handlers, caught, strict=True):
+                handler.body.insert(0, ast.Expr(hook("handling", classes)))
+        return [node]
+
+    def _lower_with(self, node: ast.With) -> list[ast.stmt]:
+        self._as_it_is(node)
+        name = f"with {next(self._numbers)}"
+        outer = ast.withitem(hook("Unsuppressed"), ast.Name(name, ast.Store()))
+        node.items = [outer, *node.items, ast.withitem(load(name))]
         return [node]
 
     def _lower_break(self, node: ast.stmt) -> list[ast.stmt]:

@@ -89,7 +89,9 @@ def _isinstance(value: Any, classes: Any, /) -> bool:
     if not issubclass(type(value), Tensor):
         return isinstance(proxied(real_of(value)), classes)
     plain: Any = {ARRAY: np.ndarray, NUMPY_SCALAR: value.dtype.type}.get(value._form)
-    return isinstance(value, classes) or issubclass(plain or dt.python_type(value.dtype), classes)
+    # A scalar has a tensor's `__iter__` and `__len__`, but is no Iterable for that.
+    as_tensor = isinstance(value, classes) and (value._form == ARRAY or not isinstance([], classes))
+    return as_tensor or issubclass(plain or dt.python_type(value.dtype), classes)
 
 
 def _issubclass(kind: Any, classes: Any, /) -> bool:
