@@ -63,15 +63,15 @@ class Program:
             check_conditions(((n, c) for c, n in self.feed_conditions.items()), sizes, fed=fed)
 
     def for_arrays_like(
-        self, example: Mapping[Value, Array]
+        self, example: Mapping[Value, Array], sizes: Sizes
     ) -> Callable[[Sequence[Array]], Sequence[Array]]:
         """The program as a function of arrays that are laid out exactly as those of `example`.
 
-        It must have run on those, and have no state and no symbolic input.
+        `sizes` must have passed `check_feed`.
         """
         inputs = list(example)
         return lambda arrays: context.quietly(
-            self.compute, dict(zip(inputs, arrays, strict=True)), {}
+            self.run, dict(zip(inputs, arrays, strict=True)), dict(sizes)
         )
 
     def notes(self) -> Mapping[Step, str]:

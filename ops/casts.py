@@ -15,7 +15,7 @@ from minigraph.core.conversions import convert
 from minigraph.core.dispatch import apply, as_tensor, cast_op, dispatch
 from minigraph.core.errors import AttrError, DTypeError
 from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.ir import Value
+from minigraph.core.ir import Dependence, Value
 from minigraph.core.regions import size_held
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Size
@@ -119,7 +119,7 @@ def integer_as_size(x: Tensor) -> Dim:
 
     if (size := known_size(x)) is not None:
         return size
-    if x.ndim or x.dtype.kind not in "iu" or traced_data(x) is not None:
+    if x.ndim or x.dtype.kind not in "iu" or traced_data(x, Dependence.SCALARS) is not None:
         return attrs.integer("a size", x)
     with context.setting(context.conditions, None):
         check(x >= 0, ValueError, "a size that depends on the data must not be negative")

@@ -12,12 +12,13 @@ from minigraph.core.attrs import Attr
 from minigraph.core.dispatch import apply, as_tensor
 from minigraph.core.errors import AttrError, DTypeError, RangeError, ShapeError
 from minigraph.core.functions import FUNCTIONS, public
+from minigraph.core.ir import Dependence
 from minigraph.core.registry import Op, Sample, register
 from minigraph.core.sizes import Dim, Shape, Size, maximum
 from minigraph.core.spec import Spec
 from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import ARRAY, Tensor, with_form
-from minigraph.ops.casts import asarray, astype, check_device
+from minigraph.core.tensor import ARRAY, Tensor, traced_data, with_form
+from minigraph.ops.casts import asarray, astype, check_device, known_size
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.shapes import given_dtype, stretched
 
@@ -97,6 +98,10 @@ def _range_number(name: str, value: Any) -> Any:
     if tape.is_tracked(value):
         value = FUNCTIONS["stop_gradient"](value)
     if isinstance(value, Tensor) and value._place and value.dtype.kind in "iu" and not value.ndim:
+        is_open = known_size(value) is None and traced_data(value, Dependence.SCALARS) is None
+        if name == "start" and is_open and value.dtype.kind == "i":  # no symbol is negative
+            above, below = (FUNCTIONS["maximum"](each, 0) for each in (value, -value))
+            return attrs.dim(name, above) - attrs.dim(name, below)
         return attrs.dim(name, value)
     if isinstance(value, Tensor | np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()

@@ -110,8 +110,8 @@ def _snapshot(name: str, value: Any, *_: Any) -> Any:
     """An attribute as it is now: a graph must not change when the caller's list or array does."""
     if isinstance(value, Tensor):
         return value.item() if value.ndim == 0 else value.numpy().copy()
-    if type(value) in (list, tuple):
-        return type(value)(_snapshot(name, item) for item in value)
-    if type(value) is dict:
+    if value.__class__ in (list, tuple):  # which sees through a trace's views
+        return value.__class__(_snapshot(name, item) for item in value)
+    if value.__class__ is dict:
         return {key: _snapshot(name, item) for key, item in value.items()}
     return value.copy() if isinstance(value, np.ndarray) else value

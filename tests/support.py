@@ -1,5 +1,7 @@
 """What tests share: running one function in each mode, and comparing results."""
 
+import collections
+
 import numpy as np
 
 import minigraph as mg
@@ -112,3 +114,20 @@ def run_as_held(mode, function, *arrays):
         return run_in(mode, function, *arrays)
     result = function(*map(mg.asarray, arrays))
     return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+
+def assert_same_world(got, expected, path="it"):
+    """Nested data has the same types and bits. Only a returned NumPy scalar may be a 0-d array."""
+    if isinstance(expected, np.generic) and type(got) is np.ndarray and not got.ndim:
+        got = got[()]
+    assert type(got) is type(expected), f"{path} is {got!r}, not {expected!r}"
+    if isinstance(expected, dict):
+        assert list(got) == list(expected), path
+        for key in expected:
+            assert_same_world(got[key], expected[key], f"{path}[{key!r}]")
+    elif isinstance(expected, list | tuple | collections.deque):
+        assert len(got) == len(expected), path
+        for i, pair in enumerate(zip(got, expected, strict=True)):
+            assert_same_world(*pair, f"{path}[{i}]")
+    else:
+        np.testing.assert_array_equal(got, expected, err_msg=path, strict=True)

@@ -72,6 +72,9 @@ class Binder(Writer):
         """Bind the steps in a new scope, which stays the present one. Returns the outputs."""
         block, checked, outer_step = schedule.block, set(self._checked), self._step
         self.scope = scope = Scope(self.arena, owned)
+        given_sizes = self.arena.given_sizes
+        if outer_step:  # a region may never run, so it takes memory only when it does
+            self.arena.given_sizes = frozenset()
         waves = [
             [Wave([step]) for step in w.steps] if self._measured else [w] for w in schedule.waves
         ]
@@ -98,7 +101,7 @@ class Binder(Writer):
             if not passes:
                 self._leave_unmade(block.outputs)
                 break
-        self._checked, self._step = checked, outer_step
+        self._checked, self._step, self.arena.given_sizes = checked, outer_step, given_sizes
         return list(map(self.location, block.outputs))
 
     def release(self, *locations: Location) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any, NamedTuple
 
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import Dim, Shape, bounds, never_negative, product, same
+from minigraph.core.sizes import Dim, Shape, Size, bounds, maximum, never_negative, product, same
 from minigraph.core.spec import Spec, spec_of
 from minigraph.executor.loops.addresses import address_of, dense_strides
 from minigraph.ops.reshaping import matching_runs
@@ -41,7 +41,7 @@ class Slot:
     def bytes_ahead(self) -> Dim | None:
         """What is allocated for it ahead: enough for any slot that it may swap with."""
         sizes: list[Any] = [peer.size for peer in self.peers]
-        return None if any(size is None for size in sizes) else max(sizes)
+        return None if any(size is None for size in sizes) else maximum(*sizes, 0)
 
     def may_swap_with(self, other: Slot) -> None:
         if self.peers is not other.peers:
@@ -129,11 +129,15 @@ class Arena:
         self.slots: list[Slot] = []
         self.free: list[Slot] = []
         self.held: dict[Slot, Dim] = {}  # the bytes of the value that each was taken for
+        self.given_sizes: Set[Hashable] = frozenset()  # the symbols known before the program runs
 
     def take(self, size: Dim, *, is_exact: bool, may_be_on_stack: bool) -> Slot:
         most = bounds(size)[1]
         if may_be_on_stack and isinstance(size, int) and size <= _LARGEST_ON_STACK:
             slot = self.new(Slot(size, on_stack=True))
+        elif isinstance(size, Size) and size.symbols <= self.given_sizes:
+            alike = (x for x in reversed(self.free) if same(x.size, size) and len(x.peers) == 1)
+            slot = self._reused(found) if (found := next(alike, None)) else self.new(Slot(size))
         elif most > (
             _LARGEST_AHEAD if isinstance(size, int) else _LARGEST_BOUNDED * (not is_exact)
         ):

@@ -1,6 +1,6 @@
 """A whole schedule as commands: from where its inputs lie to how its results leave."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class Bound(NamedTuple):
     # ahead. None if a call to Python delivers it.
     results: list[Location | int | None]
     arguments: int  # how many arrays it is given; if it has symbols, the last holds their sizes
+    symbols: list[Hashable]
     notes: dict[Step, str]
 
 
@@ -44,7 +45,7 @@ def bind_program(
         block._replace(outputs=tuple(v for i, v in enumerate(block.outputs) if i not in written))
     )
     inputs, names = signature.locations(block.inputs), signature.names()
-    sizes = Slot(None, given=len(inputs))
+    sizes, w.arena.given_sizes = Slot(None, given=len(inputs)), frozenset(names)
     w.emit(Let({name: Location(sizes, 8 * i, (), (), dt.int64) for i, name in enumerate(names)}))
     targets = {i: location for i, position in written.items() if (location := inputs[position])}
     outputs = w.bind_block(schedule, inputs, [target.slot for target in targets.values()])
@@ -66,7 +67,7 @@ def bind_program(
     move(w, [outputs[i] for i in targets], list(targets.values()), ())
     if targets:
         add_undo(w, {target.slot: target for target in targets.values()})
-    return Bound(w.commands, w.arena.slots, results, len(inputs) + bool(names), w.notes)
+    return Bound(w.commands, w.arena.slots, results, len(inputs) + bool(names), names, w.notes)
 
 
 def _may_leave(location: Location) -> bool:
@@ -83,7 +84,7 @@ def _ahead_or_delivered(w: Binder, position: int, location: Location) -> Locatio
     if (
         location.slot.size is not None
         and len(location.slot.peers) == 1
-        and not symbols_in([*location.shape, *location.strides])
+        and symbols_in([*location.shape, *location.strides]) <= w.arena.given_sizes
     ):
         return location
     w.emit(PythonCall(partial(python_calls.deliver, position), (), [location]))

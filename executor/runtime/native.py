@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core import context
 from minigraph.core.dtypes import Array
 from minigraph.core.interpreter import Sizes
 from minigraph.core.ir import Block, Value
@@ -66,10 +67,17 @@ class NativeProgram(Program):
         return self._runner(signature)(arguments)
 
     def for_arrays_like(
-        self, example: Mapping[Value, Array]
+        self, example: Mapping[Value, Array], sizes: Sizes
     ) -> Callable[[Sequence[Array]], Sequence[Array]]:
+        if self.state.read:
+            return super().for_arrays_like(example, sizes)
         assert tuple(example) == self._inputs
-        return self._runner(self.prepare(example, {})[0])
+        signature, arguments = self.prepare(example, sizes)
+        runner, numbers = context.quietly(self._runner, signature), arguments[len(example) :]
+        if not numbers:
+            return runner
+        sized = runner.for_sizes(*numbers)
+        return lambda arrays: sized([*arrays, *numbers])
 
     def notes(self) -> Mapping[Step, str]:
         """For inputs in C order. This also settles which steps write over their operands."""

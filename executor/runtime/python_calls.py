@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from minigraph.core import buffers
+from minigraph.core import buffers, context
 from minigraph.core.conditions import Condition
 from minigraph.core.dtypes import Array, DType
 from minigraph.core.interpreter import blame, check_conditions, run_node
@@ -53,7 +53,10 @@ def _address(array: Array) -> int:
 class Run:
     """One run of a program. Native code calls it with a message, and reads its reply there."""
 
-    def __init__(self, sites: Sequence[PythonCall], words: int, arguments: Sequence[Array]) -> None:
+    def __init__(
+        self, sites: Sequence[PythonCall], words: int, arguments: Sequence[Array], threads: int
+    ) -> None:
+        self._threads = threads
         self._sites, self.message, self.arguments = sites, np.zeros(words, np.int64), arguments
         self.blocks: dict[int, Array] = {}  # the memory of the slots that are not in the arena
         self.kept: Any = None  # all other memory that an operand may lie in
@@ -62,6 +65,10 @@ class Run:
         self.saving_cost: dict[int, int] = {}
 
     def __call__(self) -> None:
+        context.quietly(self._answer)
+
+    def _answer(self) -> None:
+        context.threads.set(self._threads)
         words = iter(self.message.tolist())
         call = self._sites[next(words)]
         sizes = [next(words) for _ in call.sizes]

@@ -1,14 +1,18 @@
 """The runner: commands as machine code, called with the memory that is allocated ahead."""
 
+import copy
 import ctypes
 import math
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from minigraph.core import buffers, context
+from minigraph.core import buffers
 from minigraph.core.dtypes import Array
+from minigraph.core.sizes import Size
+from minigraph.core.substitution import concrete
 from minigraph.executor.commands.memory import ALIGNMENT, Location, Slot, aligned
 from minigraph.executor.commands.program import Bound
 from minigraph.executor.commands.tree import For, walk
@@ -54,11 +58,25 @@ class Runner:
         self._loaded = program, module.kernels, module.arrays
         self._sites, self._threads = module.sites, module.threads
         self._words = max(map(message_words, self._sites), default=0)
-        self._large = [
-            i
-            for i, (shape, dtype, _) in enumerate(self._layouts)
-            if math.prod(shape) * dtype.itemsize >= _LARGEST_IN_ARENA
+        self._symbols = bound.symbols
+        if not self._symbols:
+            self._settle(self._layouts)
+
+    def _settle(self, layouts: list[Any]) -> None:
+        sizes = (math.prod(shape) * dtype.itemsize for shape, dtype, _ in layouts)
+        self._large = [i for i, size in enumerate(sizes) if size >= _LARGEST_IN_ARENA]
+        self._constructions = [(shape, dtype, None, 0, steps) for shape, dtype, steps in layouts]
+        self._layouts, self._symbols = layouts, []
+
+    def for_sizes(self, numbers: Array) -> "Runner":
+        """A twin for these values of the symbols. A check will refuse a size that is negative."""
+        sizes, twin = dict(zip(self._symbols, numbers.tolist(), strict=True)), copy.copy(self)
+        layouts = [
+            (tuple(max(n, 0) for n in concrete(shape, sizes)), dtype, concrete(strides, sizes))
+            for shape, dtype, strides in self._layouts
         ]
+        twin._settle(layouts)
+        return twin
 
     def _place_slots(self, bound: Bound, places: dict[Slot, tuple[int, int]]) -> None:
         shared = (each for each in walk(bound.commands) if isinstance(each, For) and each.scratch)
@@ -67,7 +85,7 @@ class Runner:
         end: Any = 0
         for slot in (slot for slot in bound.slots if slot.is_movable and slot not in elsewhere):
             size: Any = slot.bytes_ahead
-            if size is not None and size >= _LARGEST_IN_ARENA:
+            if isinstance(size, Size) or (size is not None and size >= _LARGEST_IN_ARENA):
                 places[slot] = bound.arguments + len(self._layouts), -1
                 self._layouts.append(((size,), _BYTE, (1,)))
             elif size is not None:
@@ -80,22 +98,21 @@ class Runner:
 
     def __call__(self, arguments: Sequence[Any], counters: Array | None = None) -> list[Any]:
         """An output that is written into an argument is that argument."""
+        if self._symbols:
+            return self.for_sizes(arguments[-1])(arguments, counters)
         if self._large:
             memory = [allocate(*layout) for layout in self._layouts]
         else:
-            memory = [
-                np.ndarray(shape, dtype, None, 0, strides)
-                for shape, dtype, strides in self._layouts
-            ]
+            memory = [*starmap(np.ndarray, self._constructions)]
         if self._threads > POOL.size:
             POOL.grow(self._threads)
-        if not self._sites:
-            self._entry(self._table, (*arguments, *memory, None, counters), None)
-            if self._all_ahead:
-                return memory[: len(self._results)]
-            delivered = {}
+        delivered: Any = None
+        if self._sites:
+            delivered = self._with_python(arguments, memory, counters)
         else:
-            delivered = context.quietly(self._with_python, arguments, memory, counters)
+            self._entry(self._table, (*arguments, *memory, None, counters), None)
+        if self._all_ahead:
+            return memory[: len(self._results)]
         ahead = iter(memory)
         return [
             delivered[i]
@@ -107,10 +124,12 @@ class Runner:
         ]
 
     def _with_python(
-        self, arguments: Sequence[Any], memory: list[Array], counters: Array | None
+        self,
+        arguments: Sequence[Any],
+        memory: list[Array],
+        counters: Array | None,
     ) -> dict[int, Array]:
-        context.threads.set(self._thread_limit)
-        run = Run(self._sites, self._words, arguments)
+        run = Run(self._sites, self._words, arguments, self._thread_limit)
         run.kept = arguments, memory, self._loaded
         for i in self._large:
             run.blocks[memory[i].ctypes.data] = memory[i]

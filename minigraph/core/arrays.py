@@ -21,7 +21,7 @@ _MEANINGS = ("__array_ufunc__", "__add__", "__mul__", "__matmul__")
 
 def refuse_labelled(data: Any) -> None:
     """Refuse containers whose labels or masks would be dropped without a word."""
-    package = type(data).__module__
+    package = data.__class__.__module__
     if package.startswith("pandas"):
         raise DTypeError(f"a pandas {type(data).__name__} is not an array; pass x.to_numpy()")
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
@@ -31,7 +31,7 @@ def refuse_labelled(data: Any) -> None:
 def refuse_own_meaning(data: Any) -> None:
     """Also refuse arrays whose operators are not NumPy's, as with `np.matrix` or units."""
     refuse_labelled(data)
-    kind = type(data)
+    kind = data.__class__  # which sees through a trace's proxies
     if issubclass(kind, np.ndarray) and any(
         getattr(kind, name) is not getattr(np.ndarray, name) for name in _MEANINGS
     ):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +21,7 @@ from minigraph.core.errors import AttrError, Error, ShapeError, TraceError
 from minigraph.core.folding import foldable
 from minigraph.core.inference import Call, infer
 from minigraph.core.interpreter import evaluate
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.ir import Block, Dependence, Node, Value
 from minigraph.core.nans import fault_of
 from minigraph.core.registry import Op, get_op
 from minigraph.core.sizes import (
@@ -39,9 +40,6 @@ from minigraph.core.state import LiveState, State, StateUse
 
 if TYPE_CHECKING:
     from minigraph.core.autodiff.leaves import Leaf
-
-# What a value depends on at most.
-_CONSTANTS, _PEEKABLE, _RUN_TIME = range(3)
 
 
 class Binding(NamedTuple):
@@ -64,7 +62,9 @@ class Builder:
         # Whether a node that may fail is pinned, as Python would raise even for an unused result.
         self.keeps_failures = False
         # The data of a value that a loop makes from no array's data, if the trace can compute it.
-        self.compute_ahead: Callable[[Builder, Value], Array | None] = lambda *_: None
+        self.compute_ahead: Callable[[Builder, Value, Dependence], Array | None] = lambda *_: None
+        # (tensor, conversion, format) -> text that stands for it until its data is known.
+        self.show: Callable[[Any, str, str], str] | None = None
         # Why each Python loop that was unrolled, by its first line, is no region.
         self.unrolled: dict[Location, str] = {}
         # Whether an op on constants runs at once, as it would without the trace.
@@ -81,6 +81,9 @@ class Builder:
         # Inputs whose present value Python may look at, and those that it has looked at.
         self.peekable: dict[Value, Array] = {}
         self.peeked: set[Value] = set()
+        # The same for the symbols that stand for a call's sizes.
+        self.example_sizes: dict[Hashable, int] = {}
+        self.peeked_sizes: set[Hashable] = set()
         # Every value that a leaf has held here, and the values that `grad` is differentiating.
         self.leaf_values: dict[Value, Leaf] = {}
         self.watched: set[Value] = set()
@@ -96,7 +99,7 @@ class Builder:
         self.bindings: list[Binding] = []
         self.views: weakref.WeakSet[View] = weakref.WeakSet()
         self._fed_symbols: set[Hashable] = set()
-        self._dependence: dict[Value, int] = {}
+        self._dependence: dict[Value, Dependence] = {}
         self._producers: dict[Value, Node] = {}
         self._constants: dict[Hashable, Value] = {}
         self._evaluated: dict[Value, Array] = {}
@@ -114,6 +117,9 @@ class Builder:
         self.adopt_symbols([value])
         self._fed_symbols.update(symbols_in(value.shape))
         return value
+
+    def allow_peeking(self, value: Value, data: Array, dependence: Dependence) -> None:
+        self.peekable[value], self._dependence[value] = data, dependence
 
     def adopt_symbols(self, values: Iterable[Value]) -> None:
         """Take each symbol from the first of these values that has it as a size."""
@@ -158,7 +164,7 @@ class Builder:
     def watch(self, value: Value) -> None:
         """Note an input of `grad`. Neither it nor what follows from it counts as a constant."""
         self.watched.add(value)
-        self._dependence[value] = max(self._depends_on(value), _PEEKABLE)
+        self._dependence[value] = max(self.depends_on(value), Dependence.SCALARS)
 
     def constant(self, array: Array) -> Value:
         """A snapshot of `array`. One that is used again unchanged is stored once."""
@@ -182,8 +188,9 @@ class Builder:
         node = Node(op, tuple(inputs), call.attrs, outputs, where, *extras)
         if self.watched and node.tracked and not self.watched.isdisjoint(inputs):
             self.watched.update(value for value in outputs if value.dtype.kind not in "biu")
-        dependence = max(map(self._depends_on, node.needs), default=_CONSTANTS)
-        if self.folds and dependence == _CONSTANTS and (folded := self._fold(node)):
+        least = Dependence.VARYING if self._examples_in(node) else Dependence.CONSTANTS
+        dependence = max((least, *map(self.depends_on, self._data_needed(node))))
+        if self.folds and dependence == Dependence.CONSTANTS and (folded := self._fold(node)):
             return folded
         self.nodes.append(node)
         for value in outputs:
@@ -217,10 +224,20 @@ class Builder:
     def producer_of(self, value: Value) -> Node | None:
         return self._producers.get(value)
 
-    def _depends_on(self, value: Value) -> int:
+    def depends_on(self, value: Value) -> Dependence:
         if value.constant is not None:
-            return _CONSTANTS
-        return _PEEKABLE if value in self.peekable else self._dependence.get(value, _RUN_TIME)
+            return Dependence.CONSTANTS
+        return self._dependence.get(value, Dependence.RUN_TIME)
+
+    def _examples_in(self, node: Node) -> frozenset[Hashable]:
+        """The symbols in a node's attributes, if all of them are a call's sizes."""
+        if not (node.sized_by and self.example_sizes):
+            return frozenset()
+        names = symbols_in(sizes_in(tuple(node.attrs.values())))
+        return names if names <= self.example_sizes.keys() else frozenset()
+
+    def _data_needed(self, node: Node) -> tuple[Value, ...]:
+        return node.inputs if self._examples_in(node) else node.needs
 
     def emit(
         self,
@@ -284,43 +301,57 @@ class Builder:
         return self.peekable.get(value, value.constant)
 
     def can_peek(self, value: Value) -> bool:
-        return self._depends_on(value) <= _PEEKABLE
+        """Whether to take its data where that makes a better graph, and not only at need."""
+        return self.depends_on(value) <= Dependence.SCALARS
 
     def defer(self, nodes: Iterable[Node]) -> None:
         """Keep `peek` from running these nodes: a long loop would take the interpreter too long."""
-        self._dependence.update((value, _RUN_TIME) for node in nodes for value in node.outputs)
+        self._dependence.update((v, Dependence.RUN_TIME) for node in nodes for v in node.outputs)
 
-    def learn(self, data: dict[Value, Array], following: Iterable[Value], *, pinned: bool) -> None:
+    def learn(self, data: dict[Value, Array], following: Iterable[Value], on: Dependence) -> None:
         """Take the outputs of deferred nodes, so that `peek` can tell the values that follow."""
         self._evaluated.update(data)
         for value, array in data.items():
             for name, size in zip(map(symbol_name, value.shape), array.shape, strict=True):
                 self._evaluated_sizes.setdefault(name, size)
         for value in following:
-            level = _PEEKABLE if pinned else _CONSTANTS
-            self._dependence[value] = min(self._depends_on(value), level)
+            self._dependence[value] = min(self.depends_on(value), on)
 
-    def peek(self, wanted: Value, *, pin: bool = True) -> Array | None:
-        """The data of a value that depends only on constants and, with `pin`, peekable inputs."""
+    def peek(self, wanted: Value, most: Dependence = Dependence.STORED) -> Array | None:
+        """The data of a value that depends on no more than `most`. The trace then rests on it."""
         if wanted.constant is not None:
             return wanted.constant
-        if self._depends_on(wanted) > (_PEEKABLE if pin and not self.finished else _CONSTANTS):
+        if self.depends_on(wanted) > (Dependence.CONSTANTS if self.finished else most):
             return None
         known, pending = self._evaluated, [wanted]
+        self._evaluated_sizes.update(self.example_sizes)
         while pending:
             value = pending[-1]
             if value in known:
                 pending.pop()
             elif (data := self._given(value)) is not None:
                 known[value] = data
-            elif missing := [each for each in self._producers[value].needs if each not in known]:
+            elif missing := [
+                x for x in self._data_needed(self._producers[value]) if x not in known
+            ]:
                 pending += missing
             else:
                 node = self._producers[value]
+                self.peeked_sizes |= self._examples_in(node)
                 arrays = [known[each] for each in node.inputs]
                 results = quietly(evaluate, node, arrays, self._evaluated_sizes)
                 known.update(zip(node.outputs, results, strict=True))
         return known[wanted]
+
+    @contextmanager
+    def unpinned(self) -> Iterator[None]:
+        """The trace does not come to rest on what `peek` reads meanwhile."""
+        evaluated, peeked, sizes = dict(self._evaluated), set(self.peeked), set(self.peeked_sizes)
+        try:
+            yield
+        finally:
+            self._evaluated, self.peeked = evaluated, peeked
+            self.peeked_sizes &= sizes
 
     def finish(self) -> None:
         """Close the graph. Views that a write left behind catch up, so that they can be fetched."""
@@ -334,6 +365,8 @@ class Builder:
         self.finished = True
         self._constants.clear()
         self._evaluated.clear()
+        self.peekable.clear()
+        self.show = None
 
     def block(self, outputs: Iterable[Value] | None = None) -> Block:
         """The graph. Its states come last among the inputs, and if written, the outputs."""

@@ -46,6 +46,7 @@ class Cell:
         "leaf",
         "ordered",
         "read_only",
+        "source",
         "spoiled",
         "value",
         "version",
@@ -65,6 +66,8 @@ class Cell:
         # Why it cannot be read, if a write may or may not have reached it.
         self.spoiled = ""
         self.is_state = False
+        # Under `jit`, the number of the input whose memory it is, or -1. A run may have to tell it.
+        self.source: Any = None
         self.leaf: Leaf | None = None
 
     @property

@@ -187,9 +187,10 @@ def place_in(builder: Builder, tensor: Tensor) -> Place:
 
 
 def _left_over(tensor: Tensor) -> dt.Array | None:
-    """A constant stays usable after its trace, since a function may keep it in a cache."""
+    """A constant is usable beyond its trace: in a cache, or in a trace inside that one."""
     assert tensor._place
-    return constant_data(tensor) if tensor._place.cell.builder.finished else None
+    builder = tensor._place.cell.builder
+    return constant_data(tensor) if builder.finished or builder.folds else None
 
 
 def _stray(tensor: Tensor) -> TraceError:

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from minigraph.core.context import quietly
 from minigraph.core.source import Location, user_location
 
 E = TypeVar("E", bound=BaseException)
@@ -20,7 +21,7 @@ def _is_array(operand: Any) -> bool:
 def describe(operand: Any) -> str:
     """An array's name, if any, with its shape and dtype; anything else as Python shows it."""
     if not _is_array(operand):
-        return re.sub(r"\s*\n\s*", " ", reprlib.repr(operand))
+        return re.sub(r"\s*\n\s*", " ", quietly(reprlib.repr, operand))
     name = getattr(operand, "name", None)
     text = f"shape {tuple(operand.shape)}, dtype {operand.dtype}"
     return f"{name!r}, {text}" if isinstance(name, str) else text

@@ -7,6 +7,7 @@ recursion, and a pass can change a node's operands while keeping its outputs.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from minigraph.core.conditions import Condition
@@ -15,6 +16,16 @@ from minigraph.core.registry import Op
 from minigraph.core.sizes import symbol
 from minigraph.core.source import Location
 from minigraph.core.spec import Spec, spec_of
+
+
+class Dependence(IntEnum):
+    """What a value's data follows from, at most. Short of `RUN_TIME`, a trace can look at it."""
+
+    CONSTANTS = 0
+    SCALARS = 1  # arguments, each value of which may have its own trace
+    VARYING = 2  # numbers and sizes that are known to change from call to call
+    STORED = 3  # arrays from outside the function
+    RUN_TIME = 4
 
 
 class Value:

@@ -9,7 +9,8 @@ the region's parameters, and what was captured. Each returns what is written, an
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -63,6 +64,8 @@ class RegionBuilder(Builder):
         self.bindings, self.snapshots = outer.bindings, outer.snapshots
         self.labels, self.unrolled = outer.labels, outer.unrolled
         self.keeps_failures, self.compute_ahead = outer.keeps_failures, outer.compute_ahead
+        self.example_sizes, self.peeked_sizes = outer.example_sizes, outer.peeked_sizes
+        self.show = outer.show
         self.parameters: list[Value] = []
         self.results: list[Value] = []
         # What a counted loop's body has ahead of the rest: its index, and whether it goes on.
@@ -85,7 +88,7 @@ class RegionBuilder(Builder):
         value = source.twin()
         if not changes:
             self.sources[value] = source
-            self._dependence[value] = self.outer._depends_on(source)
+            self._dependence[value] = self.outer.depends_on(source)
         if source in self.outer.watched:
             self.watched.add(value)
         self._take_symbols(value)
@@ -159,6 +162,11 @@ class RegionBuilder(Builder):
         """The outer value behind an input whose data the trace is about to rest on."""
         self._looked_at.add(value)
         return self.sources[value]
+
+    @contextmanager
+    def unpinned(self) -> Iterator[None]:
+        with super().unpinned(), self.outer.unpinned():
+            yield
 
     def _given(self, value: Value) -> Array | None:
         if value not in self.sources:

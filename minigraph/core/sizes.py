@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import Any, Literal, NoReturn, TypeAlias
 
@@ -28,6 +29,8 @@ _MOST_TERMS = 6
 # Multiplying out can square the number of terms, or double the degree, with each op.
 _MOST_PRODUCTS = 4096
 _HIGHEST_DEGREE = 256
+# The modules that look keys up for the user's rewritten code.
+_FOR_THE_USER = ("statements.calls", "statements.branches", "statements.stores")
 
 
 class Atom:
@@ -227,6 +230,12 @@ class Size:
         return maximum(self, -self)
 
     def __hash__(self) -> int:
+        """As a key of the user's, a call's size would not find what its value finds."""
+        builder = context.builder.get()
+        if builder and builder.example_sizes:
+            caller = str(sys._getframe(1).f_globals.get("__name__"))
+            if not caller.startswith("minigraph.") or caller.endswith(_FOR_THE_USER):
+                builder.peeked_sizes |= self.symbols & builder.example_sizes.keys()
         return hash(self.key)
 
     def __eq__(self, other: object) -> Any:

@@ -15,7 +15,7 @@ from minigraph.core.dtypes import Array, DType
 from minigraph.core.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Value
+from minigraph.core.ir import Dependence, Value
 from minigraph.core.sizes import Dim, product, same
 from minigraph.core.source import located
 
@@ -152,9 +152,16 @@ class Tensor:
         return self.__copy__()
 
     def __format__(self, format_spec: str) -> str:
+        if show := _shows(self):
+            return show(self, "", format_spec)
         return format(_number(self, "a format"), format_spec) if format_spec else str(self)
 
+    def __str__(self) -> str:
+        return show(self, "s", "") if (show := _shows(self)) else repr(self)
+
     def __repr__(self) -> str:
+        if show := _shows(self):
+            return show(self, "r", "")
         if self._array is None:
             name = f"{self.name!r}, " if self.name else ""
             return f"Tensor({name}traced, shape={self.shape}, dtype={self.dtype})"
@@ -211,6 +218,14 @@ def _described(tensor: Tensor) -> Array | Value:
     return tensor._place.value if tensor._place else tensor._array  # type: ignore[return-value]
 
 
+def _shows(tensor: Tensor) -> Callable[[Tensor, str, str], str] | None:
+    """How the trace under way makes text of this tensor, if its data is the graph's."""
+    builder, place = context.builder.get(), tensor._place
+    if builder is None or builder.show is None or context.conditions.get() is not None:
+        return None
+    return builder.show if (builder.reach(place) if place else tensor._live) else None
+
+
 def _is_traced_state(tensor: Tensor) -> bool:
     return tensor._live and context.builder.get() is not None
 
@@ -223,20 +238,20 @@ def present_place(tensor: Tensor) -> Place | None:
     return place
 
 
-def traced_data(tensor: Tensor) -> Array | None:
-    """The data of a traced tensor that depends on no array input. The trace then rests on it."""
+def traced_data(tensor: Tensor, most: Dependence = Dependence.STORED) -> Array | None:
+    """The data of a traced tensor that depends on no array argument. The trace then rests on it."""
     if (place := present_place(tensor)) is None:
         return None
     builder, value = place.cell.builder, place.read()
-    data = builder.peek(value)
-    return builder.compute_ahead(builder, value) if data is None else data
+    data = builder.peek(value, most)
+    return builder.compute_ahead(builder, value, most) if data is None else data
 
 
 def constant_data(tensor: Tensor) -> Array | None:
     """The data of a tensor that is the same on every run, for reading."""
     if (place := present_place(tensor)) is None:
         return None if _is_traced_state(tensor) else tensor._array
-    return place.cell.builder.peek(place.read(), pin=False)
+    return place.cell.builder.peek(place.read(), Dependence.CONSTANTS)
 
 
 def data_of(tensor: Tensor, use: str) -> Array:

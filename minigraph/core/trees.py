@@ -47,7 +47,10 @@ def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Tree | None:
     children = tuple([flatten(item, leaves, depth + 1) for item in items])
     if keys and isinstance(value, dict):
         return Tree(
-            type(value), keys, children, (getattr(value, "default_factory", None), exact_key(keys))
+            value.__class__,
+            keys,
+            children,
+            (getattr(value, "default_factory", None), exact_key(keys)),
         )
     return Tree(value.__class__, keys, children)
 

@@ -10,7 +10,7 @@ from minigraph.core.builder import Builder
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import Error, FeedError, TraceError
 from minigraph.core.interpreter import Sizes, blame, check_conditions
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.ir import Block, Dependence, Node, Value
 from minigraph.core.lazy_arrays import hollow, is_lazy
 from minigraph.core.registry import Op
 from minigraph.core.source import located
@@ -97,7 +97,9 @@ class _Sized(Unroller):
         self.given = [Value(spec_of(tuple(x.shape), v.dtype)) for v, x in arrays.items()]
         pairs = list(zip(self.given, arrays.values(), strict=True))
         self._chunked = {value for value, x in pairs if is_lazy(x) and x.npartitions > 1}
-        self.peekable = {value: x for value, x in pairs if not (is_lazy(x) or x.ndim)}
+        for value, x in pairs:
+            if not (is_lazy(x) or x.ndim):
+                self.allow_peeking(value, x, Dependence.SCALARS)
 
     def gains_by_unrolling(self, loop: Node) -> bool:
         return any(value.shape and value in self._chunked for value in loop.inputs)

@@ -1,55 +1,147 @@
-"""`jit(check=True)`: comparing a graph's results with those of the plain function."""
+"""`jit(check=True)`: comparing a call's results, writes and stores with the plain function's."""
 
-import copy
-from collections.abc import Callable, Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigraph.core import context
 from minigraph.core import dtypes as dt
-from minigraph.core import trees
 from minigraph.core.arrays import as_array
-from minigraph.core.context import quietly
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import TraceError
 from minigraph.core.source import located
 from minigraph.core.tensor import Tensor
-from minigraph.front.containers import Snapshot
-from minigraph.front.tracing import Arguments, Recording, Returned
+from minigraph.front.jit_recording import Place
+from minigraph.front.jit_traces import Miss, Trace
+from minigraph.front.viewing.containers import refill
+from minigraph.front.viewing.entries import ATTRIBUTES, ITEMS, Access
+from minigraph.front.viewing.journal import GONE
+from minigraph.front.viewing.whose import is_value
+from minigraph.ops.control.numpy_draws import packed, restore
 
 # Rounding grows as a program goes on, so floats need only agree in about half their digits,
 # measured against the largest value.
 _TOLERANCE = {2: 0.05, 4: 1e-3, 8: 1e-7}
 
 
-def check_against_plain(
-    function: Callable[..., Any],
-    arguments: Arguments,
-    recording: Recording,
-    outputs: Sequence[Array],
-) -> None:
-    """Run the plain function, on copies, and raise if it gives other results or writes."""
-    leaves = [
-        copy.copy(leaf) if isinstance(leaf, Tensor | np.ndarray) else leaf
-        for leaf in arguments.leaves
-    ]
-    args, kwargs = given = trees.unflatten(arguments.tree, iter(leaves))
-    snapshot = Snapshot(given)
-    plain: list[Any] = []
-    with np.errstate(all="ignore"):
-        tree = trees.flatten((function(*args, **kwargs), snapshot.edits()), plain)
-    if tree != recording.tree:
-        raise _mismatch("its results", "are in other containers")
-    pairs = [(leaves[position], output) for position, output in recording.written.items()]
-    for got, traced in zip(plain, recording.results, strict=True):
-        if isinstance(traced, Returned):
-            pairs.append((got, traced.output))
-        elif isinstance(traced, int | float | str | None) and repr(got) != repr(traced):
-            raise _mismatch("a result", f"is {got!r}, not {traced!r}")
-    names = list(recording.graph.outputs)
-    for got, output in pairs:
-        if difference := quietly(_difference, as_array(got), outputs[output]):
-            raise _mismatch(repr(names[output]), difference)
+_DEEPEST = 20
+
+
+class _Held(NamedTuple):
+    """What one outside object holds at some moment."""
+
+    path: str
+    contents: Any
+    put_back: Callable[[], Any]
+
+
+def _is_module(namespace: Any) -> bool:
+    return isinstance(namespace, dict) and "__builtins__" in namespace
+
+
+def _keys(access: Access, target: Any) -> list[Any]:
+    """Without those that Python adds by itself, such as `__warningregistry__`."""
+    return [key for key in access.keys(target) if not str(key).startswith("__")]
+
+
+def _put_entries(access: Access, target: Any, entries: dict[Any, Any]) -> None:
+    now = _keys(access, target)
+    in_order = [key for key in now if key in entries] == list(entries)
+    for key in now:
+        if key not in entries or (not in_order and access is ITEMS and not _is_module(target)):
+            access.remove(target, key)
+    for key, value in entries.items():
+        if value is not GONE and access.getter(target, key)(target) is not value:
+            access.store(target, key, value)
+
+
+def _held(place: Place, target: Any) -> _Held:
+    contents: Any
+    if access := place.access:
+        contents = {key: access.getter(target, key)(target) for key in _keys(access, target)}
+        return _Held(place.path, contents, partial(_put_entries, access, target, contents))
+    if isinstance(target, list | deque | set):
+        return _Held(place.path, target.copy(), partial(refill, target, list(target)))
+    if not hasattr(target, "__array__"):
+        return _Held(place.path, contents := packed(target), partial(restore, target, contents))
+    array = target._array if isinstance(target, Tensor) else np.asarray(target)
+    assert array is not None
+    contents = array.copy()
+    return _Held(
+        place.path,
+        contents,
+        partial(np.copyto, array, contents) if array.flags.writeable else tuple,
+    )
+
+
+def _put_back(picture: Sequence[_Held]) -> None:
+    for each in picture:
+        each.put_back()
+
+
+def run_checked(plain: Callable[[], Any], trace: Trace, registers: list[Any]) -> Any:
+    """Both start from the same state. The graph's stores stay, and the plain function's prints."""
+
+    def picture() -> list[_Held]:
+        return [_held(each, registers[each.register]) for each in trace.recording.places]
+
+    before = picture()
+    with trace.program.state.undone():
+        result = trace.run(registers, with_effects=False)
+    if type(result) is Miss:
+        return result
+    compiled = picture()
+    _put_back(before)
+    try:
+        with context.setting(context.differentiating, None), np.errstate(all="ignore"):
+            expected = plain()
+        pairs = [(a.path, a.contents, b.contents) for a, b in zip(picture(), compiled, strict=True)]
+        for path, *pair in [("output", expected, result), *pairs]:
+            for subject, difference in _differences(path, *pair):
+                raise _mismatch(subject, difference)
+    except BaseException:
+        _put_back(before)
+        raise
+    _put_back(compiled)
+    return result
+
+
+def _parts(value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list | tuple | deque):
+        return dict(enumerate(value))
+    if is_value(value) or callable(value):
+        return None
+    return {name: ATTRIBUTES.getter(value, name)(value) for name in ATTRIBUTES.keys(value)}
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return dt.within(value.dtype, dt.ALL)
+    return isinstance(value, Tensor) or type(value) in (float, complex)
+
+
+def _differences(path: str, plain: Any, compiled: Any, depth: int = 0) -> Iterator[tuple[str, str]]:
+    if plain is compiled or depth == _DEEPEST:
+        return
+    if _is_numeric(compiled) and (_is_numeric(plain) or type(plain) in dt.DEFAULTS):
+        if difference := context.quietly(_difference, as_array(plain), as_array(compiled)):
+            yield path, difference
+    elif type(plain) is not type(compiled) or (
+        (isinstance(plain, set) or is_value(plain)) and plain != compiled
+    ):
+        yield path, f"is {plain!r}, not {compiled!r}"
+    elif (ours := _parts(compiled)) is not None and (theirs := _parts(plain)) is not None:
+        if theirs.keys() != ours.keys():
+            yield path, f"has {len(theirs)} entries or other ones, not these {len(ours)}"
+        for key in theirs.keys() & ours.keys():
+            yield from _differences(f"{path}.{key}".strip("."), theirs[key], ours[key], depth + 1)
 
 
 def _difference(plain: Array, compiled: Array) -> str | None:
@@ -73,7 +165,7 @@ def _difference(plain: Array, compiled: Array) -> str | None:
 def _mismatch(subject: str, difference: str) -> TraceError:
     return TraceError(
         located(
-            f"check=True: run without jit, {subject} {difference}.\n  The function may depend on "
-            "something that has changed since it was traced; pass that as an argument."
+            f"check=True: run without jit, {subject!r} {difference}.\n  The function may depend on "
+            "something that a trace cannot see; pass that as an argument."
         )
     )

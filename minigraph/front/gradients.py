@@ -1,8 +1,8 @@
 """`grad`, `value_and_grad`, `vjp` and `gradients`."""
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from minigraph.core.explain import describe, explain
 from minigraph.core.functions import public
 from minigraph.core.source import located
 from minigraph.core.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, with_form
-from minigraph.front.tracing import Arguments, is_array
-from minigraph.front.viewing.viewer import Viewer
+from minigraph.front.arguments import Arguments, is_array
+from minigraph.front.viewing.stand_ins import active_viewer
+from minigraph.front.viewing.viewer import Viewer, viewing
 from minigraph.ops.casts import asarray
 
 
@@ -43,8 +44,14 @@ class _Differentiation:
     """One call of a user's function, from which cotangents can be taken back to some arguments."""
 
     def __init__(
-        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], chosen: Sequence[int]
+        self,
+        function: Any,
+        made_in: Viewer | None,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        chosen: Sequence[int],
     ) -> None:
+        self._made_in = made_in
         self._function, self._arguments = function, Arguments.of(args, kwargs)
         # Results are NumPy arrays only where all is NumPy, and nothing further out differentiates.
         self._tensors = bool(context.builder.get() or context.differentiating.get()) or any(
@@ -63,14 +70,13 @@ class _Differentiation:
 
     def _call(self, inputs: list[Tensor]) -> list[Tensor]:
         given = dict(zip(self._present, inputs, strict=True))
-        with closing(Viewer(self._function)) as viewer:
+        is_outermost = active_viewer.get() is None
+        with viewing(self._function, self._made_in) as (viewer, function):
             leaves = [
-                given[p] if p in given else _other(leaf, viewer)
+                given[p] if p in given else _other(leaf, viewer if is_outermost else None)
                 for p, leaf in enumerate(self._arguments.leaves)
             ]
-            returned = viewer.call(
-                self._function, *trees.unflatten(self._arguments.tree, iter(leaves))
-            )
+            returned = viewer.call(function, *trees.unflatten(self._arguments.tree, iter(leaves)))
             self._results: list[Any] = []
             self.tree = trees.flatten(returned, self._results)
         self._numeric = [
@@ -118,10 +124,10 @@ class _Differentiation:
         return self.pull([seed_for(self.pullback.outputs[0]), *[None] * (len(self._results) - 1)])
 
 
-def _other(leaf: Any, viewer: Viewer) -> Any:
+def _other(leaf: Any, viewer: Viewer | None) -> Any:
     """An argument that is not differentiated. An array becomes a tensor, to take traced indices."""
     numeric = type(leaf) is np.ndarray and dt.within(leaf.dtype, dt.ALL)
-    return asarray(leaf) if numeric else viewer.view(leaf)
+    return asarray(leaf) if numeric else viewer.view(leaf) if viewer else leaf
 
 
 def _chosen(argnums: Any, count: int) -> list[int]:
@@ -137,10 +143,15 @@ def _transformed(fn: Any, name: str, argnums: Any, has_aux: bool, pick: Callable
     if not callable(fn):
         raise CallError(located(f"{name}: expected a function, not {describe(fn)}"))
 
+    viewer = active_viewer.get()
+    made_in = weakref.ref(viewer) if viewer else None
+
     @functools.wraps(fn, updated=())
     def transformed(*args: Any, **kwargs: Any) -> Any:
         try:
-            call = _Differentiation(fn, args, kwargs, _chosen(argnums, len(args)))
+            call = _Differentiation(
+                fn, made_in() if made_in else None, args, kwargs, _chosen(argnums, len(args))
+            )
             gradient = call.gradient(has_aux)
         except Error as error:
             if "\n  at " not in str(error):
@@ -173,7 +184,7 @@ def grad(fn: Callable[..., Any], argnums: Any = 0, *, has_aux: bool = False) -> 
 @public
 def vjp(fn: Callable[..., Any], /, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`fn(*primals)`, and a function from a cotangent of that to one for each of `primals`."""
-    call = _Differentiation(fn, primals, {}, range(len(primals)))
+    call = _Differentiation(fn, active_viewer.get(), primals, {}, range(len(primals)))
 
     def pull(cotangent: Any) -> tuple[Any, ...]:
         leaves = [cotangent]

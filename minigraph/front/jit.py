@@ -4,41 +4,53 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import closing
+import weakref
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, overload
 
 import numpy as np
 
-from minigraph.core import context, tape, trees
+from minigraph.core import context
 from minigraph.core.cached import cached_property
-from minigraph.core.dtypes import Array
 from minigraph.core.errors import CallError
 from minigraph.core.explain import describe
+from minigraph.core.lazy_arrays import is_lazy
 from minigraph.core.locks import fork_safe_lock
 from minigraph.core.source import located
-from minigraph.core.spec import spec_of
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, released, with_form
-from minigraph.core.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
-from minigraph.front.checking import check_against_plain
-from minigraph.front.containers import apply_edits
 from minigraph.front.graph import Graph
-from minigraph.front.jit_calls import Call, plain_call
-from minigraph.front.jit_lazy import call_lazily
+from minigraph.front.jit_lazy import refuse_lazily
 from minigraph.front.jit_pickling import reduced, twin_of
-from minigraph.front.jit_traces import Repeat, Trace
-from minigraph.front.retracing import Retraces
+from minigraph.front.jit_recording import Call, record
+from minigraph.front.jit_traces import Miss, Trace
+from minigraph.front.retracing import History
 from minigraph.front.statements.handlers import Handled, refuse_if_handled
-from minigraph.front.taped_runs import TapedRun
-from minigraph.front.tracing import Recording, Returned, Stand, record
+from minigraph.front.tracing import graph_of_call
 from minigraph.front.unrolling import warn_if_unrolled
-from minigraph.front.viewing.viewer import Transparent, Viewer
+from minigraph.front.viewing.code import BoundTransparent, Transparent
+from minigraph.front.viewing.inputs import Generality
+from minigraph.front.viewing.stand_ins import active_viewer
+from minigraph.front.viewing.viewer import viewing
 
 MOST_TRACES = 128  # for each function
-_MOST_VARIANTS = 3
-_lock = fork_safe_lock()  # held briefly, to change a function's tables of traces
+_MOST_HINTS = 256
+_MOST_GENERAL = max(Generality)
+_lock = fork_safe_lock()  # held briefly, to change a function's list of traces
+
+
+def _hint(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What tends to tell one trace from another. It only decides which is tried first."""
+    return tuple(
+        [
+            (x.shape, x.dtype)
+            if type(x) is np.ndarray
+            else x
+            if type(x) in (int, str, bool)
+            else type(x)
+            for x in (*args, *kwargs.values())
+        ]
+    )
 
 
 class Jitted(Transparent):
@@ -47,106 +59,117 @@ class Jitted(Transparent):
     def __init__(self, function: Callable[..., Any], executor: Executor, check: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._executor, self._check = function, executor, check
-        # Each key's distinct sets of pinned scalars, and the traces by key and pinned values.
-        self._pins: dict[Hashable, list[tuple[int, ...]]] = {}
-        self._traces: dict[tuple[Hashable, tuple[int, ...], tuple[bytes, ...]], Trace] = {}
-        self._repeats: dict[Hashable, Repeat] = {}
+        viewer = active_viewer.get()
+        self._made_in = weakref.ref(viewer) if viewer else None
+        self._traces: list[Trace] = []  # the newest first
+        self._latest: Trace | None = None
+        self._hints: dict[Hashable, Trace] = {}
+        self._history = History(getattr(function, "__name__", "a jit function"))
         self._handled: Handled = {}
         self._unrolls = False
-        self._retraces = Retraces(function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if context.builder.get() is not None:
-            with closing(Viewer(self._function)) as viewer:
-                return viewer.view(self._function)(*args, **kwargs)
-        plain = None if kwargs else plain_call(args)
+        if context.builder.get() is not None or (
+            active_viewer.get() and not any(map(is_lazy, args))
+        ):
+            with viewing(self._function, self._made_in() if self._made_in else None) as (
+                _,
+                function,
+            ):
+                return function(*args, **kwargs)
+        trace, results, most = self._latest, {}, _MOST_GENERAL  # type: ignore[var-annotated]
         try:
-            if plain and (repeat := self._repeats.get(plain[0])):
-                for _, read, value in repeat.bindings:
-                    if read() is not value:
-                        break
-                else:
-                    if not repeat.written or repeat.may_write(plain[1]):
-                        return repeat.call(args, plain[1], plain[2])
-            return self._call_in_full(args, kwargs, plain)
+            if trace and (registers := trace.script.read(args, kwargs, results)) is not None:
+                if type(result := trace.run(registers)) is not Miss:
+                    return result
+                most = result.most
+            return self._search(Call(self._function, args, kwargs, results), most, trace)
         except Exception as error:
             refuse_if_handled(error, self._handled)
             raise
 
-    def _call_in_full(self, args: tuple[Any, ...], kwargs: dict[str, Any], plain: Any) -> Any:
-        call = Call(self._function, args, kwargs)
-        trace = self._trace_for(call)
-        recording, leaves = trace.recording, call.arguments.leaves
-        if call.lazy:
-            returned, edits = call_lazily(call, recording, self._executor.backend, self._check)
-            apply_edits((args, kwargs), edits)
-            return returned
-        if recording.written:
-            call.check_writable(recording)
-        arrays = {value: call.arrays[position] for position, value in recording.inputs.items()}
-        tensors = call.tensors or context.differentiating.get() is not None
-        program = None
-        if context.debugs_nans.get():
-            program = trace.nan_checking_program
-        elif recording.written and not (tensors or self._check) and call.holds_targets(recording):
-            program = trace.in_place_program
-        in_place = program is not None and not context.debugs_nans.get()
-        program = program or trace.program
-        state = program.state
-        if state.read and (state.written or recording.written):
-            call.check_apart_from_state(recording, state)
-        if tensors:
-            given = {value: leaves[position] for position, value in recording.inputs.items()}
-            run = TapedRun(recording.graph._builder, given, arrays)
-        if self._check:
-            # Both must start from the same state, which then advances once.
-            with state.undone():
-                outputs = context.quietly(program.run, arrays, {})
-            with context.setting(context.differentiating, None):
-                check_against_plain(self._function, call.arguments, recording, outputs)
+    def _candidates(
+        self, call: Call, hint: Hashable, tried: Trace | None
+    ) -> Iterator[tuple[Trace, list[Any]]]:
+        """The traces whose guards hold, each with the call's registers."""
+        hinted = self._hints.get(hint)
+        for trace in (hinted, *(each for each in self._traces if each is not hinted)):
+            if trace and trace is not tried and (registers := trace.script.read(*call[1:])):
+                yield trace, registers
+
+    def _search(self, call: Call, most: Generality, tried: Trace | None) -> Any:
+        hint = _hint(call.args, call.kwargs)
+        for trace, registers in self._candidates(call, hint, tried):
+            if trace.recording.generality <= most:
+                if type(result := self._run(trace, registers, call)) is not Miss:
+                    break
+                most = min(most, result.most)
         else:
-            outputs = context.quietly(program.run, arrays, {})
-        results: Sequence[Any] = run.record(outputs) if tensors else outputs
-        for position, output in () if in_place else recording.written.items():
-            _write_back(recording, position, leaves[position], results[output])
-
-        def result(item: Any) -> Any:
-            if type(item) is not Returned:
-                return item
-            if item.is_of_argument(leaves):
-                return item.of_argument(leaves)
-            found = results[item.output]
-            if item.form == PYTHON_NUMBER and not tape.is_tracked(found):
-                return found.item()
-            return with_form(found, item.form) if tensors else found
-
-        returned, edits = trees.unflatten(recording.tree, map(result, recording.results))
-        if edits:
-            apply_edits((args, kwargs), edits)
-        copies_back = recording.written and not in_place
-        if plain and not (self._check or trace.pinned or copies_back or state.read):
-            self._keep_for_repeats(trace, program, *plain[:2])
-        return returned
-
-    def _keep_for_repeats(
-        self, trace: Trace, program: Any, key: Hashable, arrays: Sequence[Array]
-    ) -> None:
-        inputs = trace.recording.inputs.values()
-        if any(x.dtype != value.dtype for x, value in zip(arrays, inputs, strict=True)):
-            return  # another byte order
-        repeat = Repeat(trace, program, arrays)
+            trace, result = self._trace_and_run(call, most)
         with _lock:
-            if len(self._repeats) >= MOST_TRACES:
-                self._repeats.clear()
-            self._repeats[key] = repeat
+            self._hints[hint], self._latest = trace, None if self._check else trace
+            if len(self._hints) > _MOST_HINTS:
+                del self._hints[next(iter(self._hints))]
+        return result
+
+    def _trace_and_run(self, call: Call, most: Generality) -> tuple[Trace, Any]:
+        while True:
+            recording, registers = record(call, self._history, most)
+            trace = Trace(recording, self._executor)
+            self._handled |= recording.handled
+            # A second try is kept only if it does better, since it serves fewer calls.
+            if is_first_try := most is _MOST_GENERAL:
+                self._keep(trace)
+            if type(result := self._run(trace, registers, call)) is not Miss:
+                if not is_first_try:
+                    self._keep(trace)
+                return trace, result
+            most = trace.less_general.most
+
+    def _run(self, trace: Trace, registers: list[Any], call: Call) -> Any:
+        if not self._check:
+            return trace.run(registers)
+        from minigraph.front.checking import run_checked
+
+        if trace.recording.is_lazy:
+            refuse_lazily(
+                "check=True would have to compute the results; check on a NumPy sample instead"
+            )
+        return run_checked(
+            functools.partial(self._function, *call.args, **call.kwargs), trace, registers
+        )
+
+    def _keep(self, trace: Trace) -> None:
+        """A trace that holds on to an object or an array which has been replaced is dropped."""
+        changed = self._history.note_trace(trace.recording.static)
+        with _lock:
+            kept = [each for each in self._traces if changed.isdisjoint(each.recording.kept_alive)]
+            if len(kept) < len(self._traces) or len(kept) == MOST_TRACES:
+                self._hints, self._latest = {}, None
+            self._traces = [trace, *kept[: MOST_TRACES - 1]]
+        self._unrolls = self._unrolls or warn_if_unrolled(trace.recording.graph.nodes)
+
+    def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace:
+        call = Call(self._function, args, kwargs, {})
+        for trace, registers in self._candidates(call, None, None):
+            if trace.sizes_of(registers) is not None:
+                return trace
+        recording, _ = record(call, self._history, _MOST_GENERAL)
+        self._handled |= recording.handled
+        self._keep(trace := Trace(recording, self._executor))
+        return trace
 
     def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
-        """The graph that a call with these arguments runs."""
-        return self._trace_for(Call(self._function, args, kwargs)).recording.graph
+        """The graph of a call with these arguments, with a snapshot of all else that it reads."""
+        trace = self._trace_for(args, kwargs)
+        graph = trace.snapshot or graph_of_call(self._function, args, kwargs)
+        if trace.recording.generality is Generality.FIXED:  # so its guards cover the snapshot
+            trace.snapshot = graph
+        return graph
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """The steps that a call with these arguments takes."""
-        graph = self.graph(*args, **kwargs)
+        graph = self._trace_for(args, kwargs).recording.graph
         return self._executor.plan(graph, list(graph.outputs))
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
@@ -162,80 +185,28 @@ class Jitted(Transparent):
     def __repr__(self) -> str:
         return f"jit({self._function!r})"
 
-    def _trace_for(self, call: Call) -> Trace:
-        key = call.key()
-        rebound: list[str] = []
-        variants: list[Trace] = []
-        for pinned in self._pins.get(key, ()):
-            if latest := self._traces.get((key, pinned, call.values_of(pinned))):
-                for trace in (latest, *latest.variants):
-                    if all(each.holds() for each in trace.recording.bindings):
-                        return trace
-                stale = [each for each in latest.recording.bindings if not each.holds()]
-                if all(type(each.value) is bool for each in stale):
-                    variants = [latest, *latest.variants][:_MOST_VARIANTS]
-                else:
-                    rebound += [each.name for each in stale]
-        stands = {
-            position: Stand(
-                spec_of(array.shape, array.dtype),
-                form := call.forms[position],
-                call.is_ordered(position) or array.ndim < 2,
-                None if form == ARRAY else array.copy(),
-                has_gaps=not call.is_ordered(position),
-            )
-            for position, array in call.arrays.items()
-        }
-        trace = Trace(
-            record(self._function, call.arguments, stands, write_back=True), self._executor
-        )
-        with _lock:
-            self._handled |= trace.recording.handled
-            trace.variants = variants
-            for variant in variants:
-                variant.variants = []
-            if rebound or len(self._traces) >= MOST_TRACES:
-                self._repeats.clear()
-            if rebound:
-                self._traces.clear()
-            elif len(self._traces) >= MOST_TRACES:
-                del self._traces[next(iter(self._traces))]
-            self._traces[key, trace.pinned, call.values_of(trace.pinned)] = trace
-            pins: dict[Hashable, dict[tuple[int, ...], None]] = {}
-            for each, pinned, _ in self._traces:
-                pins.setdefault(each, {})[pinned] = None
-            self._pins = {each: list(found) for each, found in pins.items()}
-        self._retraces.note(call, trace, rebound)
-        self._unrolls = self._unrolls or warn_if_unrolled(trace.recording.graph.nodes)
-        return trace
 
-
-def _write_back(recording: Recording, position: int, argument: Any, new: Any) -> None:
-    if not isinstance(argument, Tensor):
-        data = released(new, "a write to a NumPy array") if isinstance(new, Tensor) else new
-        np.copyto(np.asarray(argument), data)
-        return
-    builder = recording.graph._builder
-    last = list(builder.outputs.values())[recording.written[position]]
-    under_no_grad = builder.history_of.get(last) is recording.inputs[position]
-    with context.setting(context.gradients, context.gradients.get() and not under_no_grad):
-        assign(argument, new)
-
-
-class _BoundJitted:
-    """A jit method of one object."""
+# One is made for each call of a jit method, so it does no more than it must.
+class _BoundJitted(BoundTransparent):
+    __slots__ = ("__func__", "__self__")
 
     def __init__(self, jitted: Jitted, instance: Any) -> None:
-        self._call = types.MethodType(jitted, instance)
-        self.graph = types.MethodType(jitted.graph, instance)
-        self.plan = types.MethodType(jitted.plan, instance)
-        functools.update_wrapper(self, types.MethodType(jitted._function, instance), updated=())
+        self.__func__, self.__self__ = jitted, instance
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._call(*args, **kwargs)
+        return self.__func__(self.__self__, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("graph", "plan"):
+            return types.MethodType(getattr(self.__func__, name), self.__self__)
+        if name == "__wrapped__":
+            return types.MethodType(self.__func__._function, self.__self__)
+        return getattr(self.__func__, name)
+
+    __doc__ = property(lambda self: self.__func__.__doc__)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _BoundJitted, (self._call.__func__, self._call.__self__)
+        return _BoundJitted, (self.__func__, self.__self__)
 
 
 @overload
@@ -245,8 +216,8 @@ def jit(*, backend: str = ..., check: bool = ...) -> Callable[[Callable[..., Any
 def jit(fn: Any = None, *, backend: str = "native", check: bool = False) -> Any:
     """Make `fn` run as a compiled graph. Use it as `@jit` or `@jit(backend=..., check=...)`.
 
-    Arrays, floats and NumPy scalars are run-time inputs; a new shape, dtype or value of any other
-    argument traces again. `check=True` also runs the plain function each time, and compares.
+    Each call reads and changes what the plain function would: arguments, attributes, globals and
+    random generators. `check=True` also runs the plain function each time, and compares.
     With a Dask array among the arguments, the results are lazy Dask arrays.
     """
     executor = Executor(backend)

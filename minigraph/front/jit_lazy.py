@@ -1,38 +1,41 @@
 """A call of a jit function on Dask arrays."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
-from minigraph.core import tape, trees
+from minigraph.core import tape
+from minigraph.core.dtypes import Array
 from minigraph.core.errors import TraceError
 from minigraph.core.source import located
-from minigraph.front.jit_calls import Call
-from minigraph.front.tracing import Recording, Returned
+from minigraph.front.jit_recording import Recording
+from minigraph.front.viewing.journal import Reach
 
 
-def call_lazily(call: Call, recording: Recording, backend: str, check: bool) -> Any:
-    """What the function returns, and the edits to its containers, with Dask arrays as leaves."""
+def lazy_outputs(
+    recording: Recording, found: Sequence[Any], arrays: Sequence[Array], backend: str
+) -> Any:
+    """The graph's outputs as Dask arrays. `arrays` has hollow ones for those among `found`."""
     from minigraph.dask.running import run_graph
 
-    names = {position: value.name for position, value in recording.inputs.items()}
-    if check:
-        _refuse("check=True would have to compute the results; check on a NumPy sample instead")
     for position in recording.written:
-        _refuse(f"the function cannot write to its argument {names[position]!r}; write to a copy")
-    for position, name in names.items():
-        if tape.is_tracked(call.arguments.leaves[position]):
-            _refuse(f"backward() could not reach {name!r}; use jit(grad(f)), or stop_gradient")
-    arrays = call.arrays | call.lazy
-    feed = {name: arrays[position] for position, name in names.items()}
-    outputs = run_graph(recording.graph, feed, list(recording.graph.outputs), backend)
+        refuse_lazily(
+            f"the function cannot write to {recording.inputs[position].name}; write to a copy"
+        )
+    if recording.generators:
+        refuse_lazily(
+            "it cannot draw from NumPy's generators; draw outside, and pass the numbers in"
+        )
+    feed: dict[Any, Any] = {}
+    for each, given, array in zip(recording.inputs, found, arrays, strict=True):
+        if tape.is_tracked(given):
+            refuse_lazily(
+                f"backward() could not reach {each.name}; use jit(grad(f)), or stop_gradient"
+            )
+        # An outside array may change before the results are computed.
+        is_argument = each.origin.reach is Reach.ARGUMENT
+        feed[each.value.name] = given if each.is_lazy else array if is_argument else array.copy()
+    return run_graph(recording.graph, feed, list(recording.graph.outputs), backend)
 
-    def result(item: Any) -> Any:
-        if type(item) is not Returned:
-            return item
-        leaves = call.arguments.leaves
-        return item.of_argument(leaves) if item.is_of_argument(leaves) else outputs[item.output]
 
-    return trees.unflatten(recording.tree, map(result, recording.results))
-
-
-def _refuse(problem: str) -> None:
+def refuse_lazily(problem: str) -> NoReturn:
     raise TraceError(located(f"a call on Dask arrays is lazy, so {problem}"))

@@ -1,84 +1,232 @@
-"""What a jit function keeps from one call to the next."""
+"""Running one trace of a jit function for a call."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from minigraph.core import context, trees
+import numpy as np
+
+from minigraph.core import context, tape
 from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
-from minigraph.core.tensor import PYTHON_NUMBER, eager
+from minigraph.core.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
+from minigraph.core.interpreter import Sizes
+from minigraph.core.locks import all_of
+from minigraph.core.sizes import symbol_name
+from minigraph.core.tensor import Tensor, eager, released
+from minigraph.core.writes import assign
 from minigraph.executor.executor import Executor
+from minigraph.executor.program import Program
 from minigraph.executor.runtime.native import NativeProgram
-from minigraph.front.jit_calls import maybe_overlapping
-from minigraph.front.tracing import Recording, Returned
+from minigraph.front.jit_lazy import lazy_outputs
+from minigraph.front.jit_recording import Recording
+from minigraph.front.overlap import check_apart_from_state, check_writable, elements_lie_apart
+from minigraph.front.statements.foresight import Unforeseen
+from minigraph.front.taped_runs import TapedRun
+from minigraph.front.viewing.inputs import Generality
+from minigraph.front.viewing.journal import OUTPUTS, play
+
+_LAYOUT = attrgetter("shape", "strides", "dtype")
+_MOST_LAYOUTS = 256
+_MOST_COPIED_BACK = 1 << 13  # bytes, for which that is quicker than being ready to undo a write
+# Calls that draw from one generator take turns. It cannot be given a lock, so its id picks one.
+_GENERATOR_LOCKS = [threading.RLock() for _ in range(61)]
+
+
+class Miss(NamedTuple):
+    """The trace does not serve this call, and has changed nothing. `most` limits the next."""
+
+    most: Generality
+
+
+_OTHER = Miss(Generality.SIZES)
+
+
+@dataclass(frozen=True, slots=True)
+class _Launch:
+    run: Callable[[Sequence[Array]], Sequence[Array]]
+    program: Program
+    writes_itself: bool
+    is_direct: bool  # there is nothing to do round `run`
 
 
 class Trace:
-    """The graph of one kind of call, and the programs that run it."""
-
     def __init__(self, recording: Recording, executor: Executor) -> None:
-        self.recording, self._executor = recording, executor
-        # Earlier traces of the same call, for other values of flags such as a module's `training`.
-        self.variants: list[Trace] = []
-        peeked = recording.graph._builder.peeked
-        # Scalars whose value Python looked at. The trace holds for those values only.
-        self.pinned = tuple(i for i, value in recording.inputs.items() if value in peeked)
+        self.recording, self._executor, self.script = recording, executor, recording.script
+        inputs = recording.inputs
+        self._registers = [each.origin.register for each in inputs]
+        self._conversions = [(i, each.convert) for i, each in enumerate(inputs) if each.convert]
+        self._names = [each.name for each in inputs]
+        self._written, self._is_lazy = recording.written, recording.is_lazy
+        self._launches: dict[Hashable, _Launch | Miss] = {}
+        if recording.generators:
+            self.run = self._run_in_turn  # type: ignore[method-assign]
+        self.snapshot: Any = None  # what `graph` gave for such a call
 
     @cached_property
     def program(self) -> Any:
         builder = self.recording.graph._builder
-        return self._executor._program(builder, list(builder.outputs.values()))
+        outputs = list(builder.outputs.values())
+        return self._executor._program(builder, outputs, context.debugs_nans.get())
 
     @cached_property
-    def in_place_program(self) -> Any:
-        """Native code that writes to the arguments themselves, and undoes that if it fails."""
+    def _in_place_program(self) -> Any:
+        """Native code that writes to the arrays themselves, and undoes that if it fails."""
         (backend, threads), recording = self._executor._settings(), self.recording
-        if backend != "native":
+        if backend != "native" or context.debugs_nans.get():
             return None
         builder = recording.graph._builder
-        written = {output: recording.inputs[i] for i, output in recording.written.items()}
+        written = {output: recording.inputs[i].value for i, output in recording.written.items()}
         return context.quietly(
             NativeProgram, builder.block(), threads, builder.live_state(), written
         )
 
-    @cached_property
-    def nan_checking_program(self) -> Any:
-        builder = self.recording.graph._builder
-        return self._executor._program(builder, list(builder.outputs.values()), checks_nans=True)
+    def _run_in_turn(self, registers: list[Any], with_effects: bool = True) -> Any:
+        numbers = {
+            id(registers[each]) % len(_GENERATOR_LOCKS) for each in self.recording.generators
+        }
+        with all_of([_GENERATOR_LOCKS[number] for number in numbers]):
+            return Trace.run(self, registers, with_effects)
 
-
-class Repeat:
-    """A plain call that changes no container and no state, ready to be made again."""
-
-    def __init__(self, trace: Trace, program: Any, arrays: Sequence[Array]) -> None:
-        recording = trace.recording
-        assert recording.tree
-        self.bindings = recording.bindings
-        self._run = program.for_arrays_like(
-            dict(zip(recording.inputs.values(), arrays, strict=True))
-        )
-        self._tree, self._results = recording.tree.children[0], recording.results
-        order = {position: i for i, position in enumerate(recording.inputs)}
-        self.written = [order[position] for position in recording.written]
-        self._targets = set(self.written)
-
-    def may_write(self, arrays: Sequence[Array]) -> bool:
-        return all(arrays[i].flags.writeable for i in self.written) and not any(
-            i in self._targets or j in self._targets for i, j in maybe_overlapping(arrays)
-        )
-
-    def call(self, args: Sequence[Any], arrays: Sequence[Array], tensors: bool) -> Any:
-        outputs, leaves = self._run(arrays), []
-        for item in self._results:
-            if type(item) is not Returned:
-                leaves.append(item)
-            elif item.argument is not None:
-                leaves.append(item.of_argument(args))
-            elif item.form == PYTHON_NUMBER:
-                leaves.append(outputs[item.output].item())
+    def run(self, registers: list[Any], with_effects: bool = True) -> Any:
+        """The function's result, or a `Miss`."""
+        arrays = [*map(registers.__getitem__, self._registers)]
+        for position, convert in self._conversions:
+            arrays[position] = convert(arrays[position])
+        layout = (*map(_LAYOUT, arrays),)
+        if (launch := self._launches.get(layout)) is None:
+            if len(self._launches) >= _MOST_LAYOUTS:
+                self._launches.pop(next(iter(self._launches.copy())), None)
+            launch = self._launches[layout] = self._prepare(registers, arrays)
+        if type(launch) is not _Launch:
+            return launch
+        if not launch.is_direct:
+            self._check_apart(launch.program, registers, arrays)
+        elif self._written:
+            check_writable(arrays, self._written, self._names)
+        try:
+            if launch.is_direct:
+                registers[OUTPUTS] = outputs = launch.run(arrays)
+                if self._written and not launch.writes_itself:
+                    for position, output in self._written.items():
+                        arrays[position][...] = outputs[output]
             else:
-                found = outputs[item.output]
-                leaves.append(eager(found, item.form) if tensors else found)
-        return leaves[0] if self._tree is None else trees.unflatten(self._tree, iter(leaves))
+                registers[OUTPUTS] = self._run_indirectly(launch, registers, arrays)
+        except Unforeseen:
+            return _OTHER
+        except Exception as error:
+            if self._may_be_too_general(error):
+                return self.less_general
+            raise
+        recording = self.recording
+        play(recording.steps if with_effects else recording.steps_without_effects, registers)
+        return registers[recording.result]
+
+    def _may_be_too_general(self, error: Exception) -> bool:
+        """Whether a trace that knew more of this call might not have failed."""
+        generality, notes = self.recording.generality, vars(error)
+        if generality is Generality.FIXED or self._is_lazy:
+            return False
+        if notes.get("_location") in self.recording.handled or isinstance(error, ShapeError):
+            return True
+        if generality >= Generality.INTS:
+            return not notes.get("_verbatim")  # as is the user's own `raise`
+        is_of_numbers = isinstance(error, TraceError | IntOverflowError | RangeError)
+        return generality is Generality.STATE and is_of_numbers
+
+    @property
+    def less_general(self) -> Miss:
+        return Miss(Generality(self.recording.generality - 1))
+
+    def sizes_of(self, registers: list[Any]) -> Sizes | None:
+        """The value of each symbol, or None if the trace was made for other arrays."""
+        sizes: Sizes = {}
+        for each in self.recording.inputs:
+            found = registers[each.origin.register]
+            array, spec = each.convert(found) if each.convert else found, each.value.spec
+            is_ordered = array.flags.c_contiguous or each.is_lazy
+            if (array.dtype, array.ndim, is_ordered) != (spec.dtype, spec.ndim, each.is_ordered):
+                return None
+            for declared, size in zip(spec.shape, array.shape, strict=True):
+                name = symbol_name(declared)
+                if size != (declared if name is None else sizes.setdefault(name, max(size, 2))):
+                    return None
+        return sizes
+
+    def _prepare(self, registers: list[Any], arrays: Sequence[Array]) -> _Launch | Miss:
+        if (sizes := self.sizes_of(registers)) is None:
+            return _OTHER
+        recording = self.recording
+        if self._is_lazy:
+            return _Launch(list, self.program, False, False)
+        is_large = sum(arrays[i].nbytes for i in self._written) > _MOST_COPIED_BACK
+        in_place = is_large and not recording.gives_tensors
+        for i in self._written:
+            is_own_memory = isinstance(registers[self._registers[i]], np.ndarray)
+            is_native = is_own_memory and registers[self._registers[i]].dtype == arrays[i].dtype
+            in_place &= is_native and arrays[i].flags.aligned and elements_lie_apart(arrays[i])
+        program = (in_place and self._in_place_program) or self.program
+        try:
+            program.check_feed(sizes)
+        except Error:
+            return self.less_general
+        example = {each.value: array for each, array in zip(recording.inputs, arrays, strict=True)}
+        writes_itself = in_place and program is self._in_place_program
+        is_plain = not any(each.may_be_copied or each.is_tensor for each in recording.inputs)
+        is_direct = not (recording.gives_tensors or program.state.read)
+        is_direct = is_direct and (is_plain or not self._written)
+        return _Launch(program.for_arrays_like(example, sizes), program, writes_itself, is_direct)
+
+    def _check_apart(self, program: Program, registers: list[Any], arrays: Sequence[Array]) -> None:
+        """An array that was converted is judged by the memory that it came from."""
+        if self._is_lazy or not (self._written or program.state.written):
+            return
+        found = (registers[register] for register in self._registers)
+        held = [
+            np.asarray(x) if each.may_be_copied else array
+            for each, x, array in zip(self.recording.inputs, found, arrays, strict=True)
+        ]
+        if self._written:
+            check_writable(held, self._written, self._names)
+        check_apart_from_state(held, self._written, self._names, program.state)
+
+    def _run_indirectly(
+        self, launch: _Launch, registers: list[Any], arrays: Sequence[Array]
+    ) -> Any:
+        recording, found = self.recording, [registers[register] for register in self._registers]
+        if self._is_lazy:
+            return lazy_outputs(recording, found, arrays, self._executor.backend)
+        results: Sequence[Any]
+        if recording.gives_tensors and not (
+            launch.program.state.read or any(map(tape.is_tracked, found))
+        ):
+            results = [*map(eager, launch.run(arrays))]
+        elif recording.gives_tensors:
+            values = [each.value for each in recording.inputs]
+            given: Sequence[Any] = [
+                x if isinstance(x, Tensor) else a for x, a in zip(found, arrays, strict=True)
+            ]
+            arguments, data = (dict(zip(values, each, strict=True)) for each in (given, arrays))
+            taped = TapedRun(recording.graph._builder, arguments, data)
+            results = taped.record(launch.run(arrays))
+        else:
+            results = launch.run(arrays)
+        if not launch.writes_itself:
+            for position, output in self._written.items():
+                self._write_back(position, found[position], results[output])
+        return results
+
+    def _write_back(self, position: int, target: Any, new: Any) -> None:
+        if not isinstance(target, Tensor):
+            data = released(new, "a write to a NumPy array") if isinstance(new, Tensor) else new
+            np.copyto(np.asarray(target), data)
+            return
+        builder = self.recording.graph._builder
+        last = list(builder.outputs.values())[self._written[position]]
+        under_no_grad = builder.history_of.get(last) is self.recording.inputs[position].value
+        with context.setting(context.gradients, context.gradients.get() and not under_no_grad):
+            assign(target, new if isinstance(new, Tensor) else eager(new))

@@ -13,7 +13,6 @@ class _Series(Module):
     """Each item is an attribute, which is named by its position unless it was given a name."""
 
     def _named(self) -> list[tuple[str, Module]]:
-        self._rely_on_attributes()
         return list(self._members(Module))
 
     def _put(self, name: str, module: Any) -> None:

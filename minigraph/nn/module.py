@@ -4,12 +4,10 @@ import os
 import reprlib
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any, Self, TypeVar
 
 from minigraph.core import attrs, context
 from minigraph.core import dtypes as dt
-from minigraph.core.builder import Binding
 from minigraph.core.tensor import Tensor
 from minigraph.front.parameter import Parameter
 from minigraph.front.viewing.proxies import proxied
@@ -35,7 +33,6 @@ class Module:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (builder := context.builder.get()) is not None:
-            self._rely_on_attributes()
             proxied(self)._label_members(builder.labels)
         return self.forward(*args, **kwargs)
 
@@ -45,25 +42,8 @@ class Module:
             for path, member in [*self._paths(), *self._parameter_paths().items()]:
                 labels.setdefault(id(member), (member, path))
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        # What `forward` itself assigns during a trace must not outdate that trace.
-        own = name == "training" or context.builder.get() is not None
-        if not own and vars(self).get(name) is not value:
-            vars(self)["_revision"] = object()
-        super().__setattr__(name, value)
-
-    def _rely_on_attributes(self) -> None:
-        self._rely_on("_revision", f"an attribute of {type(self).__name__}")
-
-    def _rely_on(self, attribute: str, label: str) -> None:
-        """Have a jit function trace again once this attribute has changed."""
-        if (builder := context.builder.get()) is not None:
-            read = partial(vars(self).get, attribute)
-            builder.bindings.append(Binding(label, read, read()))
-
     @property
     def training(self) -> bool:
-        self._rely_on("_evaluating", "training")
         return "_evaluating" not in vars(self)
 
     @training.setter

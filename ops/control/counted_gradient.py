@@ -12,7 +12,7 @@ from minigraph.core.autodiff.pullbacks import pull_back_function, replay
 from minigraph.core.dispatch import as_tensor, dispatch
 from minigraph.core.errors import GradientError
 from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Block
+from minigraph.core.ir import Block, Dependence
 from minigraph.core.registry import get_op
 from minigraph.core.sizes import Dim, limit_of, same_shape, symbols_in
 from minigraph.core.tensor import Tensor, eager, traced_data
@@ -66,7 +66,7 @@ def _rounds_taken(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> D
     from minigraph.ops.indexing.positions import as_size
 
     body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))
-    if stop is not None and body.outputs[0].constant and _data(begins):
+    if stop is not None and body.outputs[0].constant and _data(begins, Dependence.SCALARS):
         return round_count(start, stop, step)
     (index, *inputs), (goes_on, *carry) = body.inputs, body.outputs
     last = type(index)(INDEX)
@@ -77,8 +77,8 @@ def _rounds_taken(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> D
         return as_size((reached - start) // step + 1)
 
 
-def _data(tensor: Tensor) -> dt.Array | None:
-    return traced_data(tensor) if tensor._place else tensor._array
+def _data(tensor: Tensor, most: Dependence = Dependence.STORED) -> dt.Array | None:
+    return traced_data(tensor, most) if tensor._place else tensor._array
 
 
 def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:

@@ -105,7 +105,7 @@ def _is_open(bound: Any) -> bool:
     if not isinstance(bound, Tensor) or not (place := present_place(bound)):
         return False
     integral = not bound.ndim and dt.within(bound.dtype, dt.INTEGER)
-    return integral and place.cell.builder.peek(place.read()) is None
+    return integral and not place.cell.builder.can_peek(place.read())
 
 
 def _with_symbols(item: slice, size: Dim) -> slice:

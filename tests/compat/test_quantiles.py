@@ -56,15 +56,12 @@ def test_each_method_at_every_size(quantile, method):
 
 
 def test_a_new_q_or_range_is_no_new_trace():
-    traces = []
-
     def summary(x, q):
-        traces.append(q)
         return np.quantile(x, q) + np.histogram(x, 3, (-q, q))[0] + np.std(x, ddof=q)
 
     compiled, shares = mg.jit(summary), (0.1, 0.5, 0.9)
     got = [compiled(DATA["v"], q) for q in shares]
-    assert len(traces) == 1
+    assert len(compiled._traces) == 1
     np.testing.assert_allclose(got, [summary(DATA["v"], q) for q in shares], rtol=1e-14)
 
 

@@ -10,6 +10,7 @@ import minigraph as mg
 from minigraph.front.jit import MOST_TRACES
 from tests.support import assert_identical
 
+SHIFTS = [2.0]
 Pair = collections.namedtuple("Pair", "left right")
 
 
@@ -17,17 +18,6 @@ Pair = collections.namedtuple("Pair", "left right")
 class State:
     position: object
     label: str = "a"
-
-
-def counted(function, **options):
-    """The jit function, and a mock that counts its traces."""
-    counter = collections.Counter()
-
-    def traced(*args, **kwargs):
-        counter.update(["traces"])
-        return function(*args, **kwargs)
-
-    return mg.jit(traced, **options), counter
 
 
 def test_containers_in_and_out():
@@ -62,19 +52,19 @@ def test_arrays_as_users_hold_them(tmp_path):
 
 
 def test_floats_are_inputs_that_promote_as_python_floats():
-    scale, counter = counted(lambda x, t: x * (t / 2 + 1))
+    scale = mg.jit(lambda x, t: x * (t / 2 + 1))
     x = np.ones(3, np.float32)
     for t in np.linspace(0, 1, 1000).tolist():
         assert_identical(scale(x, t), x * (t / 2 + 1))
-    assert counter["traces"] == 1
+    assert len(scale._traces) == 1
     assert_identical(scale(x, np.float64(0.1)), x * (np.float64(0.1) / 2 + 1))
 
 
 def test_a_float_becomes_static_only_if_python_needs_it():
-    function, counter = counted(lambda x, a, b: x * math.fsum([a, a]) + b)
+    function = mg.jit(lambda x, a, b: x * math.fsum([a, a]) + b)
     for a, b in [(1.0, 1.0), (1.0, 2.0), (2.0, 3.0), (1.0, 4.0)]:
         assert function(np.ones(1), a, b) == a * 2 + b
-    assert counter["traces"] == 2
+    assert len(function._traces) == 2
 
 
 def test_static_arguments_are_keyed_by_type_and_value():
@@ -90,14 +80,14 @@ def test_the_profile_is_static():
 
 
 def test_many_retraces_warn_once_and_the_cache_is_bounded():
-    function = mg.jit(lambda x, steps: x + steps, backend="numpy")
+    function = mg.jit(lambda x, steps: x + len(steps), backend="numpy")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for size in range(30):
-            function(np.ones(size), 1)
+            function(np.ones(size), "")
         assert not caught
         for steps in range(MOST_TRACES + 10):
-            function(np.ones(1), steps)
+            function(np.ones(1), "." * steps)
     assert ["'steps'" in str(each.message) for each in caught] == [True]
     assert caught[0].filename == __file__ and len(function._traces) == MOST_TRACES
 
@@ -136,13 +126,19 @@ def test_methods_and_nested_functions():
     assert [node.op.name for node in Model().forward.graph(np.ones(1)).nodes] == ["add", "multiply"]
 
 
-def test_check_finds_a_stale_snapshot():
-    settings = State([2.0])
-    function = mg.jit(check=True)(lambda x: x * settings.position[0])
-    assert function(np.ones(1)) == 2
-    settings.position[0] = 3.0
-    with pytest.raises(mg.TraceError, match=r"is 3\.0 at \(0,\), not 2\.0"):
-        function(np.ones(1))
+def test_check_finds_what_a_trace_cannot_see():
+    state = {"shift": 0.0}
+    hidden = np.frompyfunc(lambda _: SHIFTS[-1], 1, 1)
+
+    @mg.jit(check=True)
+    def function():
+        state["shift"] = float(hidden(0))
+
+    function()
+    SHIFTS.append(3.0)
+    with pytest.raises(mg.TraceError, match=r"'state\.shift' is 3\.0.*not 2\.0"):
+        function()
+    assert state == {"shift": SHIFTS.pop(0)}
 
 
 def test_refusals():
@@ -158,7 +154,7 @@ def test_refusals():
 
 def test_a_flag_that_goes_back_and_forth_traces_once_for_each_value():
     negated = False
-    function, counter = counted(lambda x: -x if negated else x + 0)
+    function = mg.jit(lambda x: -x if negated else x + 0)
     for negated in [False, True] * 20:
         assert function(np.ones(1)) == (-1 if negated else 1)
-    assert counter["traces"] == 2
+    assert len(function._traces) == 2

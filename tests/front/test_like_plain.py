@@ -168,3 +168,22 @@ def test_overlap_is_found_among_many_written_arrays():
     assert table.sum() == 100
     with pytest.raises(mg.TraceError, match="overlaps"):
         bump([*table[:39], table[:, 1]])
+
+
+def test_a_negative_float_to_a_fractional_power_is_never_nan():
+    root = mg.jit(lambda p: p**0.5)
+    assert root(4.0) == 2
+    with pytest.raises(mg.TraceError, match="complex"):
+        root(-2.0)
+
+
+def test_a_wrapper_with_its_own_arithmetic_is_refused():
+    class Metres(np.lib.mixins.NDArrayOperatorsMixin):
+        def __array__(self, dtype=None, copy=None):
+            return np.ones(2)
+
+        def __array_ufunc__(self, *args, **kwargs):
+            return self
+
+    with pytest.raises(mg.DTypeError, match="Metres would lose"):
+        mg.jit(lambda a: a + a)(Metres())

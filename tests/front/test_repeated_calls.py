@@ -10,7 +10,7 @@ FACTOR = 2.0
 def test_a_repeated_call_is_not_taken_apart_again(monkeypatch, backend):
     function = mg.jit(lambda x, t, n: {"y": x * t + n, "rest": (t + 1, "text")}, backend=backend)
     function(np.ones(3), 0.5, 2)
-    monkeypatch.delattr(jit, "Call")
+    monkeypatch.delattr(jit.Jitted, "_search")
     result = function(np.arange(3.0), 1.5, 2)
     assert result["y"].tolist() == [2.0, 3.5, 5.0]
     assert result["rest"] == (2.5, "text") and type(result["rest"][0]) is float

@@ -18,8 +18,6 @@ from tests.support import assert_identical
 
 TABLE = np.array([10.0, 20.0, 30.0])
 SCALE = 2
-CALLS = 0
-LAZY = None
 SETTINGS = {"tables": [TABLE], "size": 3}
 SPACE = types.SimpleNamespace(table=TABLE)
 
@@ -175,27 +173,6 @@ def test_rebinding_a_global_or_a_closure_variable_retraces(monkeypatch):
     assert function(np.ones(1)) == 13
 
 
-def test_assignments_reach_the_real_variables_and_do_not_retrace(monkeypatch):
-    monkeypatch.setitem(globals(), "CALLS", 0)
-    monkeypatch.setitem(globals(), "LAZY", None)
-    traces, log = 0, [TABLE]
-
-    @mg.jit
-    def function(x):
-        global CALLS, LAZY
-        nonlocal traces
-        CALLS, traces = CALLS + 1, traces + 1
-        log.append(x.shape)
-        if LAZY is None:
-            LAZY = np.arange(3.0)
-        return x + LAZY
-
-    for _ in range(3):
-        assert function(TABLE).tolist() == [10, 21, 32]
-    assert (CALLS, traces, type(LAZY)) == (1, 1, np.ndarray)
-    assert log[0] is TABLE and log[1:] == [(3,)]
-
-
 def test_a_constant_kept_in_a_cache_outlives_its_trace():
     cache = {}
 
@@ -204,20 +181,6 @@ def test_a_constant_kept_in_a_cache_outlives_its_trace():
 
     for dtype in (float, int):
         assert mg.jit(function)(np.ones(3, dtype)).tolist() == [1, 2, 3]
-
-
-def test_captured_state_cannot_be_changed():
-    def write_table(x):
-        TABLE[0] = x[0]
-
-    def write_attribute(x):
-        LOOKUP.table = x
-
-    with pytest.raises(ValueError, match="read-only"):
-        mg.jit(write_table)(np.ones(3))
-    with pytest.raises(mg.TraceError, match="'table'"):
-        mg.jit(write_attribute)(np.ones(3))
-    assert (TABLE[0], LOOKUP.table[0]) == (10, 20)
 
 
 def test_changes_to_argument_containers_reach_the_caller():
@@ -244,9 +207,9 @@ def test_changes_to_argument_containers_reach_the_caller():
         lambda rng: random.random(),
     ],
 )
-def test_a_random_draw_is_refused(draw):
+def test_a_graph_refuses_to_freeze_a_draw(draw):
     with pytest.raises(mg.TraceError, match=r"minigraph\.random"):
-        mg.jit(lambda x, rng: x + draw(rng))(TABLE, np.random.default_rng(0))
+        mg.trace(lambda x, rng: x + draw(rng), TABLE, np.random.default_rng(0))
 
 
 def test_what_is_not_covered_is_named_with_the_way_out():

@@ -308,8 +308,10 @@ def test_effects_happen_once_a_round(wrap, capsys):
                 x = x * 0.5
             for i in range(12):
                 print("round", i)
+            own = iter(range(100))
             for _ in range(12):
-                x = x + next(numbers)
+                x = x + next(own)
+                next(numbers)
             for half in halves():
                 log.append("use")
                 x = x - half

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from minigraph.executor.commands.memory import Location
-from minigraph.executor.commands.routines import cumulative, product, sizes, sort
+from minigraph.executor.commands.routines import cumulative, draws, product, sizes, sort
 
 
 def _never(*_: Any, **__: Any) -> str:
@@ -24,6 +24,7 @@ ROUTINES = {
     "cumulative_sum": Routine(partial(cumulative.bind, "add"), cumulative.refusal),
     "cumulative_prod": Routine(partial(cumulative.bind, "mul"), cumulative.refusal),
     "sort": Routine(sort.bind, sort.refusal),
+    "draw": Routine(draws.bind, draws.refusal),
     "size": Routine(sizes.bind_size),
     "position": Routine(sizes.bind_position),
     "unfilled": Routine(lambda w, node, **_: [w.new_memory(node.outputs[0])]),

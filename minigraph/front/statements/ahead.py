@@ -12,7 +12,8 @@ from minigraph.core import context
 from minigraph.core.builder import Builder
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import IntOverflowError
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.ir import Block, Dependence, Node, Value
+from minigraph.core.regions import sizes_from
 from minigraph.core.sizes import symbol_name, symbols_in
 from minigraph.executor.executor import Executor
 from minigraph.front.statements.raising import failures_of
@@ -43,10 +44,11 @@ def numbers_of(builder: Builder, loop: Node, wanted: Sequence[Value]) -> dict[Va
         return {}  # the graph raises it, unless it fails earlier
 
 
-def compute_ahead(builder: Builder, wanted: Value) -> Array | None:
-    """The data of a value that comes from a loop, and from no array input."""
+def compute_ahead(builder: Builder, wanted: Value, most: Dependence) -> Array | None:
+    """The data of a value that comes from a loop, and depends on no more than `most`."""
     sources = _sources(builder.nodes, [wanted])
-    for given in ({}, builder.peekable) if any(node.regions for node in sources) else ():
+    for level in list(Dependence)[: most + 1] if any(node.regions for node in sources) else ():
+        given = [value for value in builder.peekable if builder.depends_on(value) <= level]
         nodes = _known_nodes(sources, known := set(given) - builder.watched)
         if wanted in known and not builder.finished:
             read = {value for node in nodes for value in node.inputs}
@@ -54,16 +56,29 @@ def compute_ahead(builder: Builder, wanted: Value) -> Array | None:
                 value: builder.peek(value) for value in given if value in read
             }
             outputs = [value for node in nodes if node.regions for value in node.outputs]
-            builder.learn(_run(nodes, inputs, outputs), known, pinned=bool(inputs))
+            builder.learn(_run(nodes, inputs, outputs), known, level)
             return builder.peek(wanted)
     return None
+
+
+def computed(builder: Builder, wanted: Value, inputs: dict[Value, Array]) -> Array | None:
+    """The data of any value, from that of the graph's inputs. None if the run fails before it."""
+    inputs = inputs | {use.initial: use.state._array for use in builder.states.values()}
+    nodes = _sources(builder.nodes, [wanted])
+    try:
+        return _run(nodes, inputs, [wanted])[wanted]
+    except Exception as error:
+        if not isinstance(error, tuple(failures_of(nodes))):
+            raise
+        return None
 
 
 def _run(
     nodes: Sequence[Node], inputs: dict[Value, Array], outputs: Sequence[Value]
 ) -> dict[Value, Array]:
     program = Executor()._compiled(Block(tuple(inputs), tuple(nodes), tuple(outputs)))
-    return dict(zip(outputs, context.quietly(program.run, dict(inputs), {}), strict=True))
+    sizes = sizes_from(list(inputs), list(inputs.values()))
+    return dict(zip(outputs, context.quietly(program.run, dict(inputs), sizes), strict=True))
 
 
 def _sources(among: Sequence[Node], values: Iterable[Value]) -> list[Node]:
@@ -100,7 +115,7 @@ def _known_nodes(nodes: Iterable[Node], known: set[Value]) -> list[Node]:
 
 def _calls_back(node: Node) -> bool:
     inner = (each for region in node.regions.values() for each in region.nodes)
-    return node.op.name == "callback" or any(map(_calls_back, inner))
+    return node.op.name in ("callback", "numpy_draw") or any(map(_calls_back, inner))
 
 
 def _with_sizes(inputs: Sequence[Value], flags: Sequence[bool]) -> list[bool]:

@@ -14,14 +14,16 @@ from minigraph.core import context
 from minigraph.core import dtypes as dt
 from minigraph.core.builder import Builder
 from minigraph.core.dispatch import place_in
+from minigraph.core.ir import Dependence
 from minigraph.core.regions import append_with_regions
 from minigraph.core.sizes import Size, same_shape
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data, traced_data
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.front.statements import aliases, raising
 from minigraph.front.statements.attempts import (
     UNBOUND,
     Abandon,
     Attempt,
+    Item,
     Slot,
     Variable,
     innermost,
@@ -29,6 +31,7 @@ from minigraph.front.statements.attempts import (
     unbound_as_local,
     variables_of,
 )
+from minigraph.front.statements.foresight import foreseen
 from minigraph.front.statements.joins import (
     IGNORED,
     Joined,
@@ -41,6 +44,9 @@ from minigraph.front.statements.joins import (
 )
 from minigraph.front.statements.lists import GrowingList
 from minigraph.front.statements.syntax import RESULT, RETURNED
+from minigraph.front.viewing.proxies import proxied
+from minigraph.front.viewing.stand_ins import active_viewer, real_of
+from minigraph.front.viewing.texts import resolved
 from minigraph.ops.control import passing
 from minigraph.ops.control.branches import COND
 from minigraph.ops.control.counted import TRUE
@@ -130,7 +136,7 @@ def assertion(holds: Truth, *message: Arm) -> None:
 
 def _contains(item: Any, among: Any) -> Any:
     if not raising.is_traced(item) or (isinstance(item, Tensor) and item.ndim):
-        return item in among
+        return resolved(item) in among
     if isinstance(among, range) and among:
         inside = (item >= min(among[0], among[-1])) & (item <= max(among[0], among[-1]))
         return truth(inside & ((item - among.start) % among.step == 0))
@@ -150,7 +156,9 @@ def _is(a: Any, b: Any) -> Any:
         is_python_number = type(x) is Tensor and x._form == PYTHON_NUMBER
         if type(y) is bool and is_python_number and x.dtype == bool:
             return truth(x == y)
-    return a is b
+    if type(a) is type(b) is Tensor and (viewer := active_viewer.get()):
+        viewer.compares_arrays = True
+    return proxied(real_of(a)) is proxied(real_of(b))
 
 
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
@@ -187,13 +195,18 @@ def choose(
     try:
         finish = _Branch(holds, variables or {}, exits).record(if_true, if_false)
     except (Abandon, Exception) as failure:
-        # A float argument is known, at the price of a trace for each value.
-        if (known := traced_data(holds)) is None:
+        # State that starts as None soon has one form on both paths, so few traces are needed.
+        is_settling = type(failure) is _StateMismatch and context.builder.get().depth == 0  # type: ignore[union-attr]
+        if (known := foreseen(holds, from_arguments=is_settling)) is None:
             if innermost():
                 raise
             raise refuse(failure) from None
         finish = if_true if known else if_false
     return finish()
+
+
+class _StateMismatch(Mismatch):
+    """An attribute, a global or an item is None on one path only."""
 
 
 class _Path(NamedTuple):
@@ -220,7 +233,14 @@ class _Branch:
         ends = [self._values(path, slots) for path in paths]
         joiner = Joiner(self._builder, lambda x: any(path.attempt.owns(x) for path in paths))
         names = ["the result", *(slot.name for slot in slots.values())]
-        joined = [joiner.join(name, given) for name, *given in zip(names, *ends, strict=True)]
+        joined = []
+        for slot, name, *given in zip([None, *slots.values()], names, *ends, strict=True):
+            try:
+                joined.append(joiner.join(name, given))
+            except Mismatch as failure:
+                if type(slot) is Item and any(each is None for each in given):
+                    raise _StateMismatch(failure.reason) from None
+                raise
         results = iter(self._append(paths, list(zip(joined, *ends, strict=True))))
         result, *values = (rebuilt(each, results) for each in joined)
         for slot, value in zip(slots.values(), values, strict=True):
@@ -262,7 +282,12 @@ class _Branch:
                 memories = [aliases.memory_of(region, given) for _, given in pairs]
                 borrows = any(aliases.outside(region, memory) for memory in memories)
                 region.finish()
-            if builder.can_peek(self._pred) and (borrows or not all(map(_is_exact, pairs))):
+            if builder.can_peek(self._pred):
+                is_worse = borrows or not all(map(_is_exact, pairs))
+            else:
+                varies = builder.depends_on(self._pred) is Dependence.VARYING
+                is_worse = varies and (borrows or not all(map(_keeps_its_type, pairs)))
+            if is_worse:
                 raise Mismatch("its arms differ")
             arms.append((region, memories))
             kinds = [leaf for leaf, _ in pairs]
@@ -282,4 +307,11 @@ def _is_exact(pair: tuple[Leaf, Any]) -> bool:
         isinstance(given, Tensor | np.ndarray | np.generic)
         and (form_of(given), given.dtype) == (leaf.form, leaf.dtype)
         and same_shape(given.shape, leaf.shape)
+    )
+
+
+def _keeps_its_type(pair: tuple[Leaf, Any]) -> bool:
+    leaf, given = pair
+    return _is_exact(pair) or (
+        leaf.form == PYTHON_NUMBER and dt.DEFAULTS.get(type(given)) is leaf.dtype
     )

@@ -13,16 +13,20 @@ from typing import Any
 import numpy as np
 
 from minigraph.core import context
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, traced_data
-from minigraph.front.statements.attempts import abandon, effect, fresh, innermost, is_shared
+from minigraph.core.sizes import Size
+from minigraph.core.tensor import Tensor
+from minigraph.front.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.front.statements.folds import ON_ARRAYS, Clauses, consumed
 from minigraph.front.statements.lists import taking_list
 from minigraph.front.statements.loops import iterated
 from minigraph.front.statements.raising import is_traced
 from minigraph.front.statements.rounds import header_call, traced_range
 from minigraph.front.statements.source import REWRITTEN
+from minigraph.front.viewing.containers import ContainerView, ListView, unwrapped
+from minigraph.front.viewing.namespaces import plain_type
 from minigraph.front.viewing.proxies import Proxy, proxied
-from minigraph.front.viewing.stand_ins import StandIn, real_of, stand_in_for
+from minigraph.front.viewing.stand_ins import StandIn, active_viewer, real_of, stand_in_for
+from minigraph.front.viewing.texts import Text, resolved, watching
 from minigraph.ops.python_numbers.functions import ON_TRACED_NUMBERS
 
 _PURE_BUILT_INS = {
@@ -31,7 +35,7 @@ _PURE_BUILT_INS = {
     *("len", "list", "map", "max", "min", "next", "object", "ord", "pow", "range", "reversed"),
     *("round", "set", "slice", "sorted", "sum", "tuple", "zip"),
 }
-_SHOWING = (str, repr, format, type, hash, id)  # which would tell a tensor from a number
+_OF_REAL_LISTS = ("_heapq", "_bisect")
 _PURE_MODULES = ("math", "cmath", "itertools")
 _READING_METHODS = ("get", "keys", "values", "items", "index", "count", "copy")
 _IMMUTABLE = (int, float, complex, str, bytes, tuple, frozenset, range, np.generic, np.dtype)
@@ -45,6 +49,8 @@ _WITH_EFFECTS = (
 
 
 def _length(value: Any, /) -> Any:
+    if type(value) is ListView:
+        return value.length()
     return value.shape[0] if isinstance(value, Tensor) and value.ndim else len(value)
 
 
@@ -53,29 +59,28 @@ def _new_array(*args: Any, **kwargs: Any) -> Any:
     return (stand_in_for(np.empty) if plain else np.ndarray)(*args, **kwargs)
 
 
-def _showing(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args, **kwargs: function(*map(shown, args), **kwargs)
+def class_of(value: Any) -> Any:
+    """The class that a value has without the trace."""
+    if context.builder.get() is None or (viewer := active_viewer.get()) is None:
+        return value.__class__
+    is_traced_array = issubclass(type(value), Tensor) and value._place
+    if type(value) is Size or (is_traced_array and not viewer.has_tensor_arguments):
+        return viewer.view(plain_type(value))
+    return str if type(value) is Text else viewer.view(real_of(value).__class__)
+
+
+def _type(*args: Any, **kwargs: Any) -> Any:
+    return class_of(*args) if len(args) == 1 else type(*args, **kwargs)
 
 
 _REPLACED: dict[int, Any] = {
     id(range): traced_range,
     id(len): _length,
+    id(type): _type,
     id(np.ndarray): _new_array,
-    **{id(function): _showing(function) for function in _SHOWING},
+    **{id(function): partial(watching, function) for function in (str, repr, format)},
     **{id(real): replacement for real, replacement in (ON_TRACED_NUMBERS | ON_ARRAYS).items()},
 }
-
-
-def shown(value: Any) -> Any:
-    """What Python is to make text of. A traced Python number shows its value, if that is known."""
-    if type(value) is tuple:
-        return tuple(map(shown, value))
-    is_number = isinstance(value, Tensor) and value._form == PYTHON_NUMBER
-    if is_number and (data := traced_data(value)) is not None:
-        return data.item()
-    if is_traced(value):
-        effect("it makes text of a traced value, or asks for its type")
-    return value
 
 
 def callee(function: Any) -> Any:
@@ -83,7 +88,15 @@ def callee(function: Any) -> Any:
         return function
     if id(function) in _REPLACED:
         return _REPLACED[id(function)]
+    if type(function) is types.BuiltinMethodType and isinstance(function.__self__, str):
+        if function.__name__ in ("format", "join"):
+            return partial(watching, function)
+        return lambda *args, **kwargs: function(*map(resolved, args), **kwargs)
+    if viewer := active_viewer.get():
+        function = viewer.code.callee(function)
     if innermost() is None:
+        if type(function) is types.BuiltinFunctionType and function.__module__ in _OF_REAL_LISTS:
+            return lambda *args, **kwargs: function(*map(unwrapped, args), **kwargs)
         return function
     if _is_guarded(function):
         return lambda *args, **kwargs: _noted(function, function(*args, **kwargs))
@@ -93,8 +106,8 @@ def callee(function: Any) -> Any:
         for each in (*args, *kwargs.values()):
             if callable(iterated(each)) and not isinstance(each, type | Proxy):
                 _require_pure(each)
-        if _formats(function):
-            args, kwargs = shown(args), {name: shown(each) for name, each in kwargs.items()}
+        if _is_own_exception(function) and any(map(is_traced, (*args, *kwargs.values()))):
+            abandon("it passes a traced value to an exception's own `__init__`")
         return _noted(function, function(*args, **kwargs))
 
     return call
@@ -113,11 +126,9 @@ def header(function: Any) -> Any:
     return partial(header_call, function, call) if context.builder.get() else call
 
 
-def _formats(function: Any) -> bool:
-    """Whether it makes text of its arguments, as an exception's own `__init__` may."""
-    if isinstance(function, type):
-        return issubclass(function, BaseException) and hasattr(function.__init__, "__code__")
-    return isinstance(getattr(function, "__self__", None), str)
+def _is_own_exception(function: Any) -> bool:
+    is_exception = issubclass(type(function), type) and issubclass(function, BaseException)
+    return is_exception and hasattr(function.__init__, "__code__")
 
 
 def _noted(function: Any, result: Any) -> Any:
@@ -150,6 +161,8 @@ def _is_pure(function: Any) -> bool:
     name, owner = getattr(real, "__name__", ""), getattr(real, "__self__", None)
     home = str(getattr(real, "__module__", None) or type(owner).__module__).partition(".")[0]
     if id(function) in _REPLACED or isinstance(owner, _IMMUTABLE):
+        return True
+    if issubclass(type(owner), ContainerView):  # which reports its own effects
         return True
     if isinstance(owner, _CONTAINERS):
         return name in _READING_METHODS or not is_shared(owner)

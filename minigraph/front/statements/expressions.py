@@ -18,7 +18,6 @@ class Expressions(ast.NodeTransformer):
     def __init__(self, joined: Names, lists: Names, class_name: str, receiver: str | None) -> None:
         self._joined = joined  # the variables that may come out of a region
         self._lists, self._class_name, self._receiver = lists, class_name, receiver
-        self._in_message = False
 
     def visit(self, node: ast.AST) -> Any:
         return ast.copy_location(super().visit(node), node)
@@ -38,13 +37,6 @@ class Expressions(ast.NodeTransformer):
         function = hook("header", self.visit(node.func))
         keywords = list(map(self.visit, node.keywords))
         return ast.copy_location(ast.Call(function, [*map(self.header, node.args)], keywords), node)
-
-    def message(self, node: ast.expr) -> ast.expr:
-        """An exception, whose text can wait for the values that it shows."""
-        self._in_message = True
-        rewritten: ast.expr = self.visit(node)
-        self._in_message = False
-        return rewritten
 
     def _is_own_list(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self._lists
@@ -129,6 +121,8 @@ class Expressions(ast.NodeTransformer):
         node.value = self.visit(node.value)
         if not isinstance(node.ctx, ast.Load):
             node.value = hook("owner", node.value, mangled(node.attr, self._class_name))
+        elif node.attr == "__class__":
+            return hook("class_of", node.value)
         return node
 
     def _short_circuit(self, node: ast.BoolOp, operand: Callable[[Any], ast.expr]) -> ast.expr:
@@ -168,18 +162,16 @@ class Expressions(ast.NodeTransformer):
         makes_list = isinstance(node.left, ast.List) or isinstance(node.right, ast.List)
         self.generic_visit(node)
         if isinstance(node.op, ast.Mod) and isinstance(getattr(node.left, "value", None), str):
-            node.right = hook("shown", node.right)
+            return hook("percent", node.left, node.right)
         return hook("fresh", node) if makes_list else node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
-        if not self._in_message:
-            return self.generic_visit(node)
         parts = [
             ast.Tuple(
                 [
                     self.visit(each.value),
                     ast.Constant(chr(each.conversion) if each.conversion > 0 else ""),
-                    self.generic_visit(each.format_spec) if each.format_spec else ast.Constant(""),  # type: ignore[list-item]
+                    self.visit(each.format_spec) if each.format_spec else ast.Constant(""),
                 ],
                 ast.Load(),
             )
@@ -187,13 +179,7 @@ class Expressions(ast.NodeTransformer):
             else each
             for each in node.values
         ]
-        return hook("message", *parts)
-
-    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
-        node.value = hook("shown", self.visit(node.value))
-        if node.format_spec:
-            self.generic_visit(node.format_spec)
-        return node
+        return hook("f_string", *parts)
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)

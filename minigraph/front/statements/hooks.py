@@ -17,14 +17,13 @@ from minigraph.front.statements.calls import (
     call_on_generator,
     callee,
     callee_of_list,
+    class_of,
     header,
-    shown,
 )
 from minigraph.front.statements.folds import listed
 from minigraph.front.statements.handlers import Unsuppressed, catching, handling
 from minigraph.front.statements.lists import appended, sliced
 from minigraph.front.statements.loops import for_statement, iterated, while_statement
-from minigraph.front.statements.raising import message
 from minigraph.front.statements.rounds import elements
 from minigraph.front.statements.stores import (
     augmented,
@@ -35,3 +34,4 @@ from minigraph.front.statements.stores import (
     rebinding,
 )
 from minigraph.front.statements.tables import OwnList, indexed
+from minigraph.front.viewing.texts import f_string, percent

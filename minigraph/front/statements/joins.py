@@ -22,6 +22,7 @@ from minigraph.core.spec import Spec, spec_of
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, traced
 from minigraph.front.statements.attempts import UNBOUND, Abandon, fresh, unbound_message
 from minigraph.front.statements.lists import GrowingList, growing
+from minigraph.front.viewing.texts import is_pending
 from minigraph.ops.control.checks import check
 
 IGNORED: Any = object()  # in place of a value on a path where nothing will read it
@@ -88,6 +89,18 @@ class Nest(NamedTuple):
 Joined = Fixed | Leaf | Nest
 
 
+class _Sourced:
+    """As a `like`: an array that may be one of the caller's, together with its cell's `source`."""
+
+
+_NO_SOURCE = np.int64(-1)
+
+
+def _source_of(array: Any) -> Any:
+    place = getattr(array, "_place", None)
+    return place.source if type(place) is Cell else None
+
+
 def is_numeric(value: Any) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return dt.within(value.dtype, dt.ALL)
@@ -111,6 +124,9 @@ def _parts(value: Any, like: Any) -> Sequence[Any]:
     """The parts of a value, as those of the container `like`."""
     if type(like) is Maybe and type(value) is not Maybe and value is not IGNORED:
         return (IGNORED, False) if value is UNBOUND else (value, True)
+    if type(like) is _Sourced:
+        source = IGNORED if value is IGNORED else _source_of(value)
+        return value, _NO_SOURCE if source is None else source
     if value is IGNORED:
         return [IGNORED] * len(_parts(like, like))
     if type(like) is GrowingList:
@@ -130,7 +146,10 @@ class Joiner(NamedTuple):
         if all(_identical(values[0], each) for each in values) and not self._inner(values[0]):
             return Fixed(values[0])
         if all(map(is_numeric, values)):
-            return self.leaf(name, values)
+            leaf = self.leaf(name, values)
+            if all(_source_of(each) is None for each in values):
+                return leaf
+            return Nest(_Sourced(), (leaf, Leaf((), dt.int64, NUMPY_SCALAR, True)))
         like = self._container(name, values)
         columns = zip(*(_parts(value, like) for value in values), strict=True)
         return Nest(like, tuple([self.join(name, column) for column in columns]))
@@ -138,6 +157,8 @@ class Joiner(NamedTuple):
     def _inner(self, value: Any) -> bool:
         if isinstance(value, Size):
             return not all(map(self.outer.has_symbol, value.symbols))
+        if isinstance(value, str):
+            return is_pending(value)
         if isinstance(value, tuple | GrowingList):
             return any(map(self._inner, _parts(value, value)))
         return self.is_local(value)
@@ -217,6 +238,10 @@ def rebuilt(joined: Joined, tensors: Iterator[Any]) -> Any:
     if isinstance(joined, Leaf):
         return next(tensors)
     like, parts = joined.like, [rebuilt(part, tensors) for part in joined.parts]
+    if type(like) is _Sourced:
+        if type(place := parts[0]._place) is Cell and place.source is None:
+            place.source = parts[1]
+        return parts[0]
     if type(like) is Maybe:
         return parts[0] if type(parts[1]) is bool else Maybe(parts[0], parts[1], like.name)
     if type(like) is GrowingList:

@@ -13,23 +13,19 @@ from minigraph.core import dtypes as dt
 from minigraph.core.dispatch import as_tensor, place_in
 from minigraph.core.errors import TraceError
 from minigraph.core.functions import FUNCTIONS
+from minigraph.core.ir import Dependence
 from minigraph.core.sizes import Dim, Size, same, same_shape
 from minigraph.core.source import located
 from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, traced_data, with_form
 from minigraph.front.statements.aliases import freeze
 from minigraph.front.statements.attempts import abandon, effect, fresh, is_shared
-from minigraph.front.viewing.stand_ins import real_of
+from minigraph.front.viewing.stand_ins import OF_AN_ARRAY, real_of
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.control.checks import check
 from minigraph.ops.control.passing import owned
 from minigraph.ops.indexing.positions import as_size
 from minigraph.ops.python_numbers.functions import extreme
 
-# NumPy's functions that make an array of a list before they do anything else.
-_OF_AN_ARRAY = (
-    *(np.array, np.asarray, np.sum, np.prod, np.mean, np.median, np.std, np.var, np.max, np.min),
-    *(np.argmax, np.argmin, np.sort, np.argsort, np.cumsum, np.diff),
-)
 _JOINING = (np.concatenate, np.vstack, np.hstack, np.column_stack)
 
 
@@ -79,32 +75,34 @@ class GrowingList:
     def size(self) -> Dim:
         if not isinstance(self.length, Tensor):
             return self.length
-        known = traced_data(self.length)
+        known = traced_data(self.length, Dependence.SCALARS)
         return as_size(self.length, self.capacity) if known is None else int(known)
 
-    def _filled(self) -> list[Tensor]:
+    def filled(self) -> list[Tensor]:
         size = self.size()
         return [column.buffer[:size] for column in self.columns]
 
     def array(self) -> Tensor:
         if self.of_tuples or self.columns[0].buffer.ndim > 1:
             check(self.length > 0, TraceError, "an empty list has no shape for its items")
-        filled = self._filled()
-        return FUNCTIONS["stack"](filled, axis=1) if self.of_tuples else owned(filled[0])
+        parts = self.filled()
+        return FUNCTIONS["stack"](parts, axis=1) if self.of_tuples else owned(parts[0])
 
     def part(self, key: slice) -> GrowingList:
-        buffers = [owned(each[key]) for each in self._filled()]
+        buffers = [owned(each[key]) for each in self.filled()]
         return fresh(self.with_buffers(buffers, buffers[0].shape[0]))
 
     def as_list(self) -> list[Any]:
         if self.listed is None:
             if is_shared(self):
                 effect("it needs a list that a loop has filled as a Python list")
-            if not isinstance(size := self.size(), int):
+            if (size := traced_data(as_tensor(self.length))) is None and type(
+                self.length
+            ) is not int:
                 raise TraceError(
                     located("the length of this list depends on the data; use np.array(the_list)")
                 )
-            self.listed = fresh([self[i] for i in range(size)])
+            self.listed = fresh([self[i] for i in range(self.length if size is None else size)])
         return self.listed
 
     def __iter__(self) -> Iterator[Any]:
@@ -257,7 +255,7 @@ def taking_list(function: Any, call: Callable[..., Any]) -> Callable[..., Any]:
         of_numbers = not items.of_tuples and items.forms != [ARRAY]
         if is_alone and of_numbers and getattr(real, "func", None) is extreme:
             return owned(as_tensor(call(items.array())), *items.forms)
-        whole = any(real is each for each in _OF_AN_ARRAY)
+        whole = any(real is each for each in OF_AN_ARRAY)
         return call(items.array() if whole else items.as_list(), *args, **kwargs)
 
     return converting

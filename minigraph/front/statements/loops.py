@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from minigraph.core import context
 from minigraph.core.dispatch import as_tensor
+from minigraph.core.ir import Dependence
 from minigraph.core.sizes import Dim, Size
 from minigraph.core.source import user_location
 from minigraph.core.tensor import Tensor, traced_data
@@ -125,7 +126,9 @@ class _Loop:
             if wanted and self._becomes_region(done, goes_on, open_ended):
                 return
             # A float argument is known, at the price of a trace for each value.
-            if open_ended and (known := traced_data(as_tensor(goes_on))) is not None:
+            is_last_way = self._failure and self._has_given_up(done, open_ended) and not innermost()
+            most = Dependence.STORED if is_last_way else Dependence.SCALARS
+            if open_ended and (known := traced_data(as_tensor(goes_on), most)) is not None:
                 if not known:
                     break
                 goes_on, open_ended = True, False

@@ -17,7 +17,8 @@ from minigraph.core.source import Location
 from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, constant_data
 from minigraph.front.statements.attempts import abandon
 from minigraph.front.statements.source import REWRITTEN
-from minigraph.ops.control.checks import CHECK, CONVERSIONS, ERRORS
+from minigraph.front.viewing.texts import formatted, is_pending, pieces_of
+from minigraph.ops.control.checks import CHECK, ERRORS
 
 # What the same path raises in plain Python too. A wrong shape or type is reported at once.
 _OF_THE_PROGRAM = (IndexError, KeyError, ArithmeticError, UnboundLocalError, AssertionError)
@@ -25,12 +26,6 @@ _OF_THE_TRACE = (TraceError, RangeError, IntOverflowError)
 
 # For each enclosing `try`, a function that gives the classes that it catches.
 handlers: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
-
-
-class Message(str):
-    """An f-string in an exception. Its `pieces` are text, or a value with its format."""
-
-    pieces: tuple[Any, ...]
 
 
 def is_traced(value: Any) -> bool:
@@ -44,24 +39,6 @@ def plain(value: Any) -> Any:
     return (
         data.item() if value._form == PYTHON_NUMBER else data if value._form == ARRAY else data[()]
     )
-
-
-def message(*parts: Any) -> str:
-    def text(part: Any) -> str:
-        if isinstance(part, str):
-            return part
-        value, conversion, spec = part
-        return (
-            str(value) if is_traced(value) else format(CONVERSIONS[conversion](plain(value)), spec)
-        )
-
-    pieces = tuple(p if isinstance(p, tuple) and is_traced(p[0]) else text(p) for p in parts)
-    whole = "".join(map(text, pieces))
-    if all(isinstance(piece, str) for piece in pieces):
-        return whole
-    waiting = Message(whole)
-    waiting.pieces = pieces
-    return waiting
 
 
 def _origin(error: BaseException) -> tuple[Location | None, bool]:
@@ -93,17 +70,21 @@ def raise_when_run(error: Exception) -> None:
     shown: list[Tensor] = []
 
     def piece(value: Any, *how: str) -> Any:
-        if not is_traced(value):
+        if not (how or is_traced(value)):
             return tuple(value) if isinstance(value, list) else plain(value)
         shown.append(as_tensor(value))
         return [shown[-1]._form == PYTHON_NUMBER, *how]
 
-    args = tuple(
-        tuple(each if isinstance(each, str) else piece(*each) for each in arg.pieces)
-        if isinstance(arg, Message)
-        else (piece(arg),)
-        for arg in error.args
-    )
+    def pieces(text: str) -> Iterator[Any]:
+        for each in pieces_of(text):
+            if isinstance(each, str):
+                yield each
+            elif each.function is formatted and isinstance(each.arguments[0], Tensor):
+                yield piece(*each.arguments)
+            else:
+                abandon("its message shows a traced value other than in an f-string")
+
+    args = tuple(tuple(pieces(arg)) if is_pending(arg) else (piece(arg),) for arg in error.args)
     name, (where, is_raise) = type(error).__name__, _origin(error)
     traceback.clear_frames(error.__traceback__)
     kind = name if ERRORS.get(name) is type(error) else error.with_traceback(None)

@@ -216,12 +216,8 @@ class _Function:
         item = self._expressions.visit(node.value.args[0])
         return [assignment([name], hook("appended", hook("read_unlisted", load(name)), item))]
 
-    def _lower_raise(self, node: ast.Raise) -> list[ast.stmt]:
-        parts = (part and self._expressions.message(part) for part in (node.exc, node.cause))
-        return [ast.copy_location(ast.Raise(*parts), node)]
-
     def _lower_assert(self, node: ast.Assert) -> list[ast.stmt]:
-        shown = [thunk(self._expressions.message(node.msg))] if node.msg else []
+        shown = [thunk(self._expressions.visit(node.msg))] if node.msg else []
         call = hook("assertion", self._expressions.test(node.test), *shown)
         return [ast.If(load("__debug__"), [ast.Expr(call)], [])]
 

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from minigraph.core.errors import TraceError
+from minigraph.core.source import located
 from minigraph.core.tensor import Tensor
 from minigraph.front.statements.attempts import (
     Item,
     abandon,
     assigning,
-    effect,
     innermost,
     is_shared,
     variables_of,
 )
 from minigraph.front.statements.joins import Maybe, is_numeric
 from minigraph.front.statements.lists import GrowingList
-from minigraph.front.viewing.proxies import Proxy, outlives_trace, proxied
+from minigraph.front.viewing.containers import ContainerView, ListView, unwrapped
+from minigraph.front.viewing.proxies import Proxy
+from minigraph.front.viewing.stand_ins import active_viewer
 
 
 def read_unlisted(value: Any) -> Any:
@@ -36,7 +40,7 @@ def read(value: Any) -> Any:
 def augmented(value: Any) -> Any:
     """The target of `+=` and its like, which change a container in place."""
     is_mutable = hasattr(type(value), "__setitem__") or isinstance(value, set)
-    if is_mutable and not isinstance(value, Tensor | Proxy) and is_shared(value):
+    if is_mutable and not isinstance(value, Tensor | Proxy | ContainerView) and is_shared(value):
         abandon(f"it changes a {type(value).__name__} that was made outside it")
     return value
 
@@ -44,13 +48,15 @@ def augmented(value: Any) -> Any:
 def rebinding(name: str, reader: Callable[[], Any] | None) -> None:
     """Before a name is assigned that is global, or nonlocal and read by `reader`."""
     if reader is None:
-        effect(f"it assigns to the global {name}")
+        carry(Item(f"the global {name}", sys._getframe(1).f_globals, name), rebinding)
     for variable in variables_of(reader).values() if reader else ():
         assigning(variable)
 
 
-def _carry(item: Item, owner: Any) -> None:
+def carry(item: Item, owner: Any) -> None:
     """Only what exists and is immutable, or is an array, can be put back."""
+    if innermost() is None:
+        return
     try:
         held = item.get()
     except (LookupError, TypeError):
@@ -73,7 +79,7 @@ class _Items:
         if isinstance(container, list) and not isinstance(key, slice):
             key = range(len(container))[operator.index(key)]
         name = f"an item of a {type(container).__name__}"
-        _carry(Item(name, container, None if isinstance(key, slice) else key), container)
+        carry(Item(name, container, None if isinstance(key, slice) else key), container)
         container[key] = value
 
     def __delitem__(self, key: Any) -> None:
@@ -84,15 +90,21 @@ def container(target: Any) -> Any:
     """What an item is about to be assigned in."""
     if innermost() is None or isinstance(target, Tensor) or issubclass(type(target), Proxy):
         return target
-    if type(target) in (list, dict):
-        return _Items(target)
+    if type(target) in (list, dict) or issubclass(type(target), ContainerView):
+        return _Items(unwrapped(target) if type(target) is ListView else target)
     return target if type(target).__module__.startswith("minigraph.") else augmented(target)
 
 
 def owner(target: Any, name: str) -> Any:
     """What an attribute is about to be assigned on."""
-    if innermost() is None or (isinstance(target, Tensor) and name in ("real", "imag", "flat")):
-        return target
-    attributes = {} if outlives_trace(target) else getattr(proxied(target), "__dict__", {})
-    _carry(Item(f"the attribute {name}", attributes, name), target)
+    if issubclass(type(target), type) and (viewer := active_viewer.get()):
+        target = viewer.view(target)
+        if viewer.is_live and issubclass(type(target), type):
+            problem = f"a store to the attribute {name!r} of {target.__name__} cannot be followed"
+            raise TraceError(
+                located(f"{problem}.\n  Keep the state in an object of a plain class.")
+            )
+    is_part = isinstance(target, Tensor) and name in ("real", "imag", "flat")
+    if not is_part and not issubclass(type(target), Proxy):  # which sees to this by itself
+        carry(Item(f"the attribute {name}", getattr(target, "__dict__", {}), name), target)
     return target

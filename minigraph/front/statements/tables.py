@@ -55,7 +55,7 @@ class _Table(NamedTuple):
 
 def indexed(value: Any) -> Any:
     """What an item is about to be read from."""
-    return _Table(value) if type(value) in (list, tuple) else value
+    return _Table(value) if value.__class__ in (list, tuple) else value
 
 
 class OwnList:

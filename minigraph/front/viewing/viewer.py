@@ -1,278 +1,382 @@
 """`Viewer`: one trace's view of the user's program."""
 
-import abc
-import copy
+from __future__ import annotations
+
 import dataclasses
-import dis
 import functools
 import operator
-import os
 import sys
 import types
-import typing
-from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from minigraph.core import context
 from minigraph.core import dtypes as dt
-from minigraph.core.arrays import as_array
-from minigraph.core.builder import Binding
-from minigraph.core.errors import Error, TraceError
-from minigraph.core.source import Location
-from minigraph.core.tensor import ARRAY, Tensor, constant_data, eager
+from minigraph.core.attrs import exact_key
+from minigraph.core.errors import DTypeError, Error, TraceError
+from minigraph.core.explain import explain
+from minigraph.core.regions import RegionBuilder
+from minigraph.core.sizes import Size
+from minigraph.core.source import located
+from minigraph.core.tensor import Tensor, data_of
+from minigraph.core.trees import MAX_DEPTH
+from minigraph.front.arguments import is_array
 from minigraph.front.numpy_hooks import compat
-from minigraph.front.statements import hooks
-from minigraph.front.statements.source import rewritten
-from minigraph.front.statements.syntax import HOOKS
-from minigraph.front.viewing.namespaces import Globals
-from minigraph.front.viewing.proxies import Proxy, proxied, proxy_for
-from minigraph.front.viewing.stand_ins import real_of, stand_in_for
+from minigraph.front.parameter import Parameter
+from minigraph.front.statements.attempts import Item, fresh
+from minigraph.front.statements.stores import carry
+from minigraph.front.viewing import entries
+from minigraph.front.viewing.code import BoundTransparent, Code, Transparent, is_in_a_view
+from minigraph.front.viewing.containers import ContainerView, DictView, ListView, contents_guard
+from minigraph.front.viewing.entries import Entries
+from minigraph.front.viewing.exports import Exporter
+from minigraph.front.viewing.inputs import LiveInputs, Snapshots
+from minigraph.front.viewing.journal import GONE, Journal, Origin, Reach, play
+from minigraph.front.viewing.libraries import Libraries
+from minigraph.front.viewing.outputs import LiveExporter
+from minigraph.front.viewing.proxies import Parts, Proxy, attributes_of, proxied, proxy_for
+from minigraph.front.viewing.stand_ins import active_viewer, is_generator, real_of
+from minigraph.front.viewing.texts import Texts, as_plain, resolved
+from minigraph.front.viewing.whose import ATOMS, Ownership, is_value, module_of
 
-_ATOMS = {int, float, complex, bool, str, bytes, type(None)}
-_PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
-_CONTAINERS = (list, tuple, dict, OrderedDict, defaultdict, deque)
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_GONE = object()
+_DICTS = (dict, OrderedDict, defaultdict, Counter)
+_NAMED = (type, types.FunctionType, types.ModuleType)
+_LONGEST_PATH = 200
+_FEW_ITEMS = 16  # a longer list of constants is guarded as a whole, until it changes
 
 
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _GONE
+_METHODS = (types.MethodType, types.BuiltinMethodType, BoundTransparent)
 
 
 class Viewer:
-    def __init__(self, function: Any) -> None:
-        self.proxy_types: dict[type, type[Proxy]] = {}
-        self._package = str(getattr(function, "__module__", "")).partition(".")[0]
-        # By the original's id. The pair keeps the original alive.
-        self._views: dict[int, tuple[Any, Any]] = {}
-        self._originals: dict[int, Any] = {}  # by the view's id
-        self._globals: dict[int, Globals] = {}
-        self._bindings: dict[tuple[int, str], Binding] = {}
-        self._write_backs: list[Callable[[], None]] = []
-        self._open = True
+    """With `LiveInputs` its journal is kept, and otherwise it is played once, by `settle`."""
 
-    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Call `function` in the view, on arguments that are the trace's own."""
+    def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
+        self.journal, self.inputs, self.ownership = journal, inputs, Ownership(function)
+        self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
+        self.exporter = (LiveExporter if self.is_live else Exporter)(self)
+        self.code, self.libraries = Code(self), Libraries(self)
+        self.stores: list[Any] = []  # all that holds writes back
+        self.generators: dict[Origin, Tensor] = {}  # the state of each bit generator
+        self.has_tensor_arguments = False
+        self.compares_arrays = False  # by `is`, for all we know
+        self.proxy_types: dict[type, type[Proxy]] = {}
+        self._views: dict[int, tuple[Origin, Any]] = {}  # by the original's id
+        self._origins: dict[int, tuple[Origin, Any]] = {}  # by the view's id
+        self._items: dict[int, DictView] = {}  # by register
+        self._paths: Counter[str] = Counter()
+
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Call a function that is in the view, on arguments that are."""
         try:
-            return self.view(function)(
-                *map(self._view_argument, args),
-                **{k: self._view_argument(v) for k, v in kwargs.items()},
-            )
+            return function(*map(self._own, args), **{k: self._own(v) for k, v in kwargs.items()})
         except (ValueError, TypeError, IndexError) as error:
             # NumPy hides what `__float__` raised behind "setting an array element with a sequence".
             if not isinstance(error, Error) and isinstance(error.__cause__, TraceError):
                 raise error.__cause__ from None
             raise
 
-    def _view_argument(self, value: Any) -> Any:
-        """The leaves are viewed already. A dataclass also gets a proxy, for its methods' sake."""
-        if dataclasses.is_dataclass(type(value)):
-            return self.view(value, made_here=True)
-        return value
+    def _own(self, value: Any) -> Any:
+        """A dataclass that was rebuilt round its leaves gets a proxy, for its methods' sake."""
+        is_bare = dataclasses.is_dataclass(type(value)) and not issubclass(type(value), Proxy)
+        return self.owned(value) if is_bare else value
 
-    def view(self, value: Any, *, made_here: bool = False) -> Any:
-        if (
-            type(value) in _ATOMS
-            or issubclass(type(value), Tensor)
-            or id(value) in self._originals
-            or not self._open
-        ):
+    def owned(self, instance: Any) -> Any:
+        """An object that the trace has made."""
+        if not self.ownership.of_instance(instance) or issubclass(type(instance), Proxy | tuple):
+            return instance
+        return fresh(proxy_for(Parts(instance, self, None, attributes_of(instance))))
+
+    def unique(self, path: str) -> str:
+        self._paths[path] += 1
+        return path if self._paths[path] == 1 and path else f"{path} {self._paths[path]}"
+
+    def root(self, value: Any, path: str) -> Origin:
+        return Origin(self.journal.constant(value), path, Reach.OUTSIDE)
+
+    def view(self, value: Any) -> Any:
+        """An outside value that is the same object on every call."""
+        if not self.is_open or type(value) in ATOMS or is_in_a_view(value):
             return value
-        if id(value) not in self._views:
-            self._views[id(value)] = (value, value)  # for a container that holds itself
-            self._remember(value, self._make_view(value, made_here))
-        return self._views[id(value)][1]
+        name = value.__name__ if isinstance(value, _NAMED) else type(value).__name__
+        return self.seen_at(self.root(value, self.unique(name)))
 
-    def unview(self, value: Any) -> Any:
-        """A value fit to outlive the trace. Constant tensors become the arrays they stand for."""
+    def follow(self, parent: Origin, get: Callable[[Any], Any], path: str) -> tuple[Origin, Any]:
+        """Read something from an outside object, now and on every call."""
+        if parent.reach is not Reach.ARGUMENT:
+            path = path[-_LONGEST_PATH:]
+        elif path.count(".") > MAX_DEPTH:
+            raise DTypeError(f"containers are nested more than {MAX_DEPTH} deep")
+        origin = Origin(self.journal.read(get, parent.register), self.unique(path), parent.reach)
+        return origin, self.seen_at(origin)
 
-        def plain(item: Any) -> Any:
-            if id(item) in self._originals:
-                return self._originals[id(item)]
-            if type(item) is Tensor and item._place and (data := constant_data(item)) is not None:
-                return data.copy() if item._form == ARRAY else data[()]
-            return proxied(real_of(item))
-
-        if id(value) in self._originals:
-            return self._originals[id(value)]
-        return compat().calls.mapped(plain, value)
-
-    def read_global(self, namespace: dict[str, Any], name: str) -> Any:
-        value = namespace[name]
-        read = functools.partial(namespace.get, name, _GONE)
-        self._bindings.setdefault((id(namespace), name), Binding(name, read, value))
-        return self.view(value)
-
-    def close(self) -> list[Binding]:
-        """Pass on what the function assigned, and return the bindings that the trace rests on.
-
-        A variable that the function itself changes, such as a counter, is not among them.
-        """
-        for write_back in self._write_backs:
-            write_back()
-        bindings = [binding for binding in self._bindings.values() if binding.holds()]
-        self._open = False
-        self._views.clear()
-        self._originals.clear()
-        return bindings
-
-    def _remember(self, value: Any, viewed: Any) -> None:
-        self._views[id(value)] = (value, viewed)
-        if viewed is not value:
-            self._originals[id(viewed)] = value
-
-    def _make_view(self, value: Any, made_here: bool) -> Any:
-        if (stand_in := stand_in_for(value)) is not value:
-            return stand_in
-        if type(value) in (np.ndarray, np.memmap):
-            return _captured(value)
-        if type(value) in _CONTAINERS or (isinstance(value, tuple) and hasattr(value, "_fields")):
-            return self._view_container(value)
-        if value is copy.copy or value is copy.deepcopy or value is dataclasses.replace:
-            return functools.partial(self._copy_object, value)
-        if isinstance(value, types.FunctionType):
-            return self._view_function(value) if self._is_users(value.__globals__) else value
-        if isinstance(value, types.MethodType):
-            return types.MethodType(self.view(value.__func__), self.view(value.__self__))
-        if type(value) is functools.partial:
-            return functools.partial(
-                self.view(value.func), *self.view(value.args), **self.view(value.keywords)
-            )
-        if isinstance(value, Transparent):
-            return self.view(value._function)
-        if isinstance(value, functools._lru_cache_wrapper):
-            # It keeps its results, so it must make real arrays; they count as captured.
-            return lambda *a, **k: self.view(value(*self.unview(a), **self.unview(k)))
-        if value is copy or value is dataclasses or self._gets_proxy(value):
-            return proxy_for(value, self, outlives_trace=not made_here)
+    def look(self, parent: Origin, get: Callable[[Any], Any], label: str) -> Any:
+        """Read a plain fact about an outside object. Later calls must find the same."""
+        register = self.journal.read(get, parent.register)
+        self.journal.require_value(register)
+        value = self.journal.values[register]
+        self.inputs.note_static(label, exact_key(value))
         return value
 
-    def _copy_object(self, copier: Any, original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """A copy of one of the user's objects is the trace's own, and is in the view too."""
-        if (real := proxied(original)) is original:
-            return copier(original, *args, **kwargs)
-        made = copier(real, *args, **kwargs)
-        if copier is copy.deepcopy:  # so its arrays are its own, and may be written
-            for name, held in getattr(made, "__dict__", {}).items():
-                vars(made)[name] = compat().calls.mapped(compat().calls.adopt, held)
-        return self.view(made, made_here=True)
+    def origin_of(self, view: Any) -> Origin | None:
+        return self._origins.get(id(view), (None,))[0]
 
-    def _is_users(self, namespace: dict[str, Any]) -> bool:
-        """Whether code is the user's: not installed, or in the traced function's own package."""
-        package = str(namespace.get("__name__")).partition(".")[0]
-        if package in ("minigraph", "numpy"):
-            return False
-        if not (file := namespace.get("__file__")):
-            return package not in sys.stdlib_module_names
-        if "-packages" + os.sep in file:
-            return package == self._package
-        return not file.startswith(_STANDARD_LIBRARY)
+    def unviewed(self, value: Any) -> Any:
+        origin = self.origin_of(value)
+        return self.journal.values[origin.register] if origin else proxied(real_of(value))
 
-    def _gets_proxy(self, value: Any) -> bool:
-        if isinstance(value, types.ModuleType):
-            return self._is_users(vars(value))
-        kind = value if isinstance(value, type) else type(value)
-        if type(value) is types.SimpleNamespace or type(value).__module__ == "argparse":
-            return True
-        if kind is not value and getattr(kind, "_holds_users_code", False):
-            return True
-        bases = [base for base in kind.__mro__ if base not in _PLAIN_BASES]
-        homes = (
-            getattr(sys.modules.get(b.__module__), "__dict__", {"__name__": b.__module__})
-            for b in bases
-        )
-        return bool(bases) and type(kind) in (type, abc.ABCMeta) and all(map(self._is_users, homes))
+    def for_numpy(self, value: Any) -> Any:
+        """What stands for a value in a call of code that knows nothing of the view."""
+        if issubclass(type(value), ContainerView):
+            return compat().calls.mapped(self.for_numpy, value.whole())
+        return resolved(real_of(value))
 
-    def _view_container(self, container: Any) -> Any:
-        is_dict = isinstance(container, dict)
-        items = list(container.values() if is_dict else container)
-        viewed = [self.view(item) for item in items]
-        if all(map(operator.is_, items, viewed)):
-            return container
-        if isinstance(container, tuple):
-            return tuple.__new__(type(container), viewed)
-        twin = container.copy()
-        twin.clear()
-        twin.update(zip(container, viewed, strict=True)) if is_dict else twin.extend(viewed)
+    def as_array(self, value: Any) -> Any:
+        return value.as_array() if type(value) is ListView else value
 
-        def write_back() -> None:
-            now = list(twin.values() if is_dict else twin)
-            if len(now) != len(viewed) or not all(map(operator.is_, now, viewed)):
-                changed = self.unview(dict(twin) if is_dict else list(twin))
-                container.clear()
-                (container.update if is_dict else container.extend)(changed)
+    def as_key(self, key: Any) -> Any:
+        """What a key is without the trace, which then rests on it."""
+        if type(key) is tuple:
+            return tuple(map(self.as_key, key))
+        if issubclass(type(key), Tensor | Size) and not (isinstance(key, Tensor) and key._live):
+            tensor = key.as_tensor() if isinstance(key, Size) else key
+            return as_plain(data_of(tensor, "a dict key"), tensor._form)
+        if origin := self.origin_of(key):
+            self.journal.require_same(origin.register)
+        return resolved(self.unviewed(key))
 
-        self._write_backs.append(write_back)
-        return twin
+    def view_of_key(self, key: Any) -> Any:
+        return key if is_value(key) or type(key) is tuple else self.view(key)
 
-    def _view_function(self, function: types.FunctionType) -> Any:
-        namespace = function.__globals__
-        if isinstance(namespace, Globals):
-            return function  # defined during a trace, so it sees through a view already
-        if id(namespace) not in self._globals:
-            self._globals[id(namespace)] = Globals(namespace, self)
-            self._write_backs.append(self._globals[id(namespace)].write_back)
-        unfilled: list[tuple[types.CellType, types.CellType]] = []
-        names, cells = function.__code__.co_freevars, function.__closure__ or ()
-        shared = {n: self._view_cell(n, c, unfilled) for n, c in zip(names, cells, strict=True)}
-        code = _code_for(function)
-        shared |= {HOOKS: types.CellType(hooks)} if HOOKS in code.co_freevars else {}
-        closure = tuple(shared.get(name, types.CellType()) for name in code.co_freevars)
-        remade = types.FunctionType(code, self._globals[id(namespace)], closure=closure)
-        functools.update_wrapper(remade, function)
-        self._remember(function, remade)  # before its closure, which may hold the function itself
-        remade.__defaults__ = self.view(function.__defaults__)
-        remade.__kwdefaults__ = self.view(function.__kwdefaults__)
-        for cell, twin in unfilled:
-            twin.cell_contents = viewed = self.view(cell.cell_contents)
-            self._write_backs.append(functools.partial(self._write_cell_back, cell, twin, viewed))
-        return remade
+    def dict_view(self, attributes: Entries) -> DictView:
+        return DictView(self, attributes, dict)
 
-    def _view_cell(self, name: str, cell: types.CellType, unfilled: list[Any]) -> types.CellType:
-        if id(cell) not in self._views:
-            value = _contents(cell)
-            self._bindings[id(cell), name] = Binding(
-                name, functools.partial(_contents, cell), value
+    def items_view(self, origin: Origin) -> DictView:
+        """The items of an instance of the user's subclass of `dict`."""
+        if origin.register not in self._items:
+            self._items[origin.register] = self.dict_view(Entries(self, origin, entries.DICT_ITEMS))
+        return self._items[origin.register]
+
+    def assigning(self, owner: Any, attributes: Any, name: str) -> None:
+        carry(Item(f"the attribute {name}", attributes, name), owner)
+
+    def refuse_in_function_region(self, what: str) -> None:
+        builder = context.builder.get()
+        if self.is_live and isinstance(builder, RegionBuilder) and builder.function_depth:
+            raise TraceError(
+                located(
+                    f"a function given to cond, while_loop or scan {what}, which cannot happen "
+                    "as it runs.\n  Move that out of it, or write Python's own loop or branch."
+                )
             )
-            shared = value is _GONE or name == "__class__"
-            self._views[id(cell)] = (cell, cell if shared else types.CellType())
-            if not shared:
-                unfilled.append(self._views[id(cell)])
-        return self._views[id(cell)][1]
 
-    def _write_cell_back(self, cell: types.CellType, twin: types.CellType, viewed: Any) -> None:
-        if (now := _contents(twin)) is not viewed and now is not _GONE:
-            cell.cell_contents = self.unview(now)
+    def items_of(self, origin: Origin, known: dict[int, Any] | None = None) -> list[Any]:
+        """All the items of an outside list, tuple, deque or set."""
+        real = self.journal.values[origin.register]
+        is_long = len(real) > _FEW_ITEMS and origin.reach is not Reach.ARGUMENT
+        if type(real) is set or (
+            is_long and _are_constants(real) and not self.inputs.has_changed(origin)
+        ):
+            self.journal.require(origin.register, contents_guard(real))
+            self.inputs.note_static(origin.path, hash(exact_key(list(real))))
+            return list(map(self.view_of_key, real))
+        count, known = self.look(origin, len, f"len({origin.path})"), known or {}
+        names: Any = getattr(real, "_fields", range(count))
+        return [
+            known[i]
+            if i in known
+            else self.follow(origin, operator.itemgetter(i), f"{origin.path}.{name}")[1]
+            for i, name in enumerate(names)
+        ]
+
+    def seen_at(self, origin: Origin) -> Any:
+        """The view of what a register holds. This adds the guards that the view rests on."""
+        value = self.journal.values[origin.register]
+        if type(value) in dt.DEFAULTS or (
+            isinstance(value, np.generic) and dt.within(value.dtype, dt.ALL)
+        ):
+            number = self.inputs.number(value, origin)
+            return value if number is value else self._remember(origin, number)
+        if value is GONE or value is sys.modules or is_in_a_view(value):
+            return self._same(origin, value)
+        if is_value(value) and not isinstance(value, type):
+            self.journal.require_value(origin.register)
+            self.inputs.note_static(origin.path, exact_key(value))
+            return value
+        if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_fields")):
+            self.journal.require(origin.register)
+            items = self.items_of(origin)
+            is_same = all(map(operator.is_, items, value))
+            return value if is_same else self._remember(origin, tuple.__new__(type(value), items))
+        if issubclass(type(value), _METHODS) and (bound := self._method(value, origin)):
+            return bound
+        if id(value) not in self._views:
+            self._views[id(value)] = origin, value  # for what holds itself
+            self._views[id(value)] = origin, self._remember(origin, self._new_view(value, origin))
+        first, view = self._views[id(value)]
+        if first.register != origin.register:
+            self.journal.require_alias(origin.register, first.register)
+        return view
+
+    def presume(self, value: Any, view: Any) -> None:
+        """Give a value its view while that is still being made."""
+        self._views[id(value)] = self._views[id(value)][0], view
+
+    def _remember(self, origin: Origin, view: Any) -> Any:
+        self._origins.setdefault(id(view), (origin, view))
+        return view
+
+    def _same(self, origin: Origin, view: Any) -> Any:
+        self.journal.require_same(origin.register)
+        value = self.journal.values[origin.register]
+        is_kept = origin.reach is Reach.OUTSIDE and value is not GONE
+        self.inputs.note_static(origin.path, id(value), is_kept_alive=is_kept)
+        return view
+
+    def _mutable(self, origin: Origin, view: Any) -> Any:
+        self.journal.require(origin.register)
+        self.journal.distinct.append(origin.register)
+        return view
+
+    def _method(self, method: Any, origin: Origin) -> Any:
+        """A bound method is a new object each time that it is made, so it is read in its parts."""
+        owner, name = method.__self__, getattr(method, "__name__", "")
+        is_of_library = isinstance(owner, type) and not self.ownership.of_class(owner)
+        if owner is None or isinstance(owner, types.ModuleType | np.ufunc) or is_of_library:
+            return None
+        self.journal.require(origin.register)
+        target = self.follow(origin, operator.attrgetter("__self__"), f"{origin.path}.__self__")[1]
+        function = getattr(method, "__func__", None)
+        if self.code.is_users_function(function) or isinstance(function, Transparent):
+            function = self.follow(origin, operator.attrgetter("__func__"), origin.path)[1]
+            return self._remember(origin, types.MethodType(function, target))
+        self.look(origin, operator.attrgetter("__name__"), origin.path)
+        return self.code.callee(getattr(target, name))
+
+    def _new_view(self, value: Any, origin: Origin) -> Any:
+        kind = type(value)
+        if isinstance(value, Tensor) or (
+            self._is_array(value, origin) and not isinstance(value, type)
+        ):
+            return self._array(value, origin)
+        if kind in _DICTS:
+            return self._mutable(origin, DictView(self, Entries(self, origin, entries.ITEMS), kind))
+        if kind in (list, deque, set):
+            return self._mutable(origin, ListView(self, origin))
+        if self.is_live and is_generator(value) and module_of(kind).startswith("numpy"):
+            from minigraph.front.viewing.generators import traced_generator
+
+            return traced_generator(self, origin)
+        if kind is functools.partial:
+            parts = ("func", "args", "keywords")
+            self.journal.require(origin.register)
+            function, args, keywords = (
+                self.follow(origin, operator.attrgetter(n), f"{origin.path}.{n}")[1] for n in parts
+            )
+            return functools.partial(function, *args, **keywords)
+        if (view := self.code.view(value)) is not GONE:
+            return self._same(origin, view)
+        if self.ownership.of_instance(value) and not isinstance(value, BaseException):
+            if origin.reach is Reach.ARGUMENT and not dataclasses.is_dataclass(value):
+                origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
+            attributes = Entries(self, origin, entries.ATTRIBUTES)
+            return self._mutable(origin, proxy_for(Parts(value, self, origin, attributes)))
+        if (
+            not self.is_live
+            or kind.__module__.startswith("minigraph.")
+            or isinstance(value, BaseException)
+        ):
+            return self._same(origin, value)
+        if origin.reach is Reach.ARGUMENT:
+            origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
+        return self._mutable(origin, proxy_for(Parts(value, self, origin, None)))
+
+    def _is_array(self, value: Any, origin: Origin) -> bool:
+        if origin.reach is not Reach.ARGUMENT:
+            return isinstance(value, np.ndarray)
+        with _blaming(origin):
+            return is_array(value)
+
+    def _array(self, value: Any, origin: Origin) -> Any:
+        if origin.reach is Reach.ARGUMENT:
+            self.has_tensor_arguments |= isinstance(value, Tensor)
+            if isinstance(value, Parameter):
+                return self._same(origin, value)  # a Parameter is state, wherever it is found
+        elif isinstance(value, Tensor):
+            if value._live or value._leaf or value._array is None:
+                if not value._live and value._array is not None:
+                    self.journal.require_equal(
+                        self.journal.read(lambda x: x._array, origin.register)
+                    )
+                return self._same(origin, value)
+        elif type(value) not in (np.ndarray, np.memmap) or not dt.within(value.dtype, dt.ALL):
+            # No tensor can stand for it, so it is a constant.
+            self.journal.require_equal(origin.register)
+            read_only = value.view()
+            if value.dtype == object:
+                items = self.follow(origin, lambda x: tuple(x.flat), origin.path)[1]
+                read_only = np.fromiter(items, object, value.size).reshape(value.shape)
+            read_only.flags.writeable = False
+            return read_only
+        with _blaming(origin):
+            self.journal.require(origin.register)
+            return self.inputs.array(value, origin)
+
+    def export_stores(self) -> None:
+        for each in self.stores:  # which may grow meanwhile
+            each.export(self.exporter)
+
+    def settle(self) -> None:
+        """Make the changes that were held back, once."""
+        self.export_stores()
+        self.exporter.write_arrays()
+        if not self.exporter.unknown:
+            play(self.journal.steps, self.journal.values)
+
+    @contextmanager
+    def active(self) -> Iterator[Viewer]:
+        """Afterwards, whatever is left of the view acts as the real thing does."""
+        try:
+            with context.setting(active_viewer, self):
+                yield self
+        finally:
+            self.is_open = False
+            self.code.close()
+            for held in (self._views, self._origins, self.stores):
+                held.clear()
 
 
-def _code_for(function: types.FunctionType) -> types.CodeType:
-    """Under a trace, a function runs with its statements rewritten, if its source is at hand."""
-    code = function.__code__
-    if (builder := context.builder.get()) is None:
-        return code
-    if (found := rewritten(function)) is not None:
-        return found
-    if any(each.opname == "JUMP_BACKWARD" for each in dis.get_instructions(code)):
-        where = Location(code.co_filename, code.co_firstlineno)
-        builder.unrolled[where] = f"the source of {code.co_name} cannot be found"
-    return code
+@contextmanager
+def viewing(function: Any, made_in: Viewer | None) -> Iterator[tuple[Viewer, Any]]:
+    """The viewer under way or else a new one, and the function in it.
+
+    A wrapper that was `made_in` that viewer was given a function that is in it already.
+    """
+    if (viewer := active_viewer.get()) is not None:
+        yield viewer, function if made_in is viewer else viewer.view(function)
+        return
+    builder = context.builder.get()
+    while (outer := getattr(builder, "outer", None)) is not None:
+        builder = outer
+    if builder and builder.show is None:
+        builder.show = Texts()
+    with Viewer(function, Journal(), Snapshots(builder)).active() as viewer:
+        yield viewer, viewer.view(function)
+        viewer.settle()
 
 
-class Transparent:
-    """A wrapper, such as a jit function, that a trace looks straight through."""
+@contextmanager
+def _blaming(origin: Origin) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        explain(error, f"argument {origin.path!r}", [])
+        raise
 
-    _function: Callable[..., Any]
 
-
-def _captured(array: dt.Array) -> Any:
-    if not dt.within(array.dtype, dt.ALL):
-        return array
-    frozen = as_array(array).view()
-    frozen.flags.writeable = False
-    return eager(frozen)
+def _are_constants(items: Any) -> bool:
+    return all(type(x) in ATOMS or (type(x) is tuple and _are_constants(x)) for x in items)

@@ -15,7 +15,7 @@ from minigraph.core.dispatch import as_tensor, place_in
 from minigraph.core.dtypes import Array
 from minigraph.core.folding import foldable
 from minigraph.core.interpreter import blame
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.ir import Block, Dependence, Node, Value
 from minigraph.core.sizes import differ, same, symbols_in
 from minigraph.core.tensor import Tensor, traced
 from minigraph.executor.passes import PASSES
@@ -50,7 +50,7 @@ class _RuleBuilder(Builder):
         super().__init__(folds=True)
         self.depth = depth
 
-    def peek(self, wanted: Value, *, pin: bool = True) -> Array | None:
+    def peek(self, wanted: Value, most: Dependence = Dependence.STORED) -> Array | None:
         return wanted.constant
 
     def _fold(self, node: Node) -> tuple[Value, ...] | None:

@@ -99,7 +99,7 @@ def test_python_cannot_look_at_a_state_during_a_trace(w):
 
 def test_a_state_cannot_also_be_an_argument_that_changes(w):
     with pytest.raises(mg.TraceError, match="overlaps a state"):
-        mg.jit(lambda a: a.sinc_() + w)(w)
+        mg.jit(lambda a: a.sinc_() + w)(mg.asarray(w.numpy()))
     assert w.tolist() == [1, 2]
 
 

@@ -386,12 +386,9 @@ def test_a_slice_takes_traced_bounds(mode):
 
 
 def test_a_scalar_argument_indexes_without_a_new_trace(backend):
-    traces = []
-
     @mg.jit(backend=backend)
     def row_sum(x, i):
-        traces.append(i)
         return x[i].sum() + x[i, i]
 
     assert [row_sum(numbered(2, 2), i) for i in np.arange(2)] == [4, 11]
-    assert len(traces) == 1
+    assert len(row_sum._traces) == 1

@@ -1,0 +1,197 @@
+"""Tracing one call of a jit function: its graph, and the reads and steps round it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from minigraph.core import context
+from minigraph.core.errors import TraceError
+from minigraph.core.ir import Node
+from minigraph.core.sizes import same_shape
+from minigraph.core.source import located
+from minigraph.front.arguments import parameter_names
+from minigraph.front.graph import Graph
+from minigraph.front.retracing import History
+from minigraph.front.statements import handlers
+from minigraph.front.tracing import add_outputs, function_graph, in_own_context, outcome
+from minigraph.front.viewing.containers import ListView
+from minigraph.front.viewing.entries import Access, Entries
+from minigraph.front.viewing.inputs import Generality, Input, LiveInputs
+from minigraph.front.viewing.journal import (
+    ARGS,
+    CALLS,
+    KWARGS,
+    OUTPUTS,
+    Journal,
+    Origin,
+    Reach,
+    Script,
+    Step,
+)
+from minigraph.front.viewing.outputs import LiveExporter
+from minigraph.front.viewing.viewer import Viewer
+from minigraph.ops.control.numpy_draws import restore
+
+
+class Place(NamedTuple):
+    """An outside object that the function may change. `access` is for one with named entries."""
+
+    register: int
+    path: str
+    access: Access | None = None
+
+
+class Recording(NamedTuple):
+    graph: Graph
+    script: Script
+    inputs: list[Input]
+    written: dict[int, int]  # for each input that was written to, the position of its new value
+    generators: list[int]  # their registers
+    steps: list[Step]
+    steps_without_effects: list[Step]
+    result: int  # its register
+    places: list[Place]
+    gives_tensors: bool
+    generality: Generality
+    static: dict[str, Hashable]
+    kept_alive: set[str]
+    handled: handlers.Handled
+
+    @property
+    def is_lazy(self) -> bool:
+        return any(each.is_lazy for each in self.inputs)
+
+
+class Call(NamedTuple):
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    library_results: dict[Hashable, Any]
+
+
+def record(call: Call, history: History, most: Generality) -> tuple[Recording, list[Any]]:
+    """The most general trace that works, and the call's registers.
+
+    A trace has no effects, so one that fails for being too general is just made again.
+    """
+    while True:
+        tried: list[LiveInputs] = []
+        try:
+            found = in_own_context(partial(_record, call, history, most, tried))
+        except Exception:
+            if not tried or tried[-1].used is Generality.FIXED:
+                raise
+            most = Generality(tried[-1].used - 1)
+        else:
+            if not tried[-1].has_new_state:
+                return found
+
+
+def _settings(_: Any) -> Any:
+    """What else a trace depends on. Usually that is a bool, which is quick to check."""
+    profile, debugs, tracks = (
+        context.profile.get(),
+        context.debugs_nans.get(),
+        context.gradients.get(),
+    )
+    differentiates = context.differentiating.get() is not None
+    return (
+        (profile, debugs, tracks, differentiates) if profile or debugs or differentiates else tracks
+    )
+
+
+def _arguments(call: Call, viewer: Viewer) -> tuple[list[Any], dict[str, Any]]:
+    positional, named = (Origin(each, "", Reach.ARGUMENT) for each in (ARGS, KWARGS))
+    names = enumerate(parameter_names(call.function, len(call.args)))
+    args = [viewer.follow(positional, itemgetter(i), name)[1] for i, name in names]
+    return args, {name: viewer.follow(named, itemgetter(name), name)[1] for name in call.kwargs}
+
+
+def _record(call: Call, history: History, most: Generality, tried: list[LiveInputs]) -> Any:
+    journal = Journal(call.args, call.kwargs, call.library_results)
+    journal.require_value(journal.read(_settings, CALLS))
+    with function_graph(keeps_failures=True) as graph:
+        builder = graph._builder
+        tried.append(inputs := LiveInputs(builder, journal, history, most))
+        with Viewer(call.function, journal, inputs).active() as viewer:
+            function = viewer.view(call.function)
+            returned = outcome(builder, partial(viewer.call, function, *_arguments(call, viewer)))
+            for callback in _callbacks(builder.nodes):
+                viewer.code.outlive(callback)
+            effects, exporter = {step.register for step in journal.steps}, viewer.exporter
+            assert isinstance(exporter, LiveExporter)
+            viewer.export_stores()
+            result = exporter.result(returned)
+            gives_tensors = viewer.has_tensor_arguments or context.differentiating.get() is not None
+            is_lazy = any(each.is_lazy for each in inputs.arrays)
+            exporter.finish(gives_tensors, is_lazy)
+            written, places = _writes(viewer, exporter), list(_places(viewer))
+        if written or viewer.compares_arrays:
+            journal.distinct += (
+                each.origin.register for each in inputs.arrays if each.cell.source is not None
+            )
+        if builder.peeked_sizes or (is_lazy and inputs.used > Generality.ARRAYS):
+            raise TraceError("the trace needs this call's own sizes and numbers")
+        add_outputs(builder, exporter.outputs)
+        inputs.guard_peeked()
+    for binding in builder.bindings:
+        journal.watch(binding.read, binding.value)
+    recording = Recording(
+        graph,
+        Script(journal),
+        inputs.arrays,
+        written,
+        [origin.register for origin in viewer.generators],
+        journal.steps,
+        [step for step in journal.steps if step.register not in effects],
+        result,
+        places,
+        gives_tensors,
+        inputs.used,
+        inputs.static,
+        inputs.kept_alive,
+        handlers.handled.get() or {},
+    )
+    return recording, list(journal.values)
+
+
+def _callbacks(nodes: Iterable[Node]) -> Iterator[Any]:
+    for node in nodes:
+        if node.op.name == "callback":
+            yield node.attrs["fn"]
+        for region in node.regions.values():
+            yield from _callbacks(region.nodes)
+
+
+def _advance(output: int, generator: Any, outputs: Sequence[Any]) -> None:
+    restore(generator, getattr(outputs[output], "_array", outputs[output]))
+
+
+def _writes(viewer: Viewer, exporter: LiveExporter) -> dict[int, int]:
+    written = {}
+    for position, each in enumerate(viewer.inputs.arrays):
+        if not same_shape(each.tensor.shape, each.first.shape):
+            problem = f"the function sets the shape of {each.name}"
+            raise TraceError(located(f"{problem}; use reshape, and return the result"))
+        if (value := each.cell.read()) is each.first:
+            continue
+        output = exporter.add_output(f"{each.origin.path} (written)", value)
+        if each.origin in viewer.generators:
+            viewer.journal.step(partial(_advance, output), each.origin.register, OUTPUTS)
+        else:
+            written[position] = output
+    return written
+
+
+def _places(viewer: Viewer) -> Iterator[Place]:
+    for each in viewer.stores:
+        if type(each) in (Entries, ListView):
+            yield Place(
+                each.origin.register,
+                each.origin.path,
+                each.access if type(each) is Entries else None,
+            )
+    yield from (Place(*each.origin[:2]) for each in viewer.inputs.arrays if each.is_array)
