@@ -16,10 +16,12 @@ FIRST ?= 0
 fuzz: .venv/has-test
 	$(BIN)/python -m tests.fuzz.run --count $(COUNT) --first $(FIRST)
 
-# Random Python functions, plain and under jit. It takes FIRST and COUNT too.
+# Random Python functions, plain and under jit, without outside state and with it.
+# It takes FIRST and COUNT too.
 fuzz-sources: COUNT = 5000
 fuzz-sources: .venv/has-test
 	$(BIN)/python -m tests.fuzz.run_sources --count $(COUNT) --first $(FIRST)
+	$(BIN)/python -m tests.fuzz.run_sources --count $(COUNT) --first $(FIRST) --stateful
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

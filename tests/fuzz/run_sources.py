@@ -1,11 +1,12 @@
 """Compare `jit` with random plain functions: `python -m tests.fuzz.run_sources --count 5000`.
 
 They run in worker processes, so that a crash or a hang is reported with its seed like any other
-fault. `--first SEED --count 1` repeats one.
+fault. `--first SEED --count 1` repeats one. `--stateful` takes functions with outside state.
 """
 
 import argparse
 import faulthandler
+import io
 import json
 import os
 import re
@@ -16,11 +17,14 @@ import traceback
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from tests.fuzz import stateful_sources
 from tests.fuzz.sources import generate
 
 _ROOT = Path(__file__).parents[2]
@@ -45,6 +49,10 @@ def _call(function, arguments):
 
 def _described(error):
     return "".join(traceback.format_exception(error, limit=-4))
+
+
+def _built_in_class(error):
+    return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
 
 
 def _difference(name, got, expected, any_dtype=False):
@@ -77,8 +85,7 @@ def _differences(program, turn, plain, compiled):
     """
     (written, expected, failure), (given, results, error) = plain, compiled
     if failure is not None:
-        builtin = next(kind for kind in type(failure).__mro__ if kind.__module__ == "builtins")
-        if not isinstance(error, builtin):
+        if not isinstance(error, _built_in_class(failure)):
             instead = "returned" if error is None else f"raised\n{_described(error)}"
             yield f"the plain function raised {failure!r}, but jit {instead}"
         for text in _argument_differences(given, program.arguments(turn)):
@@ -123,24 +130,80 @@ def check(seed):
     return Outcome(seed, "agreed", plan=plan)
 
 
-def work(seeds):
+def _call_in(world, function):
+    """What a call gives, prints and leaves behind, and its error."""
+    with redirect_stdout(io.StringIO()) as printed:
+        results, error = _call(function, world.arguments())
+    return {"results": results, "printed": printed.getvalue(), **world.state()}, error
+
+
+def _nested_differences(name, got, expected):
+    """Stored data has the plain function's types. Only a result may be a 0-d array for a scalar."""
+    if isinstance(expected, dict):
+        for key in expected:
+            yield from _nested_differences(key, got[key], expected[key])
+    elif (
+        isinstance(expected, list | tuple)
+        and type(got) is type(expected)
+        and len(got) == len(expected)
+    ):
+        for i, pair in enumerate(zip(got, expected, strict=True)):
+            yield from _nested_differences(f"{name}[{i}]", *pair)
+    elif type(got) is not type(expected) and not (
+        name.startswith("results") and isinstance(expected, np.generic)
+    ):
+        yield f"{name} is {got!r}, not {expected!r}"
+    elif isinstance(expected, str | list | tuple | None):
+        yield None if got == expected else f"{name} is {got!r}, not {expected!r}"
+    else:
+        yield _difference(name, got, expected)
+
+
+def check_stateful(seed):
+    """Five calls. After one that fails, the plain function's world has gone its own way."""
+    import minigraph as mg
+
+    plain, ours = (stateful_sources.World(stateful_sources.generate(seed)) for _ in range(2))
+    jitted = mg.jit(ours.names["program"])
+    for turn in range(5):
+        before = ours.state()
+        expected, failure = _call_in(plain, plain.names["program"])
+        got, error = _call_in(ours, jitted)
+        if error is not None:
+            expected = {"results": None, "printed": "", **before}
+        found = list(filter(None, _nested_differences("", got, expected)))
+        if isinstance(error, mg.TraceError) and not found:
+            return Outcome(seed, "refused", str(error))
+        if failure is None and error is not None:
+            found = [f"only jit raised\n{_described(error)}"]
+        elif failure is not None and not isinstance(error, _built_in_class(failure)):
+            found = [f"the plain function raised {failure!r}, but jit {error!r}"]
+        if found:
+            return Outcome(seed, "disagreed", f"on call {turn}: " + "\n".join(found))
+        if failure is not None:
+            break
+        plain.change(), ours.change()
+    return Outcome(seed, "agreed")
+
+
+def work(seeds, stateful):
     """Print an outcome for each seed, as a line of JSON."""
     faulthandler.enable()
     warnings.simplefilter("error")
     for seed in seeds:
         faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
         try:
-            outcome = check(seed)
+            outcome = (check_stateful if stateful else check)(seed)
         except Exception as error:
             outcome = Outcome(seed, "disagreed", _described(error))
         print(f"\noutcome {json.dumps(outcome)}", flush=True)
 
 
-def _in_workers(seeds):
+def _in_workers(stateful, seeds):
     """The outcomes of a batch. After a crash or a hang, a new worker takes the seeds left."""
     outcomes = []
     while left := seeds[len(outcomes) :]:
-        code = f"from tests.fuzz.run_sources import work; work({left})"
+        code = f"from tests.fuzz.run_sources import work; work({left}, {stateful})"
         ended = subprocess.run(
             [sys.executable, "-c", code], cwd=_ROOT, capture_output=True, text=True
         )
@@ -154,20 +217,23 @@ def _in_workers(seeds):
     return outcomes
 
 
-def outcomes_of(seeds, jobs=1):
+def outcomes_of(seeds, jobs=1, stateful=False):
     size = max(min(_BATCH, len(seeds) // jobs), 1)
     batches = [list(seeds[start : start + size]) for start in range(0, len(seeds), size)]
     pool = ThreadPoolExecutor(jobs)
     try:
-        for outcomes in pool.map(_in_workers, batches):
+        for outcomes in pool.map(partial(_in_workers, stateful), batches):
             yield from outcomes
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def report(outcome):
-    program = generate(outcome.seed)
-    arrays = ", ".join(f"{dtype}[{', '.join(axes)}]" for dtype, axes in program.arrays)
+def report(outcome, stateful=False):
+    program = (stateful_sources.generate if stateful else generate)(outcome.seed)
+    named = program.arrays if stateful else dict(zip("abcd", program.arrays, strict=False))
+    arrays = ", ".join(
+        f"{name}: {dtype}[{', '.join(axes)}]" for name, (dtype, axes) in named.items()
+    )
     detail = outcome.detail or f"plan: {outcome.plan}"
     return f"seed {outcome.seed} {outcome.verdict}, with {arrays}:\n{program.source}{detail}\n"
 
@@ -180,17 +246,19 @@ def main():
     parser.add_argument(
         "--verbose", action="store_true", help="also show programs refused or not wholly native"
     )
+    parser.add_argument("--stateful", action="store_true", help="with outside state and draws")
     options = parser.parse_args()
     verdicts, plans = Counter(), Counter()
     with tempfile.TemporaryDirectory(prefix="minigraph-") as folder:
         os.environ.setdefault("MINIGRAPH_CACHE_DIR", folder)
         seeds = range(options.first, options.first + options.count)
-        for outcome in outcomes_of(seeds, options.jobs):
+        for outcome in outcomes_of(seeds, options.jobs, options.stateful):
             verdicts[outcome.verdict] += 1
             if outcome.plan:
                 plans[outcome.plan] += 1
-            if outcome.verdict == "disagreed" or (options.verbose and outcome.plan != "native"):
-                print(report(outcome), flush=True)
+            is_slow = outcome.verdict == "refused" or outcome.plan not in (None, "native")
+            if outcome.verdict == "disagreed" or (options.verbose and is_slow):
+                print(report(outcome, options.stateful), flush=True)
     print(
         f"{verdicts['agreed']} agreed, {verdicts['disagreed']} disagreed, "
         f"{verdicts['refused']} refused with TraceError"

@@ -15,7 +15,7 @@ import numpy as np
 
 from tests.fuzz.source_expressions import FLOATS, PYTHON, Expressions, Scope
 
-_DTYPES = ["float64"] * 3 + ["float32", "int64", "int32"] * 2 + ["uint8", "bool"]
+DTYPES = ["float64"] * 3 + ["float32", "int64", "int32"] * 2 + ["uint8", "bool"]
 _ERRORS = ["ValueError", "RuntimeError", "ArithmeticError", "KeyError"]
 _RISKY_SHARE = 0.35  # of programs, which may leave out guards
 
@@ -39,13 +39,13 @@ class Program(NamedTuple):
         forms = random.Random(f"{self.seed} {turn * (self.seed % 2)}")
         sizes = {axis: forms.randint(9, 20) for axis in "nm"}
         arrays = [
-            _laid_out(_filled(values, dtype, [sizes[axis] for axis in axes]), forms)
+            laid_out(filled(values, dtype, [sizes[axis] for axis in axes]), forms)
             for dtype, axes in self.arrays
         ]
         return [*arrays, float(values.normal(0, 2)), int(values.integers(9))]
 
 
-def _filled(rng, dtype, shape):
+def filled(rng, dtype, shape):
     if dtype == "bool":
         return rng.random(shape) < 0.5
     if dtype in FLOATS:  # some are whole, for ties and zeros
@@ -55,7 +55,7 @@ def _filled(rng, dtype, shape):
     return rng.integers(low, high, shape).astype(dtype)
 
 
-def _laid_out(values, rng):
+def laid_out(values, rng):
     steps = [rng.choice([2, 3, -1, -2, 1]) for _ in values.shape]
     if rng.random() < 0.6:
         return values.copy(rng.choice("CCF"))
@@ -65,7 +65,7 @@ def _laid_out(values, rng):
     return view
 
 
-def _indented(lines):
+def indented(lines):
     return [f"    {line}" for line in lines]
 
 
@@ -114,7 +114,7 @@ class Writer(Expressions):
         lines = self.statements(self.rng.randint(1, max(min(room, 7), 1))) if room > 0 else []
         lines += then()
         self.scope = outer
-        return _indented(lines)
+        return indented(lines)
 
     def define(self, _):
         name, kind = self.fresh("v"), self.kind()
@@ -280,7 +280,7 @@ class Writer(Expressions):
             (limit, "True", f"{w} -= 1", f"if {w} < 0:", "    break"),
         )
         self.scope.scalars[w] = "int"
-        body = _indented(steps) + self.block(max(room - 3, 1), self.scope.inner(loops=1))
+        body = indented(steps) + self.block(max(room - 3, 1), self.scope.inner(loops=1))
         return [f"{w} = {start}", f"while {test}:", *body, *self.otherwise(body)]
 
     def scan(self, _):
@@ -328,7 +328,7 @@ class Writer(Expressions):
             *writer.assign(1), f"if {writer.condition()}:", f"    return {writer.value(kind)}",
         ])  # fmt: skip
         self.helpers.append(("helper", (dtype, axis), kind))
-        return ["def helper(u, p):", *_indented([start, head, *search, "return p"])]
+        return ["def helper(u, p):", *indented([start, head, *search, "return p"])]
 
     def closure(self):
         kind, outer = self.number_kind(), self.scope
@@ -342,7 +342,7 @@ class Writer(Expressions):
 
 def _attempt(seed, rng):
     arrays = [
-        (rng.choice(_DTYPES), rng.choice(["n", "n", "m", "nm", "nm"]))
+        (rng.choice(DTYPES), rng.choice(["n", "n", "m", "nm", "nm"]))
         for _ in range(rng.randint(2, 4))
     ]
     scope = Scope({"x": "float", "k": "int"}, dict(zip("abcd", arrays, strict=False)), {"k": "nm"})
@@ -361,7 +361,7 @@ def _attempt(seed, rng):
     made = [name for name in (*scope.scalars, *scope.arrays) if name[0] in "vwt"]
     results = [*writer.totals, *(made[: len(writer.returned)] if writer.returned else made)]
     lines.append(f"return {', '.join(results)},")
-    tree = ast.parse("\n".join([*before, head, *_indented(lines)]))
+    tree = ast.parse("\n".join([*before, head, *indented(lines)]))
     nodes = [node for node in ast.walk(tree.body[-1]) if isinstance(node, ast.stmt)][1:]
     if 5 <= len(nodes) <= 20 and any(isinstance(node, ast.For | ast.While) for node in nodes):
         return Program(seed, ast.unparse(tree) + "\n", arrays, list(range(len(writer.totals))))

@@ -1,5 +1,7 @@
 """A seeded run of the random Python functions. `make fuzz-sources` runs longer."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -57,3 +59,17 @@ def test_a_wrong_jit_is_noticed(monkeypatch, wrong, complaint):
 
     monkeypatch.setattr(mg, "jit", jit)
     assert any(complaint in run_sources.check(seed).detail for seed in range(200))
+
+
+def test_jit_changes_the_world_as_the_plain_functions_do():
+    outcomes = list(run_sources.outcomes_of(range(20), stateful=True))
+    others = [run_sources.report(o, True) for o in outcomes if o.verdict != "agreed"]
+    assert len(others) <= 1 and "disagreed" not in "".join(others), "\n".join(others)
+
+
+def test_a_jit_that_forgets_state_is_noticed(monkeypatch):
+    def jit(function):
+        return lambda self, *arguments: function(copy.deepcopy(self), *arguments)
+
+    monkeypatch.setattr(mg, "jit", jit)
+    assert any("self." in run_sources.check_stateful(seed).detail for seed in range(20))
