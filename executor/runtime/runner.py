@@ -30,6 +30,7 @@ _LARGEST_IN_ARENA = buffers.SMALLEST_KEPT
 _WORD = (1 << 63) - 1
 
 allocate = buffers.allocate
+_new_array: Any = np.ndarray
 
 
 class Runner:
@@ -103,7 +104,7 @@ class Runner:
         if self._large:
             memory = [allocate(*layout) for layout in self._layouts]
         else:
-            memory = [*starmap(np.ndarray, self._constructions)]
+            memory = [*starmap(_new_array, self._constructions)]
         if self._threads > POOL.size:
             POOL.grow(self._threads)
         delivered: Any = None

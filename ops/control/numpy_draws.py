@@ -73,8 +73,8 @@ def _example_state(kind: type) -> dict[str, Any]:
 
 def restore(source: Any, words: dt.Array) -> None:
     is_legacy = isinstance(source, np.random.RandomState)
-    bits = source._bit_generator if is_legacy else source
-    state = _filled(_example_state(type(bits)), iter(words[2:].tolist()))
+    kind: Any = type(source._bit_generator if is_legacy else source)
+    state = _filled(_example_state(kind), iter(words[2:].tolist()))
     if is_legacy:
         state["has_gauss"], state["gauss"] = _SPARE.unpack(words[:2].tobytes())
         source.set_state(state)
