@@ -73,7 +73,7 @@ class Profile(Drawable):
         }
         program.check_feed(sizes)
         signature, arguments = program.prepare(arrays, sizes)
-        runner = Runner(program.bind(signature, firsts), program.threads)
+        runner = Runner(program.bind(signature, firsts), program.threads).for_sizes(arguments)
         for _ in range(2):  # the first run warms the caches and wakes the threads
             counters = np.zeros(2 + len(firsts) * binder.COUNTERS, np.int64)
             start = time.perf_counter()

@@ -64,7 +64,7 @@ class NativeProgram(Program):
     def compute(self, arrays: dict[Value, Any], sizes: Sizes, *, fed: bool = True) -> list[Array]:
         self.check_feed(sizes)
         signature, arguments = self.prepare(arrays, sizes)
-        return self._runner(signature)(arguments)
+        return self._runner(signature).for_sizes(arguments)(arguments)
 
     def for_arrays_like(
         self, example: Mapping[Value, Array], sizes: Sizes
@@ -73,11 +73,9 @@ class NativeProgram(Program):
             return super().for_arrays_like(example, sizes)
         assert tuple(example) == self._inputs
         signature, arguments = self.prepare(example, sizes)
-        runner, numbers = context.quietly(self._runner, signature), arguments[len(example) :]
-        if not numbers:
-            return runner
-        sized = runner.for_sizes(*numbers)
-        return lambda arrays: sized([*arrays, *numbers])
+        runner = context.quietly(self._runner, signature).for_sizes(arguments)
+        numbers = arguments[len(example) :]
+        return (lambda arrays: runner([*arrays, *numbers])) if numbers else runner
 
     def notes(self) -> Mapping[Step, str]:
         """For inputs in C order. This also settles which steps write over their operands."""

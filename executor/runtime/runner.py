@@ -60,6 +60,7 @@ class Runner:
         self._sites, self._threads = module.sites, module.threads
         self._words = max(map(message_words, self._sites), default=0)
         self._symbols = bound.symbols
+        self._latest: tuple[Any, Any] = None, None
         if not self._symbols:
             self._settle(self._layouts)
 
@@ -67,16 +68,22 @@ class Runner:
         sizes = (math.prod(shape) * dtype.itemsize for shape, dtype, _ in layouts)
         self._large = [i for i, size in enumerate(sizes) if size >= _LARGEST_IN_ARENA]
         self._constructions = [(shape, dtype, None, 0, steps) for shape, dtype, steps in layouts]
-        self._layouts, self._symbols = layouts, []
+        self._layouts = layouts
 
-    def for_sizes(self, numbers: Array) -> "Runner":
-        """A twin for these values of the symbols. A check will refuse a size that is negative."""
+    def for_sizes(self, arguments: Sequence[Array]) -> "Runner":
+        """A twin for the sizes among these arguments. A check will refuse a negative one."""
+        if not self._symbols:
+            return self
+        numbers = arguments[-1]
+        if (key := numbers.tobytes()) == (latest := self._latest)[0]:
+            return latest[1]
         sizes, twin = dict(zip(self._symbols, numbers.tolist(), strict=True)), copy.copy(self)
         layouts = [
             (tuple(max(n, 0) for n in concrete(shape, sizes)), dtype, concrete(strides, sizes))
             for shape, dtype, strides in self._layouts
         ]
         twin._settle(layouts)
+        twin._latest, self._latest = (None, None), (key, twin)
         return twin
 
     def _place_slots(self, bound: Bound, places: dict[Slot, tuple[int, int]]) -> None:
@@ -99,8 +106,6 @@ class Runner:
 
     def __call__(self, arguments: Sequence[Any], counters: Array | None = None) -> list[Any]:
         """An output that is written into an argument is that argument."""
-        if self._symbols:
-            return self.for_sizes(arguments[-1])(arguments, counters)
         if self._large:
             memory = [allocate(*layout) for layout in self._layouts]
         else:
