@@ -79,7 +79,7 @@ class Jitted(Transparent):
                 return function(*args, **kwargs)
         trace, results, most = self._latest, {}, _MOST_GENERAL  # type: ignore[var-annotated]
         try:
-            if trace and (registers := trace.script.read(args, kwargs, results)) is not None:
+            if trace and (registers := trace.read(args, kwargs, results)) is not None:
                 if type(result := trace.run(registers)) is not Miss:
                     return result
                 most = result.most
@@ -94,7 +94,7 @@ class Jitted(Transparent):
         """The traces whose guards hold, each with the call's registers."""
         hinted = self._hints.get(hint)
         for trace in (hinted, *(each for each in self._traces if each is not hinted)):
-            if trace and trace is not tried and (registers := trace.script.read(*call[1:])):
+            if trace and trace is not tried and (registers := trace.read(*call[1:])):
                 yield trace, registers
 
     def _search(self, call: Call, most: Generality, tried: Trace | None) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -28,8 +28,8 @@ from minigraph.front.viewing.journal import (
     Journal,
     Origin,
     Reach,
-    Script,
     Step,
+    compiled_reads,
 )
 from minigraph.front.viewing.outputs import LiveExporter
 from minigraph.front.viewing.viewer import Viewer
@@ -46,7 +46,7 @@ class Place(NamedTuple):
 
 class Recording(NamedTuple):
     graph: Graph
-    script: Script
+    read: Callable[[Any, Any, Any], list[Any] | None]  # see `compiled_reads`
     inputs: list[Input]
     written: dict[int, int]  # for each input that was written to, the position of its new value
     generators: list[int]  # their registers
@@ -141,7 +141,7 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
         journal.watch(binding.read, binding.value)
     recording = Recording(
         graph,
-        Script(journal),
+        compiled_reads(journal),
         inputs.arrays,
         written,
         [origin.register for origin in viewer.generators],

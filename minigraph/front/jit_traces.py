@@ -28,7 +28,7 @@ from minigraph.front.overlap import check_apart_from_state, check_writable, elem
 from minigraph.front.statements.foresight import Unforeseen
 from minigraph.front.taped_runs import TapedRun
 from minigraph.front.viewing.inputs import Generality
-from minigraph.front.viewing.journal import OUTPUTS, play
+from minigraph.front.viewing.journal import OUTPUTS, compiled_steps
 
 _LAYOUT = attrgetter("shape", "strides", "dtype")
 _MOST_LAYOUTS = 256
@@ -56,7 +56,8 @@ class _Launch:
 
 class Trace:
     def __init__(self, recording: Recording, executor: Executor) -> None:
-        self.recording, self._executor, self.script = recording, executor, recording.script
+        self.recording, self._executor, self.read = recording, executor, recording.read
+        self._finish = compiled_steps(recording.steps, recording.result)
         inputs = recording.inputs
         self._registers = [each.origin.register for each in inputs]
         self._conversions = [(i, each.convert) for i, each in enumerate(inputs) if each.convert]
@@ -122,9 +123,11 @@ class Trace:
             if self._may_be_too_general(error):
                 return self.less_general
             raise
-        recording = self.recording
-        play(recording.steps if with_effects else recording.steps_without_effects, registers)
-        return registers[recording.result]
+        return self._finish(registers) if with_effects else self._finish_quietly(registers)
+
+    @cached_property
+    def _finish_quietly(self) -> Callable[[list[Any]], Any]:
+        return compiled_steps(self.recording.steps_without_effects, self.recording.result)
 
     def _may_be_too_general(self, error: Exception) -> bool:
         """Whether a trace that knew more of this call might not have failed."""

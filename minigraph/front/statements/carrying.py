@@ -24,6 +24,7 @@ from minigraph.front.statements.attempts import UNBOUND, Abandon, Attempt, Slot,
 from minigraph.front.statements.branches import Truth, choose
 from minigraph.front.statements.joins import (
     IGNORED,
+    NO_SOURCE,
     Fixed,
     Joined,
     Joiner,
@@ -213,6 +214,10 @@ class Carrier:
         arrays = [first for _, first in firsts]
         placed = _give_back(arrays, results, dict(zip(swaps, origins, strict=True)))
         memory.link(results, surely_runs=self._body.begins is True, placed=swaps if placed else ())
+        if self._body.begins is True:  # so what the last round made is no array of the caller's
+            results = [
+                None if end is NO_SOURCE else x for x, end in zip(results, ends, strict=True)
+            ]
         found = iter(results)
         for key, form in forms.items():
             if isinstance(value := rebuilt(form, found), GrowingList):

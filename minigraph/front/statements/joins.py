@@ -93,7 +93,7 @@ class _Sourced:
     """As a `like`: an array that may be one of the caller's, together with its cell's `source`."""
 
 
-_NO_SOURCE = np.int64(-1)
+NO_SOURCE = np.int64(-1)
 
 
 def _source_of(array: Any) -> Any:
@@ -126,7 +126,7 @@ def _parts(value: Any, like: Any) -> Sequence[Any]:
         return (IGNORED, False) if value is UNBOUND else (value, True)
     if type(like) is _Sourced:
         source = IGNORED if value is IGNORED else _source_of(value)
-        return value, _NO_SOURCE if source is None else source
+        return value, NO_SOURCE if source is None else source
     if value is IGNORED:
         return [IGNORED] * len(_parts(like, like))
     if type(like) is GrowingList:

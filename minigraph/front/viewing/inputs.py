@@ -176,6 +176,8 @@ class LiveInputs(Snapshots):
         return changes > 0 and self.may(Generality.STATE)
 
     def number(self, value: Any, origin: Origin) -> Any:
+        if self._journal.is_fixed(origin.register):
+            return value
         varies = self._varies(value, origin)
         if not varies and (origin.reach is not Reach.ARGUMENT or isinstance(value, int)):
             self._journal.require_value(origin.register)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum, auto
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from minigraph.core.attrs import exact_key
@@ -78,6 +77,9 @@ class Journal:
         self.constants.add(register := self.add(value))
         return register
 
+    def is_fixed(self, register: int) -> bool:
+        return register in self.constants
+
     def read(self, get: Callable[[Any], Any], source: int | slice) -> int:
         register = self.add(get(self.values[source]))
         self.reads[register] = Read(register, get, source)
@@ -133,43 +135,54 @@ class Journal:
             self.aliases.append((register, first))
 
 
-class Script:
-    """A journal's reads, with its constants and nothing else of the call that was traced."""
-
-    def __init__(self, journal: Journal) -> None:
-        values = journal.values
-        self._blank = [x if i in journal.constants else None for i, x in enumerate(values)][
-            OUTPUTS:
-        ]
-        self._count, self._keywords = len(values[ARGS]), tuple(values[KWARGS])
-        self._reads: list[Any] = [(*read,) for read in journal.reads.values()]
-        self._aliases = journal.aliases
-        self._distinct = itemgetter(*journal.distinct) if len(journal.distinct) > 1 else None
-
-    def read(self, args: Any, kwargs: Any, calls: Any) -> list[Any] | None:
-        """The registers of a call, or None if the trace does not hold for it."""
-        if len(args) != self._count or (
-            (kwargs or self._keywords) and (*kwargs,) != self._keywords
-        ):
-            return None
-        registers = [args, kwargs, calls, *self._blank]
-        for register, get, source, fixed, kind, holds in self._reads:
-            registers[register] = value = get(registers[source])
-            if value is fixed or kind is None:
-                continue
-            if type(value) is not kind or (holds is not None and not holds(value)):
-                return None
-        for register, first in self._aliases:
-            if registers[register] is not registers[first]:
-                return None
-        if self._distinct and len(set(map(id, found := self._distinct(registers)))) < len(found):
-            return None
-        return registers
+def compiled_reads(journal: Journal) -> Callable[[Any, Any, Any], list[Any] | None]:
+    """A function from a call's `ARGS`, `KWARGS` and `CALLS` to its registers, or to None if a guard
+    fails. It keeps the journal's constants, and nothing else of the call that was traced."""
+    values, code = journal.values, _Code()
+    blank = [x if i in journal.constants else None for i, x in enumerate(values)][OUTPUTS:]
+    keywords = f"(*kwargs,) != {code.name((*values[KWARGS],))}" if values[KWARGS] else "kwargs"
+    code.add(f"if len(args) != {len(values[ARGS])} or {keywords}: return None")
+    code.add(f"r = [args, kwargs, calls, *{code.name(blank)}]")
+    for register, get, source, fixed, kind, holds in journal.reads.values():
+        code.add(
+            f"r[{register}] = x = {code.name(get)}({'r' if source is ALL else f'r[{source}]'})"
+        )
+        if kind is not None:
+            other = "" if fixed is _UNFIXED else f"x is not {code.name(fixed)} and "
+            fails = f" or not {code.name(holds)}(x)" if holds else ""
+            code.add(f"if {other}(type(x) is not {code.name(kind)}{fails}): return None")
+    for register, first in journal.aliases:
+        code.add(f"if r[{register}] is not r[{first}]: return None")
+    if len(distinct := journal.distinct) > 1:
+        ids = ", ".join(f"id(r[{register}])" for register in distinct)
+        code.add(f"if len({{{ids}}}) < {len(distinct)}: return None")
+    code.add("return r")
+    return code.function("args, kwargs, calls")
 
 
-def play(steps: Sequence[Step], registers: list[Any]) -> None:
+def compiled_steps(steps: Sequence[Step], result: int) -> Callable[[list[Any]], Any]:
+    """A function that takes the steps on a call's registers, and gives the one that is `result`."""
+    code = _Code()
     for register, function, operands in steps:
-        if len(operands) == 1:
-            registers[register] = function(registers[operands[0]])
-        else:
-            registers[register] = function(*itemgetter(*operands)(registers) if operands else ())
+        code.add(f"r[{register}] = {code.name(function)}({', '.join(f'r[{i}]' for i in operands)})")
+    code.add(f"return r[{result}]")
+    return code.function("r")
+
+
+class _Code:
+    """Straight Python is twice as quick as a loop over the reads. No text of the user's gets in."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._names: dict[str, Any] = {"__name__": __name__}
+
+    def name(self, value: Any) -> str:
+        self._names[name := f"c{len(self._names)}"] = value
+        return name
+
+    def add(self, line: str) -> None:
+        self._lines.append(f"    {line}")
+
+    def function(self, parameters: str) -> Any:
+        exec("\n".join([f"def replay({parameters}):", *self._lines]), self._names)
+        return self._names.pop("replay")

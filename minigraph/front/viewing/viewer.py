@@ -35,7 +35,7 @@ from minigraph.front.viewing.containers import ContainerView, DictView, ListView
 from minigraph.front.viewing.entries import Entries
 from minigraph.front.viewing.exports import Exporter
 from minigraph.front.viewing.inputs import LiveInputs, Snapshots
-from minigraph.front.viewing.journal import GONE, Journal, Origin, Reach, play
+from minigraph.front.viewing.journal import GONE, OUTPUTS, Journal, Origin, Reach, compiled_steps
 from minigraph.front.viewing.libraries import Libraries
 from minigraph.front.viewing.outputs import LiveExporter
 from minigraph.front.viewing.proxies import Parts, Proxy, attributes_of, proxied, proxy_for
@@ -113,6 +113,13 @@ class Viewer:
             raise DTypeError(f"containers are nested more than {MAX_DEPTH} deep")
         origin = Origin(self.journal.read(get, parent.register), self.unique(path), parent.reach)
         return origin, self.seen_at(origin)
+
+    def part(self, parent: Origin, get: Callable[[Any], Any], path: str) -> Any:
+        """Read what cannot change, such as a tuple's item. If its whole is fixed, so is it."""
+        if not self.journal.is_fixed(parent.register):
+            return self.follow(parent, get, path)[1]
+        register = self.journal.constant(get(self.journal.values[parent.register]))
+        return self.seen_at(Origin(register, self.unique(path), parent.reach))
 
     def look(self, parent: Origin, get: Callable[[Any], Any], label: str) -> Any:
         """Read a plain fact about an outside object. Later calls must find the same."""
@@ -209,7 +216,11 @@ class Viewer:
             return value
         if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_fields")):
             self.journal.require(origin.register)
-            items = self.items_of(origin)
+            if self.journal.is_fixed(origin.register):
+                getters = map(operator.itemgetter, range(len(value)))
+                items = [self.part(origin, get, origin.path) for get in getters]
+            else:
+                items = self.items_of(origin)
             is_same = all(map(operator.is_, items, value))
             return value if is_same else self._remember(origin, tuple.__new__(type(value), items))
         if issubclass(type(value), _METHODS) and (bound := self._method(value, origin)):
@@ -249,10 +260,10 @@ class Viewer:
         if owner is None or isinstance(owner, types.ModuleType | np.ufunc) or is_of_library:
             return None
         self.journal.require(origin.register)
-        target = self.follow(origin, operator.attrgetter("__self__"), f"{origin.path}.__self__")[1]
+        target = self.part(origin, operator.attrgetter("__self__"), f"{origin.path}.__self__")
         function = getattr(method, "__func__", None)
         if self.code.is_users_function(function) or isinstance(function, Transparent):
-            function = self.follow(origin, operator.attrgetter("__func__"), origin.path)[1]
+            function = self.part(origin, operator.attrgetter("__func__"), origin.path)
             return self._remember(origin, types.MethodType(function, target))
         self.look(origin, operator.attrgetter("__name__"), origin.path)
         return self.code.callee(getattr(target, name))
@@ -275,7 +286,7 @@ class Viewer:
             parts = ("func", "args", "keywords")
             self.journal.require(origin.register)
             function, args, keywords = (
-                self.follow(origin, operator.attrgetter(n), f"{origin.path}.{n}")[1] for n in parts
+                self.part(origin, operator.attrgetter(n), f"{origin.path}.{n}") for n in parts
             )
             return functools.partial(function, *args, **keywords)
         if (view := self.code.view(value)) is not GONE:
@@ -334,8 +345,8 @@ class Viewer:
         """Make the changes that were held back, once."""
         self.export_stores()
         self.exporter.write_arrays()
-        if not self.exporter.unknown:
-            play(self.journal.steps, self.journal.values)
+        if self.journal.steps and not self.exporter.unknown:
+            compiled_steps(self.journal.steps, OUTPUTS)(self.journal.values)
 
     @contextmanager
     def active(self) -> Iterator[Viewer]:
