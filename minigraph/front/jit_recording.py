@@ -54,7 +54,7 @@ class Recording(NamedTuple):
     steps_without_effects: list[Step]
     result: int  # its register
     places: list[Place]
-    gives_tensors: bool
+    is_taped: bool  # gradients may pass through a run, whose outputs are then tensors
     generality: Generality
     static: dict[str, Hashable]
     kept_alive: set[str]
@@ -125,9 +125,13 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
             assert isinstance(exporter, LiveExporter)
             viewer.export_stores()
             result = exporter.result(returned)
-            gives_tensors = viewer.has_tensor_arguments or context.differentiating.get() is not None
+            differentiates = context.differentiating.get() is not None
+            gives_tensors = viewer.has_tensor_arguments or differentiates
+            is_taped = gives_tensors and (
+                differentiates or inputs.has_tracked or bool(builder.states)
+            )
             is_lazy = any(each.is_lazy for each in inputs.arrays)
-            exporter.finish(gives_tensors, is_lazy)
+            exporter.finish(gives_tensors, is_taped, is_lazy)
             written, places = _writes(viewer, exporter), list(_places(viewer))
         if written or viewer.compares_arrays:
             journal.distinct += (
@@ -149,7 +153,7 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
         [step for step in journal.steps if step.register not in effects],
         result,
         places,
-        gives_tensors,
+        is_taped,
         inputs.used,
         inputs.static,
         inputs.kept_alive,

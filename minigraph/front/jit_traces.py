@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context, tape
+from minigraph.core import context
 from minigraph.core.cached import cached_property
 from minigraph.core.dtypes import Array
 from minigraph.core.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
@@ -167,7 +167,7 @@ class Trace:
         if self._is_lazy:
             return _Launch(list, self.program, False, False)
         is_large = sum(arrays[i].nbytes for i in self._written) > _MOST_COPIED_BACK
-        in_place = is_large and not recording.gives_tensors
+        in_place = is_large and not recording.is_taped
         for i in self._written:
             is_own_memory = isinstance(registers[self._registers[i]], np.ndarray)
             is_native = is_own_memory and registers[self._registers[i]].dtype == arrays[i].dtype
@@ -180,7 +180,7 @@ class Trace:
         example = {each.value: array for each, array in zip(recording.inputs, arrays, strict=True)}
         writes_itself = in_place and program is self._in_place_program
         is_plain = not any(each.may_be_copied or each.is_tensor for each in recording.inputs)
-        is_direct = not (recording.gives_tensors or program.state.read)
+        is_direct = not (recording.is_taped or program.state.read)
         is_direct = is_direct and (is_plain or not self._written)
         return _Launch(program.for_arrays_like(example, sizes), program, writes_itself, is_direct)
 
@@ -204,11 +204,7 @@ class Trace:
         if self._is_lazy:
             return lazy_outputs(recording, found, arrays, self._executor.backend)
         results: Sequence[Any]
-        if recording.gives_tensors and not (
-            launch.program.state.read or any(map(tape.is_tracked, found))
-        ):
-            results = [*map(eager, launch.run(arrays))]
-        elif recording.gives_tensors:
+        if recording.is_taped:
             values = [each.value for each in recording.inputs]
             given: Sequence[Any] = [
                 x if isinstance(x, Tensor) else a for x, a in zip(found, arrays, strict=True)

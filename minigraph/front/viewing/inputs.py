@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from enum import IntEnum
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from minigraph.core import dtypes as dt
+from minigraph.core import tape
 from minigraph.core.arrays import as_array
 from minigraph.core.attrs import exact_key
 from minigraph.core.builder import Builder
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from minigraph.front.retracing import History
 
 _CHANGES_BEFORE_VARYING = 3  # of an int or a shape. A few values are each worth their own code.
+_DATA = attrgetter("_array")
 _FITTING = range(-1 << 62, 1 << 62)
 
 
@@ -57,7 +60,7 @@ class Input(NamedTuple):
 
     @property
     def is_tensor(self) -> bool:
-        return self.convert is _tensor_data
+        return self.convert in (_DATA, _left_over)
 
     @property
     def is_lazy(self) -> bool:
@@ -113,10 +116,18 @@ class Snapshots:
         return False
 
 
-def _tensor_data(tensor: Tensor) -> Array:
-    if (array := tensor._array) is not None:
-        return array
+def _left_over(tensor: Tensor) -> Array:
     return data_of(tensor, "a jit function called outside that trace")
+
+
+def _tensor_guard(tensor: Tensor, is_tracked: bool) -> Callable[[Tensor], bool]:
+    form, place, lock = tensor._form, tensor._place, tensor._lock
+    return lambda x: (
+        x._form == form
+        and x._place is place
+        and x._lock is lock
+        and (x._alias is not None and tape.is_tracked(x)) == is_tracked
+    )
 
 
 class LiveInputs(Snapshots):
@@ -132,7 +143,7 @@ class LiveInputs(Snapshots):
         self.used = Generality.FIXED
         self.static: dict[str, Hashable] = {}
         self.kept_alive: set[str] = set()  # the paths of objects and arrays that the trace holds
-        self.has_new_state = False
+        self.has_new_state = self.has_tracked = False
         self._symbols: dict[int, Any] = {}  # by their present size
 
     def may(self, generality: Generality) -> bool:
@@ -193,10 +204,10 @@ class LiveInputs(Snapshots):
         is_argument, form = origin.reach is Reach.ARGUMENT, ARRAY
         convert: Any = None
         if isinstance(array, Tensor):
-            convert, form = _tensor_data, array._form
-            self._journal.require(
-                origin.register, lambda x: x._form == form and (is_argument or not x._live)
-            )
+            form, is_tracked = array._form, tape.is_tracked(array)
+            convert = _left_over if array._place else _DATA
+            self.has_tracked |= is_tracked
+            self._journal.require(origin.register, _tensor_guard(array, is_tracked))
         elif type(array) is not np.ndarray or not array.dtype.isnative:
             convert = hollow if is_lazy(array) else as_array
         self._journal.require(origin.register)

@@ -52,7 +52,7 @@ class LiveExporter(Exporter):
         self.outputs.append((label, value))
         return len(self.outputs) - 1
 
-    def finish(self, gives_tensors: bool, is_lazy: bool) -> None:
+    def finish(self, gives_tensors: bool, is_taped: bool, is_lazy: bool) -> None:
         """Add the steps that take the arrays from the outputs, ahead of all others."""
         journal, inputs = self._journal, self._viewer.inputs.arrays
         later, journal.steps = journal.steps, []
@@ -68,7 +68,7 @@ class LiveExporter(Exporter):
         for register, place, form, use in self._leaving:
             is_tensor = gives_tensors if use.is_result else place.read() in of_tensors
             how, cell = (
-                _Conversion(form, is_tensor, use.is_result, gives_tensors, is_lazy),
+                _Conversion(form, is_tensor, use.is_result, is_taped, is_lazy),
                 place.cell,
             )
             is_shared = cell.source is not None or len(places[cell]) > 1
@@ -123,6 +123,9 @@ class _Conversion(NamedTuple):
             return itemgetter(output)
         if self.form == PYTHON_NUMBER and not self.from_tensors:
             return lambda outputs: outputs[output].item()
+        if self.is_tensor and not self.from_tensors:
+            form = self.form
+            return lambda outputs: eager(outputs[output], form)
         return lambda outputs: self._converted(outputs[output])
 
     def _converted(self, found: Any) -> Any:
