@@ -75,6 +75,10 @@ class Binder(Writer):
         given_sizes = self.arena.given_sizes
         if outer_step:  # a region may never run, so it takes memory only when it does
             self.arena.given_sizes = frozenset()
+        beside_blas, steps = self.beside_blas, (step for w in schedule.waves for step in w.steps)
+        self.beside_blas |= self.repeated and any(
+            isinstance(step, NumpyStep) and step.node.op.uses_all_cores for step in steps
+        )
         waves = [
             [Wave([step]) for step in w.steps] if self._measured else [w] for w in schedule.waves
         ]
@@ -102,6 +106,7 @@ class Binder(Writer):
                 self._leave_unmade(block.outputs)
                 break
         self._checked, self._step, self.arena.given_sizes = checked, outer_step, given_sizes
+        self.beside_blas = beside_blas
         return list(map(self.location, block.outputs))
 
     def release(self, *locations: Location) -> None:

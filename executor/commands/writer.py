@@ -19,6 +19,8 @@ from minigraph.executor.runtime import python_calls
 # The least work that is worth one more thread. In a loop the helpers are awake, so less will do.
 NANOSECONDS_PER_THREAD = 12_000
 _NANOSECONDS_PER_THREAD_IN_LOOPS = 4_000
+# BLAS keeps its threads spinning after a call, so a helper of ours has to wait for a core.
+_NANOSECONDS_PER_THREAD_BESIDE_BLAS = 300_000
 
 
 class Writer:
@@ -29,6 +31,7 @@ class Writer:
         self.scope = Scope(self.arena)
         self.commands: list[Command] = []
         self.repeated = False  # what is being bound lies inside a loop of the user's
+        self.beside_blas = False  # and that loop calls BLAS or LAPACK
         self.allocated: list[Dim] = []  # the bytes of each value that has taken new memory
         self.replaced: set[Slot] = set()  # the slots that a whole array has been moved into
         self._constants: dict[Value, Location] = {}
@@ -114,6 +117,7 @@ class Writer:
 
     def threads_for(self, count: Dim, nanoseconds_each: float) -> Dim:
         least = _NANOSECONDS_PER_THREAD_IN_LOOPS if self.repeated else NANOSECONDS_PER_THREAD
+        least = _NANOSECONDS_PER_THREAD_BESIDE_BLAS if self.beside_blas else least
         per_thread = max(1, int(least / max(nanoseconds_each, 1e-3)))
         return within(1, count // per_thread, self.thread_limit)
 
