@@ -52,6 +52,7 @@ class Recording(NamedTuple):
     generators: list[int]  # their registers
     steps: list[Step]
     steps_without_effects: list[Step]
+    steps_may_fail: bool
     result: int  # its register
     places: list[Place]
     is_taped: bool  # gradients may pass through a run, whose outputs are then tensors
@@ -151,6 +152,7 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
         [origin.register for origin in viewer.generators],
         journal.steps,
         [step for step in journal.steps if step.register not in effects],
+        viewer.libraries.may_fail,
         result,
         places,
         is_taped,

@@ -64,8 +64,8 @@ class Trace:
         self._names = [each.name for each in inputs]
         self._written, self._is_lazy = recording.written, recording.is_lazy
         self._launches: dict[Hashable, _Launch | Miss] = {}
-        if recording.generators:
-            self.run = self._run_in_turn  # type: ignore[method-assign]
+        if recording.generators or recording.steps_may_fail:
+            self.run = self._run_guarded  # type: ignore[method-assign]
         self.snapshot: Any = None  # what `graph` gave for such a call
 
     @cached_property
@@ -86,12 +86,20 @@ class Trace:
             NativeProgram, builder.block(), threads, builder.live_state(), written
         )
 
-    def _run_in_turn(self, registers: list[Any], with_effects: bool = True) -> Any:
-        numbers = {
-            id(registers[each]) % len(_GENERATOR_LOCKS) for each in self.recording.generators
-        }
+    def _run_guarded(self, registers: list[Any], with_effects: bool = True) -> Any:
+        """Calls that draw take turns. A warning that is an error takes the writes back."""
+        recording = self.recording
+        numbers = {id(registers[each]) % len(_GENERATOR_LOCKS) for each in recording.generators}
+        found = (registers[self._registers[i]] for i in self._written if recording.steps_may_fail)
+        targets = (np.asarray(getattr(x, "_array", x)) for x in found if not self._is_lazy)
+        saved = [(x, x.copy()) for x in targets if x.flags.writeable]
         with all_of([_GENERATOR_LOCKS[number] for number in numbers]):
-            return Trace.run(self, registers, with_effects)
+            try:
+                return Trace.run(self, registers, with_effects)
+            except Exception:
+                for target, contents in saved:
+                    np.copyto(target, contents)
+                raise
 
     def run(self, registers: list[Any], with_effects: bool = True) -> Any:
         """The function's result, or a `Miss`."""

@@ -612,6 +612,28 @@ def test_a_call_that_fails_changes_nothing(backend, capsys):
     assert s.rng.random() == np.random.default_rng(0).random()
 
 
+@pytest.mark.parametrize("size", [3, 5000])
+def test_a_warning_that_is_an_error_changes_nothing(size):
+    s = types.SimpleNamespace(u=np.zeros(size), n=0)
+
+    @mg.jit
+    def f():
+        s.u += 1
+        s.n += 1
+        warnings.warn("careful", stacklevel=1)
+
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
+        f()
+    assert not s.u.any() and s.n == 0
+
+
+def test_writes_reach_mapped_files_of_either_byte_order(tmp_path):
+    add = mg.jit(lambda x: x.__iadd__(1))
+    for i, order in enumerate("<><"):
+        mapped = np.memmap(tmp_path / str(i), f"{order}f8", "w+", shape=5000)
+        assert add(mapped) is mapped and (mapped == 1).all()
+
+
 def test_outside_arrays_that_overlap_cannot_be_written():
     s = types.SimpleNamespace(grid=np.zeros(4))
     s.inner = s.grid[1:]

@@ -209,7 +209,8 @@ class LiveInputs(Snapshots):
             self.has_tracked |= is_tracked
             self._journal.require(origin.register, _tensor_guard(array, is_tracked))
         elif type(array) is not np.ndarray or not array.dtype.isnative:
-            convert = hollow if is_lazy(array) else as_array
+            convert, dtype = hollow if is_lazy(array) else as_array, getattr(array, "dtype", None)
+            self._journal.require(origin.register, lambda x: getattr(x, "dtype", None) == dtype)
         self._journal.require(origin.register)
         if form != ARRAY:
             return self.add(origin, convert, form, Dependence.SCALARS)

@@ -117,6 +117,7 @@ class Libraries:
         self._numbers = itertools.count()
         # The objects, by register, and the packages that a step will change.
         self._changed: set[Hashable] = set()
+        self.may_fail = False  # whether a step can raise, after the graph has run
         self._stdout, self._filters = sys.stdout, warnings.filters
 
     def function(self, real: Any) -> Any:
@@ -247,6 +248,8 @@ class Libraries:
     def _step(self, call: Any, function: Any, args: Any, kwargs: Any) -> int:
         self.viewer.refuse_in_function_region("has an effect in Python")
         exporter = self.viewer.exporter
+        # A bare call site is that of `print` or of a logger.
+        self.may_fail |= isinstance(call, functools.partial)
 
         def exported(value: Any) -> int:
             return value.number if type(value) is _Register else exporter.as_it_is_now(value)
