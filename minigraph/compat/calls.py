@@ -25,7 +25,7 @@ from minigraph.core.functions import as_one_call
 from minigraph.core.ir import Value
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, eager, released, traced
+from minigraph.core.tensor import ARRAY, Tensor, as_plain, data_of, eager, released, traced
 from minigraph.core.writes import assign, store_result
 
 _PACKAGES = ("", "linalg.", "fft.", "lib.stride_tricks.")
@@ -146,7 +146,7 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
                 )
             ) from None
         if value._form != ARRAY:
-            return array[()] if value._form == NUMPY_SCALAR else array.item()
+            return as_plain(array, value._form)
         given.append((value, array.copy("K") if tracing else array.view()))
         return given[-1][1]
 

@@ -208,6 +208,11 @@ def with_form(tensor: Tensor, form: int) -> Tensor:
     return tensor
 
 
+def as_plain(data: Any, form: int) -> Any:
+    """What a tensor of this form is without the trace."""
+    return data if form == ARRAY else data.item() if form == PYTHON_NUMBER else data[()]
+
+
 def method(function: F) -> F:
     """Make a function a method of `Tensor` as well."""
     setattr(Tensor, function.__name__, function)

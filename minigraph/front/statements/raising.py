@@ -14,7 +14,7 @@ from minigraph.core.errors import IntOverflowError, RangeError, ShapeError, Trac
 from minigraph.core.ir import Node
 from minigraph.core.sizes import Size
 from minigraph.core.source import Location
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, constant_data
+from minigraph.core.tensor import PYTHON_NUMBER, Tensor, as_plain, constant_data
 from minigraph.front.statements.attempts import abandon
 from minigraph.front.statements.source import REWRITTEN
 from minigraph.front.viewing.texts import formatted, is_pending, pieces_of
@@ -36,9 +36,7 @@ def plain(value: Any) -> Any:
     """A constant tensor as what it stands for."""
     if not isinstance(value, Tensor) or (data := constant_data(value)) is None:
         return value
-    return (
-        data.item() if value._form == PYTHON_NUMBER else data if value._form == ARRAY else data[()]
-    )
+    return as_plain(data, value._form)
 
 
 def _origin(error: BaseException) -> tuple[Location | None, bool]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from minigraph.front.viewing.exports import Exporter
     from minigraph.front.viewing.viewer import Viewer
 
+DICTS = (dict, OrderedDict, defaultdict, Counter)
 _READING = ("keys", "values", "items", "copy", "index", "count", "most_common", "elements", "total")
 _DOUBLES = {float, np.float64}
 _FEW_FLOATS = 4

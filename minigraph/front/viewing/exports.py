@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import types
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,19 +19,17 @@ from minigraph.core.errors import DTypeError, TraceError
 from minigraph.core.explain import describe
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, traced_data
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, traced_data
 from minigraph.front.statements.lists import GrowingList
-from minigraph.front.viewing.containers import ContainerView
+from minigraph.front.viewing.containers import DICTS, ContainerView
 from minigraph.front.viewing.entries import ATTRIBUTES, contents
 from minigraph.front.viewing.proxies import Proxy, attributes_of, parts_of
-from minigraph.front.viewing.texts import as_plain, frozen, is_pending, note_sizes_in, pieces_of
+from minigraph.front.viewing.texts import frozen, is_pending, note_sizes_in, pieces_of
 from minigraph.front.viewing.unfollowed import Unfollowed
 from minigraph.front.viewing.whose import is_value
 
 if TYPE_CHECKING:
     from minigraph.front.viewing.viewer import Viewer
-
-_DICTS = (dict, OrderedDict, defaultdict, Counter)
 
 
 class Use(NamedTuple):
@@ -148,7 +146,7 @@ class Exporter:
         if kind is deque and not use.is_result:
             most = value.maxlen
             return (lambda *items: deque(items, most)), list(enumerate(value))
-        if kind in _DICTS:
+        if kind in DICTS:
             empty: Any = (
                 defaultdict(self._viewer.unviewed(value.default_factory))
                 if kind is defaultdict

@@ -25,7 +25,7 @@ from minigraph.core.errors import GradientError, TraceError
 from minigraph.core.ir import Dependence
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, Tensor, released, traced, traced_data
+from minigraph.core.tensor import ARRAY, Tensor, as_plain, released, traced, traced_data
 from minigraph.front.numpy_hooks import compat
 from minigraph.front.statements.attempts import effect
 from minigraph.front.viewing.call_sites import from_here, through, warn_of_callers, with_filters
@@ -40,7 +40,7 @@ from minigraph.front.viewing.fingerprints import (
 from minigraph.front.viewing.journal import ALL, CALLS, Origin, Reach
 from minigraph.front.viewing.proxies import Parts, Proxy, parts_of
 from minigraph.front.viewing.stand_ins import StandIn, is_generator, real_of
-from minigraph.front.viewing.texts import as_plain, is_pending, placeholders, resolved, watching
+from minigraph.front.viewing.texts import is_pending, placeholders, resolved, watching
 from minigraph.front.viewing.unfollowed import Unfollowed, refusal
 from minigraph.front.viewing.whose import is_value, module_of
 

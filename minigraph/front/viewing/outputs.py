@@ -14,10 +14,9 @@ from minigraph.core.cells import Cell, Place, views_of
 from minigraph.core.dispatch import apply, as_tensor, place_in
 from minigraph.core.ir import Value
 from minigraph.core.sizes import symbol, symbols_in
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, with_form
+from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, eager, with_form
 from minigraph.front.viewing.exports import Exporter, Use
 from minigraph.front.viewing.journal import OUTPUTS, Step
-from minigraph.front.viewing.texts import as_plain
 
 if TYPE_CHECKING:
     from minigraph.front.viewing.viewer import Viewer

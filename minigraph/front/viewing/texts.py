@@ -13,7 +13,7 @@ from minigraph.core.cells import Cell
 from minigraph.core.dispatch import place_in
 from minigraph.core.ir import Dependence
 from minigraph.core.sizes import Size
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, data_of, traced, traced_data
+from minigraph.core.tensor import Tensor, as_plain, data_of, traced, traced_data
 from minigraph.front.numpy_hooks import compat
 from minigraph.front.viewing.stand_ins import live_viewer
 from minigraph.ops.control.checks import CONVERSIONS
@@ -33,11 +33,6 @@ class Pending(NamedTuple):
 
 def formatted(value: Any, conversion: str, spec: str) -> str:
     return format(CONVERSIONS[conversion](value), spec)
-
-
-def as_plain(data: Any, form: int) -> Any:
-    """What a tensor of this form is without the trace."""
-    return data if form == ARRAY else data.item() if form == PYTHON_NUMBER else data[()]
 
 
 def frozen(value: Any) -> Any:

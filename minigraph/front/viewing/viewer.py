@@ -7,7 +7,7 @@ import functools
 import operator
 import sys
 import types
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,7 +22,7 @@ from minigraph.core.explain import explain
 from minigraph.core.regions import RegionBuilder
 from minigraph.core.sizes import Size
 from minigraph.core.source import located
-from minigraph.core.tensor import Tensor, data_of
+from minigraph.core.tensor import Tensor, as_plain, data_of
 from minigraph.core.trees import MAX_DEPTH
 from minigraph.front.arguments import is_array
 from minigraph.front.numpy_hooks import compat
@@ -31,7 +31,13 @@ from minigraph.front.statements.attempts import Item, fresh
 from minigraph.front.statements.stores import carry
 from minigraph.front.viewing import entries
 from minigraph.front.viewing.code import BoundTransparent, Code, Transparent, is_in_a_view
-from minigraph.front.viewing.containers import ContainerView, DictView, ListView, contents_guard
+from minigraph.front.viewing.containers import (
+    DICTS,
+    ContainerView,
+    DictView,
+    ListView,
+    contents_guard,
+)
 from minigraph.front.viewing.entries import Entries
 from minigraph.front.viewing.exports import Exporter
 from minigraph.front.viewing.inputs import LiveInputs, Snapshots
@@ -40,10 +46,9 @@ from minigraph.front.viewing.libraries import Libraries
 from minigraph.front.viewing.outputs import LiveExporter
 from minigraph.front.viewing.proxies import Parts, Proxy, attributes_of, proxied, proxy_for
 from minigraph.front.viewing.stand_ins import active_viewer, is_generator, real_of
-from minigraph.front.viewing.texts import Texts, as_plain, resolved
+from minigraph.front.viewing.texts import Texts, resolved
 from minigraph.front.viewing.whose import ATOMS, Ownership, is_value, module_of
 
-_DICTS = (dict, OrderedDict, defaultdict, Counter)
 _NAMED = (type, types.FunctionType, types.ModuleType)
 _LONGEST_PATH = 200
 _FEW_ITEMS = 16  # a longer list of constants is guarded as a whole, until it changes
@@ -274,7 +279,7 @@ class Viewer:
             self._is_array(value, origin) and not isinstance(value, type)
         ):
             return self._array(value, origin)
-        if kind in _DICTS:
+        if kind in DICTS:
             return self._mutable(origin, DictView(self, Entries(self, origin, entries.ITEMS), kind))
         if kind in (list, deque, set):
             return self._mutable(origin, ListView(self, origin))
