@@ -9,7 +9,7 @@ import numpy as np
 import minigraph as mg
 from minigraph.cli.op_pages import bare_signature, facts, signature
 from minigraph.compat.table import COVERED
-from minigraph.core.registry import Op
+from minigraph.core.graph.registry import Op
 from minigraph.executor.plan import Plan
 
 

@@ -6,16 +6,17 @@ from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
 from functools import cache
 from typing import Any
 
-from minigraph.core import pool, trees
-from minigraph.core.builder import Builder, Recorded
-from minigraph.core.context import debugs_nans, differentiating, quietly
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, DTypeError, FeedError, TraceError
-from minigraph.core.explain import describe
-from minigraph.core.ir import Block, Value
-from minigraph.core.source import located, user_frame
-from minigraph.core.state import LiveState
-from minigraph.core.tensor import Tensor, released
+from minigraph.core.base.context import debugs_nans, differentiating, quietly
+from minigraph.core.base.errors import AttrError, DTypeError, FeedError, TraceError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located, user_frame
+from minigraph.core.graph import trees
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime import thread_pool
+from minigraph.core.tensors.state import LiveState
+from minigraph.core.tensors.tensor import Tensor, released
+from minigraph.core.tracing.builder import Builder, Recorded
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.llvm import compiler
 from minigraph.executor.passes import PASSES
@@ -50,8 +51,8 @@ class Executor:
             raise AttrError(located(f"backend must be 'native' or 'numpy', not {backend!r}"))
         if threads is not None:
             whole = hasattr(threads, "__index__") and not isinstance(threads, bool)
-            if not whole or not 1 <= threads <= pool.MAX_THREADS:
-                expected = f"None or an integer from 1 to {pool.MAX_THREADS}"
+            if not whole or not 1 <= threads <= thread_pool.MAX_THREADS:
+                expected = f"None or an integer from 1 to {thread_pool.MAX_THREADS}"
                 raise AttrError(located(f"threads must be {expected}, not {threads!r}"))
         self.backend, self.threads = backend, threads
 
@@ -96,7 +97,7 @@ class Executor:
 
     def _settings(self) -> tuple[str, int]:
         backend = _native_or_numpy() if self.backend == "native" else self.backend
-        return backend, int(self.threads or pool.default_threads())
+        return backend, int(self.threads or thread_pool.default_threads())
 
     def _compiled(self, block: Block, state: LiveState | None = None) -> Program:
         backend, threads = self._settings()

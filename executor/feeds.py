@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import as_array
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import Error, FeedError
-from minigraph.core.interpreter import Sizes
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Size, symbol_name, symbols_in
-from minigraph.core.source import located
-from minigraph.core.substitution import substitute
+from minigraph.core.base.errors import Error, FeedError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import as_array
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Size, symbol_name, symbols_in
+from minigraph.core.graph.substitution import substitute
+from minigraph.core.runtime.interpreter import Sizes
 
 
 def bind_feed(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from minigraph.core.ir import Block
-from minigraph.core.source import Location
+from minigraph.core.base.locations import Location
+from minigraph.core.graph.ir import Block
 from minigraph.executor.program import Program
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import FusedStep, Step

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes
-from minigraph.core.ir import Block, Value
-from minigraph.core.source import Location
+from minigraph.core.base.locations import Location
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime.interpreter import Sizes
 from minigraph.executor.commands import binder
 from minigraph.executor.plan import Plan
 from minigraph.executor.runtime.native import NativeProgram

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core.attrs import sizes_in
-from minigraph.core.conditions import Condition
-from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes, check_conditions
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import symbols_in
-from minigraph.core.state import LiveState
+from minigraph.core.base import context
+from minigraph.core.graph.attrs import sizes_in
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.runtime.interpreter import Sizes, check_conditions
+from minigraph.core.tensors.state import LiveState
 from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import Step

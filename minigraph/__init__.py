@@ -10,9 +10,7 @@ if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
 from minigraph import random
-from minigraph.core import registry as _registry
-from minigraph.core.dtypes import named as _dtype
-from minigraph.core.errors import (
+from minigraph.core.base.errors import (
     AttrError,
     DTypeError,
     Error,
@@ -21,12 +19,14 @@ from minigraph.core.errors import (
     ShapeError,
     TraceError,
 )
-from minigraph.core.profiles import dtype_profile
-from minigraph.core.registry import get_op, list_ops
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import registry as _registry
+from minigraph.core.graph.dtypes import named as _dtype
+from minigraph.core.graph.profiles import dtype_profile
+from minigraph.core.graph.registry import get_op, list_ops
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front import numpy_hooks as _numpy_hooks
-from minigraph.front.parameter import Parameter
 from minigraph.ops import operators as _operators
 from minigraph.ops.arithmetic import (
     abs,

@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import as_array, cast, check_cast, number_as_array
-from minigraph.core.attrs import Attr
-from minigraph.core.cells import Cell
-from minigraph.core.conversions import convert
-from minigraph.core.dispatch import apply, as_tensor, cast_op, dispatch
-from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.ir import Dependence, Value
-from minigraph.core.regions import size_held
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Size
-from minigraph.core.spec import MAX_RANK, Spec
-from minigraph.core.tensor import (
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import as_array, cast, check_cast, number_as_array
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.scalar_casts import convert
+from minigraph.core.graph.sizes import Dim, Size
+from minigraph.core.graph.spec import MAX_RANK, Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor, cast_op, dispatch
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import (
     ARRAY,
     PYTHON_NUMBER,
     Tensor,
@@ -29,6 +28,8 @@ from minigraph.core.tensor import (
     traced_data,
     with_form,
 )
+from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.regions import size_held
 from minigraph.ops.elementwise import elementwise, samples_of
 
 

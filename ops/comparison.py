@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import Operand, apply, as_operand, kind_of
-from minigraph.core.functions import public
-from minigraph.core.scalar import Expr, make_complex, select
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.scalar import Expr, make_complex, select
+from minigraph.core.tensors.dispatch import Operand, apply, as_operand, kind_of
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import Binary, binary, bool_dtype, elementwise, to_common
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, literal, select
 
 Parts = tuple[Expr, Expr]
 

@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, tape
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, DTypeError, RangeError, ShapeError
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.ir import Dependence
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, Size, maximum
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import ARRAY, Tensor, traced_data, with_form
+from minigraph.core.base.errors import AttrError, DTypeError, RangeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Shape, Size, maximum
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Split
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import ARRAY, Tensor, traced_data, with_form
 from minigraph.ops.casts import asarray, astype, check_device, known_size
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.shapes import given_dtype, stretched

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import dispatch
-from minigraph.core.errors import AttrError, CallError
-from minigraph.core.functions import public
-from minigraph.core.profiles import dtype_family
-from minigraph.core.registry import Op, register
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.profiles import dtype_family
+from minigraph.core.graph.registry import Op, register
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 
 
 def guarded(kernel: Callable[..., Any]) -> Callable[..., Any]:

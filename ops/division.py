@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, select
 from minigraph.ops.elementwise import binary, no_gradient, to_number, widening
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, dispatch
-from minigraph.core.errors import DTypeError
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.kernels import OftenUfunc
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.shortcuts import shortcut
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, eager
-from minigraph.core.writes import store_result
+from minigraph.core.base.errors import DTypeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.spec import Spec
+from minigraph.core.runtime.kernels import OftenUfunc
+from minigraph.core.tensors.dispatch import apply, dispatch
+from minigraph.core.tensors.fast_path import shortcut
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import Tensor, eager
+from minigraph.core.tensors.writes import store_result
 from minigraph.ops.shapes import broadcast_shape, first_dtype
 
 Unary = Callable[[Any], Tensor]

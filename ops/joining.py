@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import ShapeError
-from minigraph.core.functions import public
-from minigraph.core.indices import Index
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, differ
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Split, whole_axis
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Shape, differ
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Split, whole_axis
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import to_common
 from minigraph.ops.reshaping import expand_dims, reshape
 from minigraph.ops.shapes import first_dtype

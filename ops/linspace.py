@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import check_cast
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_operand, kind_of
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, maximum
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import check_cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, maximum
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Split
+from minigraph.core.tensors.dispatch import apply, as_operand, kind_of
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype, check_device
 from minigraph.ops.creation import arange, chunk_positions
 from minigraph.ops.shapes import broadcast_shape, first_dtype

@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.scalar import Expr, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.scalar import Expr, select
 from minigraph.ops.elementwise import binary, to_number, unary
 
 _BITS = dt.BOOL + dt.INTEGER

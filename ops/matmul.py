@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import ShapeError
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, bounds, product, same
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, bounds, product, same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Split
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import conjugate, to_common, widening
 from minigraph.ops.matmul_kernel import multiply

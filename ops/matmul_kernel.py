@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from minigraph.core.dtypes import Array
+from minigraph.core.graph.dtypes import Array
 from minigraph.ops.summation import pairwise_sum
 
 _LONGEST_WHOLE, _PIECE = 1024, 128  # terms of one sum

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import refuse_own_meaning
-from minigraph.core.errors import Error, ShapeError
-from minigraph.core.explain import explain
-from minigraph.core.shortcuts import pair_shortcut, shortcut
-from minigraph.core.sizes import Size, same
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor
-from minigraph.core.writes import store_result
+from minigraph.core.base.errors import Error, ShapeError
+from minigraph.core.base.explain import explain
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import refuse_own_meaning
+from minigraph.core.graph.sizes import Size, same
+from minigraph.core.tensors.fast_path import pair_shortcut, shortcut
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor
+from minigraph.core.tensors.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic, matmul
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import full

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
-from minigraph.core.dtypes import Array
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import full
 from minigraph.ops.elementwise import conjugate, to_common, widening

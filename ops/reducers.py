@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.conversions import convert, widen
-from minigraph.core.scalar import Expr, Reducer, literal, make_complex, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.scalar import Expr, Reducer, literal, make_complex, select
+from minigraph.core.graph.scalar_casts import convert, widen
 
 Pair = tuple[Expr, ...]
 

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast, check_cast
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply
-from minigraph.core.dtypes import Array
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, maximum, product
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast, check_cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, maximum, product
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Split
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reducers
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import widening

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core.attrs import Attr
-from minigraph.core.cells import Cell, Place, View, views_of
-from minigraph.core.conditions import require_at_least, require_equal
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, ShapeError, TraceError
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.indices import Index, Unravel
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, Size, product, same, symbols_in
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Split, of_view
-from minigraph.core.tensor import ARRAY, Tensor, traced
+from minigraph.core.base.errors import AttrError, ShapeError, TraceError
+from minigraph.core.graph import attrs
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least, require_equal
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.lowering import Index, Unravel
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Shape, Size, product, same, symbols_in
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Split, of_view
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import ARRAY, Tensor, traced
+from minigraph.core.tracing.cells import Cell, Place, View, views_of
 from minigraph.ops.casts import asarray
 from minigraph.ops.shapes import first_dtype, given_shape
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from minigraph.core.conditions import require_equal
-from minigraph.core.dtypes import DType
-from minigraph.core.errors import ShapeError
-from minigraph.core.sizes import Dim, Shape, Size, same
-from minigraph.core.spec import Spec
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.sizes import Dim, Shape, Size, same
+from minigraph.core.graph.spec import Spec
 
 
 def first_shape(x: Spec, *_: Spec, **attrs: Any) -> Shape:

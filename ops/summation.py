@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import pool
-from minigraph.core.dtypes import Array
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.runtime import thread_pool
 
 _FAN_IN = 8
 _PIECE = 1 << 15  # a long row is summed in pieces of this length, which threads can share
@@ -54,7 +54,7 @@ def _sum_middle(x: Array) -> Array:
 
 def _add_along(x: Array, axis: int) -> Array:
     """`np.add.reduce`, with the longest other axis shared out among threads."""
-    if (threads := pool.threads_for(x.nbytes * _NANOSECONDS_PER_BYTE)) == 1:
+    if (threads := thread_pool.threads_for(x.nbytes * _NANOSECONDS_PER_BYTE)) == 1:
         return np.add.reduce(x, axis)
     total = np.empty(x.shape[:axis] + x.shape[axis + 1 :], x.dtype)
     length = max(total.shape)
@@ -67,5 +67,5 @@ def _add_along(x: Array, axis: int) -> Array:
         source = x[(*[slice(None)] * (split + (split >= axis)), part)]
         np.add.reduce(source, axis, out=total[(*[slice(None)] * split, part)])
 
-    pool.for_each(add, range(threads), threads)
+    thread_pool.for_each(add, range(threads), threads)
     return total

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core.attrs import Attr
-from minigraph.core.cells import View
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.functions import public
-from minigraph.core.indices import Index, broadcast_index
-from minigraph.core.inference import checking
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, same
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, method
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.lowering import Index, broadcast_index
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tracing.cells import View
 from minigraph.ops.shapes import broadcast, first_dtype, stretched
 
 

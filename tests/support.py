@@ -5,7 +5,7 @@ import collections
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 
 MODES = ("eager", "numpy", "native")
 

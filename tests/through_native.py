@@ -9,7 +9,7 @@ import inspect
 import types
 
 import minigraph as mg
-from minigraph.core import context
+from minigraph.core.base import context
 
 # These answer questions about dtypes and shapes, or are about the memory of their operand.
 _NOT_COMPUTATIONS = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, bounds, limited, product, same, symbol, unsimplified
-from minigraph.core.spec import spec_of
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Dim, bounds, limited, product, same, symbol, unsimplified
+from minigraph.core.graph.spec import spec_of
 from minigraph.executor.commands import nests as binding
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.commands.nests import variables

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from functools import partial
 from typing import NamedTuple
 
-from minigraph.core.conditions import Condition
-from minigraph.core.indices import Index
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import Dim, bounds, same, same_shape, sum_of
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.sizes import Dim, bounds, same, same_shape, sum_of
 from minigraph.executor.commands import bands, control, nests, python_steps
 from minigraph.executor.commands.memory import Location, Scope, Slot
 from minigraph.executor.commands.routines import ROUTINES

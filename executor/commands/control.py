@@ -6,8 +6,8 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import Dim, same, same_shape, symbol_name
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import Dim, same, same_shape, symbol_name
 from minigraph.executor.commands.memory import Location, Scope, Slot
 from minigraph.executor.commands.moves import move, order_of
 from minigraph.executor.commands.nests import copied

@@ -7,10 +7,10 @@ of loops: so a new size of a class that has been seen costs no planning, and no 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from minigraph.core.dtypes import Array
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, Size, symbol
-from minigraph.core.substitution import concrete
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Dim, Size, symbol
+from minigraph.core.graph.substitution import concrete
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.loops.guesses import USUAL_SIZE, Guesses

@@ -8,10 +8,19 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any, NamedTuple
 
-from minigraph.core.dtypes import Array, DType
-from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import Dim, Shape, Size, bounds, maximum, never_negative, product, same
-from minigraph.core.spec import Spec, spec_of
+from minigraph.core.graph.dtypes import Array, DType
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import (
+    Dim,
+    Shape,
+    Size,
+    bounds,
+    maximum,
+    never_negative,
+    product,
+    same,
+)
+from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.executor.loops.addresses import address_of, dense_strides
 from minigraph.ops.reshaping import matching_runs
 

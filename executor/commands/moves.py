@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from minigraph.core.sizes import same_shape
+from minigraph.core.graph.sizes import same_shape
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.commands.nests import copied, copy
 from minigraph.executor.commands.tree import Swap

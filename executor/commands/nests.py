@@ -8,11 +8,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.indices import Index
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, Shape, bounds, product, same, symbol, symbols_in
-from minigraph.core.spec import spec_of
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.sizes import Dim, Shape, bounds, product, same, symbol, symbols_in
+from minigraph.core.graph.spec import spec_of
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
 from minigraph.executor.commands.writer import Writer

@@ -4,9 +4,9 @@ from collections.abc import Collection, Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from minigraph.core import dtypes as dt
-from minigraph.core.conditions import Condition
-from minigraph.core.sizes import same, sum_of, symbols_in
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.sizes import same, sum_of, symbols_in
 from minigraph.executor.commands.binder import Binder, result_values
 from minigraph.executor.commands.inputs import Signature
 from minigraph.executor.commands.memory import Location, Slot

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 
-from minigraph.core.attrs import sizes_in
-from minigraph.core.conditions import Condition
-from minigraph.core.inference import infer
-from minigraph.core.ir import Node
-from minigraph.core.sizes import Dim, symbol, symbol_name, symbols_in
+from minigraph.core.graph.attrs import sizes_in
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.inference import infer
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import Dim, symbol, symbol_name, symbols_in
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.tree import PythonCall
 from minigraph.executor.commands.writer import Writer

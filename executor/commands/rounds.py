@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from minigraph.core.sizes import Dim, sum_of
+from minigraph.core.graph.sizes import Dim, sum_of
 from minigraph.executor.commands.memory import Location, Slot, aligned
 from minigraph.executor.commands.tree import Check, Command, For, Launch, PythonCall, Reserve, walk
 from minigraph.executor.commands.writer import Writer

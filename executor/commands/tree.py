@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from minigraph.core.sizes import Dim
+from minigraph.core.graph.sizes import Dim
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.llvm.compiler import Kernel
 from minigraph.executor.loops.layout import Layout

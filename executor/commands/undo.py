@@ -9,7 +9,7 @@ it is short and cannot fail.
 from collections.abc import Mapping
 from functools import partial
 
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.commands.tree import (
     Assign,

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import with_sizes
-from minigraph.core.dtypes import DType
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, Shape, bounds, never_negative
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import with_sizes
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Dim, Shape, bounds, never_negative
 from minigraph.executor.commands.memory import ALIGNMENT, Arena, Location, Scope, Slot, aligned
 from minigraph.executor.commands.tree import Command, If, Overwrite, PythonCall, Reserve, Time
 from minigraph.executor.loops.guesses import Guesses

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, affine_parts, never_negative, product, same, symbols_in
-from minigraph.core.spec import spec_of
-from minigraph.core.substitution import substitute
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Dim, affine_parts, never_negative, product, same, symbols_in
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.graph.substitution import substitute
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.moves import order_of
 from minigraph.executor.commands.nests import copied, copy, run_nest, variables

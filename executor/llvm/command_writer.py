@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import singledispatchmethod
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Atom, Dim, Size
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Atom, Dim, Size
 from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.llvm import tasks

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import minigraph
-from minigraph.core.locks import fork_safe_lock
+from minigraph.core.base.locks import fork_safe_lock
 from minigraph.executor.llvm import disk_cache
 from minigraph.executor.llvm.kernel import kernel_text
 from minigraph.executor.llvm.python_api import PYTHON_API, python_function

@@ -5,7 +5,7 @@ Its arrays are the operand and the result. Values are taken in turn, so it round
 
 from typing import Generic, NamedTuple
 
-from minigraph.core.dtypes import DType
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.tasks import tasks
 from minigraph.executor.llvm.vectors import Vectors

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.dtypes import Array
-from minigraph.core.sizes import Atom, Dim, Size, bounds, never_negative, terms_of
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.sizes import Atom, Dim, Size, bounds, never_negative, terms_of
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.commands.tree import Pointer, PythonCall
 from minigraph.executor.llvm.compiler import Kernel

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Atom, Dim, bounds
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Atom, Dim, bounds
 from minigraph.executor.commands.tree import InlineNest
 from minigraph.executor.llvm.frame import Frame
 from minigraph.executor.llvm.gathering import Gathering

@@ -7,8 +7,8 @@ an array for each load and store, which points to the first element that this to
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dtypes import DType
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.memory import Memory, Stream

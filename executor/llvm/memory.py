@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dtypes import DType
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.layout import CACHE_LINE, STEPS, Motion
 

@@ -8,8 +8,8 @@ their order, and the words lie in scratch memory.
 from collections.abc import Iterator
 from typing import Generic, NamedTuple
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dtypes import DType
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.memory import Memory
 from minigraph.executor.llvm.radix import key_of

@@ -10,7 +10,7 @@ wide, and takes a stretch in short legs, between which its sums wait in memory.
 from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
-from minigraph.core.dtypes import DType
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from minigraph.core.sizes import Dim, bounds, same
+from minigraph.core.graph.sizes import Dim, bounds, same
 from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.llvm import python_api, tasks

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from minigraph.core.dtypes import DType
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
 from minigraph.executor.llvm.tasks import tasks
 

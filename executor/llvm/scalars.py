@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dtypes import DType
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import Function
 from minigraph.executor.llvm.memory import Stream
 from minigraph.executor.llvm.vectors import Typed, Vectors, element_type

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from minigraph.core.sizes import Dim
+from minigraph.core.graph.sizes import Dim
 from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import Slot, aligned
 from minigraph.executor.llvm import tasks

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.structure import Apply, Number, Read
 from minigraph.executor.loops.layout import Motion

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigraph.core.dtypes import DType
-from minigraph.core.sizes import Dim, Shape, same
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.sizes import Dim, Shape, same
 from minigraph.executor.loops.formulas import Code, Reduction
 from minigraph.executor.loops.layout import Layout, Motion
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dtypes import DType
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import Function
 from minigraph.executor.loops.formulas import Code, Instruction
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from minigraph.core.sizes import Dim, Shape, affine_parts, same, symbols_in
+from minigraph.core.graph.sizes import Dim, Shape, affine_parts, same, symbols_in
 from minigraph.executor.loops.guesses import Guesses
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import exact_key
-from minigraph.core.conversions import convert, widen
-from minigraph.core.ir import Node
-from minigraph.core.scalar import Expr, Reducer, argument, literal
-from minigraph.core.sizes import product
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.scalar import Expr, Reducer, argument, literal
+from minigraph.core.graph.scalar_casts import convert, widen
+from minigraph.core.graph.sizes import product
 
 _FREE = ("operand", "argument", "literal", "view")
 _WORK = {"div": 6, "sqrt": 8, "libm": 300}  # in additions

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minigraph.core.indices import Index, broadcast_index
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import Index, broadcast_index
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_of
 from minigraph.executor.loops.groups import MOST_STORES, Group, Member, Root
 from minigraph.executor.loops.nest import PICK_COST

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from minigraph.core.indices import Index
-from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import (
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.sizes import (
     Dim,
     Shape,
     never_negative,
@@ -16,7 +16,7 @@ from minigraph.core.sizes import (
     symbol_name,
     symbols_in,
 )
-from minigraph.core.substitution import substitute
+from minigraph.core.graph.substitution import substitute
 from minigraph.executor.loops.formulas import Formula, Reduction
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 
-from minigraph.core.sizes import Dim, bounds, key_of, limit_of, symbol_name
-from minigraph.core.substitution import substitute
+from minigraph.core.graph.sizes import Dim, bounds, key_of, limit_of, symbol_name
+from minigraph.core.graph.substitution import substitute
 
 USUAL_SIZE = 1000
 _NO_REAL_LIMIT = 1 << 40

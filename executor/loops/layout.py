@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from minigraph.core.sizes import Dim, bounds, product, same, same_shape, unsimplified
+from minigraph.core.graph.sizes import Dim, bounds, product, same, same_shape, unsimplified
 from minigraph.executor.loops.addresses import Address, agreed_order
 from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigraph.core.indices import Index
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.sizes import Dim
 from minigraph.executor.loops.formulas import Code, Formula, Reduction
 
 PICK_COST = 16  # in instructions; more than fusion would ever repeat

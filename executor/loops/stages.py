@@ -12,8 +12,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, product, same, symbol_name
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Dim, product, same, symbol_name
 from minigraph.executor.loops.fusion import Unfused
 from minigraph.executor.loops.groups import Group
 from minigraph.executor.loops.nest import Load, Nest, Store

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from minigraph.core.ir import Block
+from minigraph.core.graph.ir import Block
 from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
 from minigraph.executor.passes.constant_folding import fold_constants
 from minigraph.executor.passes.dead_code import remove_dead_code

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable
 
-from minigraph.core.attrs import exact_key
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.registry import get_op
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.registry import get_op
 
 
 def merge_common_subexpressions(block: Block) -> Block:

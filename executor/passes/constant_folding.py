@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from minigraph.core.folding import foldable
-from minigraph.core.interpreter import evaluate
-from minigraph.core.ir import Block, Value
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime.interpreter import evaluate, foldable
 
 
 def fold_constants(block: Block, *, in_region: bool = False) -> Block:

@@ -1,6 +1,6 @@
 """Dropping the nodes that no output depends on."""
 
-from minigraph.core.ir import Block
+from minigraph.core.graph.ir import Block
 
 
 def remove_dead_code(block: Block) -> Block:

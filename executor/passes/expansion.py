@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
-from minigraph.core import context
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.errors import DTypeError, ShapeError, TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.interpreter import blame
-from minigraph.core.ir import Block, Node, Value, replaced
-from minigraph.core.sizes import Shape, differ, same, same_shape
-from minigraph.core.tensor import Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, ShapeError, TraceError
+from minigraph.core.graph.ir import Block, Node, Value, replaced
+from minigraph.core.graph.sizes import Shape, differ, same, same_shape
+from minigraph.core.runtime.interpreter import blame
+from minigraph.core.tensors.dispatch import as_tensor, place_in
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
 from minigraph.executor.passes.scopes import OpenBuilder
 
 _DEEPEST = 32

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import bounds, symbol_name, symbols_in
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import bounds, symbol_name, symbols_in
 from minigraph.executor.loops.formulas import formula_of
 from minigraph.executor.passes.scopes import symbols_of
 

@@ -6,13 +6,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minigraph.core import context
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import dispatch, place_in
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import Size, same_shape, symbol_name
-from minigraph.core.tensor import Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import Size, same_shape, symbol_name
+from minigraph.core.tensors.dispatch import dispatch, place_in
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tracing.cells import Cell
 from minigraph.executor.loops.formulas import formula_of
 from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
 from minigraph.executor.passes.scopes import OpenBuilder

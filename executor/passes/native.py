@@ -1,6 +1,6 @@
 """All the passes of the native backend, on a block and its regions."""
 
-from minigraph.core.ir import Block
+from minigraph.core.graph.ir import Block
 from minigraph.executor.passes import run_passes
 from minigraph.executor.passes.hoisting import hoist_invariants
 from minigraph.executor.passes.opening import open_regions

@@ -16,23 +16,31 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import sizes_in, with_sizes
-from minigraph.core.cells import Cell
-from minigraph.core.conditions import Condition, require_equal
-from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.errors import Error
-from minigraph.core.inference import Call, infer
-from minigraph.core.interpreter import blame
-from minigraph.core.ir import Block, Node, Value, replaced
-from minigraph.core.regions import sizes_from
-from minigraph.core.registry import Op, get_op
-from minigraph.core.sizes import Dim, Shape, never_negative, same, same_shape, symbol, symbols_in
-from minigraph.core.source import Location
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.substitution import substitute
-from minigraph.core.tensor import traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error
+from minigraph.core.base.locations import Location
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import sizes_in, with_sizes
+from minigraph.core.graph.conditions import Condition, require_equal
+from minigraph.core.graph.inference import Call, infer
+from minigraph.core.graph.ir import Block, Node, Value, replaced
+from minigraph.core.graph.registry import Op, get_op
+from minigraph.core.graph.sizes import (
+    Dim,
+    Shape,
+    never_negative,
+    same,
+    same_shape,
+    symbol,
+    symbols_in,
+)
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.graph.substitution import substitute
+from minigraph.core.runtime.interpreter import blame
+from minigraph.core.tensors.dispatch import as_tensor, place_in
+from minigraph.core.tensors.tensor import traced
+from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.regions import sizes_from
 from minigraph.executor.passes.masks import fuse_masks
 from minigraph.executor.passes.ranges import Ranges
 from minigraph.executor.passes.scopes import ENCLOSING, OpenBuilder, symbols_of

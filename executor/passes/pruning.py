@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.graph.ir import Block, Node, Value
 
 
 def prune_regions(block: Block) -> Block:

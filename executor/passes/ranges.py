@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from minigraph.core.conditions import Condition
-from minigraph.core.sizes import Dim, Size, affine_parts, is_affine, never_negative
-from minigraph.core.substitution import substitute
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.sizes import Dim, Size, affine_parts, is_affine, never_negative
+from minigraph.core.graph.substitution import substitute
 
 
 class Ranges:

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from minigraph.core.attrs import sizes_in
-from minigraph.core.builder import Builder
-from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import symbols_in
+from minigraph.core.graph.attrs import sizes_in
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.tracing.builder import Builder
 
 # What a node is sized by, for a symbol that a block further out has bound.
 ENCLOSING = Value.holding(np.array(0))

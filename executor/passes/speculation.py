@@ -5,8 +5,8 @@ LLVM does this by itself, unless an arm has a check: and Python's `n += 1` has o
 
 import numpy as np
 
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.registry import get_op
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.registry import get_op
 from minigraph.executor.loops.formulas import formula_of
 from minigraph.ops.control.branches import COND
 from minigraph.ops.control.checks import CHECK

@@ -1,7 +1,7 @@
 """A transpose of a transpose as one, or none. Gradients of matrix products make many."""
 
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.registry import get_op
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.registry import get_op
 
 
 def join_transposes(block: Block) -> Block:

@@ -1,8 +1,8 @@
 """Each write to a slice as one `WRITE`, which fusion stores straight into the array."""
 
-from minigraph.core.attrs import exact_key
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import bounds, same_shape, symbols_in
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import bounds, same_shape, symbols_in
 from minigraph.ops.indexing.slicing import SLICE, UPDATE_SLICE, WRITE, boxes
 from minigraph.ops.views import BROADCAST_TO
 

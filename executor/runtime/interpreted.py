@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.buffers import ALIGNMENT, SMALLEST_KEPT
-from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes, blame, check_conditions
-from minigraph.core.ir import Block, Value
-from minigraph.core.regions import Runnable
-from minigraph.core.state import LiveState
+from minigraph.core.base import context
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime.buffers import ALIGNMENT, SMALLEST_KEPT
+from minigraph.core.runtime.interpreter import Sizes, blame, check_conditions
+from minigraph.core.tensors.state import LiveState
+from minigraph.core.tracing.regions import Runnable
 from minigraph.executor.passes import run_passes
 from minigraph.executor.program import Program
 from minigraph.executor.schedule.scheduler import Schedule, schedule

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes, blame, evaluate
-from minigraph.core.ir import Block, Value
-from minigraph.core.nans import fault_of, has_nan
-from minigraph.core.regions import Runnable
-from minigraph.core.state import LiveState
+from minigraph.core.base import context
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime.interpreter import Sizes, blame, evaluate
+from minigraph.core.runtime.nans import fault_of, has_nan
+from minigraph.core.tensors.state import LiveState
+from minigraph.core.tracing.regions import Runnable
 from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.runtime.interpreted import InterpretedProgram
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes
-from minigraph.core.ir import Block, Value
-from minigraph.core.state import LiveState
+from minigraph.core.base import context
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime.interpreter import Sizes
+from minigraph.core.tensors.state import LiveState
 from minigraph.executor.commands.inputs import Signature
 from minigraph.executor.commands.program import Bound, bind_program
 from minigraph.executor.passes.native import optimise_natively

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from minigraph.core import buffers, context
-from minigraph.core.conditions import Condition
-from minigraph.core.dtypes import Array, DType
-from minigraph.core.interpreter import blame, check_conditions, run_node
-from minigraph.core.interrupts import uninterrupted
-from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import Size
+from minigraph.core.base import context
+from minigraph.core.base.locks import uninterrupted
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.dtypes import Array, DType
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import Size
+from minigraph.core.runtime import buffers
+from minigraph.core.runtime.interpreter import blame, check_conditions, run_node
 from minigraph.executor.runtime.thread_pool import POOL
 from minigraph.executor.schedule.scheduler import Wave
 from minigraph.executor.schedule.steps import NumpyStep, Step

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import buffers
-from minigraph.core.dtypes import Array
-from minigraph.core.sizes import Size
-from minigraph.core.substitution import concrete
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.sizes import Size
+from minigraph.core.graph.substitution import concrete
+from minigraph.core.runtime import buffers
 from minigraph.executor.commands.memory import ALIGNMENT, Location, Slot, aligned
 from minigraph.executor.commands.program import Bound
 from minigraph.executor.commands.tree import For, walk

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import pool
+from minigraph.core.runtime import thread_pool
 from minigraph.executor.llvm import thread_pool as board
 from minigraph.executor.llvm.compiler import Kernel, host
 from minigraph.executor.llvm.python_api import python_function
@@ -37,7 +37,9 @@ def _kernels() -> tuple[Kernel, Kernel]:
 
 class _ThreadPool:
     def __init__(self) -> None:
-        self.words = np.zeros(board.MEMBERS + board.MEMBER_WORDS * pool.MAX_THREADS, np.uint64)
+        self.words = np.zeros(
+            board.MEMBERS + board.MEMBER_WORDS * thread_pool.MAX_THREADS, np.uint64
+        )
         self.address = self.words.ctypes.data
         self.reset()
 

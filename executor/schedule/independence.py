@@ -5,8 +5,15 @@ They may then run on any thread, in any order, and give the same result.
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import affine_parts, bounds, is_affine, same, symbol_name, symbols_in
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import (
+    affine_parts,
+    bounds,
+    is_affine,
+    same,
+    symbol_name,
+    symbols_in,
+)
 from minigraph.ops.control.counted import varying_axes
 from minigraph.ops.indexing.slicing import SLICE, WRITE, Span, spans_of
 

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from minigraph.core import pool
-from minigraph.core.ir import Block, Value
-from minigraph.core.state import is_writing
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.runtime import thread_pool
+from minigraph.core.tensors.state import is_writing
 from minigraph.executor.schedule.steps import Step
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ class Wave:
         # On another thread, a user's kernel could wait for a state that this one holds.
         users = any(not step.nodes[0].op.built_in for step in self.steps)
         alone = not self.side_by_side or (users and is_writing())
-        pool.for_each(timed, self.steps, 1 if alone else threads)
-        self.side_by_side = sum(durations) - max(durations) > pool.NANOSECONDS_PER_THREAD
+        thread_pool.for_each(timed, self.steps, 1 if alone else threads)
+        self.side_by_side = sum(durations) - max(durations) > thread_pool.NANOSECONDS_PER_THREAD
         return None
 
 

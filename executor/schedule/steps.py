@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from minigraph.core.attrs import sizes_in, with_sizes
-from minigraph.core.cached import cached_property
-from minigraph.core.dtypes import Array
-from minigraph.core.interpreter import Sizes, blame, run_node
-from minigraph.core.ir import Node, Value
-from minigraph.core.kernels import bound_kernel
-from minigraph.core.sizes import symbols_in
-from minigraph.core.spec import spec_of
-from minigraph.core.substitution import concrete
+from minigraph.core.base.locks import cached_property
+from minigraph.core.graph.attrs import sizes_in, with_sizes
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.graph.substitution import concrete
+from minigraph.core.runtime.interpreter import Sizes, blame, run_node
+from minigraph.core.runtime.kernels import bound_kernel
 from minigraph.executor.loops.stages import Run
 
 if TYPE_CHECKING:

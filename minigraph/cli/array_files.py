@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from minigraph.cli.terminal import note
-from minigraph.core import dtypes as dt
-from minigraph.core.atomic import replacing
-from minigraph.core.errors import FeedError
+from minigraph.core.base.atomic_files import replacing
+from minigraph.core.base.errors import FeedError
+from minigraph.core.graph import dtypes as dt
 
 
 def read_arrays(

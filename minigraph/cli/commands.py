@@ -11,7 +11,7 @@ from minigraph.cli import feeds, terminal
 from minigraph.cli.array_files import write_arrays
 from minigraph.cli.op_pages import op_list, op_page
 from minigraph.cli.terminal import progress
-from minigraph.core.spec import spec_of
+from minigraph.core.graph.spec import spec_of
 from minigraph.look.dot import picture_format
 from minigraph.look.text import plain_name
 

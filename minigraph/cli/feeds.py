@@ -11,11 +11,11 @@ import numpy as np
 
 from minigraph.cli.array_files import read_arrays
 from minigraph.cli.terminal import note
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import FeedError
-from minigraph.core.sizes import symbol_name, symbols_in
-from minigraph.core.spec import spec_of
-from minigraph.core.substitution import concrete
+from minigraph.core.base.errors import FeedError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import symbol_name, symbols_in
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.graph.substitution import concrete
 
 if TYPE_CHECKING:
     from minigraph.front.graph import Graph

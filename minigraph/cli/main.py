@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from minigraph.cli.parser import parser
 from minigraph.cli.terminal import note
-from minigraph.core.errors import Error
-from minigraph.core.source import user_location
+from minigraph.core.base.errors import Error
+from minigraph.core.base.locations import user_location
 
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -3,9 +3,9 @@
 import inspect
 import textwrap
 
-from minigraph.core import dtypes as dt
-from minigraph.core.published import FUNCTIONS
-from minigraph.core.registry import Op, get_op, list_ops
+from minigraph.core.base.by_name import FUNCTIONS
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Op, get_op, list_ops
 
 _FAMILIES = {"all": dt.ALL, "integers": dt.INTEGER, "floats": dt.FLOAT, "complex": dt.COMPLEX}
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from minigraph.compat.reduction_options import along
 from minigraph.compat.table import covers
-from minigraph.core.errors import ShapeError
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.joining import stack
 from minigraph.ops.reshaping import reshape

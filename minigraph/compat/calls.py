@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.table import COVERED, NotCovered
-from minigraph.core import context, tape
-from minigraph.core import dtypes as dt
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import (
+from minigraph.core.base import context
+from minigraph.core.base.errors import (
     CallError,
     DTypeError,
     Error,
@@ -20,13 +17,17 @@ from minigraph.core.errors import (
     ShapeError,
     TraceError,
 )
-from minigraph.core.explain import explain_call, name_caller
-from minigraph.core.functions import as_one_call
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Size
-from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, Tensor, as_plain, data_of, eager, released, traced
-from minigraph.core.writes import assign, store_result
+from minigraph.core.base.explain import explain_call, name_caller
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import as_one_call
+from minigraph.core.tensors.tensor import ARRAY, Tensor, as_plain, data_of, eager, released, traced
+from minigraph.core.tensors.writes import assign, store_result
+from minigraph.core.tracing.cells import Cell
 
 _PACKAGES = ("", "linalg.", "fft.", "lib.stride_tricks.")
 

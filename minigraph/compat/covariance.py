@@ -6,11 +6,11 @@ from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.reduction_options import delivered
 from minigraph.compat.reductions import average
 from minigraph.compat.table import covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.sizes import same
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import same
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.operands import conjugated
 from minigraph.ops.arithmetic import maximum, sqrt
 from minigraph.ops.creation import arange

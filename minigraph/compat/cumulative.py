@@ -7,11 +7,11 @@ from minigraph.compat.nan_reductions import nan_replaced
 from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.reduction_options import along, delivered, flat
 from minigraph.compat.table import covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.joining import concat
 from minigraph.ops.statistics import running
 

@@ -11,12 +11,12 @@ from minigraph.compat.operands import as_target, converted
 from minigraph.compat.reduction_options import delivered
 from minigraph.compat.table import covers
 from minigraph.compat.ufuncs import call_ufunc
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.tensor import ARRAY, Tensor, with_form
-from minigraph.core.writes import assign
+from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import ARRAY, Tensor, with_form
+from minigraph.core.tensors.writes import assign
 from minigraph.ops import creation, maths
 from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.casts import copy as copy_of

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat.table import covers
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra import fourier
 
 Transform = Callable[..., Tensor]

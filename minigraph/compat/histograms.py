@@ -5,11 +5,11 @@ from typing import Any
 from minigraph.compat.operands import converted
 from minigraph.compat.reduction_options import flat
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import differ, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, same
+from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.indexing.taking import as_indices
 from minigraph.ops.maths.complex_parts import imag, real

@@ -6,12 +6,12 @@ import numpy as np
 
 from minigraph.compat.calls import write_out
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import Dim, differ, product, same
-from minigraph.core.tensor import ARRAY, Tensor, with_form
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, differ, product, same
+from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import ARRAY, Tensor, with_form
 from minigraph.ops import arithmetic, comparison
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.creation import arange

@@ -9,12 +9,12 @@ from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.ranges import arange, linspace
 from minigraph.compat.shapes import at_least
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, CallError, ShapeError
-from minigraph.core.sizes import differ, minimum
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, minimum
+from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import joining
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import moveaxis

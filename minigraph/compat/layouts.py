@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat.table import NotCovered
-from minigraph.core.cells import Cell, views_of
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError
-from minigraph.core.sizes import Shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.sizes import Shape
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.cells import Cell, views_of
 from minigraph.ops.reshaping import RESHAPE, reshape, strided_like
 from minigraph.ops.views import inverse_permutation, permute_dims
 

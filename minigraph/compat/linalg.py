@@ -7,12 +7,12 @@ from typing import Any
 from minigraph import linalg
 from minigraph.compat.products import dot
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor, dispatch
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import Dim, same
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, same
+from minigraph.core.tensors.dispatch import apply, as_tensor, dispatch
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.algebra import inverses, lapack, spectral
 from minigraph.ops.algebra.contraction import Term, contract
 from minigraph.ops.algebra.norms import static_order

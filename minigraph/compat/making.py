@@ -8,13 +8,13 @@ from typing import Any
 from minigraph.compat.layouts import contiguous, copied, laid_out, memory_order, order_letter
 from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.table import COVERED, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.inference import checking
-from minigraph.core.sizes import Shape
-from minigraph.core.tensor import NUMPY_SCALAR, Tensor, with_form
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.sizes import Shape
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import NUMPY_SCALAR, Tensor, with_form
 from minigraph.ops import casts, creation
 from minigraph.ops.comparison import where
 from minigraph.ops.joining import concat

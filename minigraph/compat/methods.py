@@ -9,12 +9,12 @@ from minigraph.compat import elementwise, layouts, shapes
 from minigraph.compat.calls import call_numpy
 from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.table import COVERED, NotCovered, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
-from minigraph.core.writes import assign
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.tensors.writes import assign
 from minigraph.ops import casts
 from minigraph.ops.statistics import sorting
 

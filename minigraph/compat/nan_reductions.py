@@ -8,9 +8,9 @@ from minigraph.compat import reductions
 from minigraph.compat.reduction_options import delivered, filled, mask_of, ordered
 from minigraph.compat.reductions import count_of, spread, without_nan
 from minigraph.compat.table import covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.numpy_only.checks import checked
 
 Function = Callable[..., Any]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.table import NotCovered
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError, TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.source import user_location
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, TraceError
+from minigraph.core.base.locations import user_location
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray, astype
 
 

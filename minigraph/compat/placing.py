@@ -16,11 +16,11 @@ from minigraph.compat.indexing import (
 )
 from minigraph.compat.operands import as_target
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import BoundsError, ShapeError
-from minigraph.core.sizes import Size, differ, maximum, minimum, same
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.base.errors import BoundsError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size, differ, maximum, minimum, same
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops import comparison
 from minigraph.ops.casts import asarray
 from minigraph.ops.creation import arange, ones

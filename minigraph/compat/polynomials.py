@@ -7,12 +7,12 @@ import numpy as np
 from minigraph.compat.operands import converted
 from minigraph.compat.reduction_options import delivered
 from minigraph.compat.table import COVERED, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import differ, never_negative
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, never_negative
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import sqrt
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where

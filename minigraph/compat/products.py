@@ -7,12 +7,12 @@ import numpy as np
 
 from minigraph.compat.calls import write_out
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.sizes import same
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import same
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import views
 from minigraph.ops.algebra import einstein, products
 from minigraph.ops.algebra.operands import in_common_dtype

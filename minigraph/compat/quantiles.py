@@ -7,12 +7,12 @@ from typing import Any
 from minigraph.compat.operands import converted
 from minigraph.compat.reduction_options import delivered, filled, never_empty, ordered
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.sizes import Shape, product
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Shape, product
+from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where

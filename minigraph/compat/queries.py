@@ -6,11 +6,11 @@ import numpy as np
 
 from minigraph.compat import operands
 from minigraph.compat.table import covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_operand, as_tensor, kind_of
-from minigraph.core.sizes import Dim, Shape, Size, product
-from minigraph.core.tensor import ARRAY, Tensor
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Shape, Size, product
+from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import ARRAY, Tensor
 from minigraph.ops.views import broadcast_shapes
 
 covers("broadcast_shapes")(broadcast_shapes)

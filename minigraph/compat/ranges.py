@@ -11,12 +11,12 @@ from minigraph.compat.layouts import copied
 from minigraph.compat.making import shape_of
 from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, CallError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import creation
 from minigraph.ops.comparison import where
 from minigraph.ops.joining import stack

@@ -4,12 +4,12 @@ from typing import Any
 
 from minigraph.compat.calls import write_out
 from minigraph.compat.table import NotCovered
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError
-from minigraph.core.sizes import never_negative
-from minigraph.core.tensor import ARRAY, Tensor
+from minigraph.core.base.errors import DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import never_negative
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import ARRAY, Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import full

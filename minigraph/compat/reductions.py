@@ -13,11 +13,11 @@ from minigraph.compat.reduction_options import (
     ordered,
 )
 from minigraph.compat.table import COVERED, NotCovered, covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import differ, minimum, product, same_shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, minimum, product, same_shape
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import arithmetic, reductions
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.maths.classification import isnan

@@ -6,11 +6,12 @@ from typing import Any
 from minigraph.compat.layouts import contiguous, order_letter, reads_backwards
 from minigraph.compat.making import asarray, with_rank
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import attrs, context
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, AxisError, ShapeError, TraceError
-from minigraph.core.sizes import Size, same, same_shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, AxisError, ShapeError, TraceError
+from minigraph.core.graph import attrs
+from minigraph.core.graph.sizes import Size, same, same_shape
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reshaping, views
 from minigraph.ops.arrangement import padding, reordering, repeating, windows
 from minigraph.ops.control.checks import check

@@ -8,12 +8,12 @@ from minigraph.compat.cumulative import neighbours
 from minigraph.compat.operands import converted
 from minigraph.compat.reduction_options import along, flat
 from minigraph.compat.table import covers
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.errors import AttrError, CallError, ShapeError
-from minigraph.core.sizes import differ, never_negative
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, never_negative
+from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.taking import take

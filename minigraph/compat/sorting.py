@@ -5,11 +5,11 @@ from typing import Any
 
 from minigraph.compat.reduction_options import along, flat, ordered
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, CallError
-from minigraph.core.registry import Op
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Op
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import minimum
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange

@@ -11,12 +11,12 @@ from minigraph.compat.reduction_options import axes_of, delivered
 from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.compat.ufunc_ops import is_numpys
 from minigraph.compat.ufuncs import NUMPY_UFUNCS, call_ufunc
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, DTypeError, Error
-from minigraph.core.explain import explain_call, name_caller
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, DTypeError, Error
+from minigraph.core.base.explain import explain_call, name_caller
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.indexing import scatter
 from minigraph.ops.numpy_only.elementwise import UFUNC_ACCUMULATE, UFUNC_REDUCE, UFUNC_REDUCEAT
 from minigraph.ops.reshaping import expand_dims

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.numpy_only.elementwise import UFUNC

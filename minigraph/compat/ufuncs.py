@@ -9,12 +9,12 @@ import numpy as np
 from minigraph.compat.operands import as_target, converted, covered_dtype
 from minigraph.compat.table import NotCovered, covers
 from minigraph.compat.ufunc_ops import COMPARISONS, composed, published
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import Operand, as_operand, as_tensor, kind_of
-from minigraph.core.errors import CallError, DTypeError, ShapeError
-from minigraph.core.sizes import same
-from minigraph.core.tensor import ARRAY, Tensor
-from minigraph.core.writes import assign
+from minigraph.core.base.errors import CallError, DTypeError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import same
+from minigraph.core.tensors.dispatch import Operand, as_operand, as_tensor, kind_of
+from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tensors.writes import assign
 from minigraph.ops.comparison import where as choose
 
 NUMPY_UFUNCS = {each.__name__: each for each in vars(np).values() if isinstance(each, np.ufunc)}

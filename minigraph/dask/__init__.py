@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from minigraph.core.extras import from_extra as _from_extra
+from minigraph.core.base.by_name import from_extra as _from_extra
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Mapping

@@ -12,10 +12,10 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import tokenize
 
-from minigraph.core.context import quietly
-from minigraph.core.ir import Block, Value
-from minigraph.core.lazy_arrays import is_lazy
-from minigraph.core.spec import Spec
+from minigraph.core.base.context import quietly
+from minigraph.core.graph.arrays import is_lazy
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.spec import Spec
 from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
 from minigraph.dask.regions import Piece, Region, binders_of, regions_of

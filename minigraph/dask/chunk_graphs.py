@@ -6,18 +6,18 @@ The size of a chunk is a symbol, so chunks of all sizes share one graph and its 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import with_sizes
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import place_in
-from minigraph.core.errors import ShapeError
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Dim, Shape, Size, symbol
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.splits import Chunk
-from minigraph.core.tensor import traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import with_sizes
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Dim, Shape, Size, symbol
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.graph.splits import Chunk
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.tensor import traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
 from minigraph.dask.regions import Member, Piece, Region
 from minigraph.front.graph import Graph
 from minigraph.ops.casts import astype

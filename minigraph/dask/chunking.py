@@ -12,14 +12,14 @@ import numpy as np
 from dask.array.core import PerformanceWarning, normalize_chunks
 from dask.utils import format_bytes, parse_bytes
 
-from minigraph.core import splits
-from minigraph.core.dtypes import Array
-from minigraph.core.inference import checking
-from minigraph.core.ir import Node, Value
-from minigraph.core.lazy_arrays import is_lazy
-from minigraph.core.sizes import Size, symbols_in
-from minigraph.core.source import user_frame
-from minigraph.core.splits import Counting, Labels, Split
+from minigraph.core.base.locations import user_frame
+from minigraph.core.graph import splits
+from minigraph.core.graph.arrays import is_lazy
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import Size, symbols_in
+from minigraph.core.graph.splits import Counting, Labels, Split
 
 Cuts: TypeAlias = tuple[Any, ...]  # the sizes of the chunks along one axis
 # None is an axis that no Dask array has a say in, such as that of `arange`. Its reader cuts it.

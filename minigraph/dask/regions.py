@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from minigraph.core.attrs import sizes_in
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import symbol_name, symbols_in
-from minigraph.core.splits import Labels
+from minigraph.core.graph.attrs import sizes_in
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import symbol_name, symbols_in
+from minigraph.core.graph.splits import Labels
 from minigraph.dask.chunking import Chunking, Cuts, Layout, is_cut, refined
 
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core.builder import Builder
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import Error, FeedError, TraceError
-from minigraph.core.interpreter import Sizes, blame, check_conditions
-from minigraph.core.ir import Block, Dependence, Node, Value
-from minigraph.core.lazy_arrays import hollow, is_lazy
-from minigraph.core.registry import Op
-from minigraph.core.source import located
-from minigraph.core.spec import spec_of
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error, FeedError, TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.arrays import hollow, is_lazy
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Dependence, Node, Value
+from minigraph.core.graph.registry import Op
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.runtime.interpreter import Sizes, blame, check_conditions
+from minigraph.core.tracing.builder import Builder
 from minigraph.dask.assembly import assemble
 from minigraph.executor.executor import Executor, _builder_of, _fetched
 from minigraph.executor.feeds import bind_feed

@@ -9,8 +9,8 @@ import cloudpickle
 import numpy as np
 from dask.tokenize import tokenize
 
-from minigraph.core.cached import cached_property
-from minigraph.core.dtypes import Array
+from minigraph.core.base.locks import cached_property
+from minigraph.core.graph.dtypes import Array
 from minigraph.executor.executor import Executor
 from minigraph.front.graph import Graph
 

@@ -9,9 +9,9 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import GraphFileError
-from minigraph.core.spec import MAX_RANK
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.spec import MAX_RANK
 from minigraph.files.fields import dtype_named, expect, fields, inside
 
 VERSION = 2

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import GraphFileError
-from minigraph.core.explain import describe
-from minigraph.core.sizes import Size
-from minigraph.core.spec import Spec
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
+from minigraph.core.graph.spec import Spec
 from minigraph.files.fields import dtype_named, expect, fields, tagged
 from minigraph.files.sizes import SizeReader, SizeWriter
 

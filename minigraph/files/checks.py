@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from minigraph.core.errors import GraphFileError
+from minigraph.core.base.errors import GraphFileError
 from minigraph.ops.control.checks import ERRORS
 
 # These cannot be made from just any arguments.

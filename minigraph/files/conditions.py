@@ -6,8 +6,7 @@ Inference finds most of them again, but not all: it never sees the -1 of a `resh
 import string
 from typing import Any
 
-from minigraph.core.conditions import Condition
-from minigraph.core.errors import (
+from minigraph.core.base.errors import (
     AttrError,
     BoundsError,
     Error,
@@ -15,6 +14,7 @@ from minigraph.core.errors import (
     GraphFileError,
     ShapeError,
 )
+from minigraph.core.graph.conditions import Condition
 from minigraph.files.fields import expect, fields
 from minigraph.files.sizes import SizeReader, SizeWriter
 from minigraph.ops.algebra.operands import MatrixShapeError

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Builder
-from minigraph.core.cells import store
-from minigraph.core.conditions import Condition
-from minigraph.core.errors import GraphFileError
-from minigraph.core.inference import Call, infer
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.registry import Op, get_op, list_ops
-from minigraph.core.sizes import Size, differ, limit_of, symbol_name, symbols_in
-from minigraph.core.source import Location, SavedLocation
-from minigraph.core.spec import Spec
-from minigraph.core.state import State
+from minigraph.core.base import context
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.base.locations import Location, SavedLocation
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.inference import Call, infer
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.registry import Op, get_op, list_ops
+from minigraph.core.graph.sizes import Size, differ, limit_of, symbol_name, symbols_in
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.state import State
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import store
 from minigraph.files.archive import VERSION
 from minigraph.files.attributes import AttributeReader
 from minigraph.files.checks import require_message

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Builder
-from minigraph.core.errors import GraphFileError
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.state import State
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.tensors.state import State
+from minigraph.core.tracing.builder import Builder
 from minigraph.files.attributes import AttributeWriter, UnsavableError
 from minigraph.files.checks import error_name
 from minigraph.files.conditions import write_condition

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import Error, GraphFileError
+from minigraph.core.base.errors import Error, GraphFileError
+from minigraph.core.graph import dtypes as dt
 
 T = TypeVar("T")
 

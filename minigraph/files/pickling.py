@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.context import quietly
-from minigraph.core.ir import Node
-from minigraph.core.registry import Op, get_op
-from minigraph.core.state import State
+from minigraph.core.base.context import quietly
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.registry import Op, get_op
+from minigraph.core.tensors.state import State
 from minigraph.files.attributes import UnsavableError
 from minigraph.files.decoding import Decoder
 from minigraph.files.encoding import Encoder
 from minigraph.front.graph import Graph
-from minigraph.front.parameter import Parameter
 from minigraph.front.statements.source import rewritten
 from minigraph.front.viewing.namespaces import Globals
 from minigraph.front.viewing.proxies import proxied

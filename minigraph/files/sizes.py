@@ -7,8 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.core.errors import GraphFileError
-from minigraph.core.sizes import Atom, Dim, Size, maximum, minimum, product, sum_of, symbol
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph.sizes import Atom, Dim, Size, maximum, minimum, product, sum_of, symbol
 from minigraph.files.fields import entry, expect, fields, inside, tagged
 
 MOST_ARGUMENTS = 256  # of one max or min, which compares them all with each other

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.leaves import make_leaf
-from minigraph.core.errors import GraphFileError
-from minigraph.core.state import State
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.gradients.leaves import make_leaf
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.state import State
 from minigraph.files.fields import entry, fields, inside
-from minigraph.front.parameter import Parameter
 from minigraph.ops.control.draws import Generator
 
 # The fields that name the states behind a parameter's `.grad`, and where its leaf keeps them.

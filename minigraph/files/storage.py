@@ -3,11 +3,11 @@
 import os
 from contextlib import AbstractContextManager
 
-from minigraph.core.atomic import replacing
-from minigraph.core.context import quietly
-from minigraph.core.errors import CallError, GraphFileError
-from minigraph.core.explain import describe
-from minigraph.core.source import located
+from minigraph.core.base.atomic_files import replacing
+from minigraph.core.base.context import quietly
+from minigraph.core.base.errors import CallError, GraphFileError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located
 from minigraph.files.archive import from_text, read_archive, to_text, write_archive
 from minigraph.files.decoding import Decoder
 from minigraph.files.encoding import Encoder

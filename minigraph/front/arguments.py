@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from minigraph.core import trees
-from minigraph.core.arrays import refuse_own_meaning
-from minigraph.core.errors import DTypeError
-from minigraph.core.lazy_arrays import is_lazy
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import DTypeError
+from minigraph.core.graph import trees
+from minigraph.core.graph.arrays import is_lazy, refuse_own_meaning
+from minigraph.core.tensors.tensor import Tensor
 
 
 class Arguments(NamedTuple):

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import as_array
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import TraceError
-from minigraph.core.source import located
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import as_array
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.jit_recording import Place
 from minigraph.front.jit_traces import Miss, Trace
 from minigraph.front.viewing.containers import refill

@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context, tape, trees
-from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.histories import cotangents_of, key_of
-from minigraph.core.autodiff.leaves import leaf_of, matching, seed_for
-from minigraph.core.autodiff.pullbacks import Pullback, own_copy
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, CallError, DTypeError, Error, GradientError
-from minigraph.core.explain import describe, explain
-from minigraph.core.functions import public
-from minigraph.core.source import located
-from minigraph.core.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, with_form
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, CallError, DTypeError, Error, GradientError
+from minigraph.core.base.explain import describe, explain
+from minigraph.core.base.locations import located
+from minigraph.core.gradients.histories import cotangents_of, key_of
+from minigraph.core.gradients.leaves import leaf_of, matching, seed_for
+from minigraph.core.gradients.pullbacks import Pullback, own_copy
+from minigraph.core.graph import attrs, trees
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, with_form
 from minigraph.front.arguments import Arguments, is_array
 from minigraph.front.viewing.stand_ins import active_viewer
 from minigraph.front.viewing.viewer import Viewer, viewing

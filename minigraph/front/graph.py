@@ -9,17 +9,17 @@ from types import MappingProxyType
 from typing import Any
 
 from minigraph import dask
-from minigraph.core import context
-from minigraph.core.builder import Builder, Recorded
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.errors import FeedError, TraceError
-from minigraph.core.functions import public
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.lazy_arrays import is_lazy
-from minigraph.core.source import located
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, data_of, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import FeedError, TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.arrays import is_lazy
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import as_tensor, place_in
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor, data_of, traced
+from minigraph.core.tracing.builder import Builder, Recorded
+from minigraph.core.tracing.cells import Cell
 from minigraph.executor.executor import Executor
 from minigraph.executor.feeds import bind_feed
 from minigraph.front.inlining import inline

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.attrs import with_sizes
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell, store
-from minigraph.core.dispatch import place_in
-from minigraph.core.errors import Error, FeedError
-from minigraph.core.ir import Block, Node, Value, replaced
-from minigraph.core.regions import sizes_from
-from minigraph.core.sizes import symbols_in
-from minigraph.core.source import located
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error, FeedError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.attrs import with_sizes
+from minigraph.core.graph.ir import Block, Node, Value, replaced
+from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell, store
+from minigraph.core.tracing.regions import sizes_from
 from minigraph.ops.casts import asarray
 from minigraph.ops.control.branches import COND
 from minigraph.ops.control.counted import LOOP

@@ -10,13 +10,12 @@ from typing import Any, overload
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.cached import cached_property
-from minigraph.core.errors import CallError
-from minigraph.core.explain import describe
-from minigraph.core.lazy_arrays import is_lazy
-from minigraph.core.locks import fork_safe_lock
-from minigraph.core.source import located
+from minigraph.core.base import context
+from minigraph.core.base.errors import CallError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located
+from minigraph.core.base.locks import cached_property, fork_safe_lock
+from minigraph.core.graph.arrays import is_lazy
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front.graph import Graph

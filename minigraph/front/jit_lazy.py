@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from minigraph.core import tape
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import TraceError
-from minigraph.core.source import located
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.tensors import tape
 from minigraph.front.jit_recording import Recording
 from minigraph.front.viewing.journal import Reach
 

@@ -7,11 +7,11 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from minigraph.core import context
-from minigraph.core.errors import TraceError
-from minigraph.core.ir import Node
-from minigraph.core.sizes import same_shape
-from minigraph.core.source import located
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import same_shape
 from minigraph.front.arguments import parameter_names
 from minigraph.front.graph import Graph
 from minigraph.front.retracing import History

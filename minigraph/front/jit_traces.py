@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.cached import cached_property
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
-from minigraph.core.interpreter import Sizes
-from minigraph.core.locks import all_of
-from minigraph.core.sizes import symbol_name
-from minigraph.core.tensor import Tensor, eager, released
-from minigraph.core.writes import assign
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
+from minigraph.core.base.locks import all_of, cached_property
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.sizes import symbol_name
+from minigraph.core.runtime.interpreter import Sizes
+from minigraph.core.tensors.tensor import Tensor, eager, released
+from minigraph.core.tensors.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.program import Program
 from minigraph.executor.runtime.native import NativeProgram

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor
 
 METHODS = (
     *("sum", "mean", "std", "var", "min", "max", "prod", "any", "all", "argmax", "argmin"),

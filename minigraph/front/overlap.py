@@ -7,10 +7,10 @@ from operator import attrgetter
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import TraceError, WriteError
-from minigraph.core.source import located
-from minigraph.core.state import LiveState, is_unshared
+from minigraph.core.base.errors import TraceError, WriteError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.tensors.state import LiveState, is_unshared
 
 _OWNS_DATA = attrgetter("flags.owndata")
 

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping
 
-from minigraph.core.source import user_frame
+from minigraph.core.base.locations import user_frame
 
 RETRACES_BEFORE_WARNING = 16
 _MOST_PATHS = 100_000

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minigraph.core import context, tape
-from minigraph.core.autodiff.leaves import BEYOND_THE_GRAPH
-from minigraph.core.autodiff.pullbacks import pull_back_block
-from minigraph.core.autodiff.taping import unlisted_op
-from minigraph.core.builder import Builder
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import GradientError
-from minigraph.core.ir import Block, Value
-from minigraph.core.source import located
-from minigraph.core.state import State
-from minigraph.core.tensor import Tensor, eager
+from minigraph.core.base import context
+from minigraph.core.base.errors import GradientError
+from minigraph.core.base.locations import located
+from minigraph.core.gradients.leaves import BEYOND_THE_GRAPH
+from minigraph.core.gradients.pullbacks import pull_back_block
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.state import State
+from minigraph.core.tensors.taping import unlisted_op
+from minigraph.core.tensors.tensor import Tensor, eager
+from minigraph.core.tracing.builder import Builder
 
 
 def _rule(given: Any, outputs: Any, *operands: Tensor, block: Block, needed: Any) -> Any:

@@ -8,23 +8,29 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import trees
-from minigraph.core.arrays import as_array
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.errors import CallError, Error
-from minigraph.core.explain import describe, explain
-from minigraph.core.functions import public
-from minigraph.core.ir import Dependence, Value
-from minigraph.core.lazy_arrays import hollow, is_lazy
-from minigraph.core.sizes import Size
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, traced
+from minigraph.core.base.errors import CallError, Error
+from minigraph.core.base.explain import describe, explain
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import trees
+from minigraph.core.graph.arrays import as_array, hollow, is_lazy
+from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.sizes import Size
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import as_tensor, place_in
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    data_of,
+    traced,
+)
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
 from minigraph.front.arguments import Arguments, distinct, is_array
 from minigraph.front.graph import Graph
-from minigraph.front.parameter import Parameter
 from minigraph.front.statements import handlers, raising
 from minigraph.front.statements.ahead import compute_ahead
 from minigraph.front.statements.aliases import SHARING

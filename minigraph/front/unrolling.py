@@ -4,8 +4,8 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 
-from minigraph.core.ir import Node
-from minigraph.core.source import SavedLocation, user_location
+from minigraph.core.base.locations import SavedLocation, user_location
+from minigraph.core.graph.ir import Node
 
 LONG_LOOP = 1000
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from minigraph.core.ir import Node
+from minigraph.core.graph.ir import Node
 from minigraph.look.diagram import Box, Frame, region_frame
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.look.text import Names, attributes_text, type_text
 
 _MOST_LINES = 4  # of attributes in a box, and of results

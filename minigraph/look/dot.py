@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from minigraph.core.errors import AttrError
-from minigraph.core.extras import from_extra
-from minigraph.core.source import located
+from minigraph.core.base.by_name import from_extra
+from minigraph.core.base.errors import AttrError
+from minigraph.core.base.locations import located
 from minigraph.look.clusters import Cluster, Placed, place
 from minigraph.look.diagram import Arrow, Box, Frame
 from minigraph.look.text import visible

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from minigraph.core.atomic import replacing
-from minigraph.core.errors import AttrError
-from minigraph.core.ir import Block
-from minigraph.core.source import located
+from minigraph.core.base.atomic_files import replacing
+from minigraph.core.base.errors import AttrError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.ir import Block
 from minigraph.look import diagram, dot
 from minigraph.look.clusters import Cluster
 

@@ -8,8 +8,8 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from minigraph.core.dtypes import Array
-from minigraph.core.ir import Value
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Value
 from minigraph.look.clusters import Cluster, Placed, place
 from minigraph.look.diagram import Arrow, Box, Frame
 from minigraph.look.layers import Point

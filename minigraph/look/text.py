@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.attrs import exact_key
-from minigraph.core.ir import Block, Node, Value
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.ir import Block, Node, Value
 
 # Joiners and spaces that Persian, Indic and East Asian text and emoji need.
 _PARTS_OF_WRITING = "\u200c\u200d\u00a0\u3000"

@@ -1,6 +1,6 @@
 """Layers and losses, with PyTorch's names, weight layouts and initialisation."""
 
-from minigraph.front.parameter import Parameter
+from minigraph.core.gradients.parameter import Parameter
 from minigraph.nn import functional
 from minigraph.nn.activations import GELU, LeakyReLU, LogSoftmax, ReLU, Sigmoid, SiLU, Softmax, Tanh
 from minigraph.nn.containers import ModuleList, Sequential

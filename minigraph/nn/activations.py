@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import attrs
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice, explained, floats, widened
 from minigraph.nn.module import Module
 

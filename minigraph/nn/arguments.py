@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import minigraph as mg
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError, Error, ShapeError
-from minigraph.core.explain import explain_call, name_caller
-from minigraph.core.sizes import Shape, differ
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError, Error, ShapeError
+from minigraph.core.base.explain import explain_call, name_caller
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Shape, differ
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.numpy_only.checks import checked
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from minigraph.core.errors import BoundsError, DTypeError
-from minigraph.core.explain import describe
-from minigraph.core.source import located
+from minigraph.core.base.errors import BoundsError, DTypeError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located
 from minigraph.nn.module import Module
 
 

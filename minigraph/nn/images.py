@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.sizes import differ, never_negative
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, never_negative
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn import initial
 from minigraph.nn.arguments import choice, count, explained, floats, pair, shaped
 from minigraph.nn.module import Module

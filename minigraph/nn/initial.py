@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import context
-from minigraph.core.tensor import Tensor
-from minigraph.front.parameter import Parameter
+from minigraph.core.base import context
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.tensors.tensor import Tensor
 
 
 def parameter(make: Callable[..., Tensor], dtype: Any, *args: Any) -> Parameter:

@@ -3,12 +3,12 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.sizes import differ, product
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ, product
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn import initial
 from minigraph.nn.arguments import (
     count,

@@ -3,11 +3,11 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError, ShapeError
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import (
     choice,
     explained,

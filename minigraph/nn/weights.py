@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.atomic import replacing
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError, Error, GraphFileError
-from minigraph.core.explain import describe
-from minigraph.core.extras import from_extra
-from minigraph.core.tensor import Tensor
-from minigraph.core.writes import assign
+from minigraph.core.base.atomic_files import replacing
+from minigraph.core.base.by_name import from_extra
+from minigraph.core.base.errors import AttrError, DTypeError, Error, GraphFileError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.writes import assign
 from minigraph.nn.arguments import shaped
 
 _STORED = {

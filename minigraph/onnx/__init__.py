@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from minigraph.core.extras import from_extra as _from_extra
+from minigraph.core.base.by_name import from_extra as _from_extra
 
 # These need the onnx package, so they are loaded on first use.
 if _typing.TYPE_CHECKING:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Binding
-from minigraph.core.errors import AttrError
-from minigraph.core.state import State
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data, with_form
-from minigraph.core.writes import assign
-from minigraph.front.parameter import Parameter
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.state import State
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, with_form
+from minigraph.core.tensors.writes import assign
+from minigraph.core.tracing.builder import Binding
 
 _NUMBERS = ("lr", "momentum", "weight_decay", "eps", "betas")
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Binding
-from minigraph.core.dispatch import place_in
-from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.explain import describe
-from minigraph.core.interrupts import uninterrupted
-from minigraph.core.state import State
-from minigraph.core.tensor import Tensor, constant_data, traced
-from minigraph.core.writes import assign
-from minigraph.front.parameter import Parameter
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locks import uninterrupted
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.state import State
+from minigraph.core.tensors.tensor import Tensor, constant_data, traced
+from minigraph.core.tensors.writes import assign
+from minigraph.core.tracing.builder import Binding
 from minigraph.nn.arguments import explained
 from minigraph.nn.module import Module
 from minigraph.nn.weights import fitted

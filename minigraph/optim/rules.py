@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import AttrError
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import explained
 from minigraph.optim.groups import ParamGroup
 from minigraph.optim.optimizer import Optimizer

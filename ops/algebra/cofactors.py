@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import splits
-from minigraph.core.dispatch import apply
-from minigraph.core.dtypes import Array
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import splits
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.operands import conjugated, square_sizes, to_floating
 from minigraph.ops.elementwise import widening
 from minigraph.ops.shapes import broadcast, first_dtype

@@ -5,9 +5,9 @@ import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, product, same_shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, product, same_shape
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.operands import conformed, in_common_dtype
 from minigraph.ops.arithmetic import multiply
 from minigraph.ops.casts import astype

@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from minigraph.core.sizes import Dim, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph.sizes import Dim, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.triangles import tril
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye

@@ -4,11 +4,11 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, CallError, ShapeError
-from minigraph.core.functions import composite
-from minigraph.core.sizes import Dim, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError, ShapeError
+from minigraph.core.graph.sizes import Dim, same
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.contraction import Labels, Term, contract
 from minigraph.ops.algebra.operands import agreed, conformed
 from minigraph.ops.arrangement.windows import diagonal

@@ -5,9 +5,9 @@ Like NumPy, these compute in double precision.
 
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Shape, bounds, product
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Shape, bounds, product
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.operands import MatrixError, conjugated
 from minigraph.ops.arithmetic import sqrt
 from minigraph.ops.casts import asarray, astype

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, AxisError, DTypeError
-from minigraph.core.functions import FUNCTIONS, composite, public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, maximum, minimum, never_negative, same
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, AxisError, DTypeError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Shape, maximum, minimum, never_negative, same
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS, composite, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.operands import conjugated, to_floating
 from minigraph.ops.arrangement.reordering import roll
 from minigraph.ops.casts import astype

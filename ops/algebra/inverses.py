@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.functions import composite
-from minigraph.core.sizes import Dim, maximum
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, maximum
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.lapack import solve
 from minigraph.ops.algebra.norms import largest_size
 from minigraph.ops.algebra.operands import as_square, conjugated, for_computing, matrix_sizes

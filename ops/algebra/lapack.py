@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import apply, as_tensor, dispatch
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError
-from minigraph.core.functions import public
-from minigraph.core.inference import checking
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, minimum
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, minimum
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import apply, as_tensor, dispatch
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra import elimination
 from minigraph.ops.algebra import triangular_gradients as triangular
 from minigraph.ops.algebra.cofactors import det_gradient

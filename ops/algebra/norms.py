@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import AttrError
-from minigraph.core.functions import composite
-from minigraph.core.sizes import never_negative
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import never_negative
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.operands import for_computing, matrix_sizes
 from minigraph.ops.algebra.spectral import svdvals
 from minigraph.ops.arithmetic import abs, sqrt, square

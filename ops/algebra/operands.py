@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import Error, ShapeError
-from minigraph.core.inference import checking
-from minigraph.core.sizes import Dim, Shape, same_shape
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import Error, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.sizes import Dim, Shape, same_shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.maths.complex_parts import conj
 from minigraph.ops.views import broadcast_to

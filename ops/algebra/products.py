@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import AttrError, DTypeError, ShapeError
-from minigraph.core.functions import composite
-from minigraph.core.sizes import Dim
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.contraction import Term, contract
 from minigraph.ops.algebra.operands import (
     agreed,

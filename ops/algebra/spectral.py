@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import apply, dispatch
-from minigraph.core.dtypes import Array
-from minigraph.core.functions import composite, public
-from minigraph.core.registry import Sample
-from minigraph.core.sizes import Shape, minimum
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Sample
+from minigraph.core.graph.sizes import Shape, minimum
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, dispatch
+from minigraph.core.tensors.functions import composite, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra import spectral_gradients
 from minigraph.ops.algebra.lapack import SQUARES, routine
 from minigraph.ops.algebra.operands import MatrixShapeError, matrix_sizes, square_sizes, to_floating

@@ -5,12 +5,12 @@ A vector has a free sign or phase. The rules are those of a loss that does not d
 
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import get_op
-from minigraph.core.sizes import never_negative
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import get_op
+from minigraph.core.graph.sizes import never_negative
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.cotangents import (
     Cotangents,
     adjoint,

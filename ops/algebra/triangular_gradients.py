@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.sizes import minimum, never_negative
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph.sizes import minimum, never_negative
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.algebra.cotangents import (
     Cotangents,
     adjoint,

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_operand, kind_of
-from minigraph.core.errors import AttrError, CallError, DTypeError
-from minigraph.core.functions import public
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, CallError, DTypeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import as_operand, kind_of
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 
 _KINDS = {
     "bool": dt.BOOL,

@@ -4,11 +4,11 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import AttrError
-from minigraph.core.source import located
-from minigraph.core.spec import MAX_RANK
-from minigraph.core.tensor import Tensor, method
+from minigraph.core.base.errors import AttrError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.spec import MAX_RANK
+from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.arrangement.data_types import isdtype
 from minigraph.ops.casts import check_device
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError
-from minigraph.core.functions import composite
-from minigraph.core.inference import checking
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, minimum, same
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, minimum, same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import arange, full
 from minigraph.ops.indexing.gathering import GATHER, SCATTER

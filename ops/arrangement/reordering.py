@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.functions import composite, public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite, public
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import maximum
 from minigraph.ops.casts import asarray, astype, copy
 from minigraph.ops.creation import arange

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.functions import composite
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Size, same
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import ARRAY, Tensor, constant_data, with_form
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Size, same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import ARRAY, Tensor, constant_data, with_form
 from minigraph.ops.casts import astype
 from minigraph.ops.control.checks import guard
 from minigraph.ops.creation import arange, full

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import ShapeError
-from minigraph.core.functions import composite
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, zeros
 

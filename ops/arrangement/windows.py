@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core.attrs import Attr
-from minigraph.core.cells import View
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError
-from minigraph.core.indices import Index
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape, maximum, minimum, never_negative, same
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Shape, maximum, minimum, never_negative, same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.cells import View
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.creation import arange, zeros
 from minigraph.ops.indexing.gathering import SCATTER

@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.autodiff.pullbacks import pull_back_block
-from minigraph.core.builder import Builder
-from minigraph.core.dispatch import kind_of
-from minigraph.core.errors import DTypeError, ShapeError
-from minigraph.core.functions import public
-from minigraph.core.ir import Block, Value
-from minigraph.core.regions import (
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, ShapeError
+from minigraph.core.gradients.pullbacks import pull_back_block
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import kind_of
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import (
     append_with_regions,
     outer_shape,
     region,
@@ -23,10 +27,6 @@ from minigraph.core.regions import (
     sizes_for,
     sizes_from,
 )
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import same
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control import passing
 from minigraph.ops.control.flow import connected

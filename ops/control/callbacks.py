@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import as_array
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import dispatch
-from minigraph.core.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
-from minigraph.core.explain import describe
-from minigraph.core.functions import public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Size, symbols_in
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import Tensor, released
+from minigraph.core.base import context
+from minigraph.core.base.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import as_array
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Size, symbols_in
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor, released
 from minigraph.ops.control.passing import check_functions
 from minigraph.ops.custom import guarded
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.errors import DTypeError, ShapeError
-from minigraph.core.ir import Value
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.spec import spec_of
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.ops.casts import asarray
 from minigraph.ops.control import passing
 

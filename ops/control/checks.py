@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, IntOverflowError, ShapeError, TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, IntOverflowError, ShapeError, TraceError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor, constant_data
 
 # A file names an error, and can name only these.
 ERRORS: dict[str, type[Exception]] = {

@@ -16,24 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.builder import Builder
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, BoundsError, ShapeError
-from minigraph.core.ir import Block, Value
-from minigraph.core.regions import (
-    RegionBuilder,
-    append_with_regions,
-    region,
-    runnable,
-    sizes_for,
-    sizes_from,
-)
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import (
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, BoundsError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import (
     Dim,
     Shape,
     bounds,
@@ -43,8 +34,18 @@ from minigraph.core.sizes import (
     symbol_name,
     symbols_in,
 )
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import (
+    RegionBuilder,
+    append_with_regions,
+    region,
+    runnable,
+    sizes_for,
+    sizes_from,
+)
 from minigraph.ops.control import passing
 from minigraph.ops.control.counted_gradient import loop_gradient
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.pullbacks import pull_back_function, replay
-from minigraph.core.dispatch import as_tensor, dispatch
-from minigraph.core.errors import GradientError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Block, Dependence
-from minigraph.core.registry import get_op
-from minigraph.core.sizes import Dim, limit_of, same_shape, symbols_in
-from minigraph.core.tensor import Tensor, eager, traced_data
+from minigraph.core.base import context
+from minigraph.core.base.errors import GradientError
+from minigraph.core.gradients.pullbacks import pull_back_function, replay
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Block, Dependence
+from minigraph.core.graph.registry import get_op
+from minigraph.core.graph.sizes import Dim, limit_of, same_shape, symbols_in
+from minigraph.core.tensors.dispatch import as_tensor, dispatch
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor, eager, traced_data
 from minigraph.ops.control.flow import connected
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from minigraph.core import context
+from minigraph.core.base import context
 
 
 @contextmanager

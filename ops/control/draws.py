@@ -11,20 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_equal
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, DTypeError, ShapeError, TraceError
-from minigraph.core.functions import FUNCTIONS, composite
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, Size
-from minigraph.core.spec import Spec
-from minigraph.core.state import State, holding
-from minigraph.core.tensor import Tensor, eager
-from minigraph.core.writes import assign
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, DTypeError, ShapeError, TraceError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, Size
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS, composite
+from minigraph.core.tensors.state import State, holding
+from minigraph.core.tensors.tensor import Tensor, eager
+from minigraph.core.tensors.writes import assign
 from minigraph.ops.shapes import stretched
 from minigraph.ops.views import broadcast_shapes
 

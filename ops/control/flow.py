@@ -7,8 +7,8 @@ and would ask for rules that nobody needs.
 from collections.abc import Sequence
 from typing import Any
 
-from minigraph.core.autodiff.histories import dependents, sources
-from minigraph.core.ir import Block
+from minigraph.core.gradients.histories import dependents, sources
+from minigraph.core.graph.ir import Block
 
 _MOST_UNUSUAL_STEPS = 8
 

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.autodiff.taping import note_step
-from minigraph.core.builder import Builder
-from minigraph.core.errors import GradientError
-from minigraph.core.functions import public
-from minigraph.core.ir import Block, Value
-from minigraph.core.regions import (
+from minigraph.core.base import context
+from minigraph.core.base.errors import GradientError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.taping import note_step
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
     region,
@@ -22,9 +25,6 @@ from minigraph.core.regions import (
     sizes_for,
     sizes_from,
 )
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
 from minigraph.ops.control import passing
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.flow import connected

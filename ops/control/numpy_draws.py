@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.registry import Op
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op
 
 BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 VECTOR_VALUED = ("dirichlet", "multinomial", "multivariate_normal")

@@ -10,18 +10,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context, tape, trees
-from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.taping import note_step
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell, View
-from minigraph.core.dispatch import as_operand, as_tensor, place_in
-from minigraph.core.errors import CallError, DTypeError, ShapeError
-from minigraph.core.explain import describe
-from minigraph.core.ir import Value
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.sizes import Shape, Size, differ
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import CallError, DTypeError, ShapeError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import trees
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Shape, Size, differ
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import as_operand, as_tensor, place_in
+from minigraph.core.tensors.taping import note_step
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    data_of,
+    eager,
+    traced,
+)
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell, View
+from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.ops.control.stopping import IDENTITY
 from minigraph.ops.reshaping import RESHAPE
 

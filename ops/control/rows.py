@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context, tape
-from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.taping import note_step, unlisted_op
-from minigraph.core.errors import DTypeError, ShapeError
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, data_of, eager
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, ShapeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.taping import note_step, unlisted_op
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, data_of, eager
 from minigraph.ops.control.passing import form_of
 
 

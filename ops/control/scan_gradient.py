@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from minigraph.core.autodiff.pullbacks import pull_back_block
-from minigraph.core.dispatch import dispatch
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Block
-from minigraph.core.registry import get_op
-from minigraph.core.sizes import Dim, maximum, minimum
-from minigraph.core.tensor import Tensor
+from minigraph.core.gradients.pullbacks import pull_back_block
+from minigraph.core.graph.ir import Block
+from minigraph.core.graph.registry import get_op
+from minigraph.core.graph.sizes import Dim, maximum, minimum
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.control.flow import connected, seeded_carries
 
 

@@ -5,18 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.conditions import require_equal
-from minigraph.core.errors import CallError, DTypeError, ShapeError, TraceError
-from minigraph.core.explain import describe
-from minigraph.core.functions import public
-from minigraph.core.inference import checking
-from minigraph.core.ir import Block, Value
-from minigraph.core.regions import (
+from minigraph.core.base import context
+from minigraph.core.base.errors import CallError, DTypeError, ShapeError, TraceError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, symbols_in
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.graph.substitution import concrete
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor, eager, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
     outer_shape,
@@ -26,11 +32,6 @@ from minigraph.core.regions import (
     sizes_for,
     sizes_from,
 )
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, symbols_in
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.substitution import concrete
-from minigraph.core.tensor import Tensor, eager, traced
 from minigraph.ops.control import passing
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.rows import Stack, row, rows_of

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.dispatch import apply
-from minigraph.core.functions import FUNCTIONS, public
-from minigraph.core.registry import Op
-from minigraph.core.tensor import Tensor, method
+from minigraph.core.base import context
+from minigraph.core.graph.registry import Op
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.elementwise import elementwise, to_common
 
 

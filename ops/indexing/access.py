@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from minigraph.core import context, tape
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import exact_key
-from minigraph.core.cells import View
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import WriteError
-from minigraph.core.explain import explain
-from minigraph.core.functions import public
-from minigraph.core.inference import infer
-from minigraph.core.sizes import same, same_shape
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, with_form
-from minigraph.core.writes import assign
+from minigraph.core.base import context
+from minigraph.core.base.errors import WriteError
+from minigraph.core.base.explain import explain
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.inference import infer
+from minigraph.core.graph.sizes import same, same_shape
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, with_form
+from minigraph.core.tensors.writes import assign
+from minigraph.core.tracing.cells import View
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.gathering import GATHER, SCATTER, scatter_into

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.sizes import Shape, product, same
-from minigraph.core.tensor import Tensor
-from minigraph.core.writes import assign
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Shape, product, same
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.writes import assign
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.creation import arange
 from minigraph.ops.indexing.access import getitem, setitem

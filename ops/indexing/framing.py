@@ -6,14 +6,14 @@ use the op, so it is not registered.
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
-from minigraph.core.indices import Index
-from minigraph.core.registry import Op
-from minigraph.core.sizes import Shape, product, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.registry import Op
+from minigraph.core.graph.sizes import Shape, product, same
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.shapes import first_dtype
 
 _MOST_AXES = 4

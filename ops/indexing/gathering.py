@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import check_cast
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import Condition
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, BoundsError, DTypeError, ShapeError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.inference import checking
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, differ, product, same
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, BoundsError, DTypeError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import check_cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, differ, product, same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.control.checks import guard

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import BoundsError, DTypeError
-from minigraph.core.explain import describe
-from minigraph.core.sizes import Dim, Size
-from minigraph.core.tensor import ARRAY, Tensor, constant_data, present_place
+from minigraph.core.base.errors import BoundsError, DTypeError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Size
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import ARRAY, Tensor, constant_data, present_place
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import asarray, known_size
 from minigraph.ops.comparison import where

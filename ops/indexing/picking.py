@@ -8,16 +8,16 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import BoundsError
-from minigraph.core.indices import Index, broadcast_index
-from minigraph.core.registry import Op
-from minigraph.core.sizes import Shape, product
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import BoundsError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import Index, broadcast_index
+from minigraph.core.graph.registry import Op
+from minigraph.core.graph.sizes import Shape, product
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.control.checks import guard
 from minigraph.ops.shapes import first_dtype
 

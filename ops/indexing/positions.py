@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, context, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr, exact_key
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply, place_in
-from minigraph.core.errors import AttrError, BoundsError, ShapeError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Value
-from minigraph.core.regions import size_held
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, constant_data, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, BoundsError, ShapeError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr, exact_key
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, place_in
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor, constant_data, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.regions import size_held
 from minigraph.ops.control.checks import guard
 from minigraph.ops.control.counted import counting_over, unfilled
 from minigraph.ops.shapes import first_dtype, first_shape

@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, BoundsError, DTypeError
-from minigraph.core.explain import describe
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.indices import Index
-from minigraph.core.inference import checking
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import (
+from minigraph.core.base.errors import AttrError, BoundsError, DTypeError
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import (
     Dim,
     Shape,
     Size,
@@ -26,9 +24,11 @@ from minigraph.core.sizes import (
     product,
     same_shape,
 )
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.splits import Split, of_view
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.graph.splits import Split, of_view
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.indexing.framing import framed, worth_framing
 from minigraph.ops.shapes import first_dtype, first_shape, stretched
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import get_op
-from minigraph.core.sizes import same
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Counting, Labels, Split
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import get_op
+from minigraph.core.graph.sizes import same
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Counting, Labels, Split
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 
 
 class _Axes:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, BoundsError, ShapeError
-from minigraph.core.functions import composite, public
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, BoundsError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.creation import arange, zeros_like
 from minigraph.ops.indexing.gathering import GATHER, SCATTER

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import scalar as sc
-from minigraph.core.registry import Op
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.registry import Op
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.maths.exponential import exp
 

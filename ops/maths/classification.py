@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.scalar import Expr, literal
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.scalar import Expr, literal
 from minigraph.ops.elementwise import bool_dtype, unary
 
 

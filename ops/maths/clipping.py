@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import Operand, apply, as_operand, as_tensor, kind_of
-from minigraph.core.functions import composite
-from minigraph.core.registry import Op, get_op, register
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Op, get_op, register
+from minigraph.core.tensors.dispatch import Operand, apply, as_operand, as_tensor, kind_of
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where

@@ -6,9 +6,9 @@ Special values are those of C, which NumPy has too.
 import functools
 import math
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.ops.complex_formulas import (
     RESCALE_BITS,
     Parts,

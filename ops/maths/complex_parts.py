@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, literal, select
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, method
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, literal, select
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.elementwise import conjugate, real_dtype, unary, widening
 from minigraph.ops.maths.inverse_trigonometry import atan2_formula, atan2_rule
 

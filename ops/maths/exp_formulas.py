@@ -1,8 +1,8 @@
 """Exponentials as scalar expressions."""
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.ops.maths.float_bits import LN2, nearest_multiple, power_of_two, subtract_multiple
 
 # (exp(r) - 1 - r) / r**2 on |r| <= 1.001 * ln(2) / 2.

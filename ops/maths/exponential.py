@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.scalar import Expr, make_complex, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.scalar import Expr, make_complex, select
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.complex_formulas import in_double
 from minigraph.ops.elementwise import chain_rule, to_inexact, unary, widening

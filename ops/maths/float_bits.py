@@ -8,8 +8,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from minigraph.core.dtypes import DType
-from minigraph.core.scalar import Expr, fma, literal
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.scalar import Expr, fma, literal
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 LN2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068001")

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.kernels import ufunc_on
-from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, literal, select
+from minigraph.core.runtime.kernels import ufunc_on
 from minigraph.ops.maths.float_bits import pieces
 
 _HUGE = 2.0**26

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.dispatch import apply
-from minigraph.core.kernels import ufunc_on
-from minigraph.core.scalar import Expr, fma, select
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, select
+from minigraph.core.runtime.kernels import ufunc_on
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import real_only, sqrt
 from minigraph.ops.elementwise import (
     Unary,

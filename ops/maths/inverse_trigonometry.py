@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, literal, select
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, literal, select
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import real_only, sqrt
 from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import binary, conjugate, to_inexact, unary

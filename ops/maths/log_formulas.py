@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, literal, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.ops.maths.float_bits import LN2, fraction_bits, pieces, small_integer_as_float
 
 # (log1p(f) - f) / f**2 on [sqrt(1/2) - 1, sqrt(2) - 1].

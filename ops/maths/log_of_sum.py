@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, select
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, select
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import binary, widening
 from minigraph.ops.maths.exp_formulas import exp_formula, expm1_formula

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import AttrError, DTypeError
-from minigraph.core.functions import composite, public
-from minigraph.core.kernels import OftenUfunc
-from minigraph.core.registry import Sample
-from minigraph.core.scalar import Expr, argument, make_complex
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, method
+from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Sample
+from minigraph.core.graph.scalar import Expr, argument, make_complex
+from minigraph.core.graph.spec import Spec
+from minigraph.core.runtime.kernels import OftenUfunc
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite, public
+from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.casts import astype
 from minigraph.ops.complex_formulas import in_double
 from minigraph.ops.elementwise import conjugate, elementwise, in_place, samples_of

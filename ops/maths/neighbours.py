@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.attrs import Attr
-from minigraph.core.scalar import Expr, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.scalar import Expr, select
 from minigraph.ops.elementwise import binary
 from minigraph.ops.maths.promotion import each_to_inexact
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core import tape
-from minigraph.core.scalar import Expr, fma, literal, select
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, literal, select
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import product_formula, root_formula
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where

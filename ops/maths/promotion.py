@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from minigraph.ops.elementwise import to_inexact
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.scalar import Expr, make_complex, select
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.scalar import Expr, make_complex, select
 from minigraph.ops.complex_formulas import inverse
 from minigraph.ops.division import truncated_remainder
 from minigraph.ops.elementwise import binary, conjugate, to_number, unary, widening

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.kernels import ufunc_on
-from minigraph.core.scalar import Expr
-from minigraph.core.tensor import method
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr
+from minigraph.core.runtime.kernels import ufunc_on
+from minigraph.core.tensors.tensor import method
 from minigraph.ops.elementwise import in_place, no_gradient, unary, widening
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.scalar import Expr, select
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, select
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import binary, bool_dtype, conjugate, to_inexact, unary, widening

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError
-from minigraph.core.registry import Sample
-from minigraph.core.scalar import Expr
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Sample
+from minigraph.core.graph.scalar import Expr
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import elementwise, samples_of
 from minigraph.ops.maths.float_bits import fraction_bits
 

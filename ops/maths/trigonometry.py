@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import scalar as sc
-from minigraph.core.scalar import Expr, fma, select
-from minigraph.core.tensor import method
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.scalar import Expr, fma, select
+from minigraph.core.tensors.tensor import method
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.elementwise import Unary, chain_rule, in_place, to_inexact, unary
 from minigraph.ops.maths.float_bits import (

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least, require_equal
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, never_negative
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least, require_equal
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, never_negative
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reductions
 from minigraph.ops.algebra.norms import largest_size
 from minigraph.ops.arrangement.padding import pad

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import splits
-from minigraph.core.attrs import Attr, flag
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, Error
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import same_shape
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, Error
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import splits
+from minigraph.core.graph.attrs import Attr, flag
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import same_shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.control.checks import guard
 from minigraph.ops.shapes import first_dtype, first_shape
 

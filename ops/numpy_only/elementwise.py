@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import AttrError, BoundsError, CallError, DTypeError, ShapeError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.scalar import make_complex
-from minigraph.core.sizes import Shape
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, BoundsError, CallError, DTypeError, ShapeError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.scalar import make_complex
+from minigraph.core.graph.sizes import Shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import elementwise, real_dtype, samples_of
 from minigraph.ops.numpy_only.ufunc_rules import accumulate_rule, call_rule, reduce_rule
 from minigraph.ops.shapes import broadcast_shape, first_dtype, first_shape

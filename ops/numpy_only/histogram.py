@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import ShapeError
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape, maximum, never_negative
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, maximum, never_negative
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import GradientError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import get_op
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import GradientError
+from minigraph.core.graph.registry import get_op
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import no_gradient

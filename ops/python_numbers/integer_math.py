@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.tensor import NUMPY_SCALAR, Tensor, with_form
+from minigraph.core.base.errors import TraceError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import NUMPY_SCALAR, Tensor, with_form
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.control.checks import check

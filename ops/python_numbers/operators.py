@@ -7,12 +7,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import IntOverflowError, TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.sizes import Size, bounds, differ, never_negative, same
-from minigraph.core.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.base import context
+from minigraph.core.base.errors import IntOverflowError, TraceError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size, bounds, differ, never_negative, same
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, with_form
 from minigraph.ops.casts import astype, known_size
 from minigraph.ops.control.checks import check
 from minigraph.ops.control.passing import owned

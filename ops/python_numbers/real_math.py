@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.registry import Op
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Op
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.control.checks import check

@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import (
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import (
     NUMPY_SCALAR,
     PYTHON_NUMBER,
     Tensor,

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, bounds
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, bounds
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reductions
 from minigraph.ops.arithmetic import minimum
 from minigraph.ops.casts import asarray, astype

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import DTypeError
-from minigraph.core.functions import composite
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import DTypeError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reducers, reductions
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where

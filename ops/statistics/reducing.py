@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply
-from minigraph.core.dtypes import Array
-from minigraph.core.functions import public
-from minigraph.core.registry import Op, Sample
-from minigraph.core.sizes import product, symbols_in
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample
+from minigraph.core.graph.sizes import product, symbols_in
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Split
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reducers, reductions
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where

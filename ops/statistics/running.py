@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError
-from minigraph.core.functions import composite, public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Shape
-from minigraph.core.spec import Spec
-from minigraph.core.splits import Chunk, Split
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Chunk, Split
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.functions import composite, public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.reordering import flip
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import full

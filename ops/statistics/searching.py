@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.conditions import require_at_least, require_equal
-from minigraph.core.dispatch import apply, dispatch
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, ShapeError
-from minigraph.core.functions import public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import Dim, Shape
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least, require_equal
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, Shape
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import apply, dispatch
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.control.checks import guard
 from minigraph.ops.indexing.picking import is_small

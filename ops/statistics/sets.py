@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import cast
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import apply, dispatch
-from minigraph.core.dtypes import Array
-from minigraph.core.functions import public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.tensor import ARRAY, Tensor, with_form
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.tensors.dispatch import apply, dispatch
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import ARRAY, Tensor, with_form
 from minigraph.ops.casts import astype
 from minigraph.ops.elementwise import bool_dtype
 from minigraph.ops.indexing.taking import take

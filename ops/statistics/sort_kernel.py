@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import pool
-from minigraph.core.dtypes import Array
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.runtime import thread_pool
 
 _BLOCK = 1 << 15  # elements sorted at a time, so that the passes over them stay in the cache
 _NANOSECONDS_PER_ELEMENT = 8
@@ -41,8 +41,8 @@ def sort_kernel(
         if values is not None:
             values[part] = np.take_along_axis(block, order, axis=1)
 
-    threads = pool.threads_for(x.size * _NANOSECONDS_PER_ELEMENT)
-    pool.for_each(sort_block, range(0, len(rows), step), threads)
+    threads = thread_pool.threads_for(x.size * _NANOSECONDS_PER_ELEMENT)
+    thread_pool.for_each(sort_block, range(0, len(rows), step), threads)
     values, indices = (
         None if each is None else each.reshape(moved.shape).swapaxes(axis, -1)
         for each in (values, indices)

@@ -3,15 +3,15 @@
 from functools import partial
 from typing import Any
 
-from minigraph.core import attrs, splits
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import Attr
-from minigraph.core.dispatch import dispatch
-from minigraph.core.functions import public
-from minigraph.core.registry import Op, Sample, register
-from minigraph.core.sizes import bounds
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor, method
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import bounds
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.casts import asarray
 from minigraph.ops.control.branches import cond
 from minigraph.ops.control.counted import counting_over, unfilled, without_native_form

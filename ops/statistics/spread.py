@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.functions import composite
-from minigraph.core.sizes import Dim, Size, product
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Size, product
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.functions import composite
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reductions
 from minigraph.ops.arithmetic import sqrt, square
 from minigraph.ops.casts import asarray, astype

@@ -3,7 +3,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.compat.ufuncs import NUMPY_UFUNCS
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.compat.snippets import WAYS, assert_same, check, check_refusal, each, run
 
 DTYPES = [name for name in dt.ALL if name != "bfloat16"]

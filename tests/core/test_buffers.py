@@ -1,7 +1,7 @@
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import buffers
+from minigraph.core.runtime import buffers
 
 
 def test_memory_is_reused_only_once_no_view_of_it_is_left():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dispatch, shortcuts
+from minigraph.core.tensors import dispatch, fast_path
 
 
 def twice(call):
@@ -17,7 +17,7 @@ def test_a_repeated_call_is_not_inferred_again(monkeypatch):
     x = mg.asarray(np.arange(6, dtype=np.float32))
     calls = [lambda: x + x, lambda: 2.0 * x, lambda: mg.sum(x, axis=0), lambda: x[1:4]]
     expected = [call().tolist() for call in calls]
-    monkeypatch.delattr(shortcuts, "infer")
+    monkeypatch.delattr(fast_path, "infer")
     monkeypatch.delattr(dispatch, "_infer_call")
     assert [call().tolist() for call in calls] == expected
 

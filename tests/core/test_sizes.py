@@ -7,8 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minigraph as mg
-from minigraph.core.sizes import bounds, differ, maximum, minimum, never_negative, same, symbol
-from minigraph.core.substitution import substitute
+from minigraph.core.graph.sizes import (
+    bounds,
+    differ,
+    maximum,
+    minimum,
+    never_negative,
+    same,
+    symbol,
+)
+from minigraph.core.graph.substitution import substitute
 
 n, m = symbol("n"), symbol("m")
 COMBINE = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]

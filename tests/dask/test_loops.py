@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import context
+from minigraph.core.base import context
 from minigraph.ops.casts import size_as_tensor
 from minigraph.ops.control.counted import counting
 from minigraph.ops.indexing.positions import as_size

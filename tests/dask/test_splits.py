@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.dispatch import dispatch
+from minigraph.core.tensors.dispatch import dispatch
 from minigraph.dask.running import run_graph
 from tests.dask.chunks import computed, halved, ragged
 from tests.executor.programs import RandomProgram

@@ -6,8 +6,8 @@ import random
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.context import quietly
-from minigraph.core.sizes import same
+from minigraph.core.base.context import quietly
+from minigraph.core.graph.sizes import same
 from tests.executor.fences import fenced_copy
 
 DTYPES = ["float32"] * 3 + ["float64", "float16", "int8", "uint16", "int32", "int64", "bool"]

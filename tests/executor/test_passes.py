@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.ir import Value
+from minigraph.core.graph.ir import Value
 from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
 from minigraph.executor.passes.constant_folding import fold_constants
 from minigraph.executor.passes.dead_code import remove_dead_code

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import buffers
+from minigraph.core.runtime import buffers
 from tests.executor.fences import fenced_copy
 from tests.support import assert_identical
 

@@ -1,8 +1,8 @@
 """What must hold of a block before and after every pass."""
 
-from minigraph.core.context import quietly
-from minigraph.core.inference import infer
-from minigraph.core.sizes import same, symbol_name, symbols_in
+from minigraph.core.base.context import quietly
+from minigraph.core.graph.inference import infer
+from minigraph.core.graph.sizes import same, symbol_name, symbols_in
 from minigraph.executor.passes import PASSES
 from minigraph.executor.passes.dead_code import remove_dead_code
 

@@ -1,7 +1,7 @@
 import pytest
 
 import minigraph as mg
-from minigraph.core import registry
+from minigraph.core.graph import registry
 
 
 @pytest.fixture

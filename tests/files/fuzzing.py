@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import symbols_in
-from minigraph.core.substitution import concrete
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.graph.substitution import concrete
 from tests.files.graphs import GRAPHS, SAVABLE_OPS, cases_of, graph_of, pack, unpacked
 
 OP_NAMES = [op.name for op in SAVABLE_OPS]

@@ -7,7 +7,7 @@ import numpy as np
 
 import minigraph as mg
 from minigraph import nn, optim
-from minigraph.core.dispatch import apply, dispatch
+from minigraph.core.tensors.dispatch import apply, dispatch
 from minigraph.ops.control.checks import CHECK, check
 from minigraph.ops.control.counted import counting
 from tests.ops.operands import OPS, case_of

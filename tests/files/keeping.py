@@ -14,7 +14,7 @@ import numpy as np
 import scipy.special
 
 import minigraph as mg
-from minigraph.core.dispatch import dispatch
+from minigraph.core.tensors.dispatch import dispatch
 from minigraph.files.archive import VERSION
 from tests.files.graphs import GRAPHS, ROWS, SAVABLE_OPS, X, cases_of, pack
 

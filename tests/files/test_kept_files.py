@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import exact_key
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import exact_key
 from minigraph.files.archive import VERSION
 from tests.files.graphs import X
 from tests.files.keeping import FOLDER, SETTINGS, own_op

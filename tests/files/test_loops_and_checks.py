@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import context
+from minigraph.core.base import context
 from minigraph.ops.control.counted import counting
 from tests.files.graphs import ROWS, X, asserted, loops_and_checks
 from tests.files.keeping import FOLDER

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import exact_key
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import exact_key
 from minigraph.files import storage
 from tests.files.graphs import GRAPHS, ROWS, X, assert_same_behaviour, pack, sizes, unpacked
 from tests.files.keeping import NAN, SETTINGS, own_op

@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import dispatch
 from tests.support import assert_identical, widened
 
 # For results whose error depends on the data, or is complex.

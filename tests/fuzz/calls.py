@@ -3,10 +3,10 @@
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.context import quietly
-from minigraph.core.dispatch import dispatch
-from minigraph.core.registry import Sample
+from minigraph.core.base.context import quietly
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Sample
+from minigraph.core.tensors.dispatch import dispatch
 from tests.fuzz import agreement
 from tests.fuzz.operands import DTYPES
 from tests.fuzz.program import REFUSALS, Pair

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.executor.fences import fenced_copy
 from tests.support import edge_values
 

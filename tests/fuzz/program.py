@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.context import quietly
-from minigraph.core.sizes import same, symbols_in
+from minigraph.core.base.context import quietly
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import same, symbols_in
 from tests.fuzz.operands import DTYPES, as_held, draw_shape, draw_values
 
 # What an op raises for operands that it does not take. A value can ask `bincount` for petabytes.

@@ -3,8 +3,8 @@ import re
 import pytest
 
 import minigraph as mg
-from minigraph.core.ir import Block, Value
-from minigraph.core.spec import Spec
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.spec import Spec
 from minigraph.look.diagram import opened
 from minigraph.ops.control.counted import counting
 from tests.files.graphs import loops_and_checks

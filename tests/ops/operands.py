@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.registry import Sample
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Sample
 
 OPS = [op for op in map(mg.get_op, mg.list_ops()) if op.built_in]
 

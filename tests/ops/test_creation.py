@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.support import assert_all_identical, assert_like_numpy, run_in, run_symbolic
 
 RANGES = [(5,), (0,), (-3,), (2, 9), (9, 2, -3), (5, 2), (0, 1, 0.1), (1, 1.3, 0.1), (2.5,)]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.support import assert_all_identical, edge_pairs, run_in, widened
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
-from minigraph.core.registry import Op
+from minigraph.core.base import context
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import Op
+from minigraph.core.tensors.dispatch import dispatch
 from tests.support import assert_all_identical, assert_identical, layouts
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import dispatch
 from minigraph.ops.elementwise import conjugate
 from tests.ops.algebra.invariants import INVARIANTS
 from tests.ops.operands import OPS, case_of, filled

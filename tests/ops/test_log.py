@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import pool
+from minigraph.core.runtime import thread_pool
 from tests.ops import founding
 from tests.ops.founding import COMPLEXES, FLOATS, INTEGERS, array, assert_refused, assert_within
 from tests.support import assert_identical, run_in
@@ -156,7 +156,7 @@ def test_large_operands(backend, dtype):
 
 
 def test_costly_dtypes_are_split_sooner(monkeypatch):
-    counts, run_together = [], pool.run_together
+    counts, run_together = [], thread_pool.run_together
 
     def spy(work, threads):
         counts.append(threads)
@@ -167,8 +167,8 @@ def test_costly_dtypes_are_split_sooner(monkeypatch):
         mg.log(np.ones(size, getattr(mg, dtype)))
         return max(counts, default=1) > 1
 
-    monkeypatch.setattr(pool, "run_together", spy)
-    monkeypatch.setattr(pool, "thread_limit", lambda: 2)
+    monkeypatch.setattr(thread_pool, "run_together", spy)
+    monkeypatch.setattr(thread_pool, "thread_limit", lambda: 2)
     first = {
         dtype: next(n for n in range(8, 22) if is_split(1 << n, dtype))
         for dtype in ("float32", "float16", "bfloat16", "complex64")

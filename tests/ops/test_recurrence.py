@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigraph.core.dispatch import apply
+from minigraph.core.tensors.dispatch import apply
 from minigraph.ops.recurrence import LINEAR_RECURRENCE, products_of_others
 from tests.support import run_in
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
-from minigraph.core.inference import infer
-from minigraph.core.substitution import substitute
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.inference import infer
+from minigraph.core.graph.substitution import substitute
+from minigraph.core.tensors.dispatch import dispatch
 from tests.ops.operands import OPS, case_of
 from tests.support import assert_identical, symbolic_spec, widened
 

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from minigraph.core import context, pool
+from minigraph.core.base import context
+from minigraph.core.runtime import thread_pool
 from minigraph.ops.summation import pairwise_sum
 
 
@@ -21,7 +22,7 @@ from minigraph.ops.summation import pairwise_sum
     ],
 )
 def test_threads_do_not_change_a_sum(monkeypatch, shape, axes):
-    monkeypatch.setattr(pool, "NANOSECONDS_PER_THREAD", 0.01)
+    monkeypatch.setattr(thread_pool, "NANOSECONDS_PER_THREAD", 0.01)
     x = np.random.default_rng(0).uniform(0, 1, shape).astype(np.float32)
     totals = []
     for threads in (1, 2, 3, 7):

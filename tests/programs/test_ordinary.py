@@ -5,7 +5,7 @@ import pytest
 
 import minigraph as mg
 from examples import heat_equation, kmeans, mandelbrot
-from minigraph.core import trees
+from minigraph.core.graph import trees
 from tests.programs.ordinary import PROGRAMS
 
 CASES = PROGRAMS | {

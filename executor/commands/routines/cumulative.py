@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dtypes import DType
-from minigraph.core.ir import Node
-from minigraph.core.sizes import Dim, product, same, unsimplified
-from minigraph.core.spec import Spec
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import Dim, product, same, unsimplified
+from minigraph.core.graph.spec import Spec
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.nests import copied
 from minigraph.executor.commands.tree import Launch, Pointer, Time

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.ir import Node
-from minigraph.core.sizes import product
-from minigraph.core.spec import Spec
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import product
+from minigraph.core.graph.spec import Spec
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.nests import copied
 from minigraph.executor.commands.tree import Launch, Pointer, Time

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigraph.core.dtypes import DType
-from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import Dim, limited, product, same, symbol, unsimplified
-from minigraph.core.spec import Spec
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsimplified
+from minigraph.core.graph.spec import Spec
 from minigraph.executor.commands.memory import ALIGNMENT, Location
 from minigraph.executor.commands.nests import copied, copy
 from minigraph.executor.commands.tree import For, Launch, Pointer, Time, time_of

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minigraph.core.ir import Node
-from minigraph.core.sizes import Dim
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import Dim
 from minigraph.executor.commands import python_steps
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.tree import Assign, Locate

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from minigraph.core import dtypes as dt
-from minigraph.core.ir import Node, Value
-from minigraph.core.sizes import Dim, bounds, limited, product, symbol, unsimplified
-from minigraph.core.spec import Spec
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import Dim, bounds, limited, product, symbol, unsimplified
+from minigraph.core.graph.spec import Spec
 from minigraph.executor.commands.memory import ALIGNMENT, Location
 from minigraph.executor.commands.nests import copied, run_nest, variables
 from minigraph.executor.commands.tree import For, If, Launch, Pointer, Swap, Time, time_of

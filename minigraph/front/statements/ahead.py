@@ -8,13 +8,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core.builder import Builder
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import IntOverflowError
-from minigraph.core.ir import Block, Dependence, Node, Value
-from minigraph.core.regions import sizes_from
-from minigraph.core.sizes import symbol_name, symbols_in
+from minigraph.core.base import context
+from minigraph.core.base.errors import IntOverflowError
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Dependence, Node, Value
+from minigraph.core.graph.sizes import symbol_name, symbols_in
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import sizes_from
 from minigraph.executor.executor import Executor
 from minigraph.front.statements.raising import failures_of
 from minigraph.ops.control.branches import COND

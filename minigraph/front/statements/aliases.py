@@ -10,11 +10,11 @@ import itertools
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell, Doubt, views_of
-from minigraph.core.dispatch import place_in
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.tensor import ARRAY, Tensor
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell, Doubt, views_of
+from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.front.statements.attempts import Abandon
 
 SHARING = (

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from minigraph.core import context
-from minigraph.core.builder import Builder
-from minigraph.core.errors import TraceError
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.source import Location, user_location
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import Location, user_location
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import RegionBuilder
 
 T = TypeVar("T")
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Builder
-from minigraph.core.dispatch import place_in
-from minigraph.core.ir import Dependence
-from minigraph.core.regions import append_with_regions
-from minigraph.core.sizes import Size, same_shape
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, constant_data
+from minigraph.core.base import context
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Size, same_shape
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import append_with_regions
 from minigraph.front.statements import aliases, raising
 from minigraph.front.statements.attempts import (
     UNBOUND,

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.front.statements.folds import ON_ARRAYS, Clauses, consumed
 from minigraph.front.statements.lists import taking_list

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell, store
-from minigraph.core.errors import IntOverflowError
-from minigraph.core.ir import Node, Value
-from minigraph.core.regions import StaleReadError
-from minigraph.core.sizes import Dim, same
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor
-from minigraph.core.writes import assign
+from minigraph.core.base import context
+from minigraph.core.base.errors import IntOverflowError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import Dim, same
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor
+from minigraph.core.tensors.writes import assign
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell, store
+from minigraph.core.tracing.regions import StaleReadError
 from minigraph.front.statements import ahead, aliases, raising
 from minigraph.front.statements.attempts import UNBOUND, Abandon, Attempt, Slot, Variable
 from minigraph.front.statements.branches import Truth, choose

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.statements.attempts import fresh
 from minigraph.front.statements.branches import negated, truth
 from minigraph.front.statements.lists import GrowingList, appended, taking_list

@@ -1,10 +1,10 @@
 """A branch that cannot be a region, but whose condition the trace can work out for this call."""
 
-from minigraph.core import context
-from minigraph.core.dispatch import apply
-from minigraph.core.errors import TraceError
-from minigraph.core.ir import Dependence
-from minigraph.core.tensor import Tensor, present_place, traced_data
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor, present_place, traced_data
 from minigraph.front.statements.ahead import computed
 from minigraph.front.viewing.inputs import Generality
 from minigraph.front.viewing.stand_ins import live_viewer

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core.errors import Error, TraceError
-from minigraph.core.ir import Node
-from minigraph.core.source import Location
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error, TraceError
+from minigraph.core.base.locations import Location
+from minigraph.core.graph.ir import Node
 from minigraph.front.statements import raising
 from minigraph.front.statements.attempts import Abandon, abandon, innermost, reason_for
 

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context, trees
-from minigraph.core import dtypes as dt
-from minigraph.core.arrays import number_as_array
-from minigraph.core.attrs import exact_key
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_operand, cast_op, kind_of, place_in
-from minigraph.core.explain import describe
-from minigraph.core.ir import Value
-from minigraph.core.registry import get_op
-from minigraph.core.sizes import Size, same, symbols_in
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.base.explain import describe
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import trees
+from minigraph.core.graph.arrays import number_as_array
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.registry import get_op
+from minigraph.core.graph.sizes import Size, same, symbols_in
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import as_operand, cast_op, kind_of, place_in
+from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
 from minigraph.front.statements.attempts import UNBOUND, Abandon, fresh, unbound_message
 from minigraph.front.statements.lists import GrowingList, growing
 from minigraph.front.viewing.texts import is_pending

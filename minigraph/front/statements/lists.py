@@ -8,15 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.errors import TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Dependence
-from minigraph.core.sizes import Dim, Size, same, same_shape
-from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, traced_data, with_form
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Dim, Size, same, same_shape
+from minigraph.core.tensors.dispatch import as_tensor, place_in
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    traced_data,
+    with_form,
+)
 from minigraph.front.statements.aliases import freeze
 from minigraph.front.statements.attempts import abandon, effect, fresh, is_shared
 from minigraph.front.viewing.stand_ins import OF_AN_ARRAY, real_of

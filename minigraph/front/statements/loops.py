@@ -7,12 +7,12 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
-from minigraph.core import context
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.ir import Dependence
-from minigraph.core.sizes import Dim, Size
-from minigraph.core.source import user_location
-from minigraph.core.tensor import Tensor, traced_data
+from minigraph.core.base import context
+from minigraph.core.base.locations import user_location
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Dim, Size
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import Tensor, traced_data
 from minigraph.front.statements.aliases import Shared
 from minigraph.front.statements.attempts import (
     Abandon,

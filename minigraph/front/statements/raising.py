@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from minigraph.core import context
-from minigraph.core.dispatch import apply, as_tensor
-from minigraph.core.errors import IntOverflowError, RangeError, ShapeError, TraceError
-from minigraph.core.ir import Node
-from minigraph.core.sizes import Size
-from minigraph.core.source import Location
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, as_plain, constant_data
+from minigraph.core.base import context
+from minigraph.core.base.errors import IntOverflowError, RangeError, ShapeError, TraceError
+from minigraph.core.base.locations import Location
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, as_plain, constant_data
 from minigraph.front.statements.attempts import abandon
 from minigraph.front.statements.source import REWRITTEN
 from minigraph.front.viewing.texts import formatted, is_pending, pieces_of

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Size, maximum, minimum, product
-from minigraph.core.tensor import PYTHON_NUMBER, Tensor, present_place, with_form
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Size, maximum, minimum, product
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, present_place, with_form
 from minigraph.front.statements.lists import GrowingList
 from minigraph.front.viewing.stand_ins import real_of
 from minigraph.ops.casts import astype, known_size

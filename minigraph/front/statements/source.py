@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Container, Iterator
 from typing import Any
 
-from minigraph.core.locks import fork_safe_lock
+from minigraph.core.base.locks import fork_safe_lock
 from minigraph.front.statements.rewriting import rewrite
 from minigraph.front.statements.scopes import FUNCTIONS
 from minigraph.front.statements.syntax import HOOKS, definition, place

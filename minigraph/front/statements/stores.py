@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.core.errors import TraceError
-from minigraph.core.source import located
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.statements.attempts import (
     Item,
     abandon,

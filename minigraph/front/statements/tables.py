@@ -6,10 +6,10 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_operand, kind_of
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import ARRAY, Tensor, present_place
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import as_operand, kind_of
+from minigraph.core.tensors.tensor import ARRAY, Tensor, present_place
 from minigraph.front.statements.attempts import assigning, is_shared, variables_of
 from minigraph.front.statements.joins import form_of, is_numeric
 from minigraph.front.statements.lists import GrowingList, as_growing

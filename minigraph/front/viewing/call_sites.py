@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.core.source import user_frame
+from minigraph.core.base.locations import user_frame
 
 # It is one line of code, so that a copy can claim to be any line.
 through = lambda function, args, kwargs: function(*args, **kwargs)  # noqa: E731

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.errors import TraceError
-from minigraph.core.ir import Dependence
-from minigraph.core.sizes import Size
-from minigraph.core.source import Location, located
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import Location, located
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.statements import hooks
 from minigraph.front.statements.attempts import UNBOUND, Variable
 from minigraph.front.statements.calls import class_of

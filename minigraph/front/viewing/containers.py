@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigraph.core.attrs import exact_key
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.tensor import ARRAY, Tensor
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import ARRAY, Tensor
 from minigraph.front.statements.attempts import Item, assigning, effect, innermost
 from minigraph.front.statements.lists import GrowingList, appended
 from minigraph.front.statements.raising import is_traced

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context, trees
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import as_tensor
-from minigraph.core.errors import DTypeError, TraceError
-from minigraph.core.explain import describe
-from minigraph.core.sizes import Size
-from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, traced_data
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, TraceError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import trees
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, traced_data
 from minigraph.front.statements.lists import GrowingList
 from minigraph.front.viewing.containers import DICTS, ContainerView
 from minigraph.front.viewing.entries import ATTRIBUTES, contents

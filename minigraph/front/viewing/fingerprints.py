@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.attrs import exact_key
-from minigraph.core.errors import TraceError
-from minigraph.core.source import located
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.attrs import exact_key
 from minigraph.front.numpy_hooks import compat
 from minigraph.front.viewing.entries import contents
 from minigraph.front.viewing.whose import is_value

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from minigraph.core import attrs
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
-from minigraph.core.errors import TraceError
-from minigraph.core.functions import FUNCTIONS
-from minigraph.core.ir import Dependence
-from minigraph.core.sizes import Size
-from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor
-from minigraph.core.writes import assign
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor
+from minigraph.core.tensors.writes import assign
 from minigraph.front.statements.raising import is_traced, plain
 from minigraph.front.viewing.inputs import LiveInputs
 from minigraph.front.viewing.journal import ALL, Origin

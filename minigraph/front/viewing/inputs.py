@@ -9,18 +9,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core import tape
-from minigraph.core.arrays import as_array
-from minigraph.core.attrs import exact_key
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dtypes import Array
-from minigraph.core.ir import Dependence, Value
-from minigraph.core.lazy_arrays import hollow, is_lazy
-from minigraph.core.sizes import symbol
-from minigraph.core.spec import spec_of
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, data_of, eager, traced
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import as_array, hollow, is_lazy
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.sizes import symbol
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    data_of,
+    eager,
+    traced,
+)
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
 from minigraph.front.viewing.journal import Journal, Origin, Reach
 
 if TYPE_CHECKING:

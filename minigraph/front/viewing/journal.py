@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from minigraph.core.attrs import exact_key
+from minigraph.core.graph.attrs import exact_key
 
 GONE: Any = object()  # what a read finds where there is nothing
 _UNFIXED = object()

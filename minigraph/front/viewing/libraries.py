@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core.attrs import exact_key
-from minigraph.core.errors import GradientError, TraceError
-from minigraph.core.ir import Dependence
-from minigraph.core.sizes import Size
-from minigraph.core.source import located
-from minigraph.core.tensor import ARRAY, Tensor, as_plain, released, traced, traced_data
+from minigraph.core.base import context
+from minigraph.core.base.errors import GradientError, TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.tensor import ARRAY, Tensor, as_plain, released, traced, traced_data
 from minigraph.front.numpy_hooks import compat
 from minigraph.front.statements.attempts import effect
 from minigraph.front.viewing.call_sites import from_here, through, warn_of_callers, with_filters

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import ARRAY, NUMPY_SCALAR, Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor
 from minigraph.front.viewing.entries import ITEMS, Entries
 from minigraph.front.viewing.proxies import Proxy, inherited, proxied
 from minigraph.front.viewing.stand_ins import real_of

@@ -8,13 +8,14 @@ from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minigraph.core import context, tape
-from minigraph.core.attrs import sizes_in, with_sizes
-from minigraph.core.cells import Cell, Place, views_of
-from minigraph.core.dispatch import apply, as_tensor, place_in
-from minigraph.core.ir import Value
-from minigraph.core.sizes import symbol, symbols_in
-from minigraph.core.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, eager, with_form
+from minigraph.core.base import context
+from minigraph.core.graph.attrs import sizes_in, with_sizes
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import symbol, symbols_in
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import apply, as_tensor, place_in
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, eager, with_form
+from minigraph.core.tracing.cells import Cell, Place, views_of
 from minigraph.front.viewing.exports import Exporter, Use
 from minigraph.front.viewing.journal import OUTPUTS, Step
 

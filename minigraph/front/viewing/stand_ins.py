@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import DTypeError, TraceError
-from minigraph.core.source import located
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.numpy_hooks import compat
 
 _INDEXERS = {id(getattr(np, name)): name for name in ("r_", "c_", "mgrid", "ogrid")}

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from minigraph.core import context
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import place_in
-from minigraph.core.ir import Dependence
-from minigraph.core.sizes import Size
-from minigraph.core.tensor import Tensor, as_plain, data_of, traced, traced_data
+from minigraph.core.base import context
+from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.tensor import Tensor, as_plain, data_of, traced, traced_data
+from minigraph.core.tracing.cells import Cell
 from minigraph.front.numpy_hooks import compat
 from minigraph.front.viewing.stand_ins import live_viewer
 from minigraph.ops.control.checks import CONVERSIONS

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from minigraph.core import context
-from minigraph.core.errors import TraceError
-from minigraph.core.source import located
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
 from minigraph.front.viewing.texts import formatted, postponed
 
 if TYPE_CHECKING:

@@ -14,19 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import exact_key
-from minigraph.core.errors import DTypeError, Error, TraceError
-from minigraph.core.explain import explain
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.sizes import Size
-from minigraph.core.source import located
-from minigraph.core.tensor import Tensor, as_plain, data_of
-from minigraph.core.trees import MAX_DEPTH
+from minigraph.core.base import context
+from minigraph.core.base.errors import DTypeError, Error, TraceError
+from minigraph.core.base.explain import explain
+from minigraph.core.base.locations import located
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.sizes import Size
+from minigraph.core.graph.trees import MAX_DEPTH
+from minigraph.core.tensors.tensor import Tensor, as_plain, data_of
+from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.front.arguments import is_array
 from minigraph.front.numpy_hooks import compat
-from minigraph.front.parameter import Parameter
 from minigraph.front.statements.attempts import Item, fresh
 from minigraph.front.statements.stores import carry
 from minigraph.front.viewing import entries

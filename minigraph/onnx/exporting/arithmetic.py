@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.onnx.exporting.rules import (
     direct,
     double,

@@ -3,10 +3,10 @@
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.ir import Node
-from minigraph.core.spec import spec_of
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.floats import gap_above
 from minigraph.onnx.exporting.rules import exports, portable, primitive, to
 from minigraph.onnx.exporting.scope import Names, Scope, writes

@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 
 import minigraph as mg
-from minigraph.core.dispatch import apply
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.onnx.exporting.arithmetic import by_squaring
 from minigraph.onnx.exporting.rules import double, exports, pair, parts
 from minigraph.ops.maths.exponential import exp2

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.spec import spec_of
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import exports, pair, parts, primitive, to
 
 on_complex = functools.partial(exports, via=None, on="complex")

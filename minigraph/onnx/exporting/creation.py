@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Shape, Size, maximum, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Shape, Size, maximum, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import along, exports, raw, take, to
 
 

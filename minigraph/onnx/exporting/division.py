@@ -1,7 +1,7 @@
 """Floor division and remainders, with NumPy's signs, and with no divisor that could trap."""
 
 import minigraph as mg
-from minigraph.core.tensor import Tensor, constant_data
+from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.onnx.exporting.rules import exports, raw
 from minigraph.ops.maths.quotients import fmod
 

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Shape, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Shape, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import double, exports, raw, take, to
 
 

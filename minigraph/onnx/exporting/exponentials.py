@@ -6,8 +6,8 @@ ONNX Runtime has several of ONNX's functions for float32 alone. For float64 they
 import math
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import direct, double, exports, in_float32_or, raw, to
 
 exports("exp")(direct("Exp"))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Shape, product
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Shape, product
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.complex_numbers import by_parts
 from minigraph.onnx.exporting.rules import (
     Inexpressible,

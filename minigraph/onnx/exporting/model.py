@@ -9,14 +9,14 @@ import onnx
 from onnx import helper
 
 import minigraph as mg
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.attrs import integer
-from minigraph.core.builder import Builder, Recorded
-from minigraph.core.errors import AttrError, CallError, GraphFileError, TraceError
-from minigraph.core.explain import describe
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.source import located
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, CallError, GraphFileError, TraceError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import integer
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.tracing.builder import Builder, Recorded
 from minigraph.front.inlining import Unroller
 from minigraph.onnx.exporting.scope import Names, Scope
 from minigraph.onnx.exporting.storing import save

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Shape, maximum, minimum, never_negative, product, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Shape, maximum, minimum, never_negative, product, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import double, exports, pair, parts, portable, raw, take, to
 
 

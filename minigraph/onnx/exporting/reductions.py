@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Shape, never_negative, product
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Shape, never_negative, product
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import exports, ordered, raw, to, unordered, vector
 from minigraph.onnx.exporting.running import fold
 from minigraph.ops.reductions import Axes

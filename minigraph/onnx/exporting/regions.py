@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from minigraph.core import dtypes as dt
-from minigraph.core.ir import Block, Node, Value
-from minigraph.core.sizes import same
-from minigraph.core.spec import Spec
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.sizes import same
+from minigraph.core.graph.spec import Spec
 from minigraph.onnx.exporting.rules import Inexpressible, exports
 from minigraph.onnx.exporting.scope import Names, Scope, writes
 from minigraph.onnx.exporting.writer import Finished, Writer, declared

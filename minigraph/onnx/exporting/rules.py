@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.autodiff.taping import unlisted_op
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import apply, place_in
-from minigraph.core.inference import Call
-from minigraph.core.sizes import Dim
-from minigraph.core.spec import Spec, spec_of
-from minigraph.core.tensor import Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.inference import Call
+from minigraph.core.graph.sizes import Dim
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import apply, place_in
+from minigraph.core.tensors.taping import unlisted_op
+from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tracing.cells import Cell
 from minigraph.ops.indexing.gathering import GATHER
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import exports, raw, to
 
 

@@ -8,16 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import context
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import as_tensor, place_in
-from minigraph.core.dtypes import Array
-from minigraph.core.folding import foldable
-from minigraph.core.interpreter import blame
-from minigraph.core.ir import Block, Dependence, Node, Value
-from minigraph.core.sizes import differ, same, symbols_in
-from minigraph.core.tensor import Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Dependence, Node, Value
+from minigraph.core.graph.sizes import differ, same, symbols_in
+from minigraph.core.runtime.interpreter import blame, foldable
+from minigraph.core.tensors.dispatch import as_tensor, place_in
+from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
 from minigraph.executor.passes import PASSES
 from minigraph.front.inlining import unpinned
 from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, to

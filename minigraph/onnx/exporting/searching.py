@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, minimum
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, minimum
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.creation import linspace
 from minigraph.onnx.exporting.indexing import put
 from minigraph.onnx.exporting.rules import Inexpressible, exports, raw, take, to, vector

@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from minigraph.core.ir import Value
-from minigraph.core.sizes import Atom, Dim, Size, never_negative, symbol_name
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import Atom, Dim, Size, never_negative, symbol_name
 from minigraph.onnx.exporting.writer import Writer
 
 

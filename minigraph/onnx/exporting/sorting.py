@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim
-from minigraph.core.spec import spec_of
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.indexing import put
 from minigraph.onnx.exporting.reductions import rows
 from minigraph.onnx.exporting.rules import (

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from minigraph.core.atomic import replacing
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import GraphFileError
+from minigraph.core.base.atomic_files import replacing
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph.dtypes import Array
 from minigraph.onnx.exporting.writer import element_type
 
 # Protobuf's limit, with a margin.

@@ -3,8 +3,8 @@
 import math
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import double, exports, in_float32_or, raw, to
 from minigraph.ops.maths.float_bits import PI, pieces
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting import floats
 from minigraph.onnx.exporting.reductions import rows
 from minigraph.onnx.exporting.rules import Inexpressible, along, exports, take, to, vector

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import minigraph as mg
-from minigraph.core.sizes import Dim, Shape, Size, same, same_shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph.sizes import Dim, Shape, Size, same, same_shape
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.indexing import put
 from minigraph.onnx.exporting.rules import exports, raw, take, vector, with_size
 from minigraph.ops.indexing.slicing import Key, span_of

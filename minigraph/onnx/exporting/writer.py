@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from minigraph.core.attrs import exact_key
-from minigraph.core.dtypes import Array, DType
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.dtypes import Array, DType
 
 
 def element_type(dtype: DType) -> int:

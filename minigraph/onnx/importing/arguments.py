@@ -7,13 +7,14 @@ import numpy as np
 import onnx
 
 import minigraph as mg
-from minigraph.core import attrs, context
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import GraphFileError
-from minigraph.core.ir import Block
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.sizes import Dim, Shape, Size, key_of, never_negative, same, same_shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Block
+from minigraph.core.graph.sizes import Dim, Shape, Size, key_of, never_negative, same, same_shape
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
 from minigraph.ops.indexing.positions import symbolic_position

@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import AttrError, FeedError, GraphFileError
-from minigraph.core.ir import Value
-from minigraph.core.source import located
-from minigraph.core.spec import Spec
+from minigraph.core.base.errors import AttrError, FeedError, GraphFileError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.spec import Spec
 from minigraph.executor.executor import Executor
 from minigraph.executor.feeds import bind_feed
 from minigraph.front.graph import Graph

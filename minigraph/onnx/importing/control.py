@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import GraphFileError
-from minigraph.core.regions import RegionBuilder, append_with_regions
-from minigraph.core.sizes import same_shape, symbols_in
-from minigraph.core.spec import spec_of
-from minigraph.core.substitution import substitute
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import same_shape, symbols_in
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.graph.substitution import substitute
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (
     NotConstantError,

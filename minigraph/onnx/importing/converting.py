@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from minigraph.core import context
-from minigraph.core.errors import Error, GraphFileError
-from minigraph.core.sizes import Size, product
-from minigraph.core.source import Location
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error, GraphFileError
+from minigraph.core.base.locations import Location
+from minigraph.core.graph.sizes import Size, product
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import folding, schemas
 from minigraph.onnx.importing.reading import MOST_NESTING, MOST_NODES, Attribute, Body, Reader, Step
 from minigraph.onnx.importing.table import OPERATORS

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, differ, maximum, never_negative, product, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, differ, maximum, never_negative, product, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.nn.images import _windows
 from minigraph.onnx.importing.arguments import (

@@ -3,8 +3,8 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import cast, scalar
 from minigraph.onnx.importing.table import operator

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn import functional
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding

@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import context
-from minigraph.core import dtypes as dt
-from minigraph.core.builder import Builder
-from minigraph.core.cells import Cell
-from minigraph.core.dispatch import place_in
-from minigraph.core.errors import Error
-from minigraph.core.interpreter import evaluate
-from minigraph.core.ir import Node, Value
-from minigraph.core.regions import RegionBuilder
-from minigraph.core.sizes import symbols_in
-from minigraph.core.tensor import Tensor, traced
+from minigraph.core.base import context
+from minigraph.core.base.errors import Error
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.runtime.interpreter import evaluate
+from minigraph.core.tensors.dispatch import place_in
+from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.onnx.importing import size_arithmetic
 
 _MOST_FOLDED = 1024  # elements of a constant that is computed while loading

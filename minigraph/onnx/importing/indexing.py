@@ -3,10 +3,10 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.sizes import Dim, Size, maximum, never_negative, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, Size, maximum, never_negative, same
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (

@@ -7,14 +7,14 @@ from typing import Any
 
 import onnx
 
-from minigraph.core import context
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import CallError, Error, GraphFileError
-from minigraph.core.explain import describe
-from minigraph.core.sizes import differ
-from minigraph.core.source import located
-from minigraph.core.spec import Spec
-from minigraph.core.tensor import Tensor
+from minigraph.core.base import context
+from minigraph.core.base.errors import CallError, Error, GraphFileError
+from minigraph.core.base.explain import describe
+from minigraph.core.base.locations import located
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.sizes import differ
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.front import graph
 from minigraph.onnx.importing import (  # noqa: F401  each family adds itself to the table
     classical,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import aligned, axis_of, cast, on_axis, require, wide
 from minigraph.onnx.importing.convolution import Sweep, windows
 from minigraph.onnx.importing.pooling import p_norm

@@ -3,9 +3,9 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import minimum, product, same, same_shape
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import minimum, product, same, same_shape
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import cast, require, wide
 from minigraph.onnx.importing.convolution import Sweep, sweeps_over, windows, with_margins
 from minigraph.onnx.importing.reductions import limit

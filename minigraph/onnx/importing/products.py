@@ -1,7 +1,7 @@
 """Matrix products."""
 
 import minigraph as mg
-from minigraph.core.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import aligned, cast, common_shape, fitted, require
 from minigraph.onnx.importing.table import OPERATORS, operator
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import product, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import product, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import axis_of, cast, on_axis, require, scalar
 from minigraph.onnx.importing.convolution import convolve
 from minigraph.onnx.importing.products import matmul

@@ -14,9 +14,9 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped,u
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 from onnx.defs import OpSchema
 
-from minigraph.core.dtypes import Array
-from minigraph.core.errors import GraphFileError
-from minigraph.core.regions import MAX_DEPTH
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.tracing.regions import MAX_DEPTH
 from minigraph.onnx.importing import schemas
 from minigraph.onnx.importing.table import OPERATORS
 from minigraph.onnx.importing.tensors import Tensors, UnsupportedTypeError

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import elementwise  # noqa: F401  it adds the activations to the table
 from minigraph.onnx.importing.arguments import cast, require, wide, with_shape

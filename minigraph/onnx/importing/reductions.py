@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import minimum, product, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import minimum, product, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import (
     along,
     axis_of,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Dim, same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import arguments, folding
 from minigraph.onnx.importing.arguments import axis_of, cast, flat, on_axis, require, size_of, wide

@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import apply
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing.arguments import cast, on_axis, require, scalar, size_of, wide
 from minigraph.onnx.importing.indexing import nonzero

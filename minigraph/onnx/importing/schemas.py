@@ -8,8 +8,8 @@ import onnx
 from onnx import AttributeProto, FunctionProto, helper
 from onnx.defs import OpSchema
 
-from minigraph.core.errors import GraphFileError
-from minigraph.core.tensor import Tensor
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.tensors.tensor import Tensor
 
 # The newest opsets whose definitions the operators here were written against.
 NEWEST = {"": min(29, onnx.defs.onnx_opset_version()), "ai.onnx.ml": 5}

@@ -3,8 +3,8 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import axis_of, cast, integer, require, sizes
 from minigraph.onnx.importing.shapes import concat, pieces
 from minigraph.onnx.importing.table import OPERATORS, operator

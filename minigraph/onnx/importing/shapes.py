@@ -6,9 +6,18 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Dim, Size, differ, maximum, minimum, never_negative, product, same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import (
+    Dim,
+    Size,
+    differ,
+    maximum,
+    minimum,
+    never_negative,
+    product,
+    same,
+)
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (

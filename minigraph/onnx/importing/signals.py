@@ -3,8 +3,8 @@
 from typing import Any
 
 import minigraph as mg
-from minigraph.core.sizes import same
-from minigraph.core.tensor import Tensor
+from minigraph.core.graph.sizes import same
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import axis_of, cast, integer, one_size, require, wide
 from minigraph.onnx.importing.convolution import Sweep, windows
 from minigraph.onnx.importing.table import operator

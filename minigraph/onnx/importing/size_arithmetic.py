@@ -14,9 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core import dtypes as dt
-from minigraph.core.ir import Node
-from minigraph.core.sizes import Dim, Size, differ, key_of, maximum, minimum, never_negative, same
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import (
+    Dim,
+    Size,
+    differ,
+    key_of,
+    maximum,
+    minimum,
+    never_negative,
+    same,
+)
 
 _LONGEST_SIZE = 2000  # characters of its key
 _EXACT_IN_FLOAT32 = 1 << 24  # symbolic sizes are taken to stay below this

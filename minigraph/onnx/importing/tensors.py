@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
-from minigraph.core import dtypes as dt
-from minigraph.core.errors import GraphFileError
-from minigraph.core.spec import MAX_RANK
+from minigraph.core.base.errors import GraphFileError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.spec import MAX_RANK
 
 MOST_ELEMENTS = 1 << 48
 MOST_SPARSE_BYTES = 1 << 30  # of all sparse tensors together, once they are filled in

@@ -9,7 +9,7 @@ import onnxruntime
 
 import minigraph as mg
 import minigraph.onnx
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.support import symbolic_spec
 
 BFLOAT16 = dt.named("bfloat16")

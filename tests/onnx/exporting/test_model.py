@@ -8,7 +8,7 @@ import pytest
 
 import minigraph as mg
 import minigraph.onnx
-from minigraph.core import registry
+from minigraph.core.graph import registry
 from minigraph.onnx import export
 from minigraph.onnx.exporting import storing
 from tests.onnx.exporting.runtime import checked_model, runner, session_of

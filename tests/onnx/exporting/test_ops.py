@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.dispatch import dispatch
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.tensors.dispatch import dispatch
 from tests.onnx.exporting.runtime import both_results, checked_model, graph_of, runner
 from tests.ops.operands import OPS, case_of
 from tests.ops.test_registry import assert_agree, cases_of

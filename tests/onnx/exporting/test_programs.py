@@ -8,7 +8,7 @@ import pytest
 import minigraph as mg
 import minigraph.onnx
 from minigraph import nn
-from minigraph.core import trees
+from minigraph.core.graph import trees
 from minigraph.onnx.exporting.model import OPSETS
 from tests.executor.programs import RandomProgram
 from tests.onnx.exporting.runtime import checked_model, runner

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.ops.algebra.comparing import assert_near_numpy, random
 from tests.support import assert_identical, run_in
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 
 NUMPYS = [np.dtype(name) for name in dt.ALL if name != "bfloat16"]
 

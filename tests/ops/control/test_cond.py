@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.regions import MAX_DEPTH
+from minigraph.core.tracing.regions import MAX_DEPTH
 from tests.support import assert_all_identical, assert_identical, run_in, run_symbolic
 
 X = np.array([1.5, -2.0, 4.0], np.float32)

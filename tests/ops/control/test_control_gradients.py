@@ -142,7 +142,7 @@ def test_the_backward_graph_does_not_grow_with_the_length():
 
 
 def test_the_eager_backward_pass_makes_no_whole_array_for_each_row(monkeypatch):
-    from minigraph.core import dispatch
+    from minigraph.core.tensors import dispatch
 
     def counting(*args):
         results = run_kernel(*args)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.functions import FUNCTIONS, composite
+from minigraph.core.tensors.functions import FUNCTIONS, composite
 from tests.front.test_gradients import WAYS
 from tests.support import assert_identical, run_in
 

@@ -5,7 +5,7 @@ import pytest
 
 import minigraph as mg
 from minigraph import random
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.support import assert_all_identical, assert_identical, run_in, run_symbolic, widened
 
 

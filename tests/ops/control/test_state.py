@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.state import State
+from minigraph.core.tensors.state import State
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import same
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import same
 from minigraph.ops.indexing import scatter
 from tests.support import (
     assert_all_identical,

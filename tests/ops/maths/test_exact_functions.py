@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from minigraph.ops.maths.quotients import fmod
 from tests.support import (
     assert_all_identical,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.errors import GradientError
+from minigraph.core.base.errors import GradientError
 from tests.support import run_in
 
 INF = math.inf

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from minigraph.ops.maths.exponential import exp2
 from minigraph.ops.maths.roots import cbrt
 from tests.ops.founding import assert_within

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
+from minigraph.core.graph import dtypes as dt
 from tests.support import assert_all_identical, run_in, run_symbolic
 
 inf, nan = np.inf, np.nan

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core import dtypes as dt
-from minigraph.core.sizes import Size, same
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size, same
 from tests.support import (
     assert_all_identical,
     assert_identical,

@@ -1,0 +1,127 @@
+"""Differentiating a function of tensors, or a block, eagerly or into the graph being built."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.gradients.histories import cotangents_of, key_of, now, steps_behind
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import with_sizes
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.registry import get_op
+from minigraph.core.graph.sizes import same_shape
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.dispatch import dispatch
+from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.tensors.tensor import Tensor, eager, with_form
+from minigraph.core.tracing.regions import sizes_from
+
+
+class Pullback:
+    """Calls `function` on copies of `primals`. Calling it then takes cotangents back to them."""
+
+    def __init__(
+        self, function: Callable[[list[Tensor]], Sequence[Tensor]], primals: Sequence[Tensor]
+    ) -> None:
+        self._builder, self._since, self._primals = context.builder.get(), now(), primals
+        outer = context.differentiating.get()
+        with context.setting(context.gradients, True):
+            inputs = [self._start(primal) for primal in primals]
+            self._inputs = [key_of(each) for each in inputs]
+            watched = (
+                self._builder,
+                outer[1] if outer and outer[0] is self._builder else self._since,
+            )
+            with context.setting(context.differentiating, watched):
+                self.outputs = list(function(inputs))
+            self._outputs = [key_of(each) for each in self.outputs]
+        # Eagerly, the walk is taped too only if something further out could want its gradient.
+        self.is_inner = self._builder is not None or any(
+            step.time < self._since or step.leaf
+            for step in steps_behind(self._outputs, self._since)
+        )
+
+    def _start(self, primal: Tensor) -> Tensor:
+        """A value that nothing else uses, so that only this function's uses of it count."""
+        [copy] = dispatch(get_op("identity"), [primal], {})
+        if self._builder is not None:
+            self._builder.watch(key_of(copy))  # type: ignore[arg-type]
+        elif not tape.is_tracked(copy):
+            tape.restart(copy, tape.Origin(tape.Step()))
+        return with_form(copy, primal._form)
+
+    def __call__(self, cotangents: Sequence[Tensor | None]) -> list[Tensor]:
+        if context.builder.get() is not self._builder:
+            raise TraceError(located("a vjp must be called in the trace, if any, that made it"))
+        seeds = [(k, g) for k, g in zip(self._outputs, cotangents, strict=True) if g is not None]
+        taped = self.is_inner or any(tape.is_tracked(g) for _, g in seeds)
+        with context.setting(context.gradients, context.gradients.get() and taped):
+            found = cotangents_of(self._inputs, seeds, self._since)
+            return [
+                own_copy(found.get(k), x) for k, x in zip(self._inputs, self._primals, strict=True)
+            ]
+
+
+def own_copy(cotangent: Tensor | None, like: Tensor) -> Tensor:
+    """A gradient as users get it: zeros if nothing reached it, and sharing memory with nothing."""
+    with context.setting(context.profile, None):
+        if cotangent is None:
+            return FUNCTIONS["zeros_like"](like)
+        return dispatch(get_op("identity"), [cotangent], {})[0]
+
+
+def replay(block: Block, operands: Sequence[Tensor]) -> list[Tensor]:
+    """Call each op of a block again, on these operands."""
+    tensors: dict[Value, Tensor] = dict(zip(block.inputs, operands, strict=True))
+    sizes: dict[Hashable, Any] = sizes_from(block.inputs, operands)
+
+    def tensor(value: Value) -> Tensor:
+        return tensors[value] if value.constant is None else eager(value.constant)
+
+    tracking = context.gradients.get()
+    for node in block.live_nodes():
+        attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
+        with (
+            context.setting(context.gradients, tracking and node.tracked),
+            context.setting(context.location, node.location),
+        ):
+            results = dispatch(node.op, [tensor(value) for value in node.inputs], attrs)
+        tensors.update(zip(node.outputs, results, strict=True))
+        if node.binds:
+            sizes = sizes_from(node.outputs, results) | sizes
+    return [tensor(value) for value in block.outputs]
+
+
+def pull_back_block(
+    block: Block,
+    operands: Sequence[Tensor],
+    cotangents: Sequence[Tensor | None],
+    needed: Sequence[bool],
+) -> list[Tensor | None]:
+    """The cotangents of a block's `needed` inputs. The block is computed again for them."""
+    return pull_back_function(partial(replay, block), operands, cotangents, needed)
+
+
+def pull_back_function(
+    function: Callable[[list[Tensor]], Sequence[Tensor]],
+    operands: Sequence[Tensor],
+    cotangents: Sequence[Tensor | None],
+    needed: Sequence[bool],
+) -> list[Tensor | None]:
+    chosen = [i for i, x in enumerate(operands) if needed[i] and dt.within(x.dtype, dt.INEXACT)]
+
+    def run(inputs: list[Tensor]) -> Sequence[Tensor]:
+        given = dict(zip(chosen, inputs, strict=True))
+        return function([given.get(i, operand) for i, operand in enumerate(operands)])
+
+    pullback = Pullback(run, [operands[i] for i in chosen])
+    # A size that depends on the data has a new symbol each time it is computed.
+    seeds = [
+        g if g is None or same_shape(g.shape, y.shape) else FUNCTIONS["reshape"](g, y.shape)
+        for g, y in zip(cotangents, pullback.outputs, strict=True)
+    ]
+    found = dict(zip(chosen, pullback(seeds), strict=True))
+    return [found.get(i) for i in range(len(operands))]

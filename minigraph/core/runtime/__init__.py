@@ -1,0 +1,1 @@
+"""Running ops on NumPy kernels: the reference interpreter, threads and reused buffers."""

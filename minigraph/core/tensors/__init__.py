@@ -1,0 +1,1 @@
+"""`Tensor`, and what happens when an op is called on one: dispatch, writes and the tape."""

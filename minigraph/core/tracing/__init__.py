@@ -1,0 +1,1 @@
+"""Recording a graph: the builder, regions, and the cells and views that stand for memory."""
