@@ -27,7 +27,7 @@ from minigraph.core.graph.registry import get_op, list_ops
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.front import numpy_hooks as _numpy_hooks
-from minigraph.ops import operators as _operators
+from minigraph.front import operators as _operators
 from minigraph.ops.arithmetic import (
     abs,
     add,
@@ -37,11 +37,18 @@ from minigraph.ops.arithmetic import (
     multiply,
     negative,
     positive,
+    sign,
     sqrt,
     square,
     subtract,
 )
-from minigraph.ops.arrangement import *
+from minigraph.ops.arrangement import windows as _windows
+from minigraph.ops.arrangement.data_types import can_cast, finfo, iinfo, isdtype, result_type
+from minigraph.ops.arrangement.inspection import __array_namespace_info__
+from minigraph.ops.arrangement.padding import pad
+from minigraph.ops.arrangement.reordering import flip, roll, unstack
+from minigraph.ops.arrangement.repeating import meshgrid, repeat, tile
+from minigraph.ops.arrangement.triangles import tril, triu
 from minigraph.ops.casts import asarray, astype, from_dlpack
 from minigraph.ops.comparison import (
     equal,
@@ -52,7 +59,11 @@ from minigraph.ops.comparison import (
     not_equal,
     where,
 )
-from minigraph.ops.control import *
+from minigraph.ops.complex_parts import conj, imag, real
+from minigraph.ops.control.branches import cond
+from minigraph.ops.control.callbacks import callback
+from minigraph.ops.control.scans import scan
+from minigraph.ops.control.while_loops import while_loop
 from minigraph.ops.creation import (
     arange,
     empty,
@@ -67,8 +78,11 @@ from minigraph.ops.creation import (
 )
 from minigraph.ops.custom import register_op
 from minigraph.ops.division import floor_divide, remainder
-from minigraph.ops.indexing import *
+from minigraph.ops.gradient_markers import debug_nans, no_grad, stop_gradient
+from minigraph.ops.indexing import flat as _flat
+from minigraph.ops.indexing.taking import nonzero, take, take_along_axis
 from minigraph.ops.joining import concat, stack
+from minigraph.ops.linalg.matmul import matmul
 from minigraph.ops.linspace import linspace
 from minigraph.ops.logic import (
     bitwise_and,
@@ -82,11 +96,37 @@ from minigraph.ops.logic import (
     logical_or,
     logical_xor,
 )
-from minigraph.ops.maths import *
-from minigraph.ops.matmul import matmul
-from minigraph.ops.reductions import max, mean, min, sum
+from minigraph.ops.maths.classification import isfinite, isinf, isnan
+from minigraph.ops.maths.clipping import clip
+from minigraph.ops.maths.error_function import erf
+from minigraph.ops.maths.exponential import exp, expm1, sigmoid
+from minigraph.ops.maths.exponential_sums import log_softmax, logsumexp, softmax
+from minigraph.ops.maths.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
+from minigraph.ops.maths.inverse_trigonometry import acos, angle, asin, atan, atan2
+from minigraph.ops.maths.log_of_sum import logaddexp
+from minigraph.ops.maths.logarithm import log, log1p, log2, log10, log_
+from minigraph.ops.maths.neighbours import nextafter
+from minigraph.ops.maths.power import pow
+from minigraph.ops.maths.quotients import reciprocal
+from minigraph.ops.maths.roots import hypot
+from minigraph.ops.maths.rounding import ceil, floor, round, trunc, trunc_
+from minigraph.ops.maths.signs import copysign, signbit
+from minigraph.ops.maths.trigonometry import cos, sin, sinc, sinc_, tan
+from minigraph.ops.reductions.cumulative import cumulative_prod, cumulative_sum, diff
+from minigraph.ops.reductions.extremes import argmax, argmin
+from minigraph.ops.reductions.products import all, any, count_nonzero, prod
+from minigraph.ops.reductions.totals import max, mean, min, sum
+from minigraph.ops.reductions.variance import std, var
 from minigraph.ops.reshaping import expand_dims, reshape, squeeze
-from minigraph.ops.statistics import *
+from minigraph.ops.sorting.searching import searchsorted, top_k
+from minigraph.ops.sorting.sets import (
+    isin,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from minigraph.ops.sorting.sorts import argsort, sort, sort_with_indices
 from minigraph.ops.views import (
     broadcast_arrays,
     broadcast_shapes,
@@ -107,22 +147,27 @@ if _typing.TYPE_CHECKING:
     from minigraph.front.graph import Graph, input, output
     from minigraph.front.jit import jit
     from minigraph.front.tracing import trace
-    from minigraph.ops.algebra import einsum, tensordot, vecdot
+    from minigraph.ops.linalg.einsum import einsum
+    from minigraph.ops.linalg.products import tensordot, vecdot
 _HOMES = {
     "Executor": "executor.executor",
     **dict.fromkeys(("grad", "gradients", "value_and_grad", "vjp"), "front.gradients"),
     **dict.fromkeys(("Graph", "input", "output"), "front.graph"),
-    **dict.fromkeys(("einsum", "tensordot", "vecdot"), "ops.algebra"),
+    **dict.fromkeys(("tensordot", "vecdot"), "ops.linalg.products"),
+    "einsum": "ops.linalg.einsum",
     "jit": "front.jit",
     "load": "files.storage",
     "trace": "front.tracing",
 }
 
 _SUBMODULES = ("fft", "linalg", "nn", "optim")
-_registry.LATE_MODULES += ["minigraph.fft", "minigraph.linalg", "minigraph.ops.maths.c_library"]
+_registry.LATE_MODULES += ["minigraph.fft", "minigraph.linalg"]
 _registry.LATE_MODULES += [
-    f"minigraph.ops.numpy_only.{name}"
-    for name in ("binning", "checks", "elementwise", "filtering", "histogram", "ordering")
+    f"minigraph.ops.{name}"
+    for name in (
+        *("histograms.histogram", "indexing.complex_views", "maths.c_library", "maths.ufuncs"),
+        *("random.numpy_draws", "signals.filtering", "sorting.partitions"),
+    )
 ]
 
 __version__ = "0.1.0"

@@ -1,6 +1,6 @@
 """Fourier transforms: the Array API's `fft` extension."""
 
-from minigraph.ops.algebra.fourier import (
+from minigraph.ops.signals.fourier import (
     fft,
     fftfreq,
     fftn,

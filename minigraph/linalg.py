@@ -1,12 +1,14 @@
 """Linear algebra: the Array API's `linalg` extension."""
 
-from minigraph.ops.algebra.inverses import inv, matrix_power, matrix_rank, pinv
-from minigraph.ops.algebra.lapack import cholesky, det, qr, slogdet, solve
-from minigraph.ops.algebra.norms import matrix_norm, vector_norm
-from minigraph.ops.algebra.products import cross, diagonal, outer, tensordot, vecdot
-from minigraph.ops.algebra.products import matrix_trace as trace  # mg.trace has the plain name
-from minigraph.ops.algebra.spectral import eig, eigh, eigvals, eigvalsh, svd, svdvals
-from minigraph.ops.matmul import matmul
+from minigraph.ops.linalg.determinants import det, slogdet
+from minigraph.ops.linalg.eigenvalues import eig, eigh, eigvals, eigvalsh
+from minigraph.ops.linalg.inverses import matrix_power, matrix_rank, pinv
+from minigraph.ops.linalg.lapack import cholesky, inv, qr, solve
+from minigraph.ops.linalg.matmul import matmul
+from minigraph.ops.linalg.norms import matrix_norm, vector_norm
+from minigraph.ops.linalg.products import cross, diagonal, outer, tensordot, vecdot
+from minigraph.ops.linalg.products import matrix_trace as trace
+from minigraph.ops.linalg.singular_values import svd, svdvals
 from minigraph.ops.views import matrix_transpose
 
 __all__ = [

@@ -1,5 +1,6 @@
 """Sums, products, quotients and their like. On real numbers every mode agrees bit for bit."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -8,20 +9,13 @@ import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
-from minigraph.core.graph.scalar import Expr
-from minigraph.core.tensors.functions import FUNCTIONS
+from minigraph.core.graph.scalar import Expr, select
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops import complex_parts
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_formulas import in_double, quotient, square_root
-from minigraph.ops.elementwise import (
-    binary,
-    conjugate,
-    real_dtype,
-    to_inexact,
-    to_number,
-    unary,
-    widening,
-)
+from minigraph.ops.complex_parts import conjugate
+from minigraph.ops.elementwise import binary, real_dtype, to_inexact, to_number, unary, widening
 
 
 def real_only(formula: Callable[..., Any]) -> Callable[..., Any]:
@@ -134,7 +128,7 @@ abs = unary(
     np.abs,
     _modulus,
     infer_dtype=real_dtype,
-    grad=lambda g, y, x: g * FUNCTIONS["sign"](x),
+    grad=lambda g, y, x: g * sign(x),
 )
 sqrt = unary(
     "sqrt",
@@ -177,4 +171,38 @@ minimum = binary(
     _extreme(operator.lt),
     dtypes=dt.ORDERED,
     grad=_extreme_rule(operator.gt),
+)
+
+
+def _sign_kernel(x: dt.Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.sign(x)
+    # Scaled by a power of two, so that the modulus neither overflows nor is subnormal.
+    exponent = -np.frexp(np.maximum(np.abs(x.real), np.abs(x.imag)))[1]
+    scaled = np.empty_like(x)
+    scaled.real, scaled.imag = np.ldexp(x.real, exponent), np.ldexp(x.imag, exponent)
+    return np.where(np.isnan(x), complex(math.nan, math.nan), np.sign(scaled))
+
+
+def _sign_formula(x: Expr) -> Expr:
+    if x.is_float:
+        return select(x == x, (x > 0).to(x.dtype) - (x < 0).to(x.dtype), x)
+    return (x > 0).to(x.dtype) - (x < 0).to(x.dtype)
+
+
+def _sign_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor | None:
+    if x.dtype.kind != "c":
+        return None
+    # Only the part of the cotangent along the unit circle counts.
+    along = complex_parts.imag(g * conjugate(y))
+    return along / where(x == 0, math.inf, abs(x)) * (y * 1j)
+
+
+sign = unary(
+    "sign",
+    "-1, 0 or 1, and NaN for NaN. A complex number gives `x / abs(x)`, or 0.",
+    widening(_sign_kernel),
+    real_only(_sign_formula),
+    dtypes=dt.NUMERIC,
+    grad=_sign_rule,
 )

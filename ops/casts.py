@@ -12,25 +12,18 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, cast, check_cast, number_as_array
 from minigraph.core.graph.attrs import Attr
-from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.scalar_casts import convert
 from minigraph.core.graph.sizes import Dim, Size
 from minigraph.core.graph.spec import MAX_RANK, Spec
 from minigraph.core.tensors.dispatch import apply, as_tensor, cast_op, dispatch
-from minigraph.core.tensors.functions import FUNCTIONS, public
-from minigraph.core.tensors.tensor import (
-    ARRAY,
-    PYTHON_NUMBER,
-    Tensor,
-    eager,
-    traced,
-    traced_data,
-    with_form,
-)
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, traced, with_form
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import size_held
 from minigraph.ops.elementwise import elementwise, samples_of
+from minigraph.ops.joining import stack
 
 
 def check_device(device: Any) -> None:
@@ -72,34 +65,6 @@ SIZE = register(
 )
 
 
-def _narrowed(x: dt.Array, *, dtype: dt.DType) -> dt.Array:
-    return number_as_array(x.item(), dtype)
-
-
-def _checked_cast(x: Tensor, *, dtype: dt.DType, repeated: bool) -> Tensor:
-    from minigraph.ops.control.checks import guard
-
-    limits = np.iinfo(dtype)
-    guard((x >= limits.min) & (x <= limits.max), _narrowed, x, dtype=dtype)
-    return astype(x, dtype)
-
-
-NARROW = register(
-    Op(
-        name="narrow",
-        doc="A Python int in a narrower dtype. As in NumPy, one that does not fit is an error.",
-        attrs={"dtype": Attr(attrs.dtype)},
-        dtypes=("int64",),
-        infer_shape=lambda x, dtype: (),
-        infer_dtype=lambda x, dtype: dtype,
-        kernel=_narrowed,
-        native_form=_checked_cast,
-        can_fail=lambda dtype: True,
-        samples=[Sample((), dtype="int8")],
-    )
-)
-
-
 @public
 def size_as_tensor(size: Size) -> Tensor:
     return with_form(apply(SIZE, size=size), PYTHON_NUMBER)
@@ -110,21 +75,6 @@ def known_size(x: Any) -> Dim | None:
     if type(x) is Tensor and x._form == PYTHON_NUMBER and x._place and x.dtype == dt.int64:
         return size_held(x)
     return None
-
-
-@public
-def integer_as_size(x: Tensor) -> Dim:
-    """A traced integer where a size is wanted: a number if the trace can tell, or else a symbol."""
-    from minigraph.ops.control.checks import check
-    from minigraph.ops.indexing.positions import as_size
-
-    if (size := known_size(x)) is not None:
-        return size
-    if x.ndim or x.dtype.kind not in "iu" or traced_data(x, Dependence.SCALARS) is not None:
-        return attrs.integer("a size", x)
-    with context.setting(context.conditions, None):
-        check(x >= 0, ValueError, "a size that depends on the data must not be negative")
-        return as_size(x)
 
 
 @public
@@ -169,7 +119,7 @@ def asarray(
     elif isinstance(obj, Size):
         tensor, shared = obj.as_tensor(), False
     elif _holds_traced(obj):
-        tensor, shared = FUNCTIONS["stack"]([asarray(item, dtype=dtype) for item in obj]), False
+        tensor, shared = stack([asarray(item, dtype=dtype) for item in obj]), False
     else:
         array = as_array(obj, dtype)
         tensor = eager(array)

@@ -1,5 +1,7 @@
 """Making tensors from nothing but sizes and numbers."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -17,31 +19,15 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import apply, as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import ARRAY, Tensor, traced_data, with_form
+from minigraph.core.tracing.loops import counting
+from minigraph.ops import arithmetic
 from minigraph.ops.casts import asarray, astype, check_device, known_size
-from minigraph.ops.elementwise import elementwise
-from minigraph.ops.shapes import given_dtype, stretched
-
-
-def _full(value: dt.Array, *, shape: tuple[int, ...]) -> dt.Array:
-    if value.ndim == 0 and not any(value.tobytes()):
-        return np.zeros(shape, value.dtype)  # its pages cost nothing until they are written
-    return np.full(shape, value, value.dtype)
-
-
-FULL = elementwise(
-    "full",
-    ("fill_value",),
-    doc="A new array, filled with a value that broadcasts to its shape.",
-    attrs={"shape": Attr(attrs.shape)},
-    infer_shape=stretched,
-    kernel=_full,
-    formula=lambda value, shape: value,
-    grad=lambda g, y, value, shape: g,
-    cost=0,
-    samples=[Sample((), shape=(2, 19)), Sample((3,), shape=(2, 3)), Sample((), shape=(0,))],
-)
+from minigraph.ops.comparison import where
+from minigraph.ops.gradient_markers import stop_gradient
+from minigraph.ops.shapes import given_dtype
+from minigraph.ops.views import FULL
 
 
 @public
@@ -97,11 +83,11 @@ def empty_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
 
 def _range_number(name: str, value: Any) -> Any:
     if tape.is_tracked(value):
-        value = FUNCTIONS["stop_gradient"](value)
+        value = stop_gradient(value)
     if isinstance(value, Tensor) and value._place and value.dtype.kind in "iu" and not value.ndim:
         is_open = known_size(value) is None and traced_data(value, Dependence.SCALARS) is None
         if name == "start" and is_open and value.dtype.kind == "i":  # no symbol is negative
-            above, below = (FUNCTIONS["maximum"](each, 0) for each in (value, -value))
+            above, below = (arithmetic.maximum(each, 0) for each in (value, -value))
             return attrs.dim(name, above) - attrs.dim(name, below)
         return attrs.dim(name, value)
     if isinstance(value, Tensor | np.ndarray | np.generic) and value.ndim == 0:
@@ -169,14 +155,12 @@ def _arange_split(y: Spec, *, start: Any, step: Any, dtype: dt.DType, **_: Any) 
             return astype(astype(at, dt.uint64) * spacing + first, dtype)
         head = _first_two(start, step, dtype)
         rest = astype(at, head.dtype) * (head[1] - head[0]) + head[0]
-        where = FUNCTIONS["where"]
         return astype(where(at == 0, head[0], where(at == 1, head[1], rest)), dtype)
 
     return Split([], [0], chunk=values, counts=(start, step, dtype) == (0, 1, dt.int64))
 
 
 def _arange_in_a_loop(*, start: Any, stop: Any, step: Any, dtype: dt.DType, repeated: bool) -> Any:
-    from minigraph.ops.control.counted import counting, unfilled
 
     [count] = _range_shape(start=start, stop=stop, step=step, dtype=dtype)
     if not repeated or Size not in map(type, (start, stop)) or dtype.kind not in "iu":
@@ -222,7 +206,7 @@ def arange(
     values = apply(ARANGE, **given, dtype=dtype)
     if dt.within(values.dtype, dt.INEXACT) and any(map(tape.is_tracked, (first, step))):
         # The op took them as plain numbers. These zeros carry their gradients.
-        offset, spacing = (n - FUNCTIONS["stop_gradient"](as_tensor(n)) for n in (first, step))
+        offset, spacing = (n - stop_gradient(as_tensor(n)) for n in (first, step))
         return astype(values + offset + spacing * arange(values.size), values.dtype)
     return values
 
@@ -270,3 +254,21 @@ def eye(
     check_device(device)
     shape = (n_rows, n_rows if n_cols is None else n_cols)
     return apply(EYE, shape=shape, k=k, dtype=dt.float64 if dtype is None else dtype)
+
+
+# Only native code uses it, so it is not registered.
+UNFILLED = Op(
+    name="unfilled",
+    operands=(),
+    attrs={"shape": Attr(attrs.shape), "dtype": Attr(attrs.dtype)},
+    infer_shape=lambda shape, dtype: shape,
+    infer_dtype=lambda shape, dtype: dtype,
+    kernel=np.zeros,
+    routine="unfilled",
+    folds=False,
+)
+
+
+def unfilled(shape: Shape, dtype: dt.DType) -> Tensor:
+    """For native forms: an array of which each element will be written before it is read."""
+    return apply(UNFILLED, shape=shape, dtype=dtype)

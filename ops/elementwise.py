@@ -12,7 +12,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.runtime.kernels import OftenUfunc
 from minigraph.core.tensors.dispatch import apply, dispatch
 from minigraph.core.tensors.fast_path import shortcut
-from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, eager
 from minigraph.core.tensors.writes import store_result
 from minigraph.ops.shapes import broadcast_shape, first_dtype
@@ -32,6 +32,12 @@ def to_inexact(*kinds: dt.Kind) -> list[dt.DType]:
     return [dt.inexact(dt.common(*kinds))] * len(kinds)
 
 
+def each_to_inexact(*kinds: dt.Kind) -> list[dt.DType]:
+    """The smallest float that holds each operand: for int8 with uint8, float16 and not float32."""
+    integers = [kind for kind in kinds if isinstance(kind, np.dtype) and kind.kind in "iu"]
+    return to_inexact(*(map(dt.inexact, integers) if len(integers) == len(kinds) else kinds))
+
+
 def to_number(*kinds: dt.Kind) -> list[dt.DType]:
     """As `to_common`, for the ops that NumPy carries out on bool as int8."""
     dtype = dt.common(*kinds)
@@ -44,16 +50,6 @@ def bool_dtype(*_: Spec, **attrs: Any) -> dt.DType:
 
 def real_dtype(x: Spec, **attrs: Any) -> dt.DType:
     return dt.real_part(x.dtype)
-
-
-def conjugate(x: Tensor) -> Tensor:
-    """For gradient rules: a cotangent is multiplied by the conjugate of the derivative."""
-    return FUNCTIONS["conj"](x) if x.dtype.kind == "c" else x
-
-
-def chain_rule(derivative: Callable[[Tensor, Tensor], Any]) -> Callable[..., Tensor]:
-    """The rule of an analytic function `y = f(x)`, from `derivative(x, y)`."""
-    return lambda g, y, x: g * conjugate(derivative(x, y))
 
 
 def no_gradient(g: Tensor, y: Tensor, *operands: Tensor, **attrs: Any) -> list[None]:

@@ -13,9 +13,10 @@ from minigraph.core.graph.sizes import Dim, maximum
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors.dispatch import apply, as_operand, kind_of
-from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype, check_device
+from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, chunk_positions
 from minigraph.ops.shapes import broadcast_shape, first_dtype
 
@@ -31,7 +32,7 @@ def linspace_grad(g: Tensor, *_: Tensor, num: Dim, endpoint: bool) -> Any:
 
 
 def _values_at(at: Tensor, start: Tensor, stop: Tensor, gaps: Dim) -> Any:
-    where, step = FUNCTIONS["where"], (stop - start) / maximum(gaps, 1)
+    step = (stop - start) / maximum(gaps, 1)
     inner = where(step == 0, at / maximum(gaps, 1) * (stop - start), at * step) + start
     return where((at == gaps) & (at > 0), stop, inner)
 

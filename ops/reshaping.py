@@ -3,6 +3,7 @@
 import itertools
 import operator
 from collections.abc import Iterator
+from copy import copy as copy_of
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,11 @@ from minigraph.core.graph.sizes import Dim, Shape, Size, product, same, symbols_
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Split, of_view
 from minigraph.core.tensors.dispatch import apply, as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS, public
-from minigraph.core.tensors.tensor import ARRAY, Tensor, traced
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.tensor import ARRAY, Tensor, traced, with_form
 from minigraph.core.tracing.cells import Cell, Place, View, views_of
-from minigraph.ops.casts import asarray
 from minigraph.ops.shapes import first_dtype, given_shape
+from minigraph.ops.views import FULL
 
 
 def _new_shape(name: str, value: Any, x: Spec) -> Shape:
@@ -150,7 +151,7 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
     """`x` in another shape, in which one size may be -1. A view where NumPy would give one."""
     copy = None if copy is None else attrs.flag("copy", copy)
     x = as_tensor(x)
-    result = apply(RESHAPE, asarray(x), shape=shape)
+    result = apply(RESHAPE, x if x._form == ARRAY else with_form(copy_of(x), ARRAY), shape=shape)
     if isinstance(view := result._place, View):
         is_view = False if copy else _is_view(view)
         if is_view is None and copy is False:
@@ -165,7 +166,7 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
     else:
         is_view = not result.size or np.may_share_memory(result._array, x._array)
         if copy and is_view:
-            result = FUNCTIONS["full"](result.shape, result)  # a copy in C order
+            result = with_form(apply(FULL, result, shape=result.shape), ARRAY)  # a copy in C order
     if copy is False and not is_view and x._form == ARRAY:
         raise AttrError("copy=False was asked for, but this reshape needs a copy")
     return result

@@ -3,6 +3,7 @@
 from typing import Any
 
 from minigraph.core.base.errors import ShapeError
+from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.sizes import Dim, Shape, Size, same
@@ -57,3 +58,7 @@ def stretched(x: Spec, *_: Spec, shape: Shape, **attrs: Any) -> Shape:
         if not same(size, 1):
             require_equal(size, shape[axis], f"cannot broadcast axis {axis} from size {{}} to {{}}")
     return shape
+
+
+def index_dtype(*_: Spec, **attrs: Any) -> dt.DType:
+    return dt.int64

@@ -6,6 +6,7 @@ import numpy as np
 
 from minigraph.core.base.errors import AttrError, ShapeError
 from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.lowering import Index, broadcast_index
@@ -16,6 +17,7 @@ from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.core.tracing.cells import View
+from minigraph.ops.elementwise import elementwise
 from minigraph.ops.shapes import broadcast, first_dtype, stretched
 
 
@@ -137,3 +139,23 @@ def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
     tensors = [as_tensor(x) for x in arrays]
     shape = broadcast_shapes(*(x.shape for x in tensors))
     return tuple(broadcast_to(x, shape) for x in tensors)
+
+
+def _full(value: dt.Array, *, shape: tuple[int, ...]) -> dt.Array:
+    if value.ndim == 0 and not any(value.tobytes()):
+        return np.zeros(shape, value.dtype)  # its pages cost nothing until they are written
+    return np.full(shape, value, value.dtype)
+
+
+FULL = elementwise(
+    "full",
+    ("fill_value",),
+    doc="A new array, filled with a value that broadcasts to its shape.",
+    attrs={"shape": Attr(attrs.shape)},
+    infer_shape=stretched,
+    kernel=_full,
+    formula=lambda value, shape: value,
+    grad=lambda g, y, value, shape: g,
+    cost=0,
+    samples=[Sample((), shape=(2, 19)), Sample((3,), shape=(2, 3)), Sample((), shape=(0,))],
+)

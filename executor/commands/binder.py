@@ -10,6 +10,7 @@ from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.lowering import Index
 from minigraph.core.graph.sizes import Dim, bounds, same, same_shape, sum_of
+from minigraph.core.tracing.loops import TRUE
 from minigraph.executor.commands import bands, control, nests, python_steps
 from minigraph.executor.commands.memory import Location, Scope, Slot
 from minigraph.executor.commands.routines import ROUTINES
@@ -30,7 +31,6 @@ from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest, Store
 from minigraph.executor.schedule.scheduler import Schedule, Wave
 from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Step
-from minigraph.ops.control.counted import TRUE
 from minigraph.ops.reshaping import RESHAPE
 
 # A profile has these counters for each step.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import Dim, same, same_shape, symbol_name
+from minigraph.core.tracing.loops import round_count
 from minigraph.executor.commands.memory import Location, Scope, Slot
 from minigraph.executor.commands.moves import move, order_of
 from minigraph.executor.commands.nests import copied
@@ -16,7 +17,7 @@ from minigraph.executor.commands.tree import Command, For, If, Let, Time, time_o
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.schedule.independence import has_independent_rounds
 from minigraph.executor.schedule.steps import Step
-from minigraph.ops.control.counted import round_count, varying_axes
+from minigraph.ops.control.counted_loops import varying_axes
 
 if TYPE_CHECKING:
     from minigraph.executor.commands.binder import Binder

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.registry import get_op
+from minigraph.ops.indexing.slicing import SLICE
 
 
 def merge_common_subexpressions(block: Block) -> Block:
@@ -47,4 +47,4 @@ def _with_axes_as(node: Node, result: Value) -> Node:
     reduced, whole = node.attrs["axis"], slice(None)
     axes = range(len(node.inputs[0].shape))
     key = tuple((None if node.attrs["keepdims"] else 0) if a in reduced else whole for a in axes)
-    return node._replace(op=get_op("slice"), inputs=(result,), attrs={"key": key})
+    return node._replace(op=SLICE, inputs=(result,), attrs={"key": key})

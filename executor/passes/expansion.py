@@ -8,11 +8,11 @@ from minigraph.core.graph.ir import Block, Node, Value, replaced
 from minigraph.core.graph.sizes import Shape, differ, same, same_shape
 from minigraph.core.runtime.interpreter import blame
 from minigraph.core.tensors.dispatch import as_tensor, place_in
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.executor.passes.scopes import OpenBuilder
+from minigraph.ops.views import broadcast_to
 
 _DEEPEST = 32
 
@@ -95,4 +95,4 @@ def _fitted(tensor: Tensor, shape: Shape) -> Tensor:
     for got, inferred in zip(tensor.shape, shape, strict=True):
         if differ(got, inferred) or (same(got, 1) and not same(inferred, 1)):
             return tensor
-    return FUNCTIONS["broadcast_to"](tensor, shape)
+    return broadcast_to(tensor, shape)

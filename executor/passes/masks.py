@@ -10,7 +10,6 @@ from minigraph.core.base import context
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import Size, same_shape, symbol_name
 from minigraph.core.tensors.dispatch import dispatch, place_in
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.cells import Cell
 from minigraph.executor.loops.formulas import formula_of
@@ -18,10 +17,14 @@ from minigraph.executor.passes.common_subexpressions import merge_common_subexpr
 from minigraph.executor.passes.scopes import OpenBuilder
 from minigraph.ops.casts import SIZE, astype
 from minigraph.ops.comparison import where
-from minigraph.ops.indexing.gathering import GATHER, SCATTER
-from minigraph.ops.indexing.positions import NONZERO
+from minigraph.ops.creation import zeros
+from minigraph.ops.indexing.gather import GATHER, SCATTER
+from minigraph.ops.indexing.masks import NONZERO
 from minigraph.ops.indexing.slicing import SLICE
-from minigraph.ops.reductions import MEAN, SUM
+from minigraph.ops.reductions import totals
+from minigraph.ops.reductions.products import count_nonzero
+from minigraph.ops.reductions.totals import MEAN, SUM
+from minigraph.ops.reshaping import reshape
 
 
 class _Spread(NamedTuple):
@@ -73,7 +76,7 @@ class _Fuser(OpenBuilder):
             return self._total(node, *self._spread[first])
         elif node.op is SIZE and isinstance(size := node.attrs["size"], Size):
             if mask := self._counts.get(symbol_name(size)):
-                return FUNCTIONS["count_nonzero"](self._tensor(mask))
+                return count_nonzero(self._tensor(mask))
         elif node.op.formula and len(result.shape) == 1 and "shape" not in node.attrs:
             mask = next((self._spread[v].mask for v in node.inputs if v in self._spread), None)
             wholes = mask and self._wholes(mask, node.inputs)
@@ -101,10 +104,10 @@ class _Fuser(OpenBuilder):
 
     def _total(self, node: Node, mask: Value, whole: Tensor) -> Tensor:
         [result], chosen = node.outputs, self._tensor(mask)
-        kept = where(chosen, whole, FUNCTIONS["zeros"]((), dtype=whole.dtype))
+        kept = where(chosen, whole, zeros((), dtype=whole.dtype))
         if node.op is SUM:
-            total = FUNCTIONS["sum"](kept, dtype=result.dtype)
+            total = totals.sum(kept, dtype=result.dtype)
         else:
             wide = "complex128" if result.dtype.kind == "c" else "float64"
-            total = FUNCTIONS["sum"](kept, dtype=wide) / FUNCTIONS["count_nonzero"](chosen)
-        return FUNCTIONS["reshape"](astype(total, result.dtype, copy=False), result.shape)
+            total = totals.sum(kept, dtype=wide) / count_nonzero(chosen)
+        return reshape(astype(total, result.dtype, copy=False), result.shape)

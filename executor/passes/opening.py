@@ -40,14 +40,19 @@ from minigraph.core.runtime.interpreter import blame
 from minigraph.core.tensors.dispatch import as_tensor, place_in
 from minigraph.core.tensors.tensor import traced
 from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.loops import INDEX, TRUE, Counter
 from minigraph.core.tracing.regions import sizes_from
 from minigraph.executor.passes.masks import fuse_masks
 from minigraph.executor.passes.ranges import Ranges
 from minigraph.executor.passes.scopes import ENCLOSING, OpenBuilder, symbols_of
-from minigraph.ops.control.checks import CHECK, GUARD
-from minigraph.ops.control.counted import INDEX, LOOP, TRUE, UNFILLED, Counter, varying_axes
-from minigraph.ops.indexing.positions import LARGEST_COUNT, POSITION
+from minigraph.ops.casts import SIZE
+from minigraph.ops.checks.assertions import CHECK, GUARD
+from minigraph.ops.checks.positions import LARGEST_COUNT, POSITION
+from minigraph.ops.control.counted_loops import LOOP, varying_axes
+from minigraph.ops.creation import UNFILLED
+from minigraph.ops.reshaping import RESHAPE
 from minigraph.ops.shapes import first_dtype, given_shape
+from minigraph.ops.views import BROADCAST_TO, FULL
 
 Sizes = dict[Hashable, Any]
 Round = Callable[[Dim, Sequence[Value]], Sequence[Value]]  # (index, carry) -> goes on, and carry
@@ -56,7 +61,7 @@ Round = Callable[[Dim, Sequence[Value]], Sequence[Value]]  # (index, carry) -> g
 _RELABEL = Op(
     name="reshape",
     kind="view",
-    attrs=get_op("broadcast_to").attrs,
+    attrs=BROADCAST_TO.attrs,
     infer_shape=given_shape,
     infer_dtype=first_dtype,
     kernel=lambda x, shape: x,
@@ -165,7 +170,7 @@ class _Opener(OpenBuilder):
         sizes = sizes_from(block.inputs, operands)
         for value, operand in zip(block.inputs, operands, strict=True):
             if value.symbol is not None and value.symbol not in sizes:
-                if (node := self.producer_of(operand)) and node.op is get_op("size"):
+                if (node := self.producer_of(operand)) and node.op is SIZE:
                     sizes[value.symbol] = node.attrs["size"]
                 else:
                     [bound] = self.emit(POSITION, [operand], {"size": LARGEST_COUNT, "step": 1})
@@ -179,7 +184,7 @@ class _Opener(OpenBuilder):
         )
         for name in symbols_in(size for value in node.outputs for size in value.sizes):
             sizes.setdefault(name, 0)
-        full = partial(self.emit, get_op("full"))
+        full = partial(self.emit, FULL)
         return [
             full([Value.holding(np.zeros((), v.dtype))], {"shape": with_sizes(v.shape, sizes)})[0]
             for v in node.outputs
@@ -191,7 +196,7 @@ class _Opener(OpenBuilder):
             return rewrite(node, **node.attrs)
         shapes, dtypes = [v.shape for v in node.inputs], [v.dtype for v in node.inputs]
         call = infer(node.op, shapes, dtypes, node.attrs)
-        if node.op is get_op("reshape") and _only_relabels(node):
+        if node.op is RESHAPE and _only_relabels(node):
             self._require(node)
             return [self._relabelled(node.inputs[0], node.attrs["shape"])]
         known = {each[:3] for each in node.conditions}
@@ -263,7 +268,7 @@ class _Opener(OpenBuilder):
             each._replace(op=_named(GUARD, node.op.name)) if each.op is GUARD else each
             for each in form.nodes
         ]
-        sizes = [self.emit(get_op("size"), [], {"size": symbol(name)})[0] for name in names]
+        sizes = [self.emit(SIZE, [], {"size": symbol(name)})[0] for name in names]
         block = Block((*binders, *inputs), tuple(nodes), results)
         outputs = self.inline(block, [*sizes, *node.inputs])
         return list(map(self._with_inferred_sizes, outputs, call.results))
@@ -359,9 +364,7 @@ class _Opener(OpenBuilder):
         operands, fixed = node.inputs[: len(body.outputs)], node.inputs[len(body.outputs) :]
 
         def one_round(index: Dim, carry: Sequence[Value]) -> Sequence[Value]:
-            return self.inline(
-                body, [*self.emit(get_op("size"), [], {"size": index}), *carry, *fixed]
-            )
+            return self.inline(body, [*self.emit(SIZE, [], {"size": index}), *carry, *fixed])
 
         counter = Counter(start, stop, step)
         return self._repeat(node, counter, operands, one_round, varying_axes(body))

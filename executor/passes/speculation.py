@@ -6,10 +6,10 @@ LLVM does this by itself, unless an arm has a check: and Python's `n += 1` has o
 import numpy as np
 
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.registry import get_op
 from minigraph.executor.loops.formulas import formula_of
+from minigraph.ops.checks.assertions import CHECK
+from minigraph.ops.comparison import WHERE
 from minigraph.ops.control.branches import COND
-from minigraph.ops.control.checks import CHECK
 
 _MOST_WORK = 8  # additions, in both arms together
 _TRUE = Value.holding(np.array(True))
@@ -37,7 +37,7 @@ def _selecting(branch: Node) -> list[Node]:
     nodes: list[Node] = []
 
     def select(*choices: Value, result: Value) -> Value:
-        nodes.append(Node(get_op("where"), (pred, *choices), {}, (result,), branch.location))
+        nodes.append(Node(WHERE, (pred, *choices), {}, (result,), branch.location))
         return result
 
     results = []

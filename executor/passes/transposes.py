@@ -1,11 +1,11 @@
 """A transpose of a transpose as one, or none. Gradients of matrix products make many."""
 
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.registry import get_op
+from minigraph.ops.views import PERMUTE_DIMS
 
 
 def join_transposes(block: Block) -> Block:
-    transpose = get_op("permute_dims")
+    transpose = PERMUTE_DIMS
     makers: dict[Value, Node] = {}
     kept: list[Node] = []
     replacements: dict[Value, Value] = {}

@@ -14,7 +14,7 @@ from minigraph.core.graph.sizes import (
     symbol_name,
     symbols_in,
 )
-from minigraph.ops.control.counted import varying_axes
+from minigraph.ops.control.counted_loops import varying_axes
 from minigraph.ops.indexing.slicing import SLICE, WRITE, Span, spans_of
 
 

@@ -11,15 +11,15 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.algebra.operands import conjugated
 from minigraph.ops.arithmetic import maximum, sqrt
+from minigraph.ops.checks.assertions import checked
+from minigraph.ops.complex_parts import imag, real
 from minigraph.ops.creation import arange
 from minigraph.ops.joining import concat
+from minigraph.ops.linalg.operands import conjugated
 from minigraph.ops.maths.clipping import clip
-from minigraph.ops.maths.complex_parts import imag, real
 from minigraph.ops.maths.rounding import round
-from minigraph.ops.numpy_only.checks import checked
-from minigraph.ops.reductions import sum
+from minigraph.ops.reductions.totals import sum
 from minigraph.ops.reshaping import reshape
 
 

@@ -13,7 +13,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.joining import concat
-from minigraph.ops.statistics import running
+from minigraph.ops.reductions import cumulative
 
 Function = Callable[..., Any]
 
@@ -31,12 +31,12 @@ def _classic(scan: Function, for_nan: int | None = None) -> Function:
     return function
 
 
-covers("cumulative_sum")(running.cumulative_sum)
-covers("cumulative_prod")(running.cumulative_prod)
-covers("cumsum")(_classic(running.cumulative_sum))
-covers("cumprod")(_classic(running.cumulative_prod))
-covers("nancumsum")(_classic(running.cumulative_sum, for_nan=0))
-covers("nancumprod")(_classic(running.cumulative_prod, for_nan=1))
+covers("cumulative_sum")(cumulative.cumulative_sum)
+covers("cumulative_prod")(cumulative.cumulative_prod)
+covers("cumsum")(_classic(cumulative.cumulative_sum))
+covers("cumprod")(_classic(cumulative.cumulative_prod))
+covers("nancumsum")(_classic(cumulative.cumulative_sum, for_nan=0))
+covers("nancumprod")(_classic(cumulative.cumulative_prod, for_nan=1))
 
 
 def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
@@ -47,7 +47,7 @@ def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 
 @covers("diff")
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
-    return running.diff(a, n=n, axis=axis, prepend=prepend, append=append)
+    return cumulative.diff(a, n=n, axis=axis, prepend=prepend, append=append)
 
 
 @covers("ediff1d")

@@ -17,18 +17,20 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.tensors.tensor import ARRAY, Tensor, with_form
 from minigraph.core.tensors.writes import assign
-from minigraph.ops import creation, maths
+from minigraph.ops import complex_parts, creation
 from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.casts import copy as copy_of
 from minigraph.ops.comparison import where
-from minigraph.ops.numpy_only.elementwise import PART, UPDATE_PART
+from minigraph.ops.indexing.complex_views import PART, UPDATE_PART
+from minigraph.ops.maths import inverse_trigonometry, rounding, trigonometry
+from minigraph.ops.maths.classification import isfinite, isinf, isnan
 from minigraph.ops.views import broadcast_to
 
 
 def _part(z: Tensor, part: str) -> Tensor:
     if z._form == ARRAY:
         return apply(PART, z, part=part)
-    return with_form(getattr(maths, part)(z), z._form)
+    return with_form(getattr(complex_parts, part)(z), z._form)
 
 
 @covers("real")
@@ -48,14 +50,14 @@ def imag(val: Any) -> Tensor:
 def _by_parts(change: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     if x.dtype.kind != "c":
         return change(x)
-    half_done = apply(UPDATE_PART, x, change(maths.real(x)), part="real")
-    return apply(UPDATE_PART, half_done, change(maths.imag(x)), part="imag")
+    half_done = apply(UPDATE_PART, x, change(complex_parts.real(x)), part="real")
+    return apply(UPDATE_PART, half_done, change(complex_parts.imag(x)), part="imag")
 
 
 @covers("angle")
 def angle(z: Any, deg: bool = False) -> Tensor:
     z = as_tensor(z)
-    radians = maths.angle(z) if z.dtype.kind == "c" else call_ufunc(np.arctan2, 0, z)
+    radians = inverse_trigonometry.angle(z) if z.dtype.kind == "c" else call_ufunc(np.arctan2, 0, z)
     return radians * (180 / math.pi) if deg else radians
 
 
@@ -64,8 +66,8 @@ def sinc(x: Any) -> Tensor:
     x = as_tensor(x)
     x = converted(x, dt.common(x.dtype, float))
     if x.dtype.kind == "c":
-        return where(x == 0, 1, maths.sin(math.pi * x) / (math.pi * x))
-    return where(maths.isinf(x), math.nan, maths.sinc(x))
+        return where(x == 0, 1, trigonometry.sin(math.pi * x) / (math.pi * x))
+    return where(isinf(x), math.nan, trigonometry.sinc(x))
 
 
 def _limits_anything(bound: Any, x: Tensor, *, is_lower: bool) -> bool:
@@ -110,13 +112,13 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if x.dtype == dt.bool_ and decimals:
         raise DTypeError("a bool cannot be rounded to decimals")
     if not decimals or (x.dtype.kind in "iu" and decimals > 0):
-        return delivered(maths.round(x), out)
+        return delivered(rounding.round(x), out)
     scale = float(f"1e{abs(decimals)}")
 
     def rounded(part: Tensor) -> Tensor:
         if decimals > 0:
-            return maths.round(part * scale) / scale
-        return maths.round(part / scale) * scale
+            return rounding.round(part * scale) / scale
+        return rounding.round(part / scale) * scale
 
     return delivered(converted(_by_parts(rounded, x), x.dtype), out)
 
@@ -136,7 +138,7 @@ def nan_to_num(
     largest = finfo(x.dtype).max
 
     def finite(part: Tensor) -> Tensor:
-        result = where(maths.isnan(part), converted(nan, part.dtype), part)
+        result = where(isnan(part), converted(nan, part.dtype), part)
         for sign, given in ((1, posinf), (-1, neginf)):
             value = converted(sign * largest if given is None else given, part.dtype)
             result = where(part == sign * math.inf, value, result)
@@ -153,8 +155,8 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
     x, y, rtol, atol = map(as_operand, (a, b, rtol, atol))
     y = y * 1.0 if not isinstance(y, Tensor) or y.dtype.kind in "biu" else y
     near = call_ufunc(np.less_equal, abs(x - y), atol + rtol * abs(y))
-    close = (near & maths.isfinite(y)) | (x == y)
-    return close | (maths.isnan(x) & maths.isnan(y)) if equal_nan else close
+    close = (near & isfinite(y)) | (x == y)
+    return close | (isnan(x) & isnan(y)) if equal_nan else close
 
 
 @covers("isreal")

@@ -5,7 +5,7 @@ from typing import Any
 
 from minigraph.compat.table import covers
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.algebra import fourier
+from minigraph.ops.signals import fourier
 
 Transform = Callable[..., Tensor]
 

@@ -11,15 +11,15 @@ from minigraph.core.graph.sizes import differ, same
 from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
+from minigraph.ops.checks.assertions import checked
+from minigraph.ops.complex_parts import imag, real
+from minigraph.ops.histograms.binning import BIN_EDGES, BINCOUNT
+from minigraph.ops.histograms.histogram import HISTOGRAM, bin_of
 from minigraph.ops.indexing.taking import as_indices
-from minigraph.ops.maths.complex_parts import imag, real
-from minigraph.ops.numpy_only.binning import BIN_EDGES, BINCOUNT
-from minigraph.ops.numpy_only.checks import checked
-from minigraph.ops.numpy_only.histogram import HISTOGRAM, bin_of
-from minigraph.ops.numpy_only.ordering import DIGITIZE
-from minigraph.ops.reductions import sum
+from minigraph.ops.reductions.cumulative import diff
+from minigraph.ops.reductions.totals import sum
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.statistics.running import diff
+from minigraph.ops.sorting.partitions import DIGITIZE
 
 
 @covers("bincount")

@@ -14,10 +14,11 @@ from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_o
 from minigraph.core.tensors.tensor import ARRAY, Tensor, with_form
 from minigraph.ops import arithmetic, comparison
 from minigraph.ops.casts import asarray, astype
+from minigraph.ops.checks.positions import IN_RANGE
 from minigraph.ops.creation import arange
 from minigraph.ops.indexing import taking
 from minigraph.ops.indexing.flat import flattened
-from minigraph.ops.indexing.positions import IN_RANGE, nonzero_rows
+from minigraph.ops.indexing.masks import nonzero_rows
 from minigraph.ops.joining import stack
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_arrays, matrix_transpose

@@ -13,10 +13,15 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, same
 from minigraph.core.tensors.dispatch import apply, as_tensor, dispatch
 from minigraph.core.tensors.tensor import Tensor, constant_data
-from minigraph.ops.algebra import inverses, lapack, spectral
-from minigraph.ops.algebra.contraction import Term, contract
-from minigraph.ops.algebra.norms import static_order
-from minigraph.ops.algebra.operands import (
+from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
+from minigraph.ops.creation import eye
+from minigraph.ops.indexing.taking import take_along_axis
+from minigraph.ops.linalg import inverses, lapack, singular_values
+from minigraph.ops.linalg.contraction import Term, contract
+from minigraph.ops.linalg.eigenvalues import EIGH, EighResult, EigResult
+from minigraph.ops.linalg.norms import static_order
+from minigraph.ops.linalg.operands import (
     MatrixShapeError,
     agreed,
     as_square,
@@ -24,13 +29,9 @@ from minigraph.ops.algebra.operands import (
     floating,
     matrix_sizes,
 )
-from minigraph.ops.casts import astype
-from minigraph.ops.comparison import where
-from minigraph.ops.creation import eye
-from minigraph.ops.indexing.taking import take_along_axis
+from minigraph.ops.reductions.products import any, count_nonzero
 from minigraph.ops.reshaping import expand_dims
-from minigraph.ops.statistics.reducing import any, count_nonzero
-from minigraph.ops.statistics.sorting import argsort, sort
+from minigraph.ops.sorting.sorts import argsort, sort
 from minigraph.ops.views import moveaxis
 
 # NumPy took these over from the Array API as they are.
@@ -85,7 +86,7 @@ def _for_eig(a: Any) -> Tensor:
 
 
 @covers("linalg.eig")
-def eig(a: Any) -> spectral.EigResult:
+def eig(a: Any) -> EigResult:
     return linalg.eig(_for_eig(a))
 
 
@@ -97,14 +98,12 @@ def eigvals(a: Any) -> Tensor:
 def _hermitian(a: Any, triangle: str, *, vectors: bool) -> list[Tensor]:
     if triangle not in ("L", "U", "l", "u"):
         raise AttrError(f"UPLO must be 'L' or 'U', not {triangle!r}")
-    return dispatch(
-        spectral.EIGH, [_for_lapack(a)], {"upper": triangle in "Uu", "vectors": vectors}
-    )
+    return dispatch(EIGH, [_for_lapack(a)], {"upper": triangle in "Uu", "vectors": vectors})
 
 
 @covers("linalg.eigh")
-def eigh(a: Any, UPLO: str = "L") -> spectral.EighResult:
-    return spectral.EighResult(*_hermitian(a, UPLO, vectors=True))
+def eigh(a: Any, UPLO: str = "L") -> EighResult:
+    return EighResult(*_hermitian(a, UPLO, vectors=True))
 
 
 @covers("linalg.eigvalsh")
@@ -132,7 +131,9 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
     order = argsort(abs(values))[..., ::-1]
     values = take_along_axis(values, order)
     u = take_along_axis(vectors, order[..., None, :])
-    return spectral.SVDResult(u, abs(values), conjugated(where(values[..., None, :] < 0, -u, u)).mT)
+    return singular_values.SVDResult(
+        u, abs(values), conjugated(where(values[..., None, :] < 0, -u, u)).mT
+    )
 
 
 @covers("linalg.pinv")
@@ -145,7 +146,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
     elif rtol is ...:
         rtol = 1e-15 if rcond is None else rcond
     if not hermitian:
-        return apply(spectral.PINV, a, rtol)
+        return apply(singular_values.PINV, a, rtol)
     return inverses.pseudo_inverse(svd(a, False, True, hermitian), rtol)
 
 
@@ -167,7 +168,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Tensor, ...]:
     a, b = _for_lapack(a), _for_lapack(b)
     # NumPy solves in double precision, whatever the dtype.
     rcond = inverses.default_rtol(a, dt.float64) if rcond is None else rcond
-    return tuple(dispatch(spectral.LSTSQ, [a, b, rcond], {}))
+    return tuple(dispatch(singular_values.LSTSQ, [a, b, rcond], {}))
 
 
 @covers("linalg.matrix_norm")

@@ -16,7 +16,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
 from minigraph.core.tensors.writes import assign
 from minigraph.ops import casts
-from minigraph.ops.statistics import sorting
+from minigraph.ops.sorting import sorts
 
 _SORT_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -99,7 +99,7 @@ def _argsort(
     descending: bool = False,
 ) -> Tensor:
     x, axis = (shapes.ravel(x), 0) if axis is None else (x, axis)
-    return sorting.argsort(x, axis=axis, **_sort_options(kind, order, stable, descending))
+    return sorts.argsort(x, axis=axis, **_sort_options(kind, order, stable, descending))
 
 
 @covers("ndarray.sort")
@@ -113,7 +113,7 @@ def _sort(
     stable: Any = None,
     descending: bool = False,
 ) -> None:
-    assign(x, sorting.sort(x, axis=axis, **_sort_options(kind, order, stable, descending)))
+    assign(x, sorts.sort(x, axis=axis, **_sort_options(kind, order, stable, descending)))
 
 
 @covers("ndarray.partition")

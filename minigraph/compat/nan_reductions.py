@@ -11,7 +11,7 @@ from minigraph.compat.table import covers
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.checks.assertions import checked
 
 Function = Callable[..., Any]
 

@@ -11,9 +11,9 @@ from minigraph.core.base.errors import DTypeError, TraceError
 from minigraph.core.base.locations import user_location
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray, astype
+from minigraph.ops.complex_parts import real
 
 
 def covered_dtype(given: Any, default: dt.DType = dt.float64) -> dt.DType:
@@ -48,7 +48,7 @@ def converted(x: Any, dtype: dt.DType, casting: Any = "unsafe") -> Tensor:
         where = user_location()
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn_explicit(message, np.exceptions.ComplexWarning, where.file, where.line)
-        x = FUNCTIONS["real"](x)
+        x = real(x)
     return astype(x, dtype, copy=False)
 
 

@@ -26,7 +26,7 @@ from minigraph.ops.casts import asarray
 from minigraph.ops.creation import arange, ones
 from minigraph.ops.indexing import taking
 from minigraph.ops.indexing.flat import Flat, cycled, flattened
-from minigraph.ops.indexing.positions import nonzero_rows
+from minigraph.ops.indexing.masks import nonzero_rows
 from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_to, moveaxis

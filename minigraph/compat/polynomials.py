@@ -17,10 +17,10 @@ from minigraph.ops.arithmetic import sqrt
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, zeros_like
-from minigraph.ops.reductions import sum
+from minigraph.ops.reductions.cumulative import cumulative_prod
+from minigraph.ops.reductions.totals import sum
+from minigraph.ops.reductions.variance import float_dtype
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.statistics.running import cumulative_prod
-from minigraph.ops.statistics.spread import float_dtype
 
 
 @covers("polyval")

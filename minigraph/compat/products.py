@@ -14,13 +14,14 @@ from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import views
-from minigraph.ops.algebra import einstein, products
-from minigraph.ops.algebra.operands import in_common_dtype
 from minigraph.ops.arrangement import windows
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import zeros_like
 from minigraph.ops.joining import stack
-from minigraph.ops.reductions import sum
+from minigraph.ops.linalg import einsum as einstein
+from minigraph.ops.linalg import products
+from minigraph.ops.linalg.operands import in_common_dtype
+from minigraph.ops.reductions.totals import sum
 from minigraph.ops.reshaping import reshape
 
 # What the numbers of einsum's lists stand for, in the order that an implicit output takes.

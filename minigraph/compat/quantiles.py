@@ -15,15 +15,15 @@ from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import asarray
+from minigraph.ops.checks.assertions import checked
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.taking import take_along_axis
 from minigraph.ops.maths.classification import isnan
 from minigraph.ops.maths.rounding import ceil, floor, round
-from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.reductions.products import count_nonzero
+from minigraph.ops.reductions.variance import float_dtype
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.statistics.reducing import count_nonzero
-from minigraph.ops.statistics.sorting import sort
-from minigraph.ops.statistics.spread import float_dtype
+from minigraph.ops.sorting.sorts import sort
 from minigraph.ops.views import permute_dims
 
 # (count, q) -> a place among the sorted values

@@ -15,13 +15,13 @@ from minigraph.core.base.errors import AttrError, CallError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops import creation
+from minigraph.ops import arithmetic, creation
+from minigraph.ops.checks.assertions import ZeroDivisorError, checked
 from minigraph.ops.comparison import where
 from minigraph.ops.joining import stack
 from minigraph.ops.linspace import linspace as evenly_spaced
-from minigraph.ops.numpy_only.checks import ZeroDivisorError, checked
+from minigraph.ops.maths.logarithm import log10
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_arrays, moveaxis
 
@@ -104,7 +104,7 @@ def geomspace(
     working = dt.common(*(end.dtype for end in ends), covered_dtype(dtype), float)
     first, last = broadcast_arrays(*(converted(end, working) for end in ends))
     first = checked(first, (first != 0) & (last != 0), "a geometric sequence cannot include zero")
-    sign, log10 = FUNCTIONS["sign"](first), FUNCTIONS["log10"]
+    sign = arithmetic.sign(first)
     values = logspace(log10(first / sign), log10(last / sign), num, endpoint) * sign
     # The ends are exact, which a power of their logarithm is not.
     count = values.shape[0]

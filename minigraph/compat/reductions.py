@@ -18,14 +18,14 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import differ, minimum, product, same_shape
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops import arithmetic, reductions
+from minigraph.ops import arithmetic
 from minigraph.ops.casts import asarray, astype
+from minigraph.ops.checks.assertions import checked
+from minigraph.ops.complex_parts import imag, real
 from minigraph.ops.maths.classification import isnan
-from minigraph.ops.maths.complex_parts import imag, real
-from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.reductions import extremes, products, totals
+from minigraph.ops.reductions.variance import float_dtype, root_of_variance
 from minigraph.ops.reshaping import expand_dims
-from minigraph.ops.statistics import reducing
-from minigraph.ops.statistics.spread import float_dtype, root_of_variance
 from minigraph.ops.views import broadcast_to, permute_dims
 
 Function = Callable[..., Any]
@@ -97,20 +97,20 @@ def _position(find: Function) -> Function:
     return position
 
 
-sum = covers("sum")(_total(reductions.sum, arithmetic.add, 0))
-prod = covers("prod")(_total(reducing.prod, arithmetic.multiply, 1))
-max = covers("max", "amax")(_extreme(reductions.max, arithmetic.maximum))
-min = covers("min", "amin")(_extreme(reductions.min, arithmetic.minimum))
-covers("all")(_truth(reducing.all, True))
-covers("any")(_truth(reducing.any, False))
-argmax = covers("argmax")(_position(reducing.argmax))
-argmin = covers("argmin")(_position(reducing.argmin))
+sum = covers("sum")(_total(totals.sum, arithmetic.add, 0))
+prod = covers("prod")(_total(products.prod, arithmetic.multiply, 1))
+max = covers("max", "amax")(_extreme(totals.max, arithmetic.maximum))
+min = covers("min", "amin")(_extreme(totals.min, arithmetic.minimum))
+covers("all")(_truth(products.all, True))
+covers("any")(_truth(products.any, False))
+argmax = covers("argmax")(_position(extremes.argmax))
+argmin = covers("argmin")(_position(extremes.argmin))
 
 
 @covers("count_nonzero")
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Tensor:
     x = as_tensor(a)
-    return reducing.count_nonzero(x, axis=axes_of(x, axis), keepdims=bool(keepdims))
+    return products.count_nonzero(x, axis=axes_of(x, axis), keepdims=bool(keepdims))
 
 
 @covers("ptp")
@@ -138,7 +138,7 @@ def mean(
     x = as_tensor(a)
     dtype = covered_dtype(dtype, float_dtype(x))
     if where is True and dtype == float_dtype(x):
-        return delivered(reductions.mean(x, axis=axis, keepdims=bool(keepdims)), out)
+        return delivered(totals.mean(x, axis=axis, keepdims=bool(keepdims)), out)
     total = sum(x, axis, dt.widened(dtype), keepdims=keepdims, where=where)
     return delivered(converted(total / count_of(x, axis, keepdims, where), dtype), out)
 
@@ -239,7 +239,7 @@ def _as_bool(answer: Tensor) -> Any:
 
 @covers("allclose")
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    return _as_bool(reducing.all(COVERED["isclose"](a, b, rtol, atol, equal_nan)))
+    return _as_bool(products.all(COVERED["isclose"](a, b, rtol, atol, equal_nan)))
 
 
 @covers("array_equal")
@@ -258,4 +258,4 @@ def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
         shared = tuple(slice(minimum(m, n)) for m, n in zip(x.shape, y.shape, strict=True))
         x, y = x[shared], y[shared]
     equal = (x == y) | (isnan(x) & isnan(y)) if equal_nan else x == y
-    return _as_bool(reducing.all(equal) & sizes_agree)
+    return _as_bool(products.all(equal) & sizes_agree)

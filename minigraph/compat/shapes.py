@@ -14,7 +14,7 @@ from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import reshaping, views
 from minigraph.ops.arrangement import padding, reordering, repeating, windows
-from minigraph.ops.control.checks import check
+from minigraph.ops.checks.assertions import check
 
 
 @covers("reshape")

@@ -15,17 +15,17 @@ from minigraph.core.graph.sizes import differ, never_negative
 from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
+from minigraph.ops.checks.assertions import checked
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.taking import take
 from minigraph.ops.joining import concat
-from minigraph.ops.numpy_only.checks import checked
-from minigraph.ops.numpy_only.filtering import CONVOLVE, CORRELATE, INTERP
-from minigraph.ops.reductions import sum
+from minigraph.ops.reductions.cumulative import cumulative_sum, diff
+from minigraph.ops.reductions.products import all
+from minigraph.ops.reductions.totals import sum
+from minigraph.ops.reductions.variance import float_dtype
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.statistics.reducing import all
-from minigraph.ops.statistics.running import cumulative_sum, diff
-from minigraph.ops.statistics.sorting import argsort
-from minigraph.ops.statistics.spread import float_dtype
+from minigraph.ops.signals.filtering import CONVOLVE, CORRELATE, INTERP
+from minigraph.ops.sorting.sorts import argsort
 
 
 @covers("convolve")

@@ -15,9 +15,9 @@ from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange
 from minigraph.ops.indexing.taking import nonzero, take, take_along_axis
 from minigraph.ops.maths.classification import isnan
-from minigraph.ops.numpy_only.ordering import ARGPARTITION, LEXSORT, PARTITION, SLICE_RANKS
-from minigraph.ops.statistics import searching, sets, sorting
-from minigraph.ops.statistics.reducing import count_nonzero
+from minigraph.ops.reductions.products import count_nonzero
+from minigraph.ops.sorting import searching, sets, sorts
+from minigraph.ops.sorting.partitions import ARGPARTITION, LEXSORT, PARTITION, SLICE_RANKS
 
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 
@@ -40,7 +40,7 @@ def argsort(
     x, axis = along(x if x.ndim else flat(x), axis)
     if dt.within(x.dtype, dt.COMPLEX):
         return apply(LEXSORT, x, axis=axis)
-    return sorting.argsort(x, axis=axis)
+    return sorts.argsort(x, axis=axis)
 
 
 @covers("sort")
@@ -51,7 +51,7 @@ def sort(
     x, axis = along(a, axis)
     if dt.within(x.dtype, dt.COMPLEX):
         return take_along_axis(x, argsort(x, axis), axis=axis)
-    return sorting.sort(x, axis=axis)
+    return sorts.sort(x, axis=axis)
 
 
 def _partitioning(op: Op) -> Callable[..., Tensor]:

@@ -17,8 +17,8 @@ from minigraph.core.base.explain import explain_call, name_caller
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.indexing import scatter
-from minigraph.ops.numpy_only.elementwise import UFUNC_ACCUMULATE, UFUNC_REDUCE, UFUNC_REDUCEAT
+from minigraph.ops.indexing.access import scatter
+from minigraph.ops.maths.ufuncs import UFUNC_ACCUMULATE, UFUNC_REDUCE, UFUNC_REDUCEAT
 from minigraph.ops.reshaping import expand_dims
 
 _TOTALS = {"add": "sum", "multiply": "prod"}

@@ -10,9 +10,15 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops.arithmetic import maximum
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
-from minigraph.ops.numpy_only.elementwise import UFUNC
+from minigraph.ops.complex_parts import conj
+from minigraph.ops.maths.exponential import exp2
+from minigraph.ops.maths.logarithm import log
+from minigraph.ops.maths.rounding import trunc
+from minigraph.ops.maths.signs import copysign
+from minigraph.ops.maths.ufuncs import UFUNC
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
@@ -49,12 +55,12 @@ def _scaled(factor: float) -> Callable[[Tensor], Tensor]:
 def _logaddexp2(x1: Tensor, x2: Tensor) -> Tensor:
     a, b = (astype(x, dt.widened(x.dtype), copy=False) for x in (x1, x2))
     gap = where(a == b, 0, -abs(a - b))  # equal infinities have no difference
-    return FUNCTIONS["maximum"](a, b) + FUNCTIONS["log"](FUNCTIONS["exp2"](gap), base=2, shift=1)
+    return maximum(a, b) + log(exp2(gap), base=2, shift=1)
 
 
 def _modf(x: Tensor) -> tuple[Tensor, Tensor]:
-    whole = FUNCTIONS["trunc"](x)
-    return FUNCTIONS["copysign"](where(x == whole, 0, x - whole), x), whole
+    whole = trunc(x)
+    return copysign(where(x == whole, 0, x - whole), x), whole
 
 
 _COMPOSED: dict[str, Callable[..., Any]] = {
@@ -67,7 +73,7 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "divmod": divmod,
     "modf": _modf,
     "matvec": lambda a, v: (a @ v[..., None])[..., 0],
-    "vecmat": lambda v, a: (FUNCTIONS["conj"](v)[..., None, :] @ a)[..., 0, :],
+    "vecmat": lambda v, a: (conj(v)[..., None, :] @ a)[..., 0, :],
 }
 
 

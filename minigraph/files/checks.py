@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from minigraph.core.base.errors import GraphFileError
-from minigraph.ops.control.checks import ERRORS
+from minigraph.ops.checks.assertions import ERRORS
 
 # These cannot be made from just any arguments.
 _PARTICULAR = (ExceptionGroup, UnicodeDecodeError, UnicodeEncodeError, UnicodeTranslateError)

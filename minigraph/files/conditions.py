@@ -17,7 +17,7 @@ from minigraph.core.base.errors import (
 from minigraph.core.graph.conditions import Condition
 from minigraph.files.fields import expect, fields
 from minigraph.files.sizes import SizeReader, SizeWriter
-from minigraph.ops.algebra.operands import MatrixShapeError
+from minigraph.ops.linalg.operands import MatrixShapeError
 
 _ERRORS: dict[str, type[Error]] = {
     "shape": ShapeError,

@@ -22,6 +22,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.state import State
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import store
+from minigraph.core.tracing.loops import INDEX, index_range
 from minigraph.files.archive import VERSION
 from minigraph.files.attributes import AttributeReader
 from minigraph.files.checks import require_message
@@ -29,9 +30,9 @@ from minigraph.files.conditions import read_condition
 from minigraph.files.fields import dtype_named, entry, expect, fields, inside
 from minigraph.files.sizes import SizeReader
 from minigraph.files.states import read_states
-from minigraph.ops.control.checks import CHECK
-from minigraph.ops.control.counted import INDEX, LOOP, index_range
-from minigraph.ops.indexing.positions import POSITION
+from minigraph.ops.checks.assertions import CHECK
+from minigraph.ops.checks.positions import POSITION
+from minigraph.ops.control.counted_loops import LOOP
 
 LARGEST_SIZE = 2**63 - 1
 

@@ -13,7 +13,7 @@ from minigraph.files.checks import error_name
 from minigraph.files.conditions import write_condition
 from minigraph.files.sizes import SizeWriter
 from minigraph.files.states import write_states
-from minigraph.ops.control.checks import CHECK
+from minigraph.ops.checks.assertions import CHECK
 
 Numbers = dict[Value, int]
 

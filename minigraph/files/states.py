@@ -9,7 +9,7 @@ from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.state import State
 from minigraph.files.fields import entry, fields, inside
-from minigraph.ops.control.draws import Generator
+from minigraph.ops.random.draws import Generator
 
 # The fields that name the states behind a parameter's `.grad`, and where its leaf keeps them.
 _GRADIENT = {"grad": "_total", "has_grad": "_present"}

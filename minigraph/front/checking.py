@@ -22,7 +22,7 @@ from minigraph.front.viewing.containers import refill
 from minigraph.front.viewing.entries import ATTRIBUTES, ITEMS, Access
 from minigraph.front.viewing.journal import GONE
 from minigraph.front.viewing.whose import is_value
-from minigraph.ops.control.numpy_draws import packed, restore
+from minigraph.ops.random.numpy_draws import packed, restore
 
 # Rounding grows as a program goes on, so floats need only agree in about half their digits,
 # measured against the largest value.

@@ -18,9 +18,9 @@ from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell, store
 from minigraph.core.tracing.regions import sizes_from
 from minigraph.ops.casts import asarray
+from minigraph.ops.checks.positions import LARGEST_COUNT, POSITION
 from minigraph.ops.control.branches import COND
-from minigraph.ops.control.counted import LOOP
-from minigraph.ops.indexing.positions import LARGEST_COUNT, POSITION
+from minigraph.ops.control.counted_loops import LOOP
 
 # What unrolling one loop may cost. Elementwise nodes fuse, and so count for less than others.
 _MOST_WORK, _WORK_UNFUSED = 100_000, 25

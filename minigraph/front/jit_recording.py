@@ -33,7 +33,7 @@ from minigraph.front.viewing.journal import (
 )
 from minigraph.front.viewing.outputs import LiveExporter
 from minigraph.front.viewing.viewer import Viewer
-from minigraph.ops.control.numpy_draws import restore
+from minigraph.ops.random.numpy_draws import restore
 
 
 class Place(NamedTuple):

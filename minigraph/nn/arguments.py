@@ -12,7 +12,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Shape, differ
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.checks.assertions import checked
 
 F = TypeVar("F", bound=Callable[..., Any])
 

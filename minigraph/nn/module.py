@@ -14,7 +14,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.viewing.proxies import proxied
 from minigraph.nn import weights
 from minigraph.nn.arguments import explained
-from minigraph.ops.control.stopping import stop_gradient
+from minigraph.ops.gradient_markers import stop_gradient
 
 T = TypeVar("T")
 

@@ -18,11 +18,11 @@ from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import arange, full
-from minigraph.ops.indexing.gathering import GATHER, SCATTER
-from minigraph.ops.indexing.picking import is_small, pick
+from minigraph.ops.indexing.gather import GATHER, SCATTER
+from minigraph.ops.indexing.indirect_loads import is_small, pick
 from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
-from minigraph.ops.reductions import widened
+from minigraph.ops.reductions.totals import widened
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 

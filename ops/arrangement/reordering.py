@@ -17,7 +17,7 @@ from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import maximum
 from minigraph.ops.casts import asarray, astype, copy
 from minigraph.ops.creation import arange
-from minigraph.ops.indexing.picking import is_small, pick
+from minigraph.ops.indexing.indirect_loads import is_small, pick
 from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype

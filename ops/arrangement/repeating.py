@@ -18,10 +18,10 @@ from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import ARRAY, Tensor, constant_data, with_form
 from minigraph.ops.casts import astype
-from minigraph.ops.control.checks import guard
+from minigraph.ops.checks.assertions import guard
+from minigraph.ops.checks.positions import as_size
 from minigraph.ops.creation import arange, full
-from minigraph.ops.indexing.gathering import added_at
-from minigraph.ops.indexing.positions import as_size
+from minigraph.ops.indexing.gather import added_at
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.views import broadcast_shapes, broadcast_to

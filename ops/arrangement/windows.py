@@ -20,8 +20,8 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.cells import View
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.creation import arange, zeros
-from minigraph.ops.indexing.gathering import SCATTER
-from minigraph.ops.reductions import sum, widened
+from minigraph.ops.indexing.gather import SCATTER
+from minigraph.ops.reductions.totals import sum, widened
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.views import moveaxis

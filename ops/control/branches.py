@@ -21,6 +21,7 @@ from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import (
     append_with_regions,
+    new_region,
     outer_shape,
     region,
     runnable,
@@ -28,8 +29,18 @@ from minigraph.core.tracing.regions import (
     sizes_from,
 )
 from minigraph.ops.casts import ASTYPE
-from minigraph.ops.control import passing
-from minigraph.ops.control.flow import connected
+from minigraph.ops.control.activity import connected
+from minigraph.ops.control.calling_convention import (
+    as_truth,
+    call_lending,
+    check_functions,
+    mismatch,
+    owned,
+    shapes_differ,
+    take_apart,
+    tensors_of,
+    value_of,
+)
 
 
 def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
@@ -98,37 +109,37 @@ def cond(
 
     Both must return the same containers, shapes and dtypes. Neither may write to the operands.
     """
-    passing.check_functions(if_true=if_true, if_false=if_false)
-    truth = passing.as_truth(pred, "pred")
+    check_functions(if_true=if_true, if_false=if_false)
+    truth = as_truth(pred, "pred")
     if (builder := context.builder.get()) and constant_data(truth) is None:
         return _record(builder, truth, if_true, if_false, operands)
-    returned = passing.call_lending(if_true if truth else if_false, operands)
-    layout, results = passing.take_apart(returned, "result")
-    return layout.pack(map(passing.owned, results))
+    returned = call_lending(if_true if truth else if_false, operands)
+    structure, results = take_apart(returned, "result")
+    return structure.pack(map(owned, results))
 
 
 def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operands: Any) -> Any:
-    with passing.new_region(builder) as first:
-        layout, ours = passing.take_apart(passing.call_lending(if_true, operands), "result")
-        first.results = [passing.value_of(first, result) for result in ours]
-    with passing.new_region(builder) as second:
-        returned = passing.call_lending(if_false, operands)
-        theirs = layout.unpack(returned, "the branches return different structures")
-        second.results = [passing.value_of(second, result) for result in theirs]
-    for i, (name, a, b) in enumerate(zip(layout.names, ours, theirs, strict=True)):
+    with new_region(builder) as first:
+        structure, ours = take_apart(call_lending(if_true, operands), "result")
+        first.results = [value_of(first, result) for result in ours]
+    with new_region(builder) as second:
+        returned = call_lending(if_false, operands)
+        theirs = structure.unpack(returned, "the branches return different structures")
+        second.results = [value_of(second, result) for result in theirs]
+    for i, (name, a, b) in enumerate(zip(structure.names, ours, theirs, strict=True)):
         specs = first.results[i].spec, second.results[i].spec
         problem = f"{name} is {specs[0]} in if_true, but {specs[1]} in if_false"
-        if passing.shapes_differ(a.shape, b.shape):
+        if shapes_differ(a.shape, b.shape):
             raise ShapeError(f"{problem}; the branches must give the same shape")
         if a.dtype != b.dtype:
             # A number cannot take the other branch's dtype: an eager call never sees that branch.
             error = DTypeError(f"{problem}; give both one dtype, as with mg.asarray(x, dtype=...)")
-            passing.mismatch(error, of_a_number=PYTHON_NUMBER in (a._form, b._form))
+            mismatch(error, of_a_number=PYTHON_NUMBER in (a._form, b._form))
             dtype = dt.common(kind_of(a), kind_of(b))
             for branch in (first, second):
                 if (result := branch.results[i]).dtype != dtype:
                     [branch.results[i]] = branch.emit(ASTYPE, [result], {"dtype": dtype})
     regions = {"if_true": first, "if_false": second}
-    leading = [passing.value_of(builder, pred)]
+    leading = [value_of(builder, pred)]
     outputs = append_with_regions(builder, COND, regions, [], leading=leading, repeats=False)
-    return layout.pack(passing.tensors_of(builder, outputs))
+    return structure.pack(tensors_of(builder, outputs))

@@ -17,7 +17,7 @@ from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, released
-from minigraph.ops.control.passing import check_functions
+from minigraph.ops.control.calling_convention import check_functions
 from minigraph.ops.custom import guarded
 
 

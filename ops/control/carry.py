@@ -14,7 +14,15 @@ from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.ops.casts import asarray
-from minigraph.ops.control import passing
+from minigraph.ops.control.calling_convention import (
+    default_form,
+    mismatch,
+    owned,
+    shapes_differ,
+    take_apart,
+    unsettled,
+    value_of,
+)
 
 T = TypeVar("T")
 
@@ -36,7 +44,7 @@ class _Slot:
 
     @property
     def form(self) -> int:
-        return PYTHON_NUMBER if self.is_number else passing.form_of(self.shape)
+        return PYTHON_NUMBER if self.is_number else default_form(self.shape)
 
     def adapt(self, result: Tensor) -> bool:
         """Follow what the body returned. Says whether that changed anything."""
@@ -48,7 +56,7 @@ class _Slot:
         return before != (self.dtype, self.is_number)
 
     def check_shape(self, result: Tensor) -> None:
-        if passing.shapes_differ(self.shape, result.shape):
+        if shapes_differ(self.shape, result.shape):
             raise ShapeError(self._change(result, "shape"))
 
     def converted(self, result: Tensor) -> Tensor:
@@ -70,26 +78,26 @@ class _Slot:
 
 class Carry:
     def __init__(self, init: Any) -> None:
-        self.layout, tensors = passing.take_apart(init, "carry")
-        self._slots = list(map(_Slot, self.layout.names, tensors))
+        self.structure, tensors = take_apart(init, "carry")
+        self._slots = list(map(_Slot, self.structure.names, tensors))
         self._changed = False
 
     def start(self) -> list[Tensor]:
         """A copy of `init`, which the body may write to."""
-        return [passing.owned(slot.converted(slot.init), slot.form) for slot in self._slots]
+        return [owned(slot.converted(slot.init), slot.form) for slot in self._slots]
 
     def advance(self, before: Sequence[Tensor], returned: Any) -> list[Tensor]:
         """The carry after an eager iteration. Only what the body updated in place is not copied."""
         results = self._checked(returned)
         return [
-            new if new is old else passing.owned(slot.converted(new), slot.form)
+            new if new is old else owned(slot.converted(new), slot.form)
             for slot, old, new in zip(self._slots, before, results, strict=True)
         ]
 
     def finish(self, tensors: Sequence[Tensor]) -> Any:
         for tensor in tensors:
-            tensor._form = passing.form_of(tensor.shape)
-        return self.layout.pack(tensors)
+            tensor._form = default_form(tensor.shape)
+        return self.structure.pack(tensors)
 
     def parameters(self, region: RegionBuilder) -> list[Tensor]:
         return [
@@ -102,7 +110,7 @@ class Carry:
         values = []
         for slot, result in zip(self._slots, self._checked(returned), strict=True):
             # Dtypes mean nothing until they have settled.
-            value = passing.value_of(region, result if self._changed else slot.converted(result))
+            value = value_of(region, result if self._changed else slot.converted(result))
             name = slot.name.replace("{", "{{").replace("}", "}}")
             problem = (
                 f"{name} has size {{}} after an iteration, but a carry must keep its size {{}}"
@@ -112,7 +120,7 @@ class Carry:
 
     def _checked(self, returned: Any) -> list[Tensor]:
         problem = "the carry has different structures before and after an iteration"
-        results = self.layout.unpack(returned, problem)
+        results = self.structure.unpack(returned, problem)
         for slot, result in zip(self._slots, results, strict=True):
             slot.check_shape(result)
             self._changed |= slot.adapt(result)
@@ -123,11 +131,11 @@ class Carry:
         while True:
             self._changed = False
             held: list[Exception] = []
-            with context.setting(passing.unsettled, held):
+            with context.setting(unsettled, held):
                 body = trace(builder)
             if not self._changed:
                 for error in held:
-                    passing.mismatch(error, of_a_number=True)
+                    mismatch(error, of_a_number=True)
                 return body
 
     def settle_eagerly(self, trace: Callable[[Builder], Any]) -> None:

@@ -15,7 +15,7 @@ from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.taping import note_step, unlisted_op
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, data_of, eager
-from minigraph.ops.control.passing import form_of
+from minigraph.ops.control.calling_convention import default_form
 
 
 def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
@@ -24,7 +24,7 @@ def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
         return x
     # A step may write to a state, but a graph goes through the rows that it had at the start.
     array = data_of(x, "an eager call").copy()
-    rows = [eager(array[i, ...], form_of(x.shape[1:])) for i in range(len(array))]
+    rows = [eager(array[i, ...], default_form(x.shape[1:])) for i in range(len(array))]
     note_step(_SPLIT, [x], rows)
     return rows
 
@@ -32,7 +32,7 @@ def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
 def row(rows: Sequence[Tensor] | Tensor, position: int) -> Tensor:
     if not isinstance(rows, Tensor):
         return rows[position]
-    return eager(data_of(rows, "an eager call")[position, ...], form_of(rows.shape[1:]))
+    return eager(data_of(rows, "an eager call")[position, ...], default_form(rows.shape[1:]))
 
 
 class Stack:

@@ -1,6 +1,7 @@
 """`scan`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, DTypeError, ShapeError, TraceError
 from minigraph.core.base.explain import describe
+from minigraph.core.gradients.pullbacks import pull_back_block
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -15,9 +17,10 @@ from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, symbols_in
+from minigraph.core.graph.sizes import Dim, maximum, minimum, symbols_in
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.substitution import concrete
+from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, eager, traced
 from minigraph.core.tracing.builder import Builder
@@ -25,6 +28,7 @@ from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
+    new_region,
     outer_shape,
     region,
     require_alike,
@@ -32,10 +36,21 @@ from minigraph.core.tracing.regions import (
     sizes_for,
     sizes_from,
 )
-from minigraph.ops.control import passing
+from minigraph.ops.control.activity import connected, seeded_carries
+from minigraph.ops.control.calling_convention import (
+    Structure,
+    check_functions,
+    default_form,
+    lent,
+    take_apart,
+    tensors_of,
+    value_of,
+)
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.rows import Stack, row, rows_of
-from minigraph.ops.control.scan_gradient import scan_gradient
+from minigraph.ops.creation import zeros_like
+from minigraph.ops.joining import concat
+from minigraph.ops.reshaping import reshape
 
 _LENGTHS = "the arrays in xs must have one length, but have {} and {}"
 
@@ -81,6 +96,67 @@ def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: 
     return *(last if length else last.copy() for last in inputs[:carried]), *stacks
 
 
+def _gradient(
+    given: Sequence[Tensor | None],
+    outputs: Sequence[Tensor],
+    *operands: Tensor,
+    step: Block,
+    xs: int,
+    ys: int,
+    length: Any,
+    reverse: bool,
+    needed: Sequence[bool],
+) -> list[Tensor | None]:
+    """One scan recovers each step's carry, and a second goes back over the steps."""
+    carried = len(step.outputs) - ys
+    inputs, results = connected(step, needed, given, carried)
+    if not inputs:
+        return [None] * len(operands)
+    wanted, fixed = [i in inputs for i in range(len(operands))], carried + xs
+
+    # The generator of random numbers is part of the carry, so a step draws the same again.
+    saving = step._replace(outputs=(*step.outputs[:carried], *step.inputs[:carried]))
+    attrs = {"step": saving, "xs": xs, "ys": carried, "length": length, "reverse": reverse}
+    carries = dispatch(SCAN, operands, attrs)[carried:] if carried else []
+
+    def step_back(seeded: set[int], totals: dict[int, Tensor], row: Any) -> Any:
+        varying, for_ys = row
+        seeds = [totals[i] if i in seeded else for_ys.get(i) for i in range(len(outputs))]
+        found: Any = pull_back_block(step, [*varying, *operands[fixed:]], seeds, wanted)
+        totals = {i: found[i] if i < carried else total + found[i] for i, total in totals.items()}
+        return totals, {i: found[i] for i in inputs if carried <= i < fixed}
+
+    start = {i: zeros_like(operands[i]) for i in inputs if not carried <= i < fixed}
+    start |= {i: given[i] for i in results if i < carried and given[i] is not None}
+    rows = [*carries, *operands[carried:fixed]], {i: given[i] for i in results if i >= carried}
+    *first, usual = seeded_carries(step, results, given, carried)
+    totals, left, parts = start, length, []
+
+    def go_back(seeded: set[int], some: Any, count: Dim) -> dict[int, Tensor]:
+        back = partial(step_back, seeded)
+        new, stacked = scan(back, totals, some, length=count, reverse=not reverse)
+        parts.append(stacked)
+        return new
+
+    # A step whose seeds are not yet the usual ones is a scan of its own, as there may be no step.
+    one, others = (slice(1), slice(1, None)) if reverse else (slice(-1, None), slice(-1))
+    for seeded in first:
+        totals = go_back(seeded, _cut(rows, one), minimum(left, 1))
+        rows, left = _cut(rows, others), maximum(left - 1, 0)
+    totals = go_back(usual, rows, left)
+    stacked = parts[0]
+    if first:
+        for i in stacked:
+            whole = concat([part[i] for part in (parts if reverse else parts[::-1])])
+            stacked[i] = reshape(whole, operands[i].shape)
+    return list(map((totals | stacked).get, range(len(operands))))
+
+
+def _cut(rows: Any, key: slice) -> Any:
+    varying, for_ys = rows
+    return [x[key] for x in varying], {i: g[key] for i, g in for_ys.items()}
+
+
 def _sample(length: int, reverse: bool) -> Sample:
     carry, x = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     operands = np.ones(2, "int8"), np.arange(2 * length, dtype="int8").reshape(length, 2)
@@ -106,7 +182,7 @@ SCAN = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, step, **__: [value.dtype for value in step.outputs],
         kernel=_scan,
-        grad=scan_gradient,
+        grad=_gradient,
         grad_takes_all=True,
         uses_all_cores=True,
         folds=False,
@@ -129,7 +205,7 @@ def scan(
     The carry starts as a copy of `init`, and keeps its containers, shapes and dtypes. Without `xs`,
     there are `length` steps. `reverse` goes from the last row to the first.
     """
-    passing.check_functions(step=step)
+    check_functions(step=step)
     loop = _Scan(step, init, xs, length, attrs.flag("reverse", reverse))
     if (builder := context.builder.get()) is not None:
         return loop.record(builder)
@@ -139,8 +215,8 @@ def scan(
 class _Scan:
     def __init__(self, step: Any, init: Any, xs: Any, length: Any, reverse: bool) -> None:
         self.step, self.carry, self.reverse = step, Carry(init), reverse
-        self.x_layout, self.xs = passing.take_apart(xs, "xs")
-        for name, x in zip(self.x_layout.names, self.xs, strict=True):
+        self.x_structure, self.xs = take_apart(xs, "xs")
+        for name, x in zip(self.x_structure.names, self.xs, strict=True):
             if not x.ndim:
                 raise ShapeError(
                     f"{name} is 0-d, so it has no rows; to go through a list, pass mg.asarray(xs)"
@@ -156,7 +232,7 @@ class _Scan:
 
     def _call(self, carry: list[Tensor], rows: list[Tensor]) -> Any:
         returned = self.step(
-            self.carry.layout.pack(carry), self.x_layout.pack(map(passing.lent, rows))
+            self.carry.structure.pack(carry), self.x_structure.pack(map(lent, rows))
         )
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise DTypeError(
@@ -164,62 +240,64 @@ class _Scan:
             )
         return returned
 
-    def _trace(self, outer: Builder) -> tuple[RegionBuilder, passing.Layout]:
-        with passing.new_region(outer) as inner:
+    def _trace(self, outer: Builder) -> tuple[RegionBuilder, Structure]:
+        with new_region(outer) as inner:
             carry = self.carry.parameters(inner)
             values = [inner.parameter(spec_of(x.shape[1:], x.dtype)) for x in self.xs]
-            rows = [traced(Cell(inner, v, ordered=False), passing.form_of(v.shape)) for v in values]
+            rows = [traced(Cell(inner, v, ordered=False), default_form(v.shape)) for v in values]
             new, y = self._call(carry, rows)
-            layout, ys = passing.take_apart(y, "y")
-            stacked = [passing.value_of(inner, each) for each in ys]
+            structure, ys = take_apart(y, "y")
+            stacked = [value_of(inner, each) for each in ys]
             inner.results = [*self.carry.results(inner, new), *stacked]
         known = symbols_in(
             size for value in (*inner.parameters, *inner.sources) for size in value.sizes
         )
-        for name, value in zip(layout.names, stacked, strict=True):
+        for name, value in zip(structure.names, stacked, strict=True):
             if not symbols_in(value.shape) <= known:
                 raise TraceError(
                     f"the shape of {name} depends on the data, so it cannot be stacked; give it a "
                     "fixed shape, as with mg.where in place of a mask"
                 )
-        return inner, layout
+        return inner, structure
 
     def record(self, builder: Builder) -> tuple[Any, Any]:
-        inner, layout = self.carry.settled(self._trace, builder)
+        inner, structure = self.carry.settled(self._trace, builder)
         start = self.carry.start()
         outputs = append_with_regions(
             builder,
             SCAN,
             {"step": inner},
-            [passing.value_of(builder, tensor) for tensor in (*start, *self.xs)],
+            [value_of(builder, tensor) for tensor in (*start, *self.xs)],
             xs=len(self.xs),
-            ys=len(layout.names),
+            ys=len(structure.names),
             length=self.length,
             reverse=self.reverse,
         )
-        results = passing.tensors_of(builder, outputs)
-        return self.carry.finish(results[: len(start)]), layout.pack(results[len(start) :])
+        results = tensors_of(builder, outputs)
+        return self.carry.finish(results[: len(start)]), structure.pack(results[len(start) :])
 
     def run_no_steps(self) -> tuple[Any, Any]:
         """Only a trace can tell what the steps would have given."""
-        inner, layout = self.carry.settled(self._trace, Builder())
+        inner, structure = self.carry.settled(self._trace, Builder())
         start = self.carry.start()
         ys = [eager(np.empty((0, *y.shape), y.dtype)) for y in inner.results[len(start) :]]
-        return self.carry.finish(start), layout.pack(ys)
+        return self.carry.finish(start), structure.pack(ys)
 
     def run(self) -> tuple[Any, Any]:
         self.carry.settle_eagerly(self._trace)
         carry = self.carry.start()
         xs = list(map(rows_of, self.xs))
-        layout: Any = None
+        structure: Any = None
         stacks: list[Stack] = []
         for i in range(self.length)[:: -1 if self.reverse else 1]:
             new, y = self._call(carry, [row(x, i) for x in xs])
-            if layout is None:
-                layout, ys = passing.take_apart(y, "y")
-                stacks = [Stack(*pair, self.length) for pair in zip(layout.names, ys, strict=True)]
-            ys = layout.unpack(y, "y has different structures in two steps")
+            if structure is None:
+                structure, ys = take_apart(y, "y")
+                stacks = [
+                    Stack(*pair, self.length) for pair in zip(structure.names, ys, strict=True)
+                ]
+            ys = structure.unpack(y, "y has different structures in two steps")
             for stack, each in zip(stacks, ys, strict=True):
                 stack.put(i, each)
             carry = self.carry.advance(carry, new)
-        return self.carry.finish(carry), layout.pack(stack.finish() for stack in stacks)
+        return self.carry.finish(carry), structure.pack(stack.finish() for stack in stacks)

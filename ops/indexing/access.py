@@ -17,7 +17,7 @@ from minigraph.core.tensors.writes import assign
 from minigraph.core.tracing.cells import View
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
-from minigraph.ops.indexing.gathering import GATHER, SCATTER, scatter_into
+from minigraph.ops.indexing.gather import GATHER, SCATTER, scatter_into
 from minigraph.ops.indexing.keys import (
     Selection,
     is_0d_array,

@@ -15,10 +15,11 @@ from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import ARRAY, Tensor, constant_data, present_place
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import asarray, known_size
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.checks.positions import as_size, symbolic_position
 from minigraph.ops.comparison import where
-from minigraph.ops.control.checks import check
 from minigraph.ops.creation import arange
-from minigraph.ops.indexing.positions import as_size, nonzero_rows, symbolic_position
+from minigraph.ops.indexing.masks import nonzero_rows
 from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import permute_dims
 

@@ -27,10 +27,12 @@ from minigraph.core.graph.sizes import (
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.splits import Split, of_view
 from minigraph.core.tensors.dispatch import apply
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops.creation import zeros_like
 from minigraph.ops.indexing.framing import framed, worth_framing
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype, first_shape, stretched
+from minigraph.ops.views import broadcast_to
 
 Key = tuple[Any, ...]
 
@@ -186,7 +188,7 @@ SLICE = register(
         kernel=lambda x, key: x[(*key, ...)],
         index_map=_sliced_index,
         split=_slice_split,
-        grad=lambda g, y, x, key: apply(UPDATE_SLICE, FUNCTIONS["zeros_like"](x), g, key=key),
+        grad=lambda g, y, x, key: apply(UPDATE_SLICE, zeros_like(x), g, key=key),
         write_back=lambda x, new, key: apply(UPDATE_SLICE, x, new, key=key),
         samples=[
             Sample((5, 41), key=np.s_[1:-1, ::-2]),
@@ -220,9 +222,9 @@ def _fused_update(x: Tensor, value: Tensor, *, key: Key) -> Any:
         return NotImplemented
     shape = sliced_shape(Spec(x.shape, x.dtype), key=key)
     value = value[(0,) * (value.ndim - len(shape))] if value.ndim > len(shape) else value
-    for change, wanted in (("broadcast_to", shape), ("reshape", box)):
+    for change, wanted in ((broadcast_to, shape), (reshape, box)):
         if not same_shape(value.shape, wanted):
-            value = FUNCTIONS[change](value, wanted)
+            value = change(value, wanted)
     return framed(x, value, starts)
 
 

@@ -10,8 +10,8 @@ from minigraph.core.tensors.functions import composite, public
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import asarray
 from minigraph.ops.creation import arange, zeros_like
-from minigraph.ops.indexing.gathering import GATHER, SCATTER
-from minigraph.ops.indexing.positions import nonzero_rows
+from minigraph.ops.indexing.gather import GATHER, SCATTER
+from minigraph.ops.indexing.masks import nonzero_rows
 from minigraph.ops.reshaping import reshape
 
 

@@ -9,7 +9,8 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.scalar import Expr, make_complex, select
 from minigraph.ops.arithmetic import real_only
 from minigraph.ops.complex_formulas import in_double
-from minigraph.ops.elementwise import chain_rule, to_inexact, unary, widening
+from minigraph.ops.complex_parts import chain_rule
+from minigraph.ops.elementwise import to_inexact, unary, widening
 from minigraph.ops.maths.complex_functions import exponential
 from minigraph.ops.maths.exp_formulas import exp2_formula, exp_formula, expm1_formula
 from minigraph.ops.maths.hyperbolic import sech_squared

@@ -13,15 +13,8 @@ from minigraph.core.runtime.kernels import ufunc_on
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import real_only, sqrt
-from minigraph.ops.elementwise import (
-    Unary,
-    chain_rule,
-    conjugate,
-    elementwise,
-    to_inexact,
-    unary,
-    widening,
-)
+from minigraph.ops.complex_parts import chain_rule, conjugate
+from minigraph.ops.elementwise import Unary, elementwise, to_inexact, unary, widening
 from minigraph.ops.maths.exp_formulas import (
     EXP_SERIES,
     assemble,

@@ -1,18 +1,20 @@
 """`asin`, `acos`, `atan` and `atan2`."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, literal, select
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.arithmetic import real_only, sqrt
 from minigraph.ops.comparison import where
-from minigraph.ops.elementwise import binary, conjugate, to_inexact, unary
+from minigraph.ops.complex_parts import conjugate, imag, real
+from minigraph.ops.elementwise import binary, each_to_inexact, to_inexact, unary, widening
 from minigraph.ops.maths.float_bits import PI, flip_sign, pieces
-from minigraph.ops.maths.promotion import each_to_inexact
 from minigraph.ops.maths.roots import direction, hypot
 
 # In z = s**2, on 0 <= s <= 1/2: (asin(s)/s - 1) / z.
@@ -163,3 +165,42 @@ atan2 = binary(
     cost=15,
     grad=atan2_rule,
 )
+
+
+def _angle_dtype(x: Spec) -> dt.DType:
+    return dt.real_part(x.dtype) if dt.within(x.dtype, dt.INEXACT) else dt.float64
+
+
+def _angle_formula(x: Expr) -> Expr:
+    if x.dtype.kind == "c":
+        return atan2_formula(x.imag, x.real)
+    x = x if x.is_float else x.to(dt.float64)
+    return select(x < 0, math.pi, select(x == x, 0, x))
+
+
+def _angle_kernel(x: dt.Array) -> Any:
+    if x.dtype.kind == "c":
+        return np.arctan2(x.imag, x.real)
+    x = x if x.dtype.kind == "f" else x.astype(np.float64)
+    return np.where(x != x, x, (x < 0) * x.dtype.type(np.pi))
+
+
+def _angle_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor | None:
+    if x.dtype.kind != "c":
+        return None
+    up, across = atan2_rule(g, y, imag(x), real(x))
+    return across + up * 1j
+
+
+angle = unary(
+    "angle",
+    "The phase in radians. A real gives π below 0, NaN for NaN, and otherwise 0, even for -0.0. "
+    "bool and integers give float64.",
+    widening(_angle_kernel),
+    _angle_formula,
+    infer_dtype=_angle_dtype,
+    ulps=4,
+    cost=3,
+    grad=_angle_rule,
+)
+method(angle)

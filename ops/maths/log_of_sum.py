@@ -17,12 +17,11 @@ from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
-from minigraph.ops.elementwise import binary, widening
+from minigraph.ops.elementwise import binary, each_to_inexact, widening
 from minigraph.ops.maths.exp_formulas import exp_formula, expm1_formula
 from minigraph.ops.maths.exponential import sigmoid
 from minigraph.ops.maths.float_bits import LN2, nearest_multiple, pieces, power_of_two
 from minigraph.ops.maths.log_formulas import logarithm
-from minigraph.ops.maths.promotion import each_to_inexact
 
 # Two arrays or two expressions, whose exact sum is the number meant.
 Pair = tuple[Any, Any]

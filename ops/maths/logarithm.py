@@ -18,7 +18,8 @@ from minigraph.core.tensors.functions import composite, public
 from minigraph.core.tensors.tensor import Tensor, method
 from minigraph.ops.casts import astype
 from minigraph.ops.complex_formulas import in_double
-from minigraph.ops.elementwise import conjugate, elementwise, in_place, samples_of
+from minigraph.ops.complex_parts import conjugate
+from minigraph.ops.elementwise import elementwise, in_place, samples_of
 from minigraph.ops.maths import complex_functions
 from minigraph.ops.maths.log_formulas import logarithm
 

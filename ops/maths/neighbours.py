@@ -8,8 +8,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.scalar import Expr, select
-from minigraph.ops.elementwise import binary
-from minigraph.ops.maths.promotion import each_to_inexact
+from minigraph.ops.elementwise import binary, each_to_inexact
 
 # The bits of a float32's fraction that a half type lacks.
 _UNUSED_BITS = {"float16": 13, "bfloat16": 16}

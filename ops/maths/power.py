@@ -13,11 +13,13 @@ from minigraph.core.tensors import tape
 from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import product_formula, root_formula
 from minigraph.ops.casts import asarray
+from minigraph.ops.checks.assertions import guard
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_formulas import chosen
-from minigraph.ops.control.checks import guard
+from minigraph.ops.complex_parts import conjugate
+from minigraph.ops.control.while_loops import while_loop
 from minigraph.ops.creation import ones_like
-from minigraph.ops.elementwise import binary, conjugate, to_number, widening
+from minigraph.ops.elementwise import binary, to_number, widening
 from minigraph.ops.maths.classification import isfinite
 from minigraph.ops.maths.complex_functions import MOST_FACTORS, power, whole_power
 from minigraph.ops.maths.exp_formulas import exp_formula
@@ -139,7 +141,6 @@ def _kernel(x: dt.Array, y: dt.Array) -> Any:
 
 def _of_integers_in_a_loop(x: Tensor, y: Tensor, *, repeated: bool) -> Any:
     """By squaring, for an exponent that only the run can tell."""
-    from minigraph.ops.control.loops import while_loop
 
     if not repeated or x.dtype.kind not in "iu" or y.ndim or constant_data(y) is not None:
         return NotImplemented

@@ -7,8 +7,9 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.scalar import Expr, make_complex, select
 from minigraph.ops.complex_formulas import inverse
+from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.division import truncated_remainder
-from minigraph.ops.elementwise import binary, conjugate, to_number, unary, widening
+from minigraph.ops.elementwise import binary, to_number, unary, widening
 from minigraph.ops.maths.rounding import round
 
 

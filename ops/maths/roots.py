@@ -8,11 +8,10 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops.arithmetic import sign
 from minigraph.ops.comparison import where
-from minigraph.ops.elementwise import binary, to_inexact, unary
+from minigraph.ops.elementwise import binary, each_to_inexact, to_inexact, unary
 from minigraph.ops.maths.float_bits import exponent_bias, flip_sign, fraction_bits
-from minigraph.ops.maths.promotion import each_to_inexact
-from minigraph.ops.maths.signs import sign
 
 # Either way, these bring a number whose square is out of range to where it is normal.
 _RESCALE = {dt.float32: 2.0**100, dt.float64: 2.0**600}

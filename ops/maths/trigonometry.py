@@ -7,7 +7,8 @@ from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.tensors.tensor import method
 from minigraph.ops.arithmetic import real_only
-from minigraph.ops.elementwise import Unary, chain_rule, in_place, to_inexact, unary
+from minigraph.ops.complex_parts import chain_rule
+from minigraph.ops.elementwise import Unary, in_place, to_inexact, unary
 from minigraph.ops.maths.float_bits import (
     PI,
     flip_sign,

@@ -11,10 +11,16 @@ from typing import Any
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, Tensor, with_form
-from minigraph.ops.casts import astype
-from minigraph.ops.control.checks import check
+from minigraph.ops.arithmetic import sqrt
+from minigraph.ops.casts import asarray, astype
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.maths.classification import isfinite, isinf, isnan
+from minigraph.ops.maths.exponential import exp
+from minigraph.ops.maths.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
+from minigraph.ops.maths.inverse_trigonometry import acos, asin, atan, atan2
+from minigraph.ops.maths.logarithm import log, log10
+from minigraph.ops.maths.trigonometry import cos, sin, tan
 from minigraph.ops.python_numbers.scalars import as_python, as_real, replacing
 
 
@@ -24,7 +30,6 @@ def _as_complex(z: Any) -> Tensor:
 
 def _checked(result: Tensor, *operands: Tensor, overflows: bool) -> Tensor:
     """As in `cmath`, a NaN or an infinity must come from one."""
-    isfinite, isnan = FUNCTIONS["isfinite"], FUNCTIONS["isnan"]
     finite = functools.reduce(operator.and_, map(isfinite, operands))
     error, problem = (OverflowError, "range") if overflows else (ValueError, "domain")
     check(isfinite(result) | ~finite, error, f"math {problem} error")
@@ -33,18 +38,18 @@ def _checked(result: Tensor, *operands: Tensor, overflows: bool) -> Tensor:
     return as_python(result)
 
 
-def _function(name: str, z: Any) -> Tensor:
+def _function(function: Callable[..., Tensor], z: Any) -> Tensor:
     z = _as_complex(z)
-    return _checked(FUNCTIONS[name](z), z, overflows=name in _OVERFLOWING)
+    return _checked(function(z), z, overflows=function in _OVERFLOWING)
 
 
-def _test(name: str, z: Any) -> Tensor:
-    return as_python(FUNCTIONS[name](_as_complex(z)))
+def _test(function: Callable[..., Tensor], z: Any) -> Tensor:
+    return as_python(function(_as_complex(z)))
 
 
 def _phase(z: Any) -> Tensor:
     z = _as_complex(z)
-    return as_python(FUNCTIONS["atan2"](z.imag, z.real))
+    return as_python(atan2(z.imag, z.real))
 
 
 def _polar(z: Any) -> tuple[Tensor, Tensor]:
@@ -53,16 +58,16 @@ def _polar(z: Any) -> tuple[Tensor, Tensor]:
 
 def _rect(length: Any, angle: Any) -> Tensor:
     length, angle = as_real(length), as_real(angle)
-    result = FUNCTIONS["asarray"](_as_complex(length * FUNCTIONS["cos"](angle)))
-    result.imag = length * FUNCTIONS["sin"](angle)
+    result = asarray(_as_complex(length * cos(angle)))
+    result.imag = length * sin(angle)
     return _checked(result, length, angle, overflows=False)
 
 
-_OVERFLOWING = ("exp", "sin", "cos", "sinh", "cosh")
-_OTHERS = ("sqrt", "log", "log10", "tan", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
+_OVERFLOWING = exp, sin, cos, sinh, cosh
+_OTHERS = sqrt, log, log10, tan, tanh, asin, acos, atan, asinh, acosh, atanh
 _OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
-    **{name: partial(_function, name) for name in _OVERFLOWING + _OTHERS},
-    **{name: partial(_test, name) for name in ("isnan", "isinf", "isfinite")},
+    **{f.__name__: partial(_function, f) for f in (*_OVERFLOWING, *_OTHERS)},
+    **{f.__name__: partial(_test, f) for f in (isnan, isinf, isfinite)},
     "phase": _phase,
     "polar": _polar,
 }

@@ -11,13 +11,15 @@ from typing import Any
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size, maximum, minimum
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, with_form
-from minigraph.ops.casts import astype, known_size
+from minigraph.core.tracing.loops import counting
+from minigraph.ops.arithmetic import sign
+from minigraph.ops.casts import asarray, astype, known_size
+from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.counted import counting
-from minigraph.ops.control.passing import owned
+from minigraph.ops.control.calling_convention import owned
+from minigraph.ops.maths import rounding
+from minigraph.ops.maths.rounding import ceil, floor, trunc
 from minigraph.ops.python_numbers.complex_math import COMPLEX_MATH
 from minigraph.ops.python_numbers.integer_math import INTEGER_MATH
 from minigraph.ops.python_numbers.real_math import REAL_MATH
@@ -38,7 +40,7 @@ def _complex(real: Any, imag: Any = None) -> Tensor:
         return as_python(first)
     if not (is_scalar(real, "biuf") and is_scalar(imag, "biuf")):
         return as_python(first + 1j * astype(as_tensor(imag), dt.complex128))
-    result = FUNCTIONS["asarray"](first)
+    result = asarray(first)
     result.imag = as_real(imag)
     return as_python(result)
 
@@ -52,15 +54,15 @@ def _halves(x: Any) -> tuple[Any, Any]:
 def _round(x: Any, ndigits: Any = None) -> Any:
     """A Python float rounds by its exact value, so the product's own error decides a tie."""
     if ndigits is None:
-        return as_whole("round", x)
+        return as_whole(rounding.round, x)
     is_float = isinstance(x, Tensor) and (x._form, x.dtype) == (PYTHON_NUMBER, dt.float64)
     if not is_float or type(ndigits) is not int or not 0 <= ndigits <= 22:
         return round(x, ndigits)
     x, scale = as_real(x), float(10**ndigits)
     (a, b), (c, d), scaled = _halves(x), _halves(scale), x * scale
     error = a * c - scaled + a * d + b * c + b * d
-    is_tie = abs(scaled - FUNCTIONS["trunc"](scaled)) == 0.5
-    whole = FUNCTIONS["round"](where(is_tie, scaled + FUNCTIONS["sign"](error) / 4, scaled))
+    is_tie = abs(scaled - trunc(scaled)) == 0.5
+    whole = rounding.round(where(is_tie, scaled + sign(error) / 4, scaled))
     return as_python(where(abs(scaled) < 2.0**53, whole / scale, x))
 
 
@@ -69,18 +71,18 @@ def _truth(x: Any) -> Any:
     return as_python(holds) if isinstance(holds, Tensor) else holds
 
 
-_ROUNDINGS: dict[Any, str] = {
-    int: "trunc",
-    math.trunc: "trunc",
-    math.floor: "floor",
-    math.ceil: "ceil",
+_ROUNDINGS: dict[Any, Callable[[Tensor], Tensor]] = {
+    int: trunc,
+    math.trunc: trunc,
+    math.floor: floor,
+    math.ceil: ceil,
 }
 
 # For each of Python's functions, one that also takes traced scalars.
 ON_TRACED_NUMBERS: dict[Any, Callable[..., Any]] = {
     **{
-        real: replacing(real, partial(as_whole, name), comes_from_data, most=1)
-        for real, name in _ROUNDINGS.items()
+        real: replacing(real, partial(as_whole, ours), comes_from_data, most=1)
+        for real, ours in _ROUNDINGS.items()
     },
     **REAL_MATH,
     **INTEGER_MATH,
@@ -125,7 +127,7 @@ def extreme(builtin: Any, /, *args: Any, **options: Any) -> Any:
 def _extreme_element(is_max: bool, x: Tensor) -> Tensor:
     """In turn, since a NaN wins only if it comes first."""
     check(x.shape[0] > 0, ValueError, f"{'max' if is_max else 'min'}() arg is an empty sequence")
-    best = FUNCTIONS["asarray"](x[0], copy=True)
+    best = asarray(x[0], copy=True)
     with counting(1, x.shape[0]) as index:
         item = x[index]
         best[...] = where(item > best if is_max else item < best, item, best)

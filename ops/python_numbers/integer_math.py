@@ -11,12 +11,14 @@ from typing import Any
 from minigraph.core.base.errors import TraceError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, Tensor, with_form
+from minigraph.ops.arithmetic import minimum, sqrt
 from minigraph.ops.casts import asarray, astype
+from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.passing import owned
+from minigraph.ops.control.calling_convention import owned
+from minigraph.ops.control.while_loops import while_loop
+from minigraph.ops.maths.rounding import trunc
 from minigraph.ops.python_numbers.operators import require_fit
 from minigraph.ops.python_numbers.scalars import (
     as_python,
@@ -33,14 +35,13 @@ _LARGEST_MODULUS = math.isqrt(_LARGEST)
 
 
 def _isqrt(n: Any) -> Tensor:
-    n = owned(as_tensor(as_whole("trunc", n)), NUMPY_SCALAR)
+    n = owned(as_tensor(as_whole(trunc, n)), NUMPY_SCALAR)
     check(n >= 0, ValueError, "isqrt() argument must be nonnegative")
-    root = astype(FUNCTIONS["sqrt"](as_real(n)), dt.int64)  # which may be one too high
+    root = astype(sqrt(as_real(n)), dt.int64)  # which may be one too high
     return as_python(root - (root * root > n))
 
 
 def _gcd(*numbers: Any) -> Tensor:
-    from minigraph.ops.control.loops import while_loop
 
     def pair(a: Tensor, b: Any) -> Tensor:
         start = a, abs(astype(as_tensor(b), dt.int64))
@@ -54,7 +55,7 @@ def _lcm(*numbers: Any) -> Any:
         common = _gcd(a, b)
         return abs(a // (common + (common == 0)) * b)
 
-    return functools.reduce(pair, (as_whole("trunc", as_tensor(n)) for n in numbers), 1)
+    return functools.reduce(pair, (as_whole(trunc, as_tensor(n)) for n in numbers), 1)
 
 
 def _factorial(n: Any) -> Tensor:
@@ -69,11 +70,10 @@ def _integer(n: Any) -> Tensor:
 
 def _ways(n: Any, k: Any = None, *, in_order: bool) -> Tensor:
     """`perm`, or `comb`, whose steps each give a whole number."""
-    from minigraph.ops.control.loops import while_loop
 
     n, k = _integer(n), _integer(n if k is None else k)
     check((n >= 0) & (k >= 0), ValueError, "n and k must be non-negative integers")
-    steps = where(k > n, 0, k if in_order else FUNCTIONS["minimum"](k, n - k))
+    steps = where(k > n, 0, k if in_order else minimum(k, n - k))
 
     def step(carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         ways, done = carry
@@ -89,7 +89,6 @@ def _ways(n: Any, k: Any = None, *, in_order: bool) -> Tensor:
 
 
 def _power(*args: Any, **kwargs: Any) -> Any:
-    from minigraph.ops.control.loops import while_loop
 
     are_ints = all(is_scalar(each, "i") for each in args)
     if len(args) != 3 or not are_ints or not any(map(is_open, args)):

@@ -11,11 +11,12 @@ from minigraph.core.base import context
 from minigraph.core.base.errors import IntOverflowError, TraceError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size, bounds, differ, never_negative, same
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, with_form
 from minigraph.ops.casts import astype, known_size
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.passing import owned
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.control.calling_convention import owned
+from minigraph.ops.maths import power
+from minigraph.ops.maths.classification import isfinite
 
 _HIGHEST, _LOWEST = (1 << 63) - 1, -1 << 63
 _BITWISE = ("and", "or", "xor")
@@ -137,20 +138,20 @@ def _integer_power(base: Any, exponent: Any) -> Tensor:
     if isinstance(exponent, int) and exponent < 0:
         return _power(_real(base), exponent)
     check(exponent >= 0, TraceError, "an int to a negative power is a float; write float(x) ** n")
-    result: Tensor = FUNCTIONS["pow"](base, exponent)
-    require_fit(_is_near(result, FUNCTIONS["pow"](_real(base), exponent)))
+    result: Tensor = power.pow(base, exponent)
+    require_fit(_is_near(result, power.pow(_real(base), exponent)))
     return result
 
 
 def _power(base: Any, exponent: Any) -> Tensor:
-    result: Tensor = FUNCTIONS["pow"](base, exponent)
+    result: Tensor = power.pow(base, exponent)
     if result.dtype.kind == "c":
         return result
     if isinstance(exponent, Tensor) or exponent < 0:
         problem = "0.0 cannot be raised to a negative power"
         check((base != 0) | (exponent >= 0), ZeroDivisionError, problem)
     is_whole = _is_integer(exponent) or (isinstance(exponent, float) and exponent.is_integer())
-    special = ~(FUNCTIONS["isfinite"](base) & FUNCTIONS["isfinite"](exponent))
+    special = ~(isfinite(base) & isfinite(exponent))
     if not is_whole:
         problem = "a negative float to a fractional power is complex; write complex(x) ** y"
         check((result == result) | special, TraceError, problem)

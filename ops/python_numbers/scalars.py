@@ -9,7 +9,6 @@ from typing import Any
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import (
     NUMPY_SCALAR,
     PYTHON_NUMBER,
@@ -19,8 +18,8 @@ from minigraph.core.tensors.tensor import (
     with_form,
 )
 from minigraph.ops.casts import astype, known_size
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.passing import owned
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.python_numbers.operators import require_fit
 
 
@@ -48,11 +47,11 @@ def as_real(x: Any) -> Tensor:
     return with_form(astype(as_tensor(x), dt.float64), NUMPY_SCALAR)
 
 
-def as_whole(rounding: str, x: Any) -> Any:
+def as_whole(rounding: Callable[[Tensor], Tensor], x: Any) -> Any:
     if isinstance(x, Size) or known_size(x) is not None:
         return x
     if x.dtype.kind in "fV":
-        x = FUNCTIONS[rounding](as_real(x))
+        x = rounding(as_real(x))
         check(x == x, ValueError, "cannot convert float NaN to integer")
         check(abs(x) != math.inf, OverflowError, "cannot convert float infinity to integer")
         require_fit((x >= -(2.0**63)) & (x < 2.0**63))

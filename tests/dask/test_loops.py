@@ -6,9 +6,9 @@ import pytest
 
 import minigraph as mg
 from minigraph.core.base import context
+from minigraph.core.tracing.loops import counting
 from minigraph.ops.casts import size_as_tensor
-from minigraph.ops.control.counted import counting
-from minigraph.ops.indexing.positions import as_size
+from minigraph.ops.checks.positions import as_size
 from tests.dask.chunks import computed, halved, largest_chunk, own_tasks
 from tests.files.graphs import ROWS, X, asserted, loops_and_checks
 from tests.files.keeping import FOLDER

@@ -8,8 +8,8 @@ import numpy as np
 import minigraph as mg
 from minigraph import nn, optim
 from minigraph.core.tensors.dispatch import apply, dispatch
-from minigraph.ops.control.checks import CHECK, check
-from minigraph.ops.control.counted import counting
+from minigraph.core.tracing.loops import counting
+from minigraph.ops.checks.assertions import CHECK, check
 from tests.ops.operands import OPS, case_of
 from tests.support import symbolic_spec
 

@@ -8,7 +8,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.core.base import context
-from minigraph.ops.control.counted import counting
+from minigraph.core.tracing.loops import counting
 from tests.files.graphs import ROWS, X, asserted, loops_and_checks
 from tests.files.keeping import FOLDER
 from tests.files.test_bad_files import edit, refused

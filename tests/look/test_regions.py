@@ -5,8 +5,8 @@ import pytest
 import minigraph as mg
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.graph.spec import Spec
+from minigraph.core.tracing.loops import counting
 from minigraph.look.diagram import opened
-from minigraph.ops.control.counted import counting
 from tests.files.graphs import loops_and_checks
 
 

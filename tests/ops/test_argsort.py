@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.ops.statistics import sort_kernel
+from minigraph.ops.sorting import sort_kernel
 from tests.ops import founding
 from tests.ops.founding import COMPLEXES, FLOATS, INTEGERS, array, assert_refused
 from tests.support import assert_identical, run_in, widened

@@ -1,7 +1,8 @@
 import numpy as np
 
 from minigraph.core.tensors.dispatch import apply
-from minigraph.ops.recurrence import LINEAR_RECURRENCE, products_of_others
+from minigraph.ops.reductions.cumulative import products_of_others
+from minigraph.ops.reductions.recurrence import LINEAR_RECURRENCE
 from tests.support import run_in
 
 

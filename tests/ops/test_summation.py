@@ -5,7 +5,7 @@ import pytest
 
 from minigraph.core.base import context
 from minigraph.core.runtime import thread_pool
-from minigraph.ops.summation import pairwise_sum
+from minigraph.ops.reductions.pairwise import pairwise_sum
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_free_other_threads_locks)
 
 
-# In Python 3.11 one lock serves all instances of a `cached_property`. It makes threads wait for each
-# other's compilation, and a child that is forked meanwhile waits for ever.
+# In Python 3.11 one lock serves all instances of a `cached_property`. It makes threads wait for
+# each other's compilation, and a child that is forked meanwhile waits for ever.
 if TYPE_CHECKING:
     from functools import cached_property as cached_property
 else:

@@ -17,9 +17,9 @@ from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import sizes_from
 from minigraph.executor.executor import Executor
 from minigraph.front.statements.raising import failures_of
+from minigraph.ops.checks.assertions import CHECK
 from minigraph.ops.control.branches import COND
-from minigraph.ops.control.checks import CHECK
-from minigraph.ops.control.counted import LOOP
+from minigraph.ops.control.counted_loops import LOOP
 
 
 def numbers_of(builder: Builder, loop: Node, wanted: Sequence[Value]) -> dict[Value, Array]:

@@ -17,6 +17,7 @@ from minigraph.core.graph.sizes import Size, same_shape
 from minigraph.core.tensors.dispatch import place_in
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.loops import TRUE
 from minigraph.core.tracing.regions import append_with_regions
 from minigraph.front.statements import aliases, raising
 from minigraph.front.statements.attempts import (
@@ -47,9 +48,8 @@ from minigraph.front.statements.syntax import RESULT, RETURNED
 from minigraph.front.viewing.proxies import proxied
 from minigraph.front.viewing.stand_ins import active_viewer, real_of
 from minigraph.front.viewing.texts import resolved
-from minigraph.ops.control import passing
 from minigraph.ops.control.branches import COND
-from minigraph.ops.control.counted import TRUE
+from minigraph.ops.control.calling_convention import as_truth, owned
 
 Arm = Callable[[], Any]
 Truth = bool | Tensor
@@ -95,15 +95,11 @@ def truth(value: Any) -> Truth:
     if constant_data(value) is not None or not all(size == 1 for size in value.shape):
         return bool(value)
     with context.setting(context.profile, None):
-        return passing.owned(passing.as_truth(value, "a condition"), PYTHON_NUMBER)
+        return owned(as_truth(value, "a condition"), PYTHON_NUMBER)
 
 
 def negated(holds: Truth) -> Truth:
-    return (
-        passing.owned(~holds.astype(dt.bool_), PYTHON_NUMBER)
-        if isinstance(holds, Tensor)
-        else not holds
-    )
+    return owned(~holds.astype(dt.bool_), PYTHON_NUMBER) if isinstance(holds, Tensor) else not holds
 
 
 def nothing() -> None:

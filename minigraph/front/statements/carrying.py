@@ -18,6 +18,7 @@ from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor
 from minigraph.core.tensors.writes import assign
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell, store
+from minigraph.core.tracing.loops import INDEX, TRUE, Counter
 from minigraph.core.tracing.regions import StaleReadError
 from minigraph.front.statements import ahead, aliases, raising
 from minigraph.front.statements.attempts import UNBOUND, Abandon, Attempt, Slot, Variable
@@ -38,8 +39,7 @@ from minigraph.front.statements.joins import (
 )
 from minigraph.front.statements.lists import GrowingList, growing
 from minigraph.front.statements.syntax import RESULT, RETURNED
-from minigraph.ops.control import passing
-from minigraph.ops.control.counted import INDEX, TRUE, Counter
+from minigraph.ops.control.calling_convention import owned
 
 _MOST_PASSES = 12
 _TRUTH = Leaf((), dt.bool_, PYTHON_NUMBER, True)
@@ -315,9 +315,9 @@ def _give_back(firsts: Sequence[Any], results: list[Any], origins: Mapping[int, 
     """Write the results into the arrays that they are. True if those can then stand for them."""
     for i in origins:
         (last, _), *others = origins.items()
-        contents = passing.owned(results[last])
+        contents = owned(results[last])
         for j, origin in others:
-            moved, stayed = (partial(passing.owned, x) for x in (results[j], contents))
+            moved, stayed = (partial(owned, x) for x in (results[j], contents))
             contents = choose(origin == i, moved, stayed)
         assign(firsts[i], contents)
     if placed := all(type(origin) is int for origin in origins.values()):

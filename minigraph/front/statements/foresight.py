@@ -8,7 +8,7 @@ from minigraph.core.tensors.tensor import Tensor, present_place, traced_data
 from minigraph.front.statements.ahead import computed
 from minigraph.front.viewing.inputs import Generality
 from minigraph.front.viewing.stand_ins import live_viewer
-from minigraph.ops.control.checks import CHECK
+from minigraph.ops.checks.assertions import CHECK
 
 
 class Unforeseen(TraceError):

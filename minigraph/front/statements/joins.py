@@ -24,7 +24,7 @@ from minigraph.core.tracing.cells import Cell
 from minigraph.front.statements.attempts import UNBOUND, Abandon, fresh, unbound_message
 from minigraph.front.statements.lists import GrowingList, growing
 from minigraph.front.viewing.texts import is_pending
-from minigraph.ops.control.checks import check
+from minigraph.ops.checks.assertions import check
 
 IGNORED: Any = object()  # in place of a value on a path where nothing will read it
 

@@ -15,7 +15,6 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Dim, Size, same, same_shape
 from minigraph.core.tensors.dispatch import as_tensor, place_in
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import (
     ARRAY,
     NUMPY_SCALAR,
@@ -28,10 +27,13 @@ from minigraph.front.statements.aliases import freeze
 from minigraph.front.statements.attempts import abandon, effect, fresh, is_shared
 from minigraph.front.viewing.stand_ins import OF_AN_ARRAY, real_of
 from minigraph.ops.casts import asarray, astype
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.passing import owned
-from minigraph.ops.indexing.positions import as_size
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.checks.positions import as_size
+from minigraph.ops.control.calling_convention import owned
+from minigraph.ops.creation import zeros
+from minigraph.ops.joining import concat, stack
 from minigraph.ops.python_numbers.functions import extreme
+from minigraph.ops.views import moveaxis
 
 _JOINING = (np.concatenate, np.vstack, np.hstack, np.column_stack)
 
@@ -56,7 +58,7 @@ class Column(NamedTuple):
         return Column(buffer, min(self.form, item._form))
 
     def blank(self, count: Any) -> Tensor:
-        return FUNCTIONS["zeros"]((count, *self.buffer.shape[1:]), dtype=self.buffer.dtype)
+        return zeros((count, *self.buffer.shape[1:]), dtype=self.buffer.dtype)
 
 
 @dataclass(eq=False)
@@ -93,7 +95,7 @@ class GrowingList:
         if self.of_tuples or self.columns[0].buffer.ndim > 1:
             check(self.length > 0, TraceError, "an empty list has no shape for its items")
         parts = self.filled()
-        return FUNCTIONS["stack"](parts, axis=1) if self.of_tuples else owned(parts[0])
+        return stack(parts, axis=1) if self.of_tuples else owned(parts[0])
 
     def part(self, key: slice) -> GrowingList:
         buffers = [owned(each[key]) for each in self.filled()]
@@ -170,7 +172,7 @@ class GrowingList:
         """With room for `extra` more items. Doubling keeps the cost of each append constant."""
         from minigraph.front.statements.branches import choose
 
-        needed, concat = self.length + extra, FUNCTIONS["concat"]
+        needed = self.length + extra
         buffers = choose(
             needed > self.capacity,
             lambda: tuple(concat([each.buffer, each.blank(needed)]) for each in self.columns),
@@ -198,7 +200,7 @@ def _column(items: Sequence[Any]) -> Column:
         kind = dt.common(*set(map(type, items)))
         return Column(asarray(np.array(items, kind), copy=True), PYTHON_NUMBER)
     tensors = list(map(_as_tensor, items))
-    return Column(FUNCTIONS["stack"](list(map(asarray, tensors))), min(t._form for t in tensors))
+    return Column(stack(list(map(asarray, tensors))), min(t._form for t in tensors))
 
 
 def as_growing(items: Sequence[Any]) -> GrowingList:
@@ -236,11 +238,11 @@ def _joined(function: Any, items: GrowingList) -> Tensor:
     """`function` of one item tells the shape of its part of the result."""
     check(items.length > 0, ValueError, "need at least one array to join")
     whole = items.array()
-    part = function([FUNCTIONS["zeros"](whole.shape[1:])]).shape
+    part = function([zeros(whole.shape[1:])]).shape
     parts = whole.reshape((whole.shape[0], *part))
     axis = int(len(part) > 1 and real_of(function) in (np.hstack, np.column_stack))
     shape = (*part[:axis], whole.shape[0] * part[axis], *part[axis + 1 :])
-    return owned(FUNCTIONS["moveaxis"](parts, 0, axis).reshape(shape))
+    return owned(moveaxis(parts, 0, axis).reshape(shape))
 
 
 def taking_list(function: Any, call: Callable[..., Any]) -> Callable[..., Any]:
@@ -254,7 +256,7 @@ def taking_list(function: Any, call: Callable[..., Any]) -> Callable[..., Any]:
             return items.length
         if real is np.stack and not args and kwargs.keys() <= {"axis"}:
             check(items.length > 0, ValueError, "need at least one array to stack")
-            return FUNCTIONS["moveaxis"](items.array(), 0, kwargs.get("axis", 0))
+            return moveaxis(items.array(), 0, kwargs.get("axis", 0))
         if is_alone and any(real is each for each in _JOINING):
             return _joined(function, items)
         if is_alone and real is sum:

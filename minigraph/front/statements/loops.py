@@ -13,6 +13,7 @@ from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Dim, Size
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor, traced_data
+from minigraph.core.tracing.loops import Counter, round_count
 from minigraph.front.statements.aliases import Shared
 from minigraph.front.statements.attempts import (
     Abandon,
@@ -28,7 +29,6 @@ from minigraph.front.statements.branches import Exits, Truth, choose, negated, n
 from minigraph.front.statements.carrying import Body, Carrier, Drift, Shapeshift
 from minigraph.front.statements.joins import Mismatch
 from minigraph.front.statements.rounds import Finite, Rounds, rounds_of
-from minigraph.ops.control.counted import Counter, round_count
 
 SHORT = 8  # so many rounds are unrolled: they fuse, and every size in them is a number
 _MOST_PEELED = 2  # first rounds that are traced on their own, for the variables to settle

@@ -18,7 +18,7 @@ from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, as_plain, const
 from minigraph.front.statements.attempts import abandon
 from minigraph.front.statements.source import REWRITTEN
 from minigraph.front.viewing.texts import formatted, is_pending, pieces_of
-from minigraph.ops.control.checks import CHECK, ERRORS
+from minigraph.ops.checks.assertions import CHECK, ERRORS
 
 # What the same path raises in plain Python too. A wrong shape or type is reported at once.
 _OF_THE_PROGRAM = (IndexError, KeyError, ArithmeticError, UnboundLocalError, AssertionError)

@@ -13,14 +13,14 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Size, maximum, minimum, product
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, present_place, with_form
+from minigraph.core.tracing.loops import round_count
 from minigraph.front.statements.lists import GrowingList
 from minigraph.front.viewing.stand_ins import real_of
 from minigraph.ops.casts import astype, known_size
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.checks.positions import as_size
 from minigraph.ops.comparison import where
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.counted import round_count
 from minigraph.ops.indexing.flat import Flat
-from minigraph.ops.indexing.positions import as_size
 
 # No loop gets this far, and a small multiple of its index still fits 64 bits.
 _MOST_ROUNDS = 1 << 46

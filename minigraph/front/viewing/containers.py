@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigraph.core.graph.attrs import exact_key
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import ARRAY, Tensor
 from minigraph.front.statements.attempts import Item, assigning, effect, innermost
 from minigraph.front.statements.lists import GrowingList, appended
 from minigraph.front.statements.raising import is_traced
 from minigraph.front.viewing.entries import Entries
 from minigraph.front.viewing.journal import GONE, Origin, Reach
+from minigraph.ops.casts import asarray
+from minigraph.ops.joining import concat
 
 if TYPE_CHECKING:
     from minigraph.front.viewing.exports import Exporter
@@ -316,7 +317,7 @@ class ListView(ContainerView):
         if self._array is None:
             origin = self.origin._replace(reach=Reach.RETURNED)
             self._array = self._viewer.follow(origin, _doubles, origin.path)[1]
-        return FUNCTIONS["concat"]([self._array, FUNCTIONS["asarray"](added, dtype=np.float64)])
+        return concat([self._array, asarray(added, dtype=np.float64)])
 
     def _tail(self, start: int) -> Sequence[Any]:
         path = f"{self.origin.path}[{start}:]"

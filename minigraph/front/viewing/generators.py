@@ -17,7 +17,6 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import dispatch
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor
 from minigraph.core.tensors.writes import assign
 from minigraph.front.statements.raising import is_traced, plain
@@ -25,15 +24,16 @@ from minigraph.front.viewing.inputs import LiveInputs
 from minigraph.front.viewing.journal import ALL, Origin
 from minigraph.front.viewing.stand_ins import StandIn, real_of, stand_in_for
 from minigraph.ops.casts import asarray, astype
-from minigraph.ops.control.checks import check
-from minigraph.ops.control.numpy_draws import (
+from minigraph.ops.checks.assertions import check
+from minigraph.ops.control.calling_convention import owned
+from minigraph.ops.indexing.taking import take
+from minigraph.ops.random.numpy_draws import (
     BIT_GENERATORS,
     NUMPY_DRAW,
     VECTOR_VALUED,
     kind_of,
     packed,
 )
-from minigraph.ops.control.passing import owned
 from minigraph.ops.views import broadcast_shapes, broadcast_to
 
 if TYPE_CHECKING:
@@ -269,7 +269,7 @@ class TracedGenerator(StandIn):
         if isinstance(x, int | Size) or not (array := asarray(x)).ndim:
             return self._draw("permutation", [], _shape(x), dt.int64)
         order = self.permutation(array.shape[attrs.axis_within("axis", axis, array.ndim)])
-        shuffled: Tensor = FUNCTIONS["take"](array, order, axis=axis)
+        shuffled: Tensor = take(array, order, axis=axis)
         return shuffled
 
     def shuffle(self, x: Any, axis: int = 0) -> None:

@@ -16,7 +16,7 @@ from minigraph.core.tensors.tensor import Tensor, as_plain, data_of, traced, tra
 from minigraph.core.tracing.cells import Cell
 from minigraph.front.numpy_hooks import compat
 from minigraph.front.viewing.stand_ins import live_viewer
-from minigraph.ops.control.checks import CONVERSIONS
+from minigraph.ops.checks.assertions import CONVERSIONS
 
 _PLACEHOLDER = re.compile(r"(Tensor#\d+\(traced.*?dtype=\w+\)|Text#\d+\(traced\))")
 

@@ -21,8 +21,8 @@ from minigraph.front.inlining import Unroller
 from minigraph.onnx.exporting.scope import Names, Scope
 from minigraph.onnx.exporting.storing import save
 from minigraph.onnx.exporting.writer import Namespace, Writer, declared
-from minigraph.ops.control.checks import CHECK
-from minigraph.ops.control.counted import LOOP
+from minigraph.ops.checks.assertions import CHECK
+from minigraph.ops.control.counted_loops import LOOP
 
 # The first has bitwise operators, and reductions that take their axes as an input.
 OPSETS = range(18, 30)

@@ -11,10 +11,10 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import same
 from minigraph.core.graph.spec import Spec
+from minigraph.core.tracing.loops import round_count
 from minigraph.onnx.exporting.rules import Inexpressible, exports
 from minigraph.onnx.exporting.scope import Names, Scope, writes
 from minigraph.onnx.exporting.writer import Finished, Writer, declared
-from minigraph.ops.control.counted import round_count
 
 
 def _flat(names: Iterable[Names]) -> list[str]:

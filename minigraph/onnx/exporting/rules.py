@@ -16,7 +16,7 @@ from minigraph.core.tensors.dispatch import apply, place_in
 from minigraph.core.tensors.taping import unlisted_op
 from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.cells import Cell
-from minigraph.ops.indexing.gathering import GATHER
+from minigraph.ops.indexing.gather import GATHER
 
 F = TypeVar("F", bound=Callable[..., Any])
 Widening = Callable[[dt.DType], dt.DType]

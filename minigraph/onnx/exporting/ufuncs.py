@@ -11,7 +11,7 @@ from minigraph.onnx.exporting import floats
 from minigraph.onnx.exporting.reductions import rows
 from minigraph.onnx.exporting.rules import Inexpressible, along, exports, take, to, vector
 from minigraph.onnx.exporting.running import fold
-from minigraph.ops.reductions import Axes
+from minigraph.ops.reductions.totals import Axes
 
 
 def _size(x: Tensor) -> Tensor:

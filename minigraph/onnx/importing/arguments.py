@@ -17,8 +17,8 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
-from minigraph.ops.indexing.positions import symbolic_position
-from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.checks.assertions import checked
+from minigraph.ops.checks.positions import symbolic_position
 
 
 class NotConstantError(GraphFileError):

@@ -11,7 +11,7 @@ from minigraph.core.graph.sizes import same_shape, symbols_in
 from minigraph.core.graph.spec import spec_of
 from minigraph.core.graph.substitution import substitute
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.core.tracing.regions import RegionBuilder, append_with_regions
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, new_region
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (
     NotConstantError,
@@ -27,9 +27,9 @@ from minigraph.onnx.importing.arguments import (
 )
 from minigraph.onnx.importing.converting import Subgraph
 from minigraph.onnx.importing.table import operator
-from minigraph.ops.control import passing
+from minigraph.ops.checks.assertions import checked
 from minigraph.ops.control.branches import COND
-from minigraph.ops.numpy_only.checks import checked
+from minigraph.ops.control.calling_convention import shapes_differ, tensors_of
 
 MOST_UNROLLED = 1024
 _ORDINARY_SIZE = 100
@@ -65,13 +65,13 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
         return tuple((then_branch if decided else else_branch)())
     regions, kinds = {}, []
     for name, subgraph in {"if_true": then_branch, "if_false": else_branch}.items():
-        with passing.new_region(builder) as regions[name]:
+        with new_region(builder) as regions[name]:
             if _tensors(results := _in_doubt(subgraph, truth)):
                 regions[name].results = list(map(folding.value_of, results))
                 kinds.append([(x.ndim, x.dtype) for x in results])
     if len(kinds) == 2 and kinds[0] == kinds[1]:
         outputs = append_with_regions(builder, COND, regions, [], leading=[folding.value_of(truth)])
-        return tuple(passing.tensors_of(builder, outputs))
+        return tuple(tensors_of(builder, outputs))
     problem = "its branches give sequences, or differ in rank or dtype"
     if (on_sizes := partly_known(truth)[0]) is None:
         raise not_constant(problem, truth)
@@ -112,15 +112,15 @@ def _probe(body: Subgraph, carry: list[Any], is_short: bool) -> tuple[bool, bool
     if not _tensors(carry):
         return False, False, False
     outer = folding.current_builder()
-    with passing.new_region(outer) as region:
+    with new_region(outer) as region:
         specs = [spec_of((), dt.int64), *(spec_of(x.shape, x.dtype) for x in carry)]
-        number, *before = passing.tensors_of(region, map(region.parameter, specs))
+        number, *before = tensors_of(region, map(region.parameter, specs))
         goes_on, after, ys = _iteration(body, number, before)
         never_stops = bool(_decided(goes_on))
         # Sizes that may or may not be equal are checked by a run, unless the loop can be unrolled.
         keeps = _tensors(after) and all(
             same_shape(a.shape, b.shape)
-            or not ((is_short and never_stops) or passing.shapes_differ(a.shape, b.shape))
+            or not ((is_short and never_stops) or shapes_differ(a.shape, b.shape))
             for a, b in zip(before, after, strict=True)
         )
         stacked = symbols_in(size for y in _stackable(ys, body) for size in y.shape)

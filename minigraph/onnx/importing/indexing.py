@@ -22,8 +22,9 @@ from minigraph.onnx.importing.arguments import (
     with_shape,
 )
 from minigraph.onnx.importing.table import operator
-from minigraph.ops.indexing.gathering import GATHER, SCATTER
-from minigraph.ops.indexing.positions import NONZERO, nonzero_rows, symbolic_position
+from minigraph.ops.checks.positions import symbolic_position
+from minigraph.ops.indexing.gather import GATHER, SCATTER
+from minigraph.ops.indexing.masks import NONZERO, nonzero_rows
 
 # Exporters write the largest integer for "to the end".
 _ENDLESS = 2**31 - 1

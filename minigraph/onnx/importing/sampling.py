@@ -13,7 +13,7 @@ from minigraph.onnx.importing.arguments import cast, on_axis, require, scalar, s
 from minigraph.onnx.importing.indexing import nonzero
 from minigraph.onnx.importing.resizing import cubic
 from minigraph.onnx.importing.table import operator
-from minigraph.ops.indexing.gathering import GATHER
+from minigraph.ops.indexing.gather import GATHER
 
 # Where the elements that a mode blends lie, from the one before the place.
 _OFFSETS = {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}

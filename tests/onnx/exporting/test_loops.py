@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from minigraph.core.tracing.loops import counting
 from minigraph.ops.casts import size_as_tensor
-from minigraph.ops.control.counted import counting
 from tests.files.graphs import ROWS, X, asserted, counted_loops, loops_and_checks
 from tests.files.keeping import FOLDER
 from tests.onnx.exporting.runtime import checked_model, runner

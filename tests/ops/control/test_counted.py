@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.ops.control.counted import counting
+from minigraph.core.tracing.loops import counting
 from tests.support import assert_identical, run_in, run_symbolic
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import same
-from minigraph.ops.indexing import scatter
+from minigraph.ops.indexing.access import scatter
 from tests.support import (
     assert_all_identical,
     assert_identical,

@@ -1,0 +1,204 @@
+"""`loop`, which a Python `for` or `while` becomes: rounds that an index counts.
+
+Its operands are whether to begin, the carry, and what stays the same. Its body takes the index, a
+0-d integer that binds a symbol, in place of the first; it returns whether to go on, and the carry.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from minigraph.core.base import context
+from minigraph.core.base.errors import AttrError, GradientError, ShapeError
+from minigraph.core.gradients.pullbacks import pull_back_function, replay
+from minigraph.core.graph import attrs
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_at_least
+from minigraph.core.graph.ir import Block, Dependence, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Dim, limit_of, same, same_shape, symbol_name, symbols_in
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.dispatch import as_tensor, dispatch
+from minigraph.core.tensors.tensor import Tensor, eager, traced_data
+from minigraph.core.tracing.loops import INDEX, TRUE, round_count
+from minigraph.core.tracing.regions import region, runnable, sizes_for, sizes_from
+from minigraph.ops.checks.positions import LARGEST_COUNT, as_size
+from minigraph.ops.control.activity import connected
+from minigraph.ops.control.scans import scan
+from minigraph.ops.creation import arange
+
+
+def varying_axes(body: Block) -> list[list[int]]:
+    """For each part of the carry, the axes whose size may change from round to round."""
+    return [
+        [axis for axis, size in enumerate(old.shape) if not same(size, new.shape[axis])]
+        for old, new in zip(body.inputs[1:], body.outputs[1:], strict=False)
+    ]
+
+
+def _step(name: str, value: Any, *_: Spec) -> int:
+    if not 0 < abs(step := attrs.integer(name, value)) < 1 << 62:
+        raise AttrError(f"{name} must be a number other than 0 that fits 62 bits, not {step}")
+    return step
+
+
+def _shapes(
+    begins: Spec, *operands: Spec, body: Block, start: Dim, stop: Dim | None, step: int
+) -> list[Any]:
+    sizes_for(body, [INDEX, *operands])
+    expected = [(0, dt.bool_), *((x.ndim, x.dtype) for x in operands)][: len(body.outputs) or 1]
+    if begins.ndim or [(v.spec.ndim, v.dtype) for v in body.outputs] != expected:
+        raise ShapeError("the results of body must be a 0-d bool, and then be like the carry")
+    if body.inputs[0].symbol is None or (stop is None and step < 0):
+        raise ShapeError("the index must bind a symbol, and count up if there is no stop")
+    lowest = start if step > 0 or stop is None else stop + 1
+    require_at_least(lowest, 0, "the index must not be negative, but can be {}")
+    sizes = [size for value in body.inputs for size in value.sizes]
+    shapes = []
+    for x, value, axes in zip(operands, body.inputs[1:], varying_axes(body), strict=False):
+        for name in (symbol_name(value.shape[axis]) for axis in axes):
+            if sum(name in symbols_in([size]) for size in sizes) != 1:
+                raise ShapeError("a size of the carry that changes must be a symbol of its own")
+        shapes.append([None if axis in axes else size for axis, size in enumerate(x.shape)])
+    return shapes
+
+
+def _loop(goes_on: Any, *arrays: dt.Array, body: Any, start: int, stop: Any, step: int) -> Any:
+    (block, run), inputs = runnable(body), [np.array(0), *arrays]
+    carried = slice(1, len(block.outputs))
+    for index in itertools.count(start, step) if stop is None else range(start, stop, step):
+        if not goes_on:
+            break
+        inputs[0] = np.array(index, np.int64)
+        goes_on, *inputs[carried] = run(inputs, sizes_from(block.inputs, inputs))
+    pairs = zip(inputs[carried], arrays, strict=False)
+    return tuple(last.copy() if last is first else last for last, first in pairs)
+
+
+def _gradient(
+    given: Sequence[Tensor | None],
+    outputs: Sequence[Tensor],
+    begins: Tensor,
+    *operands: Tensor,
+    needed: Sequence[bool],
+    **attrs: Any,
+) -> list[Tensor | None]:
+    """The gradient of the scan that takes the same rounds."""
+    body: Block = attrs["body"]
+    inner = Block(body.inputs[1:], body.nodes, body.outputs[1:])
+    chosen, results = connected(inner, needed[1:], given, len(given))
+    if not chosen:
+        return [None] * (1 + len(operands))
+    pairs = zip(inner.inputs, inner.outputs, strict=False)
+    regular = all(same_shape(old.shape, new.shape) for old, new in pairs)
+
+    def run(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        if regular and context.builder.get() is not None:
+            return _as_scan(begins, tensors, **attrs)
+        return unrolled(begins, tensors, **attrs)
+
+    seeds = [g if i in results else None for i, g in enumerate(given)]
+    wanted = [i in chosen for i in range(len(operands))]
+    return [None, *pull_back_function(run, operands, seeds, wanted)]
+
+
+def _as_scan(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:
+
+    body, start, step = attrs["body"], attrs["start"], attrs["step"]
+    carried, most = len(body.outputs) - 1, min(limit_of(body.inputs[0].symbol) - 1, LARGEST_COUNT)
+
+    def one_round(carry: Sequence[Tensor], index: Tensor) -> Any:
+        position = as_tensor(as_size(index, int(most)))
+        _, *new = replay(body, [position, *carry, *operands[carried:]])
+        return tuple(new), None
+
+    indices = arange(_rounds_taken(begins, operands, **attrs)) * step + start
+    return scan(one_round, tuple(operands[:carried]), indices)[0]
+
+
+def _rounds_taken(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Dim:
+    """A loop that may stop early runs once more, with its last index as a part of its carry."""
+
+    body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))
+    if stop is not None and body.outputs[0].constant and _data(begins, Dependence.SCALARS):
+        return round_count(start, stop, step)
+    (index, *inputs), (goes_on, *carry) = body.inputs, body.outputs
+    last = type(index)(INDEX)
+    counting = Block((index, last, *inputs), body.nodes, (goes_on, index, *carry))
+    with context.setting(context.gradients, False):
+        given = [begins, as_tensor(start - step), *operands]
+        reached, *_ = dispatch(LOOP, given, attrs | {"body": counting})
+        return as_size((reached - start) // step + 1)
+
+
+def _data(tensor: Tensor, most: Dependence = Dependence.STORED) -> dt.Array | None:
+    return traced_data(tensor, most) if tensor._place else tensor._array
+
+
+def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:
+    """The loop's results, from a call of each op for each round."""
+    body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))
+    carry, fixed = operands[: len(body.outputs) - 1], operands[len(body.outputs) - 1 :]
+    if symbols_in((start, stop)):
+        raise GradientError(_RAGGED)
+    for index in itertools.count(start, step) if stop is None else range(start, stop, step):
+        if (goes_on := _data(begins)) is None:
+            raise GradientError(_RAGGED)
+        if not goes_on:
+            break
+        begins, *carry = replay(body, [eager(np.array(index, np.int64)), *carry, *fixed])
+    return carry
+
+
+_RAGGED = (
+    "its arrays change size from round to round, and how many rounds it takes is known only when "
+    "the graph runs. Keep the arrays at one size, with np.where in place of a mask"
+)
+
+
+def _sample(stop: int) -> Sample:
+    index, a, b = inputs = Value(INDEX), Value(Spec("n", "int8")), Value(Spec("n", "int8"))
+    index.symbol = "?i"
+    swap = Block(inputs, (), (TRUE, b, a))
+    return Sample(np.array(True), *np.eye(2, dtype="int8"), body=swap, start=0, stop=stop, step=1)
+
+
+LOOP = register(
+    Op(
+        name="loop",
+        doc=(
+            "Runs the region `body` for each index in `range(start, stop, step)`, or without end "
+            "if `stop` is None, for as long as `begins` and then the body's first result hold. Its "
+            "other results replace the first operands, and may differ from them in size."
+        ),
+        operands=("begins", "*operands"),
+        attrs={
+            "body": Attr(region),
+            "start": Attr(attrs.dim),
+            "stop": Attr(attrs.optional(attrs.dim)),
+            "step": Attr(_step, 1),
+        },
+        operand_dtypes={"begins": dt.BOOL},
+        infer_shape=_shapes,
+        infer_dtype=lambda *_, body, **__: [value.dtype for value in body.outputs[1:]],
+        kernel=_loop,
+        grad=_gradient,
+        grad_takes_all=True,
+        uses_all_cores=True,
+        folds=False,
+        samples=[_sample(3), _sample(0)],
+    )
+)
+
+
+@cache
+def without_native_form(op: Op) -> Op:
+    """For native forms: the op itself, for the operands that the run finds its kernel better at."""
+    return replace(op, native_form=None)

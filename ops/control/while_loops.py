@@ -1,0 +1,137 @@
+"""`while_loop`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigraph.core.base import context
+from minigraph.core.base.errors import GradientError
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.spec import Spec
+from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.taping import note_step
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import (
+    RegionBuilder,
+    append_with_regions,
+    new_region,
+    region,
+    require_alike,
+    runnable,
+    sizes_for,
+    sizes_from,
+)
+from minigraph.ops.control.activity import connected
+from minigraph.ops.control.calling_convention import (
+    as_truth,
+    check_functions,
+    lent,
+    tensors_of,
+    value_of,
+)
+from minigraph.ops.control.carry import Carry
+
+
+def _shapes(*operands: Spec, test: Block, body: Block) -> list[Any]:
+    """The results of `test` are the states that it may write to, and then its verdict."""
+    sizes_for(body, operands)
+    carry = body.inputs[: len(body.outputs)]
+    require_alike(body.outputs, carry, "the results of body")
+    require_alike(test.inputs, body.inputs, "the inputs of test")
+    states, verdict = carry[: len(test.outputs[:-1])], Value(Spec((), dt.bool_))
+    require_alike(test.outputs, [*states, verdict], "the results of test")
+    return [x.shape for x in operands[: len(carry)]]
+
+
+def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
+    test, body, inputs = runnable(test), runnable(body), list(arrays)
+    sizes, carried = sizes_from(body.block.inputs, arrays), len(body.block.outputs)
+    while True:
+        *states, goes_on = test.run(inputs, sizes)
+        inputs[: len(states)] = states
+        if not goes_on:
+            break
+        inputs[:carried] = body.run(inputs, sizes)
+    pairs = zip(inputs[:carried], arrays, strict=False)
+    return tuple(last.copy() if last is first else last for last, first in pairs)
+
+
+_NO_GRADIENT = (
+    "it has no gradient, as the number of its iterations is not known ahead. Use mg.scan, with a "
+    "length and mg.where to stand still once done; or keep gradients away with mg.stop_gradient"
+)
+
+
+def _gradient(given: Any, outputs: Any, *operands: Tensor, needed: Any, **regions: Block) -> Any:
+    """An error, unless the cotangents are all for results that nothing needed has a part in."""
+    if not regions or connected(regions["body"], needed, given, len(given))[0]:
+        raise GradientError(_NO_GRADIENT)
+    return [None] * len(operands)
+
+
+def _sample() -> Sample:
+    a, b = inputs = Value(Spec((), "bool")), Value(Spec((), "bool"))
+    test, swap = Block(inputs, (), (a,)), Block(inputs, (), (b, a))
+    return Sample(np.array(True), np.array(False), test=test, body=swap)
+
+
+WHILE_LOOP = register(
+    Op(
+        name="while_loop",
+        doc="While the region `test` holds, replaces the first operands by the results of `body`.",
+        operands=("*operands",),
+        attrs={"test": Attr(region), "body": Attr(region)},
+        infer_shape=_shapes,
+        infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
+        kernel=_repeat,
+        grad=_gradient,
+        grad_takes_all=True,
+        uses_all_cores=True,
+        folds=False,
+        samples=[_sample()],
+    )
+)
+
+
+@public
+def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
+    """Starting from `init`, do `carry = body(carry)` while `test(carry)` holds; return the carry.
+
+    The carry keeps its containers, shapes and dtypes. `body` may write to it: it is a copy.
+    """
+    check_functions(test=test, body=body)
+    carry = Carry(init)
+
+    def goes_on(tensors: list[Tensor]) -> Tensor:
+        returned = test(carry.structure.pack(map(lent, tensors)))
+        return as_truth(returned, "the result of test")
+
+    def trace_body(outer: Builder) -> RegionBuilder:
+        with new_region(outer) as inner:
+            inner.results = carry.results(
+                inner, body(carry.structure.pack(carry.parameters(inner)))
+            )
+        return inner
+
+    if (builder := context.builder.get()) is None:
+        carry.settle_eagerly(trace_body)
+        tensors = carry.start()
+        while goes_on(tensors):
+            tensors = carry.advance(tensors, body(carry.structure.pack(tensors)))
+        for tensor in tensors:
+            note_step(WHILE_LOOP, [tensor], [tensor])  # so that a gradient fails as in a graph
+        return carry.finish(tensors)
+
+    traced_body = carry.settled(trace_body, builder)
+    with new_region(builder) as traced_test:
+        truth = goes_on(carry.parameters(traced_test))
+        traced_test.results = [value_of(traced_test, truth)]
+    start = [value_of(builder, tensor) for tensor in carry.start()]
+    regions = {"test": traced_test, "body": traced_body}
+    outputs = append_with_regions(builder, WHILE_LOOP, regions, start)
+    return carry.finish(tensors_of(builder, outputs))

@@ -1,0 +1,1 @@
+"""Counting values in bins."""

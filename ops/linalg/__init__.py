@@ -1,0 +1,1 @@
+"""Matrix products and linear algebra. `minigraph.linalg` publishes most of it."""

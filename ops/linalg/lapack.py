@@ -1,0 +1,230 @@
+"""Triangular factorisations, determinants and linear systems, through NumPy's LAPACK."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigraph.core.base.errors import AttrError
+from minigraph.core.graph import attrs, splits
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.inference import checking
+from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.sizes import Shape, minimum, never_negative
+from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.dispatch import apply, as_tensor, dispatch
+from minigraph.core.tensors.functions import composite, public
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops.arrangement.triangles import tril
+from minigraph.ops.comparison import where
+from minigraph.ops.creation import eye, zeros
+from minigraph.ops.joining import concat
+from minigraph.ops.linalg import elimination
+from minigraph.ops.linalg.cotangents import (
+    adjoint,
+    hermitian_from_lower,
+    leading_columns,
+    on_diagonal,
+    onto_lower,
+)
+from minigraph.ops.linalg.matmul import row_products
+from minigraph.ops.linalg.operands import (
+    MatrixError,
+    as_square,
+    matrix_sizes,
+    square_sizes,
+    to_floating,
+)
+from minigraph.ops.shapes import broadcast
+
+
+class QRResult(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+def routine(
+    name: str,
+    doc: str,
+    compute: Callable[..., Any],
+    shapes: Callable[..., list[Any]],
+    dtypes: Callable[..., list[dt.DType]] = lambda x, *_, **__: [x.dtype],
+    **fields: Any,
+) -> Op:
+    """Register an op around a function of `numpy.linalg`, which knows no half types."""
+
+    def kernel(*arrays: Array, **options: Any) -> tuple[Array, ...]:
+        wide = [x.astype(dt.widened(x.dtype), copy=False) for x in arrays]
+        try:
+            results = compute(*wide, **options)
+        except np.linalg.LinAlgError as error:
+            raise MatrixError(str(error)) from None
+        promised = dtypes(*(spec_of(x.shape, x.dtype) for x in arrays), **options)
+        pairs = zip(results if len(promised) > 1 else [results], promised, strict=True)
+        return tuple(np.asarray(result, dtype) for result, dtype in pairs)
+
+    return register(
+        Op(
+            name=name,
+            doc=f"{doc} As accurate as NumPy's LAPACK. bool and integers count as float64.",
+            promote=fields.pop("promote", to_floating),
+            infer_shape=shapes,
+            infer_dtype=dtypes,
+            kernel=kernel,
+            uses_all_cores=True,
+            split=fields.pop("split", splits.matrices),
+            ulps=None,
+            **fields,
+        )
+    )
+
+
+def solve_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
+    of_b = solve(adjoint(a), g)
+    return lambda: -row_products(of_b.mT, adjoint(y), a), of_b
+
+
+def cholesky_gradient(g: Tensor, y: Tensor, x: Tensor, *, upper: bool) -> Tensor:
+    if upper:
+        return adjoint(cholesky_gradient(adjoint(g), adjoint(y), x, upper=False))
+    factor = adjoint(y)
+    inner = factor @ g
+    inner = where(on_diagonal(inner), inner / 2, tril(inner))
+    return onto_lower(solve(factor, adjoint(solve(factor, inner))))
+
+
+def _tall_qr_gradient(of_q: Tensor, of_r: Tensor, q: Tensor, r: Tensor) -> Tensor:
+    inner = hermitian_from_lower(r @ adjoint(of_r) - adjoint(of_q) @ q)
+    return adjoint(solve(r, adjoint(of_q + q @ inner)))
+
+
+def qr_gradient(g: Any, y: Any, x: Tensor, *, mode: str, vectors: bool) -> Tensor:
+    (of_q, of_r), (q, r) = (g, y) if vectors else ((None, g), qr(x))
+    rows, columns = x.shape[-2:]
+    count = minimum(rows, columns)
+    q, r = q[..., :count], r[..., :count, :]
+    extra = "columns of Q past the first min(rows, columns); use mode='reduced'"
+    of_q = zeros(q.shape, dtype=q.dtype) if of_q is None else leading_columns(of_q, count, extra)
+    of_r = zeros(r.shape, dtype=r.dtype) if of_r is None else of_r[..., :count, :]
+    if never_negative(rows - columns):
+        return _tall_qr_gradient(of_q, of_r, q, r)
+    # The leading square decides Q, and the rest of R is Qᴴ times the rest of x.
+    of_rest = of_r[..., count:]
+    of_q = of_q + x[..., count:] @ adjoint(of_rest)
+    of_square = _tall_qr_gradient(of_q, of_r[..., :count], q, r[..., :count])
+    return concat([of_square, q @ of_rest], axis=-1)
+
+
+def _square_shape(x: Spec, **_: Any) -> list[Shape]:
+    stack, size = square_sizes(x)
+    return [(*stack, size, size)]
+
+
+_DEFINITE = np.array([[4.0, 1, 0], [1, 3, -1], [0, -1, 2]])
+SQUARES = (Sample((2, 3, 3)), Sample((0, 0)), Sample((0, 2, 2)))
+
+CHOLESKY = routine(
+    "cholesky",
+    "The triangular factor of a positive definite matrix, of which it reads the same triangle.",
+    lambda x, upper: np.linalg.cholesky(x, upper=upper),
+    _square_shape,
+    attrs={"upper": Attr(attrs.flag, False)},
+    native_form=elimination.cholesky_natively,
+    can_fail=lambda **_: True,
+    grad=cholesky_gradient,
+    samples=[
+        Sample(_DEFINITE),
+        Sample(np.stack([_DEFINITE, 2 * _DEFINITE]).astype(np.complex64), upper=True),
+        Sample(_DEFINITE.astype(np.float16)),
+        Sample((0, 0)),
+    ],
+)
+
+
+@public
+def cholesky(x: Any, /, *, upper: bool = False) -> Tensor:
+    """The lower triangular L with `x = L @ Lᴴ`, or with `upper` its conjugate transpose."""
+    return apply(CHOLESKY, x, upper=upper)
+
+
+def _solution_shape(a: Spec, b: Spec) -> list[Shape]:
+    stack, size = square_sizes(a)
+    other_stack, rows, columns = matrix_sizes(b)
+    size = require_equal(size, rows, "x1 has {} rows, but x2 has {}; expected the same")
+    # Padded to full rank, so that an error names the operands' own axis.
+    return [(*broadcast((*stack, 1, 1), (*other_stack, 1, 1))[:-2], size, columns)]
+
+
+def _solve_natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
+    with checking():
+        [shape] = _solution_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
+    return elimination.solve_natively(a, b, shape, repeated=repeated)
+
+
+SOLVE = routine(
+    "solve",
+    "The matrix X with `x1 @ X = x2`. A singular `x1` is a `LinAlgError`.",
+    np.linalg.solve,
+    _solution_shape,
+    operands=("x1", "x2"),
+    native_form=_solve_natively,
+    can_fail=lambda **_: True,
+    grad=solve_gradients,
+    samples=[
+        Sample(_DEFINITE.astype(np.float16), (2, 3, 4)),
+        Sample(np.stack([_DEFINITE, -_DEFINITE]), (3, 1)),
+        Sample((0, 0), (0, 2)),
+    ],
+)
+
+
+@public
+def solve(x1: Any, x2: Any, /) -> Tensor:
+    """The solution of `x1 @ X = x2`, where `x2` is one vector, or else matrices."""
+    x2 = as_tensor(x2)
+    return apply(SOLVE, x1, x2[:, None])[..., 0] if x2.ndim == 1 else apply(SOLVE, x1, x2)
+
+
+@composite
+def inv(x: Any, /) -> Tensor:
+    """The inverse of each matrix. A singular one is a `LinAlgError`."""
+    x = as_square(x)
+    return solve(x, eye(x.shape[-1], dtype=x.dtype))
+
+
+def _qr_mode(name: str, value: Any, *_: Spec) -> str:
+    if not isinstance(value, str) or value not in ("reduced", "complete"):
+        raise AttrError(f"{name} must be 'reduced' or 'complete', not {value!r}")
+    return value
+
+
+def _qr_shapes(x: Spec, *, mode: str, vectors: bool) -> list[Shape]:
+    stack, rows, columns = matrix_sizes(x)
+    inner = rows if mode == "complete" and vectors else minimum(rows, columns)
+    return [(*stack, rows, inner), (*stack, inner, columns)][1 - vectors :]
+
+
+QR = routine(
+    "qr",
+    "An orthonormal Q and an upper triangular R; without `vectors`, the reduced R alone.",
+    lambda x, mode, vectors: np.linalg.qr(x, mode if vectors else "r"),
+    _qr_shapes,
+    lambda x, mode, vectors: [x.dtype] * (1 + vectors),
+    attrs={"mode": Attr(_qr_mode, "reduced"), "vectors": Attr(attrs.flag, True)},
+    grad=qr_gradient,
+    samples=[
+        Sample((2, 5, 3)),
+        Sample((5, 3), mode="complete"),
+        Sample((3, 5), vectors=False),
+        Sample((3, 0), mode="complete"),
+    ],
+)
+
+
+@public
+def qr(x: Any, /, *, mode: str = "reduced") -> QRResult:
+    """`x` as `Q @ R`, with orthonormal columns in Q and an upper triangular R."""
+    return QRResult(*dispatch(QR, [x], {"mode": mode}))

@@ -1,0 +1,1 @@
+"""Random draws: minigraph's own, and those from NumPy's generators."""
