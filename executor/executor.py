@@ -22,10 +22,10 @@ from minigraph.executor.llvm import compiler
 from minigraph.executor.passes import PASSES
 from minigraph.executor.plan import Plan
 from minigraph.executor.profile import Profile
-from minigraph.executor.program import Program
 from minigraph.executor.runtime.interpreted import InterpretedProgram
 from minigraph.executor.runtime.nan_checks import NaNCheckingProgram
 from minigraph.executor.runtime.native import NativeProgram
+from minigraph.executor.runtime.program import Program
 
 _MOST_PROGRAMS = 32  # for each graph
 _programs: weakref.WeakKeyDictionary[Builder, dict[Hashable, Program]] = weakref.WeakKeyDictionary()

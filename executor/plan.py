@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from minigraph.core.base.locations import Location
 from minigraph.core.graph.ir import Block
-from minigraph.executor.program import Program
+from minigraph.display.drawable import Cluster, Drawable
+from minigraph.display.text import Names
+from minigraph.executor.runtime.program import Program
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import FusedStep, Step
-from minigraph.look.drawable import Cluster, Drawable
-from minigraph.look.text import Names
 
 
 class Plan(Drawable):

@@ -15,13 +15,13 @@ from minigraph.core.base.locations import Location
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
-from minigraph.executor.commands import binder
+from minigraph.display.drawable import Cluster, Drawable
+from minigraph.executor.binding import binder
 from minigraph.executor.plan import Plan
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.runner import Runner
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import Step
-from minigraph.look.drawable import Cluster, Drawable
 
 _MOST_OPS_SHOWN = 6
 

@@ -26,7 +26,7 @@ from minigraph.core.graph.profiles import dtype_profile
 from minigraph.core.graph.registry import get_op, list_ops
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.front import numpy_hooks as _numpy_hooks
+from minigraph.front import methods as _numpy_hooks
 from minigraph.front import operators as _operators
 from minigraph.ops.arithmetic import (
     abs,
@@ -142,7 +142,7 @@ _numpy_hooks.attach()
 if _typing.TYPE_CHECKING:
     from minigraph import dask, fft, linalg, onnx
     from minigraph.executor.executor import Executor
-    from minigraph.files.storage import load
+    from minigraph.files.saving import load
     from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
     from minigraph.front.graph import Graph, input, output
     from minigraph.front.jit import jit
@@ -156,7 +156,7 @@ _HOMES = {
     **dict.fromkeys(("tensordot", "vecdot"), "ops.linalg.products"),
     "einsum": "ops.linalg.einsum",
     "jit": "front.jit",
-    "load": "files.storage",
+    "load": "files.saving",
     "trace": "front.tracing",
 }
 
@@ -203,7 +203,7 @@ def __getattr__(name: str) -> _typing.Any:
     raise AttributeError(f"module 'minigraph' has no attribute {name!r}{hint}")
 
 
-_INNER = ("compat", "core", "executor", "front", "look", "ops")
+_INNER = ("capture", "compat", "core", "display", "executor", "front", "ops")
 __all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER]
 __all__ += [*_HOMES, *_SUBMODULES, "bfloat16"]
 

@@ -1,1 +1,1 @@
-"""From steps to one tree of commands, with a place in memory for each value."""
+"""The command IR: the tree that one native program is made from, and its memory."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from minigraph.core.graph.sizes import Dim
+from minigraph.core.graph.sizes import Dim, Size
 from minigraph.executor.commands.memory import Location, Slot
 from minigraph.executor.llvm.compiler import Kernel
 from minigraph.executor.loops.layout import Layout
@@ -214,3 +214,16 @@ def time_of(commands: Sequence[Command]) -> Time:
             time = _PYTHON_CALL if isinstance(command, PythonCall) else _TEST
         usual, worst = usual + time.usual, worst + time.worst
     return Time(usual, worst)
+
+
+COMMITTED = -1  # in place of a message's site: the last writes have begun, and none is undone
+
+
+def carried_sizes(location: Location) -> list[Size]:
+    """What a message tells of an array, after its address."""
+    return [size for size in (*location.shape, *location.strides) if isinstance(size, Size)]
+
+
+def message_words(call: PythonCall) -> int:
+    operands = sum(2 + len(carried_sizes(operand)) for operand in call.operands)
+    return 1 + len(call.sizes) + operands + 2 * len(call.results) + len(call.binds)

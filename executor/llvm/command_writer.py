@@ -9,12 +9,12 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Atom, Dim, Size
 from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.tree import carried_sizes
 from minigraph.executor.llvm import tasks
 from minigraph.executor.llvm.frame import Frame, Module
 from minigraph.executor.llvm.inline import InlineWriter
 from minigraph.executor.llvm.memory import Stream
 from minigraph.executor.llvm.vectors import element_type
-from minigraph.executor.runtime.python_calls import carried_sizes
 
 # The most that runs, at worst, before the clock is read to see if it is time to look for Ctrl-C.
 _NANOSECONDS_UNPOLLED = 2_000_000

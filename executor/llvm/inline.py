@@ -9,8 +9,8 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Atom, Dim, bounds
 from minigraph.executor.commands.tree import InlineNest
+from minigraph.executor.llvm.accumulators import Gathering
 from minigraph.executor.llvm.frame import Frame
-from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.kernel import lanes_for
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.scalars import ScalarMemory

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
+from minigraph.executor.llvm.accumulators import Gathering
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
-from minigraph.executor.llvm.gathering import Gathering
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.staging import Staging
 from minigraph.executor.llvm.statements import Statements

@@ -9,14 +9,13 @@ import numpy as np
 from minigraph.core.graph.sizes import Dim, bounds, same
 from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import Location, Slot
-from minigraph.executor.llvm import python_api, tasks
+from minigraph.executor.commands.tree import COMMITTED
+from minigraph.executor.llvm import python_api, tasks, thread_pool
 from minigraph.executor.llvm.command_writer import CommandWriter, is_brief
 from minigraph.executor.llvm.frame import Module
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS
 from minigraph.executor.llvm.inline import LOOP_METADATA
 from minigraph.executor.llvm.shared_loop import SharedLoop
-from minigraph.executor.runtime import thread_pool
-from minigraph.executor.runtime.python_calls import COMMITTED
 
 _ENTRY = "define void @kernel(ptr noalias %table, ptr %arrays, ptr %python) nounwind"
 

@@ -15,7 +15,7 @@ from minigraph.core.runtime.interpreter import Sizes, blame, check_conditions
 from minigraph.core.tensors.state import LiveState
 from minigraph.core.tracing.regions import Runnable
 from minigraph.executor.passes import run_passes
-from minigraph.executor.program import Program
+from minigraph.executor.runtime.program import Program
 from minigraph.executor.schedule.scheduler import Schedule, schedule
 from minigraph.executor.schedule.steps import NumpyStep, Step
 

@@ -10,10 +10,10 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
 from minigraph.core.tensors.state import LiveState
-from minigraph.executor.commands.inputs import Signature
-from minigraph.executor.commands.program import Bound, bind_program
+from minigraph.executor.binding.inputs import Signature
+from minigraph.executor.binding.program import Bound, bind_program
 from minigraph.executor.passes.native import optimise_natively
-from minigraph.executor.program import Program
+from minigraph.executor.runtime.program import Program
 from minigraph.executor.runtime.runner import Runner
 from minigraph.executor.schedule.native import native_schedule
 from minigraph.executor.schedule.scheduler import Schedule

@@ -13,14 +13,14 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.substitution import concrete
 from minigraph.core.runtime import buffers
+from minigraph.executor.binding.program import Bound
+from minigraph.executor.binding.python_calls import Run
 from minigraph.executor.commands.memory import ALIGNMENT, Location, Slot, aligned
-from minigraph.executor.commands.program import Bound
-from minigraph.executor.commands.tree import For, walk
+from minigraph.executor.commands.tree import For, message_words, walk
 from minigraph.executor.llvm.compiler import compiled_program, host
 from minigraph.executor.llvm.frame import Module
 from minigraph.executor.llvm.program import program_text
-from minigraph.executor.runtime.python_calls import Run, message_words
-from minigraph.executor.runtime.thread_pool import POOL
+from minigraph.executor.llvm.thread_pool import POOL
 
 # The entry is called with the interpreter lock, and lets go of it by itself. So it can leave an
 # exception set, which ctypes then raises.

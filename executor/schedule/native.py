@@ -1,9 +1,9 @@
 """The steps of an optimised block, and of its regions, for the native backend."""
 
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.executor.commands.routines import ROUTINES
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
+from minigraph.executor.routines import ROUTINES
 from minigraph.executor.schedule.scheduler import Schedule, schedule
 from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Step
 

@@ -12,8 +12,8 @@ from minigraph.cli.array_files import write_arrays
 from minigraph.cli.op_pages import op_list, op_page
 from minigraph.cli.terminal import progress
 from minigraph.core.graph.spec import spec_of
-from minigraph.look.dot import picture_format
-from minigraph.look.text import plain_name
+from minigraph.display.dot import picture_format
+from minigraph.display.text import plain_name
 
 # Graphviz takes seconds from here on, and lets no other thread report progress meanwhile.
 _SLOW_TO_DRAW = 1000
@@ -75,7 +75,7 @@ def ops(options: Namespace) -> None:
 
 
 def demo(options: Namespace) -> int:
-    from minigraph.demo import run as run_demo
+    from minigraph.cli.demo import run as run_demo
 
     picture_format(options.output)
     _check_output(options.output)

@@ -20,7 +20,7 @@ def run(
     The feed is checked now. Nothing else runs until Dask computes a result.
     """
     _from_extra("dask", "dask.array", "minigraph.dask.run")
-    from minigraph.dask.running import run_graph
+    from minigraph.dask.lazy_run import run_graph
 
     return run_graph(g, {} if feed is None else feed, fetch)
 

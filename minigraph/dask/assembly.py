@@ -20,8 +20,8 @@ from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
 from minigraph.dask.regions import Piece, Region, binders_of, regions_of
 from minigraph.dask.tasks import Runner, after, run_chunk, run_merge, size_along
+from minigraph.executor.passes.unrolling import unpinned
 from minigraph.front.graph import Graph
-from minigraph.front.inlining import unpinned
 
 _MOST_MERGED = 16  # partial results in one task
 

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigraph.capture.interception.containers import refill
+from minigraph.capture.interception.entries import ATTRIBUTES, ITEMS, Access
+from minigraph.capture.interception.journal import GONE
+from minigraph.capture.interception.ownership import is_value
 from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
@@ -18,10 +22,6 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.front.jit_recording import Place
 from minigraph.front.jit_traces import Miss, Trace
-from minigraph.front.viewing.containers import refill
-from minigraph.front.viewing.entries import ATTRIBUTES, ITEMS, Access
-from minigraph.front.viewing.journal import GONE
-from minigraph.front.viewing.whose import is_value
 from minigraph.ops.random.numpy_draws import packed, restore
 
 # Rounding grows as a program goes on, so floats need only agree in about half their digits,

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.capture.arguments import Arguments, is_array
+from minigraph.capture.interception.interceptor import Viewer, viewing
+from minigraph.capture.stand_ins import active_viewer
 from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, CallError, DTypeError, Error, GradientError
 from minigraph.core.base.explain import describe, explain
@@ -20,9 +23,6 @@ from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, with_form
-from minigraph.front.arguments import Arguments, is_array
-from minigraph.front.viewing.stand_ins import active_viewer
-from minigraph.front.viewing.viewer import Viewer, viewing
 from minigraph.ops.casts import asarray
 
 

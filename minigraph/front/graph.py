@@ -20,12 +20,12 @@ from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, data_of, traced
 from minigraph.core.tracing.builder import Builder, Recorded
 from minigraph.core.tracing.cells import Cell
+from minigraph.display.drawable import Drawable
+from minigraph.display.text import dump
 from minigraph.executor.executor import Executor
 from minigraph.executor.feeds import bind_feed
 from minigraph.front.inlining import inline
 from minigraph.front.taped_runs import TapedRun
-from minigraph.look.drawable import Drawable
-from minigraph.look.text import dump
 
 
 class Graph(Recorded, Drawable):
@@ -101,12 +101,12 @@ class Graph(Recorded, Drawable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.mgraph` file, which `mg.load` reads. A failure leaves an older file whole."""
-        from minigraph.files.storage import save
+        from minigraph.files.saving import save
 
         save(self, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from minigraph.files.pickling import reduced
+        from minigraph.files.pickles import reduced
 
         return reduced(self)
 

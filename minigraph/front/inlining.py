@@ -1,29 +1,21 @@
 """Calling one graph while another is being built, and writing loops out round by round."""
 
-import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from minigraph.core.base import context
-from minigraph.core.base.errors import Error, FeedError
+from minigraph.core.base.errors import FeedError
 from minigraph.core.base.locations import located
 from minigraph.core.graph.attrs import with_sizes
-from minigraph.core.graph.ir import Block, Node, Value, replaced
-from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.graph.ir import Value, replaced
 from minigraph.core.tensors.dispatch import place_in
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell, store
 from minigraph.core.tracing.regions import sizes_from
 from minigraph.ops.casts import asarray
-from minigraph.ops.checks.positions import LARGEST_COUNT, POSITION
-from minigraph.ops.control.branches import COND
-from minigraph.ops.control.counted_loops import LOOP
-
-# What unrolling one loop may cost. Elementwise nodes fuse, and so count for less than others.
-_MOST_WORK, _WORK_UNFUSED = 100_000, 25
 
 
 def inline(builder: Builder, callee: Builder, feed: Mapping[str, Any]) -> list[Tensor]:
@@ -63,103 +55,3 @@ def _argument(builder: Builder, declared: Value, given: Any) -> Value:
         problem = f"input {declared.name!r} is declared as {declared.spec}, but got {value.spec}"
         raise FeedError(located(problem))
     return value
-
-
-def unpinned(block: Block) -> Block:
-    """Only the nodes that the outputs need."""
-    block = block._replace(nodes=tuple(node._replace(pinned=False) for node in block.nodes))
-    return block._replace(nodes=tuple(block.live_nodes()))
-
-
-class _RoundsUnknown(Exception):
-    """A loop's rounds depend on the data, or are too many."""
-
-
-class Unroller(Builder):
-    """Copies blocks. The loops, branches and checks that its known values decide disappear."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._work_left: int | None = None  # None outside loops
-
-    def _symbol_prefix(self) -> str:
-        return "?copy."  # like no symbol of an input
-
-    def gains_by_unrolling(self, loop: Node) -> bool:
-        return True
-
-    def copy(
-        self, block: Block, operands: Sequence[Value], fed: Mapping[Hashable, int] | None = None
-    ) -> tuple[Value, ...]:
-        values = dict(zip(block.inputs, operands, strict=True))
-        sizes = self._sizes(block.inputs, operands) | dict(fed or {})
-        for node in block.live_nodes():
-            attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-            outputs = self.place(node._replace(inputs=replaced(node.inputs, values), attrs=attrs))
-            values.update(zip(node.outputs, outputs, strict=True))
-            if node.binds:
-                sizes = self._sizes(node.outputs, outputs) | sizes
-        return replaced(block.outputs, values)
-
-    def _sizes(self, declared: Sequence[Value], given: Sequence[Value]) -> dict[Hashable, Any]:
-        sizes = sizes_from(declared, given)
-        for value, actual in zip(declared, given, strict=True):
-            if value.symbol is None:
-                continue
-            if (known := self._known(actual)) is not None:
-                sizes[value.symbol] = known
-            elif value.symbol not in sizes:
-                position = {"size": LARGEST_COUNT, "step": 1}
-                [sizes[value.symbol]] = self.emit(POSITION, [actual], position)[0].sizes
-        return sizes
-
-    def _known(self, value: Value) -> int | None:
-        try:
-            data = self.peek(value)
-        except Exception:  # it fails again when it runs
-            return None
-        return None if data is None else int(data)
-
-    def place(self, node: Node) -> Sequence[Value]:
-        """Add a node whose operands and sizes are this builder's."""
-        fuses = node.op.kind == "elementwise" or not any(value.shape for value in node.inputs)
-        self._spend(1 if fuses else _WORK_UNFUSED)
-        if node.op.is_check and self._known(node.inputs[0]):
-            return node.inputs[:1]
-        if node.op is COND and (truth := self._known(node.inputs[0])) is not None:
-            return self.copy(node.attrs["if_true" if truth else "if_false"], node.inputs[1:])
-        if node.op is LOOP and (self._work_left is not None or self.gains_by_unrolling(node)):
-            outermost, start = self._work_left is None, len(self.nodes)
-            self._work_left = _MOST_WORK if outermost else self._work_left
-            try:
-                return self._unrolled(node.inputs, **node.attrs)
-            except (_RoundsUnknown, Error):  # an error belongs to the run, which may not get there
-                del self.nodes[start:]
-            finally:
-                self._work_left = None if outermost else self._work_left
-        self.keeps_failures = node.pinned
-        return self.emit(node.op, node.inputs, node.attrs, node.location)
-
-    def _spend(self, work: int) -> None:
-        if self._work_left is not None:
-            self._work_left -= work
-            if self._work_left < 0:
-                raise _RoundsUnknown
-
-    def _unrolled(
-        self, operands: Sequence[Value], body: Block, start: Any, stop: Any, step: int
-    ) -> Sequence[Value]:
-        (goes_on, *carry), fixed = operands[: len(body.outputs)], operands[len(body.outputs) :]
-        if symbols_in((start, stop)):
-            raise _RoundsUnknown
-        runs_to_the_end = stop is not None and body.outputs[0].constant
-        if runs_to_the_end and (stop - start) // step * len(body.nodes) > _MOST_WORK:
-            raise _RoundsUnknown
-        for index in itertools.count(start, step) if stop is None else range(start, stop, step):
-            if (truth := self._known(goes_on)) is None:
-                raise _RoundsUnknown
-            if not truth:
-                break
-            self._spend(1)
-            goes_on, *carry = self.copy(body, [Value.holding(np.array(index)), *carry, *fixed])
-        return carry

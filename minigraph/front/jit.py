@@ -10,6 +10,11 @@ from typing import Any, overload
 
 import numpy as np
 
+from minigraph.capture.history import Generality, History
+from minigraph.capture.interception.code import BoundTransparent, Transparent
+from minigraph.capture.interception.interceptor import viewing
+from minigraph.capture.stand_ins import active_viewer
+from minigraph.capture.statements.handlers import Handled, refuse_if_handled
 from minigraph.core.base import context
 from minigraph.core.base.errors import CallError
 from minigraph.core.base.explain import describe
@@ -19,18 +24,10 @@ from minigraph.core.graph.arrays import is_lazy
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front.graph import Graph
-from minigraph.front.jit_lazy import refuse_lazily
 from minigraph.front.jit_pickling import reduced, twin_of
 from minigraph.front.jit_recording import Call, record
-from minigraph.front.jit_traces import Miss, Trace
-from minigraph.front.retracing import History
-from minigraph.front.statements.handlers import Handled, refuse_if_handled
-from minigraph.front.tracing import graph_of_call
-from minigraph.front.unrolling import warn_if_unrolled
-from minigraph.front.viewing.code import BoundTransparent, Transparent
-from minigraph.front.viewing.inputs import Generality
-from minigraph.front.viewing.stand_ins import active_viewer
-from minigraph.front.viewing.viewer import viewing
+from minigraph.front.jit_traces import Miss, Trace, refuse_lazily
+from minigraph.front.tracing import graph_of_call, warn_if_unrolled
 
 MOST_TRACES = 128  # for each function
 _MOST_HINTS = 256

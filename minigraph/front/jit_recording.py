@@ -7,20 +7,13 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from minigraph.core.base import context
-from minigraph.core.base.errors import TraceError
-from minigraph.core.base.locations import located
-from minigraph.core.graph.ir import Node
-from minigraph.core.graph.sizes import same_shape
-from minigraph.front.arguments import parameter_names
-from minigraph.front.graph import Graph
-from minigraph.front.retracing import History
-from minigraph.front.statements import handlers
-from minigraph.front.tracing import add_outputs, function_graph, in_own_context, outcome
-from minigraph.front.viewing.containers import ListView
-from minigraph.front.viewing.entries import Access, Entries
-from minigraph.front.viewing.inputs import Generality, Input, LiveInputs
-from minigraph.front.viewing.journal import (
+from minigraph.capture.arguments import parameter_names
+from minigraph.capture.history import Generality, History
+from minigraph.capture.interception.containers import ListView
+from minigraph.capture.interception.entries import Access, Entries
+from minigraph.capture.interception.inputs import Input, LiveInputs
+from minigraph.capture.interception.interceptor import Viewer
+from minigraph.capture.interception.journal import (
     ARGS,
     CALLS,
     KWARGS,
@@ -31,8 +24,15 @@ from minigraph.front.viewing.journal import (
     Step,
     compiled_reads,
 )
-from minigraph.front.viewing.outputs import LiveExporter
-from minigraph.front.viewing.viewer import Viewer
+from minigraph.capture.interception.outputs import LiveExporter
+from minigraph.capture.statements import handlers
+from minigraph.core.base import context
+from minigraph.core.base.errors import TraceError
+from minigraph.core.base.locations import located
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import same_shape
+from minigraph.front.graph import Graph
+from minigraph.front.tracing import add_outputs, function_graph, in_own_context, outcome
 from minigraph.ops.random.numpy_draws import restore
 
 

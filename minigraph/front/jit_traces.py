@@ -6,28 +6,29 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from minigraph.capture.history import Generality
+from minigraph.capture.interception.journal import OUTPUTS, Reach, compiled_steps
+from minigraph.capture.statements.foresight import Unforeseen
 from minigraph.core.base import context
 from minigraph.core.base.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
+from minigraph.core.base.locations import located
 from minigraph.core.base.locks import all_of, cached_property
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import symbol_name
 from minigraph.core.runtime.interpreter import Sizes
+from minigraph.core.tensors import tape
 from minigraph.core.tensors.tensor import Tensor, eager, released
 from minigraph.core.tensors.writes import assign
 from minigraph.executor.executor import Executor
-from minigraph.executor.program import Program
 from minigraph.executor.runtime.native import NativeProgram
-from minigraph.front.jit_lazy import lazy_outputs
+from minigraph.executor.runtime.program import Program
 from minigraph.front.jit_recording import Recording
 from minigraph.front.overlap import check_apart_from_state, check_writable, elements_lie_apart
-from minigraph.front.statements.foresight import Unforeseen
 from minigraph.front.taped_runs import TapedRun
-from minigraph.front.viewing.inputs import Generality
-from minigraph.front.viewing.journal import OUTPUTS, compiled_steps
 
 _LAYOUT = attrgetter("shape", "strides", "dtype")
 _MOST_LAYOUTS = 256
@@ -236,3 +237,33 @@ class Trace:
         under_no_grad = builder.history_of.get(last) is self.recording.inputs[position].value
         with context.setting(context.gradients, context.gradients.get() and not under_no_grad):
             assign(target, new if isinstance(new, Tensor) else eager(new))
+
+
+def lazy_outputs(
+    recording: Recording, found: Sequence[Any], arrays: Sequence[Array], backend: str
+) -> Any:
+    """The graph's outputs as Dask arrays. `arrays` has hollow ones for those among `found`."""
+    from minigraph.dask.lazy_run import run_graph
+
+    for position in recording.written:
+        refuse_lazily(
+            f"the function cannot write to {recording.inputs[position].name}; write to a copy"
+        )
+    if recording.generators:
+        refuse_lazily(
+            "it cannot draw from NumPy's generators; draw outside, and pass the numbers in"
+        )
+    feed: dict[Any, Any] = {}
+    for each, given, array in zip(recording.inputs, found, arrays, strict=True):
+        if tape.is_tracked(given):
+            refuse_lazily(
+                f"backward() could not reach {each.name}; use jit(grad(f)), or stop_gradient"
+            )
+        # An outside array may change before the results are computed.
+        is_argument = each.origin.reach is Reach.ARGUMENT
+        feed[each.value.name] = given if each.is_lazy else array if is_argument else array.copy()
+    return run_graph(recording.graph, feed, list(recording.graph.outputs), backend)
+
+
+def refuse_lazily(problem: str) -> NoReturn:
+    raise TraceError(located(f"a call on Dask arrays is lazy, so {problem}"))

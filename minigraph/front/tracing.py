@@ -1,6 +1,8 @@
 """Running a Python function on traced tensors, to get a graph that outlives it."""
 
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
@@ -8,13 +10,24 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from minigraph.capture.arguments import Arguments, distinct, is_array
+from minigraph.capture.interception.exports import refuse_hidden_tensors
+from minigraph.capture.interception.inputs import Snapshots
+from minigraph.capture.interception.interceptor import Viewer
+from minigraph.capture.interception.journal import Journal
+from minigraph.capture.statements import handlers, raising
+from minigraph.capture.statements.ahead import compute_ahead
+from minigraph.capture.statements.aliases import SHARING
+from minigraph.capture.statements.loops import unrolls_all
+from minigraph.capture.texts import Texts, is_pending
 from minigraph.core.base.errors import CallError, Error
 from minigraph.core.base.explain import describe, explain
+from minigraph.core.base.locations import SavedLocation, user_location
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import trees
 from minigraph.core.graph.arrays import as_array, hollow, is_lazy
-from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.ir import Dependence, Node, Value
 from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor, place_in
@@ -29,18 +42,7 @@ from minigraph.core.tensors.tensor import (
 )
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
-from minigraph.front.arguments import Arguments, distinct, is_array
 from minigraph.front.graph import Graph
-from minigraph.front.statements import handlers, raising
-from minigraph.front.statements.ahead import compute_ahead
-from minigraph.front.statements.aliases import SHARING
-from minigraph.front.statements.loops import unrolls_all
-from minigraph.front.unrolling import warn_if_unrolled
-from minigraph.front.viewing.exports import refuse_hidden_tensors
-from minigraph.front.viewing.inputs import Snapshots
-from minigraph.front.viewing.journal import Journal
-from minigraph.front.viewing.texts import Texts, is_pending
-from minigraph.front.viewing.viewer import Viewer
 
 T = TypeVar("T")
 
@@ -204,3 +206,28 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
     graph = in_own_context(partial(_snapshot, fn, arguments, stands, False))
     warn_if_unrolled(graph.nodes)
     return graph
+
+
+LONG_LOOP = 1000
+
+
+def warn_if_unrolled(nodes: Sequence[Node]) -> bool:
+    """Warn of a loop of `LONG_LOOP` rounds or more, and return whether there is one."""
+    if len(nodes) < LONG_LOOP:
+        return False
+    counts = Counter((node.location, node.op) for node in nodes)
+    most = max(counts.values())
+    # A round may run some lines, or one line's op, several times. The rarest tells the rounds.
+    (where, _), rounds = min(
+        ((k, n) for k, n in counts.items() if n * 32 >= most), key=lambda kn: kn[1]
+    )
+    if rounds < LONG_LOOP:
+        return False
+    message = (
+        f"a Python loop of about {rounds} rounds was unrolled into a graph of {len(nodes)} nodes, "
+        "which is slow to trace and to compile. The function's plan says why it is no region."
+    )
+    if isinstance(where, SavedLocation):  # showing a warning opens the file that it names
+        where = user_location()
+    warnings.warn_explicit(message, RuntimeWarning, where.file, where.line)
+    return True

@@ -6,12 +6,12 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
+from minigraph.capture.interception.proxies import proxied
 from minigraph.core.base import context
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.front.viewing.proxies import proxied
 from minigraph.nn import weights
 from minigraph.nn.arguments import explained
 from minigraph.ops.gradient_markers import stop_gradient

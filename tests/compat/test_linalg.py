@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from tests.ops.algebra.comparing import assert_all_close, assert_covered, random
+from tests.ops.linalg.comparing import assert_all_close, assert_covered, random
 
 dtypes = pytest.mark.parametrize("dtype", ["int32", "float32", "complex128"])
 

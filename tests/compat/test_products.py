@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from tests.ops.algebra.comparing import assert_covered, random
+from tests.ops.linalg.comparing import assert_covered, random
 
 SHAPES = [(), (3,), (3, 3), (2, 3, 3)]
 

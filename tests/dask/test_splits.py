@@ -8,7 +8,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.core.tensors.dispatch import dispatch
-from minigraph.dask.running import run_graph
+from minigraph.dask.lazy_run import run_graph
 from tests.dask.chunks import computed, halved, ragged
 from tests.executor.programs import RandomProgram
 from tests.ops.operands import OPS, case_of

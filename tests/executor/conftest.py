@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from minigraph.executor.runtime import python_calls, runner
+from minigraph.executor.binding import python_calls
+from minigraph.executor.runtime import runner
 from tests.executor.fences import fenced
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor.commands import nests
+from minigraph.executor.binding import nests
 from minigraph.executor.llvm import compiler
 from minigraph.executor.loops.addresses import address_of
 from tests.executor.fences import fenced_copy

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor.runtime import python_calls
+from minigraph.executor.binding import python_calls
 from minigraph.executor.runtime.interpreted import InterpretedProgram
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.runner import Runner

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor.commands.routines import ROUTINES, Routine, product
 from minigraph.executor.llvm.compiler import host
+from minigraph.executor.routines import ROUTINES, Routine, product
 from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical

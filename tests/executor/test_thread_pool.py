@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.executor.llvm import thread_pool as board
-from minigraph.executor.runtime.thread_pool import POOL
+from minigraph.executor.llvm import work_board as board
+from minigraph.executor.llvm.thread_pool import POOL
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical
 

@@ -13,7 +13,7 @@ import pytest
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import exact_key
-from minigraph.files import storage
+from minigraph.files import saving as storage
 from tests.files.graphs import GRAPHS, ROWS, X, assert_same_behaviour, pack, sizes, unpacked
 from tests.files.keeping import NAN, SETTINGS, own_op
 from tests.support import assert_identical, layouts

@@ -10,7 +10,7 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.ops.complex_parts import conjugate
-from tests.ops.algebra.invariants import INVARIANTS
+from tests.ops.linalg.invariants import INVARIANTS
 from tests.ops.operands import OPS, case_of, filled
 from tests.support import run_in, run_symbolic
 

@@ -1,5 +1,6 @@
 """What is looked up by name instead of imported: ops, and optional or slow packages."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -30,3 +31,9 @@ def from_extra(extra: str, module: str, purpose: str) -> Any:
             f"{purpose} needs the {extra} extra: in a checkout of minigraph, run "
             f'pip install ".[{extra}]", or anywhere, pip install {_PACKAGES[extra]}'
         ) from error
+
+
+@functools.cache
+def compat() -> Any:
+    """The package, whole: a thread that imported one of its modules could find it half loaded."""
+    return importlib.import_module("minigraph.compat")

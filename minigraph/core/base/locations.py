@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from minigraph.core.base import context
 
 _LIBRARY = ("minigraph.", "numpy.")
-_DEMO = "minigraph.demo"  # which is a user's program
+_DEMO = "minigraph.cli.demo"  # which is a user's program
 
 
 class Location(NamedTuple):

@@ -30,7 +30,7 @@ _MOST_TERMS = 6
 _MOST_PRODUCTS = 4096
 _HIGHEST_DEGREE = 256
 # The modules that look keys up for the user's rewritten code.
-_FOR_THE_USER = ("statements.calls", "statements.branches", "statements.stores")
+_FOR_THE_USER = ("interception.calls", "statements.branches", "interception.stores")
 
 
 class Atom:

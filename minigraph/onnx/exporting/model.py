@@ -17,7 +17,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import integer
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.tracing.builder import Builder, Recorded
-from minigraph.front.inlining import Unroller
+from minigraph.executor.passes.unrolling import Unroller
 from minigraph.onnx.exporting.scope import Names, Scope
 from minigraph.onnx.exporting.storing import save
 from minigraph.onnx.exporting.writer import Namespace, Writer, declared

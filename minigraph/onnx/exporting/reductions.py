@@ -11,8 +11,8 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Shape, never_negative, product
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.onnx.exporting.cumulative import fold
 from minigraph.onnx.exporting.rules import exports, ordered, raw, to, unordered, vector
-from minigraph.onnx.exporting.running import fold
 from minigraph.ops.reductions.totals import Axes
 
 # A runtime may add one value after another. Up to this many, that is about as good as pairwise.

@@ -18,7 +18,7 @@ from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.executor.passes import PASSES
-from minigraph.front.inlining import unpinned
+from minigraph.executor.passes.unrolling import unpinned
 from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, to
 from minigraph.onnx.exporting.sizes import SizeWriter
 from minigraph.onnx.exporting.writer import Writer

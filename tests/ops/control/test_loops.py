@@ -6,7 +6,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
-from minigraph.executor.program import Program
+from minigraph.executor.runtime.program import Program
 from tests.support import assert_all_identical, assert_identical, layouts, run_in, run_symbolic
 
 XS = np.arange(12, dtype=np.float32).reshape(4, 3) / 7

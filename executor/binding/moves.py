@@ -1,0 +1,76 @@
+"""Moving a region's results to where the code after it expects them, all at once."""
+
+from collections.abc import Container, Sequence
+
+from minigraph.core.graph.sizes import same_shape
+from minigraph.executor.binding.nests import copied, copy
+from minigraph.executor.binding.writer import Writer
+from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.tree import Swap
+from minigraph.executor.loops.addresses import dense_strides
+
+
+def order_of(w: Writer, location: Location) -> list[int]:
+    """Its axes, from the one with the largest stride to the one with the smallest."""
+    return sorted(
+        range(len(location.shape)), key=lambda axis: -abs(w.guess(location.strides[axis]))
+    )
+
+
+def _layout_for(w: Writer, source: Location, target: Location) -> list[int]:
+    """A target whose size changes is in C order."""
+    return (
+        order_of(w, target)
+        if same_shape(source.shape, target.shape)
+        else list(range(len(source.shape)))
+    )
+
+
+def _fits(w: Writer, source: Location, target: Location) -> bool:
+    """Whether the source's slot, as it is, holds what the target's must."""
+    if not (source.is_whole and target.is_whole):
+        return False
+    if same_shape(source.shape, target.shape):
+        return source.has_strides(target.strides)
+    order = _layout_for(w, source, target)
+    return source.has_strides(dense_strides(source.shape, order, source.dtype.itemsize))
+
+
+def move(
+    w: Writer, sources: Sequence[Location], targets: Sequence[Location], owned: Container[Slot]
+) -> None:
+    """An array in an `owned` slot changes places with its target, and any other is copied."""
+    pairs = [
+        (source, target)
+        for source, target in zip(sources, targets, strict=True)
+        if not source.is_same(target)
+        and not (source.slot is target.slot and _fits(w, source, target))
+    ]
+    claimed = {target.slot for target in targets} - {target.slot for _, target in pairs}
+    copied_into = {t.slot for _, t in pairs if not (t.slot.is_movable and t.is_whole)}
+    copies, swaps, temporaries = [], [], []
+    for source, target in pairs:
+        w.replaced.add(target.slot)
+        if target.slot in copied_into:
+            needs_copy = source.slot in copied_into
+        else:
+            free = source.slot.is_movable and source.slot in owned and source.slot not in claimed
+            needs_copy = not (free and _fits(w, source, target))
+        if needs_copy:
+            swapped = target.slot not in copied_into
+            source = copied(w, source, _layout_for(w, source, target), movable=swapped)
+            temporaries.append(source)
+        if target.slot in copied_into:
+            copies.append((source, target))
+        else:
+            claimed.add(source.slot)
+            swaps.append([source.slot, target.slot])
+    for source, target in copies:
+        copy(w, source, target)
+    for i, (holder, wanted) in enumerate(swaps):
+        if holder is not wanted:
+            holder.may_swap_with(wanted)
+            w.emit(Swap(holder, wanted))
+        for later in swaps[i + 1 :]:
+            later[0] = holder if later[0] is wanted else later[0]
+    w.release(*temporaries)

@@ -1,0 +1,192 @@
+"""Stages that run band by band: a loop over the bands, whose rounds the threads share out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+from minigraph.core.graph.ir import Value
+from minigraph.core.graph.sizes import (
+    Dim,
+    bounds,
+    limited,
+    product,
+    same,
+    sum_of,
+    symbol,
+    unsimplified,
+)
+from minigraph.core.graph.spec import spec_of
+from minigraph.executor.binding import nests as binding
+from minigraph.executor.binding.nests import variables
+from minigraph.executor.binding.writer import Writer
+from minigraph.executor.commands.memory import Location, Slot, aligned
+from minigraph.executor.commands.tree import (
+    Check,
+    Command,
+    For,
+    Launch,
+    PythonCall,
+    Reserve,
+    time_of,
+    walk,
+)
+from minigraph.executor.loops.layout import TILE, lay_out, parts_of, within
+from minigraph.executor.loops.nest import Nest
+from minigraph.executor.loops.stages import TINY, band_variable
+
+_ROWS_PER_TOTAL = 16
+
+
+def _row_length(nest: Nest, name: int | None) -> Dim:
+    return product(extent for each, extent in nest.extents.items() if each != name)
+
+
+def band_height(w: Writer, nests: Sequence[Nest], rows: Dim) -> Dim | None:
+    """How many rows stay in the cache together. None if the stages had better run in turn."""
+    names = list(map(band_variable, nests))
+    nests, rows = [binding.sized(w, nest) for nest in nests], w.sized(rows)
+    longest = max(map(_row_length, nests, names), key=w.guess)
+    extents = (extent for nest in nests for extent in nest.extents.values())
+    if not all(w.guess.least(extent) > 0 for extent in extents):
+        return None
+    if w.guess(longest) > binding.LONGEST_ROW or bounds(rows * longest)[1] <= TINY:
+        return None
+    if not isinstance(longest, int) and w.guess.least(rows) < 4 * w.thread_limit:
+        return None  # the rows may turn out few and huge
+    height = TILE // longest
+    for nest, name in zip(nests, names, strict=True):
+        if name in nest.reduced:  # the bands' totals must be a small part of what they add up
+            totals = _ROWS_PER_TOTAL * w.sized(nest.stores[-1].value.spec.size)
+            height = unsimplified("max", height, parts_of(totals, _row_length(nest, name)))
+    return within(1, height, rows)
+
+
+def run_in_bands(
+    w: Writer, nests: Sequence[Nest], rows: Dim, height: Dim, outside: Mapping[Value, Location]
+) -> None:
+    """Values that are not `outside` need memory for one band only."""
+    names = list(map(band_variable, nests))
+    nests, rows = [binding.sized(w, nest) for nest in nests], w.sized(rows)
+    bands = parts_of(rows, height)
+    index = limited(f"?band.{len(w.arena.slots)}", bounds(bands)[1])
+    present = unsimplified("min", height, rows - symbol(index) * height)
+    w.guess.expect(present, w.guess(height))
+    stored = {store.value for nest in nests for store in nest.stores}
+    last_read = {load.value: i for i, nest in enumerate(nests) for load in nest.loads}
+    own: dict[Value, Location] = {}
+    private: list[Slot] = []
+    spare: list[Slot] = []
+    temporaries: list[Location] = []
+    stages, totals = [], []
+    for i, (nest, name) in enumerate(zip(nests, names, strict=True)):
+        for value in (
+            s.value for s in nest.stores if s.value not in outside and s.value not in own
+        ):
+            own[value] = _one_band(w, value, height, private, spare)
+        places = [own.get(access.value) or outside[access.value] for access in nest.accesses]
+        band = nest._replace(extents={**nest.extents, name: height})  # type: ignore[dict-item]
+        given = [i for i, load in enumerate(nest.loads) if load.value not in stored]
+        whole = [
+            p._replace(shape=w.sized(a.value.shape))
+            for a, p in zip(nest.accesses, places, strict=True)
+        ]
+        places, copies = binding.repacked(w, nest, whole, given, band=band)
+        temporaries += copies
+        if name in nest.reduced:
+            assert nest.reduction
+            result, partial = places[-1], nest.reduction.partial_dtype
+            parts = w.allocate((bands, *result.shape), partial, movable=True)
+            totals.append((nest, parts, result))
+            places[-1] = parts.view(result.shape, (symbol(index), *variables(len(result.shape))))
+            nest = _unfinished(nest)
+        stages.append((nest, name, places))
+        spare += (own[v].slot for v in dict.fromkeys(nest.reads) if v in own and last_read[v] == i)
+
+    with w.collecting() as body:
+        for nest, name, places in stages:
+            addresses = binding.addresses_of(nest, places)
+            per_band = [
+                0 if access.value in own else height * address.strides.get(name, 0)
+                for access, address in zip(nest.accesses, addresses, strict=True)
+            ]
+            moved = [
+                p._replace(offset=p.offset + symbol(index) * step)
+                for p, step in zip(places, per_band, strict=True)
+            ]
+            band = nest._replace(extents={**nest.extents, name: present})  # type: ignore[dict-item]
+            layout = lay_out(band, binding.addresses_of(band, moved), w.guess, whole=True)
+            count = product(nest.extents[each] for each in nest.reduced)
+            binding.launch_kernel(w, band, layout, moved, count, 1, per_band=per_band)
+    each = sum(
+        binding.time_for_each(nest).usual * w.guess(_row_length(nest, name))
+        for nest, name, _ in stages
+    )
+    loop = For(index, 0, bands, 1, body, w.time(bands, time_of(body)))
+    share_out(
+        w,
+        loop,
+        within(1, w.threads_for(rows, each), bands),
+        private,
+        (outside[v] for v in stored if v in outside),
+    )
+    for nest, parts, result in totals:
+        binding.combine(w, nest, parts, result, product(nest.extents[n] for n in nest.reduced))
+    w.release(*temporaries, *(parts for _, parts, _ in totals))
+
+
+def _unfinished(nest: Nest) -> Nest:
+    *others, store = nest.stores
+    assert store.reduction
+    total = Value(spec_of(store.value.shape, store.reduction.partial_dtype))
+    return nest._replace(
+        stores=(*others, store._replace(value=total, reduction=store.reduction.unfinished))
+    )
+
+
+def _one_band(
+    w: Writer, value: Value, height: Dim, private: list[Slot], spare: list[Slot]
+) -> Location:
+    lead = list(itertools.takewhile(lambda size: same(size, 1), value.shape))
+    shape = (*lead, height, *w.sized(value.shape[len(lead) + 1 :]))
+    size = product(shape) * value.dtype.itemsize
+    if slot := next((slot for slot in spare if same(slot.size, size)), None):
+        spare.remove(slot)
+    else:
+        private.append(slot := w.arena.new(Slot(size)))
+    return Location.dense(slot, shape, value.dtype)
+
+
+_LONGEST_LAUNCH = 200_000_000  # nanoseconds at worst; inside a shared round, Ctrl-C waits for one
+
+
+def can_share(body: Sequence[Command], private: Sequence[Slot]) -> bool:
+    """Helpers cannot call Python. They can only leave a note of a failure, which outlives them."""
+    for command in walk(body):
+        if isinstance(command, PythonCall):
+            return False
+        if isinstance(command, Reserve) and command.location.slot.bytes_ahead is None:
+            return False
+        if isinstance(command, Launch) and command.time.worst > _LONGEST_LAUNCH:
+            return False
+        if isinstance(command, Check) and any(
+            each.shape and each.slot in private for each in command.failure.operands
+        ):
+            return False
+    return True
+
+
+def share_out(
+    w: Writer, loop: For, threads: Dim, private: Sequence[Slot], written: Iterable[Location]
+) -> None:
+    """Append the loop, with a copy of the `private` slots for each thread."""
+    sizes = [
+        aligned(size)
+        for slot in private
+        if not slot.on_stack and (size := slot.bytes_ahead) is not None
+    ]
+    scratch = w.scratch(threads, sum_of(sizes))
+    loop.threads, loop.private, loop.scratch = threads, private, scratch
+    loop.written = {location.slot for location in written}
+    w.emit(loop)
+    w.release(scratch)

@@ -1,0 +1,91 @@
+"""A whole schedule as commands: from where its inputs lie to how its results leave."""
+
+from collections.abc import Collection, Hashable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.sizes import same, sum_of, symbols_in
+from minigraph.executor.binding import python_calls
+from minigraph.executor.binding.binder import Binder, result_values
+from minigraph.executor.binding.inputs import Signature
+from minigraph.executor.binding.moves import move
+from minigraph.executor.binding.nests import copied
+from minigraph.executor.binding.undo import add_undo
+from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.tree import Command, Let, PythonCall, Tally
+from minigraph.executor.schedule.scheduler import Schedule
+from minigraph.executor.schedule.steps import Step
+
+
+class Bound(NamedTuple):
+    commands: list[Command]
+    slots: list[Slot]
+    # For each output: the argument that it is written into, or where it lies if that is allocated
+    # ahead. None if a call to Python delivers it.
+    results: list[Location | int | None]
+    arguments: int  # how many arrays it is given; if it has symbols, the last holds their sizes
+    symbols: list[Hashable]
+    notes: dict[Step, str]
+
+
+def bind_program(
+    schedule: Schedule,
+    signature: Signature,
+    threads: int,
+    checked: Collection[Condition],
+    written: Mapping[int, int],
+    measured: Mapping[Step, int] | None = None,
+) -> Bound:
+    """`written` has, for some outputs, the position of the input that each is written into."""
+    block = schedule.block
+    w = Binder(signature.exact(), signature.guesses(), threads, checked=checked, measured=measured)
+    w.results = result_values(
+        block._replace(outputs=tuple(v for i, v in enumerate(block.outputs) if i not in written))
+    )
+    inputs, names = signature.locations(block.inputs), signature.names()
+    sizes, w.arena.given_sizes = Slot(None, given=len(inputs)), frozenset(names)
+    w.emit(Let({name: Location(sizes, 8 * i, (), (), dt.int64) for i, name in enumerate(names)}))
+    targets = {i: location for i, position in written.items() if (location := inputs[position])}
+    outputs = w.bind_block(schedule, inputs, [target.slot for target in targets.values()])
+
+    makers = {value: node for node in block.nodes for value in node.outputs}
+    claimed: set[Slot] = set()
+    for i in (i for i in range(len(outputs)) if i not in written):
+        w.scope.node = makers.get(block.outputs[i])
+        if not _may_leave(outputs[i]) or outputs[i].slot in claimed:
+            outputs[i] = copied(w, outputs[i], is_result=True)
+        outputs[i].slot.is_exact = True
+        claimed.add(outputs[i].slot)
+    results = [
+        written[i] if i in written else _ahead_or_delivered(w, i, x) for i, x in enumerate(outputs)
+    ]
+    if measured is not None:
+        w.emit(Tally(0, sum_of(w.allocated)))
+        w.emit(Tally(1, sum_of(w.arena.held.values()), is_peak=True))
+    move(w, [outputs[i] for i in targets], list(targets.values()), ())
+    if targets:
+        add_undo(w, {target.slot: target for target in targets.values()})
+    return Bound(w.commands, w.arena.slots, results, len(inputs) + bool(names), names, w.notes)
+
+
+def _may_leave(location: Location) -> bool:
+    """Whether its memory is the program's own, and holds nothing more."""
+    size = location.slot.size
+    return (
+        location.slot.is_movable
+        and location.is_whole
+        and (size is None or same(size, location.nbytes))
+    )
+
+
+def _ahead_or_delivered(w: Binder, position: int, location: Location) -> Location | None:
+    if (
+        location.slot.size is not None
+        and len(location.slot.peers) == 1
+        and symbols_in([*location.shape, *location.strides]) <= w.arena.given_sizes
+    ):
+        return location
+    w.emit(PythonCall(partial(python_calls.deliver, position), (), [location]))
+    return None

@@ -1,0 +1,77 @@
+"""Calls to Python: for the steps that run on NumPy kernels, and to raise a check's error."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
+
+from minigraph.core.graph.attrs import sizes_in
+from minigraph.core.graph.conditions import Condition
+from minigraph.core.graph.inference import infer
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import Dim, symbol, symbol_name, symbols_in
+from minigraph.executor.binding import python_calls
+from minigraph.executor.binding.writer import Writer
+from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.tree import PythonCall
+from minigraph.executor.passes.scopes import symbols_of
+from minigraph.executor.schedule.scheduler import Wave
+
+
+def _sizes(w: Writer, names: Iterable[Hashable]) -> tuple[list[Hashable], list[Dim]]:
+    names = sorted(names, key=str)
+    return names, [w.sized(symbol(name)) for name in names]
+
+
+def size_failure(w: Writer, node: Node, condition: Condition) -> PythonCall:
+    blamed = node.attrs["of"].node if "of" in node.attrs and node.op.built_in else node
+    names, sizes = _sizes(w, condition.symbols)
+    return PythonCall(partial(python_calls.refuse_sizes, blamed, condition, names), sizes)
+
+
+def failure(w: Writer, node: Node) -> PythonCall:
+    """The node's own kernel knows best what is wrong with its operands."""
+    names, sizes = _sizes(w, symbols_in(sizes_in(tuple(node.attrs.values()))))
+    operands = list(map(w.location, node.inputs))
+    return PythonCall(partial(python_calls.refuse_operands, node, names), sizes, operands)
+
+
+def _new_symbols(node: Node) -> Sequence[Hashable]:
+    if not node.binds:
+        return ()
+    call = infer(
+        node.op, [v.shape for v in node.inputs], [v.dtype for v in node.inputs], node.attrs
+    )
+    pairs = (
+        p
+        for v, spec in zip(node.outputs, call.results, strict=True)
+        for p in zip(v.shape, spec.shape, strict=True)
+    )
+    return [symbol_name(size) for size, inferred in pairs if inferred is None]
+
+
+def run_wave(w: Writer, wave: Wave) -> None:
+    nodes = [step.nodes[0] for step in wave.steps]
+    binds = [name for node in nodes for name in _new_symbols(node)]
+    names, sizes = _sizes(w, {name for node in nodes for name in symbols_of(node)} - set(binds))
+    reads = list(
+        dict.fromkeys(value for node in nodes for value in node.inputs if value.constant is None)
+    )
+    makes = [
+        v
+        for step in wave.steps
+        for v, wanted in zip(step.outputs, step.wanted, strict=True)
+        if wanted
+    ]
+    operands, results = list(map(w.location, reads)), []
+    for value in makes:
+        if value.shape:
+            w.scope.adopt(slot := w.arena.growing())
+            results.append(Location.dense(slot, w.sized(value.shape), value.dtype))
+            w.arena.held[slot] = results[-1].nbytes
+            w.allocated.append(results[-1].nbytes)
+        else:
+            results.append(w.allocate((), value.dtype))
+        w.scope.define(value, results[-1])
+    run = python_calls.WaveCall(wave, w.thread_limit, names, reads, makes, binds)
+    w.emit(PythonCall(run, sizes, operands, results, binds))

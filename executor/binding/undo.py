@@ -1,0 +1,112 @@
+"""Keeping a failed call's arguments as they were, though the program writes them in place.
+
+Before a write, Python is called to save what it overwrites. Once that has cost as much as a copy
+of the whole argument would, it saves the whole, and a flag turns the calls off. A loop that does
+that much work anyway has the whole saved ahead. The program's last stretch needs none of this, if
+it is short and cannot fail.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+
+from minigraph.core.graph import dtypes as dt
+from minigraph.executor.binding import python_calls
+from minigraph.executor.binding.writer import Writer
+from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.tree import (
+    Assign,
+    Check,
+    Command,
+    Commit,
+    For,
+    If,
+    InlineNest,
+    Launch,
+    Locate,
+    Overwrite,
+    PythonCall,
+    Reserve,
+    time_of,
+    walk,
+)
+
+_LONGEST_COMMIT = 800_000_000  # nanoseconds, at the very worst
+_NANOSECONDS_PER_BYTE = 0.03  # of a loop's work, from which a copy of the argument is a small part
+_SMALLEST_IN_PARTS = 1 << 16  # bytes
+
+
+def add_undo(w: Writer, arguments: Mapping[Slot, Location]) -> None:
+    commands, last, worst = w.commands, len(w.commands), 0.0
+    while last and not _may_fail(command := commands[last - 1]):
+        worst += 0 if _is_copy(command) else time_of([command]).worst
+        if worst > _LONGEST_COMMIT:
+            break
+        last -= 1
+    with w.collecting() as flags:
+        unsaved = {slot: w.allocate((), dt.bool_) for slot in _written(commands[:last])}
+        for flag in unsaved.values():
+            w.emit(Assign(flag, 1))
+    guarded = _Guards(w, arguments, unsaved).add(commands[:last], set())
+    w.commands = [*flags, *guarded, *[Commit()] * bool(_written(commands[last:])), *commands[last:]]
+
+
+def _is_copy(command: Command) -> bool:
+    """A plain copy, of whatever size, takes as long as the caller's own would."""
+    if not isinstance(command, Launch | InlineNest):
+        return False
+    return len(command.pointers) == 2 and command.time.worst <= 20 * command.time.usual
+
+
+def _may_fail(command: Command) -> bool:
+    return any(
+        isinstance(each, PythonCall | Check)
+        or (isinstance(each, Locate) and each.failure is not None)
+        or (isinstance(each, Reserve) and each.location.slot.bytes_ahead is None)
+        for each in walk([command])
+    )
+
+
+def _written(commands: list[Command]) -> dict[Slot, None]:
+    return {each.part.slot: None for each in walk(commands) if isinstance(each, Overwrite)}
+
+
+class _Guards:
+    def __init__(
+        self, w: Writer, arguments: Mapping[Slot, Location], unsaved: Mapping[Slot, Location]
+    ) -> None:
+        self._guess, self._arguments, self._unsaved = w.guess, arguments, unsaved
+
+    def add(self, commands: list[Command], saved: set[Slot]) -> list[Command]:
+        """`saved` are the arguments that are sure to be saved whole by now."""
+        guarded: list[Command] = []
+        for command in commands:
+            for slot in (slot for slot in _written([command]) if slot not in saved):
+                if self._is_worth_a_copy(command, self._guess(self._arguments[slot].nbytes)):
+                    guarded.append(self._saving(slot, []))
+                    saved.add(slot)
+                elif isinstance(command, Overwrite):
+                    part = command.part
+                    guarded.append(
+                        self._saving(
+                            slot, [part if part.shape else part._replace(shape=(1,), strides=(0,))]
+                        )
+                    )
+            if not saved.issuperset(_written([command])):
+                for body in command.bodies():
+                    body[:] = self.add(body, set(saved))
+            guarded.append(command)
+        return guarded
+
+    def _is_worth_a_copy(self, command: Command, size: int) -> bool:
+        if isinstance(command, For) and command.scratch:
+            return True  # helpers cannot call Python
+        if isinstance(command, For) and not command.goes_on:
+            return size < _SMALLEST_IN_PARTS or command.time.usual > size * _NANOSECONDS_PER_BYTE
+        is_most = isinstance(command, Overwrite) and 2 * self._guess(command.part.nbytes) >= size
+        return size < _SMALLEST_IN_PARTS or is_most
+
+    def _saving(self, slot: Slot, parts: list[Location]) -> Command:
+        assert isinstance(slot.given, int)
+        flag = self._unsaved[slot]
+        save = PythonCall(partial(python_calls.save, slot.given), (), parts, [flag])
+        return If(flag, [save], is_seldom=True)

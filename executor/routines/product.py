@@ -1,0 +1,203 @@
+"""Matrix products on our own threads, which spares BLAS's and ours from fighting for the cores."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsimplified
+from minigraph.core.graph.spec import Spec
+from minigraph.executor.binding.nests import copied, copy
+from minigraph.executor.commands.memory import ALIGNMENT, Location
+from minigraph.executor.commands.tree import For, Launch, Pointer, Time, time_of
+from minigraph.executor.llvm.compiler import host, routine
+from minigraph.executor.llvm.product import LONGEST_STRETCH, Tiling, Words, product_text
+from minigraph.executor.llvm.transposing import CHUNK_BYTES
+from minigraph.executor.loops.addresses import dense_strides
+from minigraph.executor.loops.layout import parts_of, within
+
+if TYPE_CHECKING:
+    from minigraph.executor.binding.binder import Binder
+
+_FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
+_THINNEST = 4
+_PANEL_BYTES = 256 << 10  # the packed part of `b` stays in the second-level cache
+_MOST_TASK_ROWS = 1536
+_FEWEST_TASK_ROWS = 48
+_TASKS_PER_THREAD = 4
+_MOST_STREAMING_ROWS = 16
+_LEG = 16
+_FEWEST_COLUMNS_PACKED = 64
+_BAND = 48  # rows, which is a multiple of every tile's
+_STREAMED_BYTES = 4 << 20  # of a `b` that comes from memory
+_EACH = Time(0.25, 2)  # multiplication of a vector
+
+
+def _below(size: Dim, limit: int) -> bool:
+    return isinstance(size, int) and size < limit
+
+
+def refusal(a: Spec, b: Spec, *, repeated: bool, **_: Any) -> str:
+    if a.dtype.kind not in "fiu" or a.dtype.itemsize < 4:
+        return f"{a.dtype} runs on the NumPy kernel"
+    rows, columns = product(a.shape[:-1]), b.shape[-1] if b.ndim > 1 else 1
+    if any(_below(size, 1) for size in (*a.shape, *b.shape)) or (
+        not repeated
+        and _below(a.size * columns, _FEWEST_PRODUCTS)
+        and _below(b.size * (a.shape[-2] if a.ndim > 1 else 1), _FEWEST_PRODUCTS)
+    ):
+        return "it is small"
+    if a.dtype.kind != "f":
+        return ""
+    if not host().multiplies_well:
+        return "BLAS is quicker on this processor"
+    if _below(columns, _THINNEST) or _below(
+        a.shape[-2] if b.ndim > 2 and a.ndim > 1 else rows, _THINNEST
+    ):
+        return "BLAS is quicker on vectors"
+    return ""
+
+
+def _tiling(dtype: DType, rows: Dim, columns: int, **how: bool) -> Tiling:
+    """As many sums as there are registers for, but no wider than the result needs."""
+    lanes, widest = host().vector_bytes // dtype.itemsize, 4 if host().vector_bytes == 64 else 2
+    padded = {n: -(-columns // (n * lanes)) * n for n in (4, 2, 1) if n <= widest}
+    vectors = min(padded, key=lambda n: padded[n] * (1 + 0.25 / n))
+    wastes_less = isinstance(rows, int) and rows <= _MOST_STREAMING_ROWS and -rows % 4 < -rows % 6
+    height = 8 if vectors < widest else 4 if wastes_less else 6
+    return Tiling(dtype, lanes, height, vectors, **how)
+
+
+def _evenly(total: Dim, most: Dim, multiple: int) -> Dim:
+    """The size of the fewest equal parts of about `most` at most."""
+    parts = unsimplified("max", parts_of(total, most), 1)
+    return unsimplified("max", parts_of(total, parts * multiple), 1) * multiple
+
+
+def bind(w: Binder, node: Node, a: Location, b: Location) -> list[Location]:
+    result = w.new_memory(node.outputs[0])
+    a = a if len(a.shape) > 1 else a._replace(shape=(1, *a.shape), strides=(0, *a.strides))
+    b = b if len(b.shape) > 1 else b._replace(shape=(*b.shape, 1), strides=(*b.strides, 0))
+    with w.unless_empty([*result.shape, a.shape[-1]]) as otherwise:
+        _multiply(w, a, b, result)
+        if w.guess.least(a.shape[-1]) < 1:
+            zero = w.location(Value.holding(np.zeros(1, result.dtype)))
+            with w.collecting(otherwise):
+                copy(w, zero._replace(shape=result.shape, strides=(0,) * len(result.shape)), result)
+    return [result]
+
+
+def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None:
+    """The order of each sum depends on the inner size alone."""
+    size, (rows, depth), columns = a.dtype.itemsize, a.shape[-2:], given.shape[-1]
+    batch = result.shape[: max(len(a.shape), len(given.shape)) - 2]
+    stretch = _evenly(depth, LONGEST_STRETCH, 1)
+    by_rows = same(given.strides[-1], size) or same(columns, 1)
+    by_columns = not by_rows and same(given.strides[-2], size) and _has_whole_chunks(w, depth, size)
+    b = given if by_rows or by_columns else copied(w, given)
+    c = dense_strides((*batch, rows, columns), range(len(batch) + 2), size)
+    strides = [_batch_strides(each, len(batch)) for each in (a, b)]
+    axes = [axis for axis in zip(batch, *strides, c, strict=False) if not same(axis[0], 1)]
+    per_row = a.strides[-2]
+    # Matrices that follow each other, and share `b`, are one tall matrix.
+    while axes and same(axes[-1][2], 0) and (same(rows, 1) or same(axes[-1][1], rows * per_row)):
+        count, stride, *_ = axes.pop()
+        rows, per_row = rows * count, stride if same(rows, 1) else per_row
+
+    streams = not by_columns and _below(rows, _MOST_STREAMING_ROWS + 1)
+    streams &= w.guess(depth * columns) * size >= _STREAMED_BYTES
+    packs_a = not same(a.strides[-1], size) and w.guess(columns) >= _FEWEST_COLUMNS_PACKED
+    how = {"packs_a": packs_a, "b_by_columns": by_columns, "streams": streams}
+    tiling = _tiling(a.dtype, rows, w.guess(columns) or 1, **how)
+    matrices = product(axis[0] for axis in axes)
+    vectors = matrices * rows * depth * parts_of(columns, tiling.lanes)
+    threads = w.threads_for(vectors, _EACH.usual)
+    leg = _LEG if streams else stretch
+    height, width = _task_size(w, tiling, matrices, rows, columns, leg, threads)
+    tasks = matrices * parts_of(rows, height) * parts_of(columns, width)
+    threads = within(1, threads, tasks)
+    axes = axes[::-1] or [(1, 0, 0, 0)]
+    band = _BAND if not batch and _is_symmetric(a, given) else 0
+    sizes = (tasks, len(axes), rows, columns, depth, height, width, stretch, leg, band)
+    words = [*Words[Dim](*sizes, per_row, a.strides[-1], b.strides[by_columns - 2], c[-2])]
+    words += (word for axis in axes for word in axis)
+    most = (leg if isinstance(leg, int) else LONGEST_STRETCH) + height * streams
+    scratch = w.scratch(threads, most * width * size + ALIGNMENT)
+    pointers = [Pointer(each.slot, each.offset) for each in (a, b, result)]
+    kernel = partial(routine, product_text, tiling)
+    w.emit(Launch(kernel, words, pointers, w.time(vectors, _EACH), threads, scratch))
+    w.release(scratch, b)
+    if band:
+        _mirror(w, result)
+
+
+def _transposed(x: Location) -> Location:
+    return x._replace(shape=x.shape[::-1], strides=x.strides[::-1], is_whole=False)
+
+
+def _is_symmetric(a: Location, b: Location) -> bool:
+    """Whether this is `x @ x.T`, and large enough for half of the work to be worth saving."""
+    return isinstance(a.shape[0], int) and a.shape[0] >= 4 * _BAND and a.is_same(_transposed(b))
+
+
+def _mirror(w: Binder, c: Location) -> None:
+    """Fill what lies below each band's own square, from what lies to its right."""
+    size: Any = c.shape[0]
+    index = limited(f"?band.{len(w.arena.slots)}", count := (size - 1) // _BAND)
+    top = symbol(index) * _BAND
+
+    def beside(x: Location) -> Location:
+        return x.part(0, top, _BAND).part(1, top + _BAND, size - top - _BAND)
+
+    with w.collecting() as body:
+        copy(w, beside(c), beside(_transposed(c)))
+    w.emit(For(index, 0, count, 1, body, w.time(count, time_of(body))))
+
+
+def _has_whole_chunks(w: Binder, depth: Dim, size: int) -> bool:
+    """Whether even the last stretch is as long as the chunks that are transposed."""
+    if isinstance(depth, int):
+        shortest = (depth - 1) % _evenly(depth, LONGEST_STRETCH, 1) + 1
+        return shortest * size >= CHUNK_BYTES
+    return False
+
+
+def _batch_strides(x: Location, rank: int) -> list[Dim]:
+    own = [0 if same(n, 1) else stride for n, stride in zip(x.shape[:-2], x.strides, strict=False)]
+    return [*[0] * (rank - len(own)), *own]
+
+
+def _task_size(
+    w: Binder, tiling: Tiling, matrices: Dim, rows: Dim, columns: Dim, leg: Dim, threads: Dim
+) -> tuple[Dim, Dim]:
+    """The rows and columns of a task. Each packs `b` anew, so tall ones are better."""
+    longest = leg if isinstance(leg, int) else LONGEST_STRETCH
+    widest = min(1024, _PANEL_BYTES // (longest * tiling.dtype.itemsize))
+    each = 1 if tiling.streams else _TASKS_PER_THREAD
+    wanted = (
+        1 if same(threads, 1) else each * (threads if isinstance(threads, int) else w.thread_limit)
+    )
+    count, all_rows, all_columns = (max(w.guess(n), 1) for n in (matrices, rows, columns))
+    height: Any = _evenly(all_rows, _MOST_TASK_ROWS, tiling.rows)
+    width: Any = _evenly(all_columns, widest, tiling.columns)
+    while count * parts_of(all_rows, height) * parts_of(all_columns, width) < wanted:
+        narrows, shortens = width > tiling.columns, height >= 2 * _FEWEST_TASK_ROWS
+        if shortens and isinstance(rows, int) and (height > 2 * width or not narrows):
+            height = _evenly(height, parts_of(height, 2), tiling.rows)
+        elif narrows:
+            width = _evenly(width, parts_of(width, 2), tiling.columns)
+        else:
+            break
+    if not isinstance(rows, int):  # the run then cuts them into as many parts as are still wanted
+        others = unsimplified("max", matrices * parts_of(columns, width), 1)
+        most = within(
+            _FEWEST_TASK_ROWS,
+            parts_of(rows, unsimplified("max", parts_of(wanted, others), 1)),
+            _MOST_TASK_ROWS,
+        )
+        height = _evenly(rows, most, tiling.rows)
+    return height, width

@@ -1,0 +1,29 @@
+"""Between sizes and integers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minigraph.core.graph.ir import Node
+from minigraph.core.graph.sizes import Dim
+from minigraph.executor.binding import python_steps
+from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.tree import Assign, Locate
+
+if TYPE_CHECKING:
+    from minigraph.executor.binding.binder import Binder
+
+
+def bind_size(w: Binder, node: Node, *, size: Dim) -> list[Location]:
+    w.emit(Assign(target := w.allocate((), node.outputs[0].dtype), size))
+    return [target]
+
+
+def bind_position(
+    w: Binder, node: Node, index: Location, *, size: Dim, step: int | None
+) -> list[Location]:
+    [result], failure = node.outputs, python_steps.failure(w, node) if step is None else None
+    w.emit(Locate(result.symbol, index, size, step, failure))
+    return (
+        bind_size(w, node, size=result.sizes[0]) if w.scope.last_use[result] > w.scope.now else []
+    )

@@ -1,0 +1,260 @@
+"""What the arrays and numbers that a function reads become in its trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from minigraph.capture.history import Generality
+from minigraph.capture.interception.journal import Journal, Origin, Reach
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import as_array, hollow, is_lazy
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.sizes import symbol
+from minigraph.core.graph.spec import spec_of
+from minigraph.core.tensors import tape
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    data_of,
+    eager,
+    traced,
+)
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.cells import Cell
+
+if TYPE_CHECKING:
+    from minigraph.capture.history import History
+
+_CHANGES_BEFORE_VARYING = 3  # of an int or a shape. A few values are each worth their own code.
+_DATA = attrgetter("_array")
+_FITTING = range(-1 << 62, 1 << 62)
+
+
+class Input(NamedTuple):
+    origin: Origin
+    value: Value
+    convert: Callable[[Any], Array] | None  # from what was read to the array that is fed
+    tensor: Tensor
+    cell: Cell
+    first: Value  # what the cell held before any write
+    is_ordered: bool
+
+    @property
+    def name(self) -> str:
+        return f"{'its argument ' * (self.origin.reach is Reach.ARGUMENT)}{self.origin.path!r}"
+
+    @property
+    def is_array(self) -> bool:
+        return self.tensor._form == ARRAY
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.convert in (_DATA, _left_over)
+
+    @property
+    def is_lazy(self) -> bool:
+        return self.convert is hollow
+
+    @property
+    def may_be_copied(self) -> bool:
+        return self.convert is as_array
+
+
+class Snapshots:
+    """For a graph that outlives the function, or for no graph: values are as they are now."""
+
+    def __init__(self, builder: Builder | None) -> None:
+        self.builder = builder
+        self.arrays: list[Input] = []
+
+    def number(self, value: Any, origin: Origin) -> Any:
+        return value
+
+    def array(self, array: Any, origin: Origin) -> Any:
+        if isinstance(array, Tensor):
+            return array
+        data = as_array(array).view()
+        if self.builder is None:
+            data.flags.writeable &= array.dtype.isnative
+            return eager(data)
+        value = Value.holding(np.array(data, order="C"))
+        return self._add(origin, value, None, value, data, ARRAY)
+
+    def _add(
+        self, origin: Origin, value: Value, convert: Any, first: Value, data: Array, form: int
+    ) -> Tensor:
+        assert self.builder
+        is_ordered = data.flags.c_contiguous or convert is hollow
+        cell = Cell(self.builder, first, ordered=is_ordered or data.ndim < 2)
+        cell.has_gaps = not is_ordered
+        self.arrays.append(
+            Input(origin, value, convert, traced(cell, form), cell, first, is_ordered)
+        )
+        return self.arrays[-1].tensor
+
+    def note_static(self, path: str, key: Hashable, *, is_kept_alive: bool = False) -> None:
+        """Note something that would need a new trace if it changed."""
+
+    def note_replaced(self, origin: Origin, old: Any, new: Any) -> None:
+        """Note a store over something that was read."""
+
+    def has_changed(self, origin: Origin) -> bool:
+        return False
+
+    def is_unchanging(self, origin: Origin | None) -> bool:
+        return False
+
+
+def _left_over(tensor: Tensor) -> Array:
+    return data_of(tensor, "a jit function called outside that trace")
+
+
+def _tensor_guard(tensor: Tensor, is_tracked: bool) -> Callable[[Tensor], bool]:
+    form, place, lock = tensor._form, tensor._place, tensor._lock
+    return lambda x: (
+        x._form == form
+        and x._place is place
+        and x._lock is lock
+        and (x._alias is not None and tape.is_tracked(x)) == is_tracked
+    )
+
+
+class LiveInputs(Snapshots):
+    """For `jit`: arrays are inputs, by reference, and so are the numbers that change."""
+
+    builder: Builder
+
+    def __init__(
+        self, builder: Builder, journal: Journal, history: History, most: Generality
+    ) -> None:
+        super().__init__(builder)
+        self._journal, self._history, self.most = journal, history, most
+        self.used = Generality.FIXED
+        self.static: dict[str, Hashable] = {}
+        self.kept_alive: set[str] = set()  # the paths of objects and arrays that the trace holds
+        self.has_new_state = self.has_tracked = False
+        self._symbols: dict[int, Any] = {}  # by their present size
+
+    def may(self, generality: Generality) -> bool:
+        """Whether the trace may be this general, which it then counts as."""
+        if generality <= self.most:
+            self.used = max(self.used, generality)
+        return generality <= self.most
+
+    def note_static(self, path: str, key: Hashable, *, is_kept_alive: bool = False) -> None:
+        self.static[path] = key
+        if is_kept_alive:
+            self.kept_alive.add(path)
+
+    def note_replaced(self, origin: Origin, old: Any, new: Any) -> None:
+        """A number that the function replaces will be another on the next call."""
+        is_number = isinstance(old, int | float | complex | np.number) and type(old) is not bool
+        is_same = is_number and type(new) is type(old) and exact_key(old) == exact_key(new)
+        if is_number and not is_same and origin.path not in self._history.state:
+            self._history.state.add(origin.path)
+            self.has_new_state = self.most >= Generality.STATE
+
+    def has_changed(self, origin: Origin) -> bool:
+        return bool(self._history.retraces[origin.path])
+
+    def is_unchanging(self, origin: Origin | None) -> bool:
+        """Whether an outside array is worth taking for a constant."""
+        found = (
+            each for each in self.arrays if each.origin == origin and each.cell.value is each.first
+        )
+        is_peekable = any(each.value in self.builder.peekable for each in found)
+        return origin is not None and is_peekable and not self.has_changed(origin)
+
+    def _varies(self, value: Any, origin: Origin) -> bool:
+        changes = self._history.changes_of(origin.path, exact_key(value))
+        if type(value) is bool or (type(value) is int and value not in _FITTING):
+            return False
+        if origin.path in self._history.state:
+            return self.may(Generality.STATE)
+        if origin.reach is Reach.ARGUMENT or isinstance(value, int | np.integer | np.bool_):
+            return changes >= _CHANGES_BEFORE_VARYING and self.may(Generality.INTS)
+        return changes > 0 and self.may(Generality.STATE)
+
+    def number(self, value: Any, origin: Origin) -> Any:
+        if self._journal.is_fixed(origin.register):
+            return value
+        varies = self._varies(value, origin)
+        if not varies and (origin.reach is not Reach.ARGUMENT or isinstance(value, int)):
+            self._journal.require_value(origin.register)
+            self.note_static(origin.path, exact_key(value))
+            return value
+        is_int = type(value) is int
+        self._journal.require(origin.register, _FITTING.__contains__ if is_int else None)
+        form = NUMPY_SCALAR if isinstance(value, np.generic) else PYTHON_NUMBER
+        dependence = Dependence.VARYING if varies else Dependence.SCALARS
+        return self.add(origin, np.array, form, dependence)
+
+    def array(self, array: Any, origin: Origin) -> Any:
+        is_argument, form = origin.reach is Reach.ARGUMENT, ARRAY
+        convert: Any = None
+        if isinstance(array, Tensor):
+            form, is_tracked = array._form, tape.is_tracked(array)
+            convert = _left_over if array._place else _DATA
+            self.has_tracked |= is_tracked
+            self._journal.require(origin.register, _tensor_guard(array, is_tracked))
+        elif type(array) is not np.ndarray or not array.dtype.isnative:
+            convert, dtype = hollow if is_lazy(array) else as_array, getattr(array, "dtype", None)
+            self._journal.require(origin.register, lambda x: getattr(x, "dtype", None) == dtype)
+        self._journal.require(origin.register)
+        if form != ARRAY:
+            return self.add(origin, convert, form, Dependence.SCALARS)
+        return self.add(
+            origin, convert, form, Dependence.RUN_TIME if is_argument else Dependence.STORED
+        )
+
+    def add(self, origin: Origin, convert: Any, form: int, dependence: Dependence) -> Tensor:
+        found = self._journal.values[origin.register]
+        data = convert(found) if convert else found
+        spec = spec_of(self._shape(data, origin), dt.as_dtype(data.dtype))
+        first = value = self.builder.add_input(origin.path, spec)
+        if dependence is Dependence.STORED and not self.may(Generality.ARRAYS):
+            first = Value.holding(np.array(data, order="C"))
+            self.builder.peeked.add(value)
+        elif dependence < Dependence.RUN_TIME:
+            self.builder.allow_peeking(value, data, dependence)
+        tensor = self._add(origin, value, convert, first, data, form)
+        if form == ARRAY and isinstance(found, np.ndarray | Tensor):
+            self.arrays[-1].cell.source = np.int64(len(self.arrays) - 1)
+        return tensor
+
+    def _shape(self, data: Array, origin: Origin) -> tuple[Any, ...]:
+        """Sizes 0 and 1 stay numbers, since they change what an op does."""
+        changes, axes = self._history.changes_of_shape(origin.path, data.shape)
+        varying = [axis for axis in axes if data.shape[axis] > 1]
+        if changes < _CHANGES_BEFORE_VARYING or not varying or not self.may(Generality.SIZES):
+            return data.shape
+        for size in (data.shape[axis] for axis in varying if data.shape[axis] not in self._symbols):
+            self._symbols[size] = symbol(name := f"n#{len(self._symbols)}")
+            self.builder.example_sizes[name] = size
+        return tuple(self._symbols[n] if i in varying else n for i, n in enumerate(data.shape))
+
+    def data(self) -> dict[Value, Array]:
+        """What this call feeds the graph."""
+        found = ((each, self._journal.values[each.origin.register]) for each in self.arrays)
+        return {each.value: each.convert(x) if each.convert else x for each, x in found}
+
+    def guard_peeked(self) -> None:
+        """The trace holds only for the data that Python has looked at."""
+        for each in (each for each in self.arrays if each.value in self.builder.peeked):
+            convert, origin = each.convert or np.asarray, each.origin
+            data = convert(self._journal.values[origin.register])
+            self._journal.require(origin.register, _equal_to(data, convert))
+            self.note_static(origin.path, hash(data.tobytes()), is_kept_alive=bool(data.ndim))
+
+
+def _equal_to(expected: Array, convert: Callable[[Any], Array]) -> Callable[[Any], bool]:
+    described, raw = (expected.shape, expected.dtype), expected.tobytes()
+    return lambda x: ((data := convert(x)).shape, data.dtype) == described and data.tobytes() == raw

@@ -1,0 +1,405 @@
+"""`Viewer`: one trace's view of the user's program."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+import sys
+import types
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from minigraph.capture.arguments import is_array
+from minigraph.capture.interception import entries
+from minigraph.capture.interception.code import BoundTransparent, Code, Transparent, is_in_a_view
+from minigraph.capture.interception.containers import (
+    DICTS,
+    ContainerView,
+    DictView,
+    ListView,
+    contents_guard,
+)
+from minigraph.capture.interception.entries import Entries
+from minigraph.capture.interception.exports import Exporter
+from minigraph.capture.interception.inputs import LiveInputs, Snapshots
+from minigraph.capture.interception.journal import (
+    GONE,
+    OUTPUTS,
+    Journal,
+    Origin,
+    Reach,
+    compiled_steps,
+)
+from minigraph.capture.interception.libraries import Libraries
+from minigraph.capture.interception.outputs import LiveExporter
+from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
+from minigraph.capture.interception.proxies import Parts, Proxy, attributes_of, proxied, proxy_for
+from minigraph.capture.interception.stores import carry
+from minigraph.capture.stand_ins import active_viewer, is_generator, real_of
+from minigraph.capture.statements.attempts import Item, fresh
+from minigraph.capture.texts import Texts, resolved
+from minigraph.core.base import context
+from minigraph.core.base.by_name import compat
+from minigraph.core.base.errors import DTypeError, Error, TraceError
+from minigraph.core.base.explain import explain
+from minigraph.core.base.locations import located
+from minigraph.core.gradients.parameter import Parameter
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import exact_key
+from minigraph.core.graph.sizes import Size
+from minigraph.core.graph.trees import MAX_DEPTH
+from minigraph.core.tensors.tensor import Tensor, as_plain, data_of
+from minigraph.core.tracing.regions import RegionBuilder
+
+_NAMED = (type, types.FunctionType, types.ModuleType)
+_LONGEST_PATH = 200
+_FEW_ITEMS = 16  # a longer list of constants is guarded as a whole, until it changes
+
+
+_METHODS = (types.MethodType, types.BuiltinMethodType, BoundTransparent)
+
+
+class Viewer:
+    """With `LiveInputs` its journal is kept, and otherwise it is played once, by `settle`."""
+
+    def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
+        self.journal, self.inputs, self.ownership = journal, inputs, Ownership(function)
+        self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
+        self.exporter = (LiveExporter if self.is_live else Exporter)(self)
+        self.code, self.libraries = Code(self), Libraries(self)
+        self.stores: list[Any] = []  # all that holds writes back
+        self.generators: dict[Origin, Tensor] = {}  # the state of each bit generator
+        self.has_tensor_arguments = False
+        self.compares_arrays = False  # by `is`, for all we know
+        self.proxy_types: dict[type, type[Proxy]] = {}
+        self._views: dict[int, tuple[Origin, Any]] = {}  # by the original's id
+        self._origins: dict[int, tuple[Origin, Any]] = {}  # by the view's id
+        self._items: dict[int, DictView] = {}  # by register
+        self._paths: Counter[str] = Counter()
+
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Call a function that is in the view, on arguments that are."""
+        try:
+            return function(*map(self._own, args), **{k: self._own(v) for k, v in kwargs.items()})
+        except (ValueError, TypeError, IndexError) as error:
+            # NumPy hides what `__float__` raised behind "setting an array element with a sequence".
+            if not isinstance(error, Error) and isinstance(error.__cause__, TraceError):
+                raise error.__cause__ from None
+            raise
+
+    def _own(self, value: Any) -> Any:
+        """A dataclass that was rebuilt round its leaves gets a proxy, for its methods' sake."""
+        is_bare = dataclasses.is_dataclass(type(value)) and not issubclass(type(value), Proxy)
+        return self.owned(value) if is_bare else value
+
+    def owned(self, instance: Any) -> Any:
+        """An object that the trace has made."""
+        if not self.ownership.of_instance(instance) or issubclass(type(instance), Proxy | tuple):
+            return instance
+        return fresh(proxy_for(Parts(instance, self, None, attributes_of(instance))))
+
+    def unique(self, path: str) -> str:
+        self._paths[path] += 1
+        return path if self._paths[path] == 1 and path else f"{path} {self._paths[path]}"
+
+    def root(self, value: Any, path: str) -> Origin:
+        return Origin(self.journal.constant(value), path, Reach.OUTSIDE)
+
+    def view(self, value: Any) -> Any:
+        """An outside value that is the same object on every call."""
+        if not self.is_open or type(value) in ATOMS or is_in_a_view(value):
+            return value
+        name = value.__name__ if isinstance(value, _NAMED) else type(value).__name__
+        return self.seen_at(self.root(value, self.unique(name)))
+
+    def follow(self, parent: Origin, get: Callable[[Any], Any], path: str) -> tuple[Origin, Any]:
+        """Read something from an outside object, now and on every call."""
+        if parent.reach is not Reach.ARGUMENT:
+            path = path[-_LONGEST_PATH:]
+        elif path.count(".") > MAX_DEPTH:
+            raise DTypeError(f"containers are nested more than {MAX_DEPTH} deep")
+        origin = Origin(self.journal.read(get, parent.register), self.unique(path), parent.reach)
+        return origin, self.seen_at(origin)
+
+    def part(self, parent: Origin, get: Callable[[Any], Any], path: str) -> Any:
+        """Read what cannot change, such as a tuple's item. If its whole is fixed, so is it."""
+        if not self.journal.is_fixed(parent.register):
+            return self.follow(parent, get, path)[1]
+        register = self.journal.constant(get(self.journal.values[parent.register]))
+        return self.seen_at(Origin(register, self.unique(path), parent.reach))
+
+    def look(self, parent: Origin, get: Callable[[Any], Any], label: str) -> Any:
+        """Read a plain fact about an outside object. Later calls must find the same."""
+        register = self.journal.read(get, parent.register)
+        self.journal.require_value(register)
+        value = self.journal.values[register]
+        self.inputs.note_static(label, exact_key(value))
+        return value
+
+    def origin_of(self, view: Any) -> Origin | None:
+        return self._origins.get(id(view), (None,))[0]
+
+    def unviewed(self, value: Any) -> Any:
+        origin = self.origin_of(value)
+        return self.journal.values[origin.register] if origin else proxied(real_of(value))
+
+    def for_numpy(self, value: Any) -> Any:
+        """What stands for a value in a call of code that knows nothing of the view."""
+        if issubclass(type(value), ContainerView):
+            return compat().calls.mapped(self.for_numpy, value.whole())
+        return resolved(real_of(value))
+
+    def as_array(self, value: Any) -> Any:
+        return value.as_array() if type(value) is ListView else value
+
+    def as_key(self, key: Any) -> Any:
+        """What a key is without the trace, which then rests on it."""
+        if type(key) is tuple:
+            return tuple(map(self.as_key, key))
+        if issubclass(type(key), Tensor | Size) and not (isinstance(key, Tensor) and key._live):
+            tensor = key.as_tensor() if isinstance(key, Size) else key
+            return as_plain(data_of(tensor, "a dict key"), tensor._form)
+        if origin := self.origin_of(key):
+            self.journal.require_same(origin.register)
+        return resolved(self.unviewed(key))
+
+    def view_of_key(self, key: Any) -> Any:
+        return key if is_value(key) or type(key) is tuple else self.view(key)
+
+    def dict_view(self, attributes: Entries) -> DictView:
+        return DictView(self, attributes, dict)
+
+    def items_view(self, origin: Origin) -> DictView:
+        """The items of an instance of the user's subclass of `dict`."""
+        if origin.register not in self._items:
+            self._items[origin.register] = self.dict_view(Entries(self, origin, entries.DICT_ITEMS))
+        return self._items[origin.register]
+
+    def assigning(self, owner: Any, attributes: Any, name: str) -> None:
+        carry(Item(f"the attribute {name}", attributes, name), owner)
+
+    def refuse_in_function_region(self, what: str) -> None:
+        builder = context.builder.get()
+        if self.is_live and isinstance(builder, RegionBuilder) and builder.function_depth:
+            raise TraceError(
+                located(
+                    f"a function given to cond, while_loop or scan {what}, which cannot happen "
+                    "as it runs.\n  Move that out of it, or write Python's own loop or branch."
+                )
+            )
+
+    def items_of(self, origin: Origin, known: dict[int, Any] | None = None) -> list[Any]:
+        """All the items of an outside list, tuple, deque or set."""
+        real = self.journal.values[origin.register]
+        is_long = len(real) > _FEW_ITEMS and origin.reach is not Reach.ARGUMENT
+        if type(real) is set or (
+            is_long and _are_constants(real) and not self.inputs.has_changed(origin)
+        ):
+            self.journal.require(origin.register, contents_guard(real))
+            self.inputs.note_static(origin.path, hash(exact_key(list(real))))
+            return list(map(self.view_of_key, real))
+        count, known = self.look(origin, len, f"len({origin.path})"), known or {}
+        names: Any = getattr(real, "_fields", range(count))
+        return [
+            known[i]
+            if i in known
+            else self.follow(origin, operator.itemgetter(i), f"{origin.path}.{name}")[1]
+            for i, name in enumerate(names)
+        ]
+
+    def seen_at(self, origin: Origin) -> Any:
+        """The view of what a register holds. This adds the guards that the view rests on."""
+        value = self.journal.values[origin.register]
+        if type(value) in dt.DEFAULTS or (
+            isinstance(value, np.generic) and dt.within(value.dtype, dt.ALL)
+        ):
+            number = self.inputs.number(value, origin)
+            return value if number is value else self._remember(origin, number)
+        if value is GONE or value is sys.modules or is_in_a_view(value):
+            return self._same(origin, value)
+        if is_value(value) and not isinstance(value, type):
+            self.journal.require_value(origin.register)
+            self.inputs.note_static(origin.path, exact_key(value))
+            return value
+        if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_fields")):
+            self.journal.require(origin.register)
+            if self.journal.is_fixed(origin.register):
+                getters = map(operator.itemgetter, range(len(value)))
+                items = [self.part(origin, get, origin.path) for get in getters]
+            else:
+                items = self.items_of(origin)
+            is_same = all(map(operator.is_, items, value))
+            return value if is_same else self._remember(origin, tuple.__new__(type(value), items))
+        if issubclass(type(value), _METHODS) and (bound := self._method(value, origin)):
+            return bound
+        if id(value) not in self._views:
+            self._views[id(value)] = origin, value  # for what holds itself
+            self._views[id(value)] = origin, self._remember(origin, self._new_view(value, origin))
+        first, view = self._views[id(value)]
+        if first.register != origin.register:
+            self.journal.require_alias(origin.register, first.register)
+        return view
+
+    def presume(self, value: Any, view: Any) -> None:
+        """Give a value its view while that is still being made."""
+        self._views[id(value)] = self._views[id(value)][0], view
+
+    def _remember(self, origin: Origin, view: Any) -> Any:
+        self._origins.setdefault(id(view), (origin, view))
+        return view
+
+    def _same(self, origin: Origin, view: Any) -> Any:
+        self.journal.require_same(origin.register)
+        value = self.journal.values[origin.register]
+        is_kept = origin.reach is Reach.OUTSIDE and value is not GONE
+        self.inputs.note_static(origin.path, id(value), is_kept_alive=is_kept)
+        return view
+
+    def _mutable(self, origin: Origin, view: Any) -> Any:
+        self.journal.require(origin.register)
+        self.journal.distinct.append(origin.register)
+        return view
+
+    def _method(self, method: Any, origin: Origin) -> Any:
+        """A bound method is a new object each time that it is made, so it is read in its parts."""
+        owner, name = method.__self__, getattr(method, "__name__", "")
+        is_of_library = isinstance(owner, type) and not self.ownership.of_class(owner)
+        if owner is None or isinstance(owner, types.ModuleType | np.ufunc) or is_of_library:
+            return None
+        self.journal.require(origin.register)
+        target = self.part(origin, operator.attrgetter("__self__"), f"{origin.path}.__self__")
+        function = getattr(method, "__func__", None)
+        if self.code.is_users_function(function) or isinstance(function, Transparent):
+            function = self.part(origin, operator.attrgetter("__func__"), origin.path)
+            return self._remember(origin, types.MethodType(function, target))
+        self.look(origin, operator.attrgetter("__name__"), origin.path)
+        return self.code.callee(getattr(target, name))
+
+    def _new_view(self, value: Any, origin: Origin) -> Any:
+        kind = type(value)
+        if isinstance(value, Tensor) or (
+            self._is_array(value, origin) and not isinstance(value, type)
+        ):
+            return self._array(value, origin)
+        if kind in DICTS:
+            return self._mutable(origin, DictView(self, Entries(self, origin, entries.ITEMS), kind))
+        if kind in (list, deque, set):
+            return self._mutable(origin, ListView(self, origin))
+        if self.is_live and is_generator(value) and module_of(kind).startswith("numpy"):
+            from minigraph.capture.interception.generators import traced_generator
+
+            return traced_generator(self, origin)
+        if kind is functools.partial:
+            parts = ("func", "args", "keywords")
+            self.journal.require(origin.register)
+            function, args, keywords = (
+                self.part(origin, operator.attrgetter(n), f"{origin.path}.{n}") for n in parts
+            )
+            return functools.partial(function, *args, **keywords)
+        if (view := self.code.view(value)) is not GONE:
+            return self._same(origin, view)
+        if self.ownership.of_instance(value) and not isinstance(value, BaseException):
+            if origin.reach is Reach.ARGUMENT and not dataclasses.is_dataclass(value):
+                origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
+            attributes = Entries(self, origin, entries.ATTRIBUTES)
+            return self._mutable(origin, proxy_for(Parts(value, self, origin, attributes)))
+        if (
+            not self.is_live
+            or kind.__module__.startswith("minigraph.")
+            or isinstance(value, BaseException)
+        ):
+            return self._same(origin, value)
+        if origin.reach is Reach.ARGUMENT:
+            origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
+        return self._mutable(origin, proxy_for(Parts(value, self, origin, None)))
+
+    def _is_array(self, value: Any, origin: Origin) -> bool:
+        if origin.reach is not Reach.ARGUMENT:
+            return isinstance(value, np.ndarray)
+        with _blaming(origin):
+            return is_array(value)
+
+    def _array(self, value: Any, origin: Origin) -> Any:
+        if origin.reach is Reach.ARGUMENT:
+            self.has_tensor_arguments |= isinstance(value, Tensor)
+            if isinstance(value, Parameter):
+                return self._same(origin, value)  # a Parameter is state, wherever it is found
+        elif isinstance(value, Tensor):
+            if value._live or value._leaf or value._array is None:
+                if not value._live and value._array is not None:
+                    self.journal.require_equal(
+                        self.journal.read(lambda x: x._array, origin.register)
+                    )
+                return self._same(origin, value)
+        elif type(value) not in (np.ndarray, np.memmap) or not dt.within(value.dtype, dt.ALL):
+            # No tensor can stand for it, so it is a constant.
+            self.journal.require_equal(origin.register)
+            read_only = value.view()
+            if value.dtype == object:
+                items = self.follow(origin, lambda x: tuple(x.flat), origin.path)[1]
+                read_only = np.fromiter(items, object, value.size).reshape(value.shape)
+            read_only.flags.writeable = False
+            return read_only
+        with _blaming(origin):
+            self.journal.require(origin.register)
+            return self.inputs.array(value, origin)
+
+    def export_stores(self) -> None:
+        for each in self.stores:  # which may grow meanwhile
+            each.export(self.exporter)
+
+    def settle(self) -> None:
+        """Make the changes that were held back, once."""
+        self.export_stores()
+        self.exporter.write_arrays()
+        if self.journal.steps and not self.exporter.unknown:
+            compiled_steps(self.journal.steps, OUTPUTS)(self.journal.values)
+
+    @contextmanager
+    def active(self) -> Iterator[Viewer]:
+        """Afterwards, whatever is left of the view acts as the real thing does."""
+        try:
+            with context.setting(active_viewer, self):
+                yield self
+        finally:
+            self.is_open = False
+            self.code.close()
+            for held in (self._views, self._origins, self.stores):
+                held.clear()
+
+
+@contextmanager
+def viewing(function: Any, made_in: Viewer | None) -> Iterator[tuple[Viewer, Any]]:
+    """The viewer under way or else a new one, and the function in it.
+
+    A wrapper that was `made_in` that viewer was given a function that is in it already.
+    """
+    if (viewer := active_viewer.get()) is not None:
+        yield viewer, function if made_in is viewer else viewer.view(function)
+        return
+    builder = context.builder.get()
+    while (outer := getattr(builder, "outer", None)) is not None:
+        builder = outer
+    if builder and builder.show is None:
+        builder.show = Texts()
+    with Viewer(function, Journal(), Snapshots(builder)).active() as viewer:
+        yield viewer, viewer.view(function)
+        viewer.settle()
+
+
+@contextmanager
+def _blaming(origin: Origin) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        explain(error, f"argument {origin.path!r}", [])
+        raise
+
+
+def _are_constants(items: Any) -> bool:
+    return all(type(x) in ATOMS or (type(x) is tuple and _are_constants(x)) for x in items)

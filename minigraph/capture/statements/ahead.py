@@ -1,0 +1,162 @@
+"""Running, during the trace, the part of a loop that depends on no array's data.
+
+So a counter is a Python number again after its loop, and one that outgrows 64 bits is found in time
+to unroll the loop.
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
+from typing import Any
+
+from minigraph.capture.statements.raising import failures_of
+from minigraph.core.base import context
+from minigraph.core.base.errors import IntOverflowError
+from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.ir import Block, Dependence, Node, Value
+from minigraph.core.graph.sizes import symbol_name, symbols_in
+from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.regions import sizes_from
+from minigraph.executor.executor import Executor
+from minigraph.ops.checks.assertions import CHECK
+from minigraph.ops.control.branches import COND
+from minigraph.ops.control.counted_loops import LOOP
+
+
+def numbers_of(builder: Builder, loop: Node, wanted: Sequence[Value]) -> dict[Value, Array]:
+    """The data of those outputs of a loop that need no input."""
+    if not all(builder.can_peek(value) for value in (loop.inputs[0], *loop.sized_by)):
+        return {}
+    known: set[Value] = set()
+    nodes = _known_nodes(_sources(builder.nodes, loop.outputs), known)
+    found = [value for value in wanted if value in known]
+    own = [node for node in nodes[-1:] if node.location is loop.location]
+    if not found and IntOverflowError not in failures_of(own):
+        return {}
+    try:
+        # Earlier loops have been checked, so they run again only for what this one needs.
+        needs = [value for node in own for value in node.needs]
+        return _run([*_sources(nodes[: len(nodes) - len(own)], [*found, *needs]), *own], {}, found)
+    except IntOverflowError:
+        raise
+    except Exception as error:
+        if not isinstance(error, tuple(failures_of(nodes))):
+            raise
+        return {}  # the graph raises it, unless it fails earlier
+
+
+def compute_ahead(builder: Builder, wanted: Value, most: Dependence) -> Array | None:
+    """The data of a value that comes from a loop, and depends on no more than `most`."""
+    sources = _sources(builder.nodes, [wanted])
+    for level in list(Dependence)[: most + 1] if any(node.regions for node in sources) else ():
+        given = [value for value in builder.peekable if builder.depends_on(value) <= level]
+        nodes = _known_nodes(sources, known := set(given) - builder.watched)
+        if wanted in known and not builder.finished:
+            read = {value for node in nodes for value in node.inputs}
+            inputs: dict[Value, Any] = {
+                value: builder.peek(value) for value in given if value in read
+            }
+            outputs = [value for node in nodes if node.regions for value in node.outputs]
+            builder.learn(_run(nodes, inputs, outputs), known, level)
+            return builder.peek(wanted)
+    return None
+
+
+def computed(builder: Builder, wanted: Value, inputs: dict[Value, Array]) -> Array | None:
+    """The data of any value, from that of the graph's inputs. None if the run fails before it."""
+    inputs = inputs | {use.initial: use.state._array for use in builder.states.values()}
+    nodes = _sources(builder.nodes, [wanted])
+    try:
+        return _run(nodes, inputs, [wanted])[wanted]
+    except Exception as error:
+        if not isinstance(error, tuple(failures_of(nodes))):
+            raise
+        return None
+
+
+def _run(
+    nodes: Sequence[Node], inputs: dict[Value, Array], outputs: Sequence[Value]
+) -> dict[Value, Array]:
+    program = Executor()._compiled(Block(tuple(inputs), tuple(nodes), tuple(outputs)))
+    sizes = sizes_from(list(inputs), list(inputs.values()))
+    return dict(zip(outputs, context.quietly(program.run, dict(inputs), sizes), strict=True))
+
+
+def _sources(among: Sequence[Node], values: Iterable[Value]) -> list[Node]:
+    needed, nodes = set(values), []
+    for node in reversed(among):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.needs)
+            nodes.append(node)
+    return nodes[::-1]
+
+
+def _are_known(values: Iterable[Value], known: set[Value]) -> list[bool]:
+    return [value.constant is not None or value in known for value in values]
+
+
+def _known_nodes(nodes: Iterable[Node], known: set[Value]) -> list[Node]:
+    """The nodes, or the parts of them, that follow from `known`. Their outputs are added to it."""
+    kept = []
+    for node in nodes:
+        has_parts = node.op is LOOP or node.op is COND
+        needs = (*node.inputs[: 1 if has_parts else None], *node.sized_by)
+        if not all(_are_known(needs, known)) or (_calls_back(node) and not has_parts):
+            continue
+        if not has_parts:
+            kept.append(node._replace(pinned=node.op is CHECK))
+        elif part := (_known_loop if node.op is LOOP else _known_branch)(node, known):
+            inner = (each for region in part.regions.values() for each in region.nodes)
+            kept.append(part._replace(pinned=any(each.pinned for each in inner)))
+        else:
+            continue
+        known.update(kept[-1].outputs)
+    return kept
+
+
+def _calls_back(node: Node) -> bool:
+    inner = (each for region in node.regions.values() for each in region.nodes)
+    return node.op.name in ("callback", "numpy_draw") or any(map(_calls_back, inner))
+
+
+def _with_sizes(inputs: Sequence[Value], flags: Sequence[bool]) -> list[bool]:
+    """An input is of no use without those that bind the symbols in its shape."""
+    given = compress(inputs, flags)
+    bound: set[Hashable] = {symbol_name(size) for value in given for size in value.sizes}
+    return [flag and symbols_in(v.shape) <= bound for v, flag in zip(inputs, flags, strict=True)]
+
+
+def _part(block: Block, inputs: Sequence[bool]) -> tuple[Block, list[bool]]:
+    taken = tuple(compress(block.inputs, inputs))
+    nodes = _known_nodes(block.nodes, known := set(taken))
+    return Block(taken, tuple(nodes), block.outputs), _are_known(block.outputs, known)
+
+
+def _known_branch(node: Node, known: set[Value]) -> Node:
+    flags = _with_sizes(node.attrs["if_true"].inputs, _are_known(node.inputs[1:], known))
+    parts = {name: _part(block, flags) for name, block in node.regions.items()}
+    both = list(map(all, zip(*(outputs for _, outputs in parts.values()), strict=True)))
+    return node._replace(
+        inputs=tuple(compress(node.inputs, [True, *flags])),
+        attrs={
+            n: b._replace(outputs=tuple(compress(b.outputs, both))) for n, (b, _) in parts.items()
+        },
+        outputs=tuple(compress(node.outputs, both)),
+    )
+
+
+def _known_loop(node: Node, known: set[Value]) -> Node | None:
+    whole: Block = node.attrs["body"]
+    if node.attrs["stop"] is None and whole.outputs[0].constant:
+        return None  # only an error ends it
+    flags, earlier = _are_known(node.inputs, known), None
+    while flags != earlier:
+        earlier = flags
+        body, outputs = _part(whole, flags := _with_sizes(whole.inputs, flags))
+        if not outputs[0]:
+            return None
+        flags = [a and b for a, b in zip(flags, outputs, strict=False)] + flags[len(outputs) :]
+    return node._replace(
+        inputs=tuple(compress(node.inputs, flags)),
+        attrs={**node.attrs, "body": body._replace(outputs=tuple(compress(body.outputs, flags)))},
+        outputs=tuple(compress(node.outputs, flags[1:])),
+    )
