@@ -10,6 +10,7 @@ if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
 from minigraph import random
+from minigraph.core import __version__
 from minigraph.core.base.errors import (
     AttrError,
     DTypeError,
@@ -26,7 +27,7 @@ from minigraph.core.graph.profiles import dtype_profile
 from minigraph.core.graph.registry import get_op, list_ops
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.front import methods as _numpy_hooks
+from minigraph.front import methods as _methods
 from minigraph.front import operators as _operators
 from minigraph.ops.arithmetic import (
     abs,
@@ -136,15 +137,14 @@ from minigraph.ops.views import (
     permute_dims,
 )
 
-_numpy_hooks.attach()
+_methods.attach()
 
 # To keep the import quick, these are loaded on first use.
 if _typing.TYPE_CHECKING:
-    from minigraph import dask, fft, linalg, onnx
+    from minigraph import dask, fft, linalg
     from minigraph.executor.executor import Executor
-    from minigraph.files.saving import load
     from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
-    from minigraph.front.graph import Graph, input, output
+    from minigraph.front.graph import Graph, input, load, output
     from minigraph.front.jit import jit
     from minigraph.front.tracing import trace
     from minigraph.ops.linalg.einsum import einsum
@@ -152,11 +152,10 @@ if _typing.TYPE_CHECKING:
 _HOMES = {
     "Executor": "executor.executor",
     **dict.fromkeys(("grad", "gradients", "value_and_grad", "vjp"), "front.gradients"),
-    **dict.fromkeys(("Graph", "input", "output"), "front.graph"),
+    **dict.fromkeys(("Graph", "input", "load", "output"), "front.graph"),
     **dict.fromkeys(("tensordot", "vecdot"), "ops.linalg.products"),
     "einsum": "ops.linalg.einsum",
     "jit": "front.jit",
-    "load": "files.saving",
     "trace": "front.tracing",
 }
 
@@ -170,7 +169,6 @@ _registry.LATE_MODULES += [
     )
 ]
 
-__version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
 bool = _dtype("bool")
@@ -198,7 +196,7 @@ def __getattr__(name: str) -> _typing.Any:
     hint = ""
     if name in ("array", "tensor"):
         hint = "; mg.asarray makes a tensor"
-    elif not name.startswith("_") and _numpy_hooks.takes_tensors(name):
+    elif not name.startswith("_") and _methods.takes_tensors(name):
         hint = f"; its names are the Array API's, but np.{name} takes tensors too"
     raise AttributeError(f"module 'minigraph' has no attribute {name!r}{hint}")
 

@@ -28,7 +28,6 @@ from minigraph.executor.commands.tree import (
 from minigraph.executor.loops.addresses import agreed_order, dense_strides
 from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest, Store
-from minigraph.executor.routines import ROUTINES
 from minigraph.executor.schedule.scheduler import Schedule, Wave
 from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Step
 from minigraph.ops.reshaping import RESHAPE
@@ -183,8 +182,8 @@ class Binder(Writer):
         elif node.op.index_map:
             self.scope.define(node.outputs[0], self._view(node))
         else:
-            assert node.op.routine
-            routine, operands = ROUTINES[node.op.routine], list(map(self.location, node.inputs))
+            assert step.routine
+            routine, operands = step.routine, list(map(self.location, node.inputs))
             attrs = {name: self.sized(value) for name, value in node.attrs.items()}
             # Sizes that were symbols may now show that the NumPy kernel is the better one.
             specs = (each.spec for each in operands)

@@ -7,7 +7,7 @@ import math
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -19,14 +19,11 @@ from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Size
 from minigraph.core.runtime import buffers
 from minigraph.core.runtime.interpreter import blame, check_conditions, run_node
-from minigraph.executor.commands.tree import COMMITTED
+from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.tree import COMMITTED, PythonCall
 from minigraph.executor.llvm.thread_pool import POOL
 from minigraph.executor.schedule.scheduler import Wave
 from minigraph.executor.schedule.steps import NumpyStep, Step
-
-if TYPE_CHECKING:
-    from minigraph.executor.commands.memory import Location
-    from minigraph.executor.commands.tree import PythonCall
 
 # All of memory as one buffer, so that an array at any address is one call of NumPy away.
 _MEMORY: Any = (ctypes.c_char * (sys.maxsize - 1)).from_address(1)

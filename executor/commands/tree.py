@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from minigraph.core.graph.sizes import Dim, Size
 from minigraph.executor.commands.memory import Location, Slot
-from minigraph.executor.llvm.compiler import Kernel
 from minigraph.executor.loops.layout import Layout
 from minigraph.executor.loops.nest import Nest
 
@@ -50,7 +49,7 @@ class InlineNest(Command):
 class Launch(Command):
     """A call of a kernel or a routine. Each of the threads has a row of `scratch`."""
 
-    kernel: Callable[[], Kernel]
+    kernel: Callable[[], Any]
     words: Sequence[Dim]
     pointers: Sequence[Pointer]
     time: Time

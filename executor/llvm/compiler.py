@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from functools import cache, lru_cache
 from typing import Any
 
-import minigraph
+from minigraph import core
 from minigraph.core.base.locks import fork_safe_lock
 from minigraph.executor.llvm import disk_cache
 from minigraph.executor.llvm.kernel import kernel_text
@@ -47,7 +47,7 @@ class _Host:
             "codemodel": "jitdefault",
             "jit": True,
         }
-        versions = (minigraph.__version__, llvmlite.__version__, binding.llvm_version_info)
+        versions = (core.__version__, llvmlite.__version__, binding.llvm_version_info)
         # All that machine code depends on, apart from its text.
         self.identity = repr((self.triple, self.options, versions))
         self.linker = binding.create_lljit_compiler()

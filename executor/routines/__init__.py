@@ -1,23 +1,9 @@
 """Native code for the ops that are no loop nest. An op's record names its routine."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
 
-from minigraph.executor.commands.memory import Location
 from minigraph.executor.routines import cumulative, draws, product, sizes, sort
-
-
-def _never(*_: Any, **__: Any) -> str:
-    return ""
-
-
-class Routine(NamedTuple):
-    # (binder, node, *locations, **attrs) -> where each result lies, once its commands have run.
-    bind: Callable[..., Sequence[Location | None]]
-    # (*specs, wanted, repeated, **attrs) -> why the NumPy kernel is the better one, or "".
-    refusal: Callable[..., str] = _never
-
+from minigraph.executor.schedule.steps import Routine
 
 ROUTINES = {
     "product": Routine(product.bind, product.refusal),

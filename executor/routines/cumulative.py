@@ -1,24 +1,20 @@
 """Running sums and products: each thread takes whole rows, or strips of columns."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import Dim, product, same, unsimplified
 from minigraph.core.graph.spec import Spec
+from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.tree import Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.cumulative import Strip, Words, cumulative_text
 from minigraph.executor.loops.layout import TILE, parts_of, within
-
-if TYPE_CHECKING:
-    from minigraph.executor.binding.binder import Binder
 
 _DTYPES = (dt.float32, dt.float64, dt.int64, dt.uint64)
 _EACH = Time(0.5, 10)  # element

@@ -1,10 +1,8 @@
 """Draws from NumPy's generators, whose state advances in place."""
 
-from __future__ import annotations
-
 import ctypes
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +10,12 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import product
 from minigraph.core.graph.spec import Spec
+from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.tree import Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import routine
 from minigraph.executor.llvm.draws import BIT_GENERATORS, OWN_DRAWS, Draw, draw_text
-
-if TYPE_CHECKING:
-    from minigraph.executor.binding.binder import Binder
 
 _EACH = Time(8, 200)  # draw
 _TYPES = {dt.float64: "double", dt.int64: "i64"}

@@ -1,9 +1,7 @@
 """Matrix products on our own threads, which spares BLAS's and ours from fighting for the cores."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsimplified
 from minigraph.core.graph.spec import Spec
+from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, copy
 from minigraph.executor.commands.memory import ALIGNMENT, Location
 from minigraph.executor.commands.tree import For, Launch, Pointer, Time, time_of
@@ -19,9 +18,6 @@ from minigraph.executor.llvm.product import LONGEST_STRETCH, Tiling, Words, prod
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.loops.layout import parts_of, within
-
-if TYPE_CHECKING:
-    from minigraph.executor.binding.binder import Binder
 
 _FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
 _THINNEST = 4

@@ -1,17 +1,11 @@
 """Between sizes and integers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import Dim
 from minigraph.executor.binding import python_steps
+from minigraph.executor.binding.binder import Binder
 from minigraph.executor.commands.memory import Location
 from minigraph.executor.commands.tree import Assign, Locate
-
-if TYPE_CHECKING:
-    from minigraph.executor.binding.binder import Binder
 
 
 def bind_size(w: Binder, node: Node, *, size: Dim) -> list[Location]:

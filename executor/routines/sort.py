@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, bounds, limited, product, symbol, unsimplified
 from minigraph.core.graph.spec import Spec
+from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, run_nest, variables
 from minigraph.executor.commands.memory import ALIGNMENT, Location
 from minigraph.executor.commands.tree import For, If, Launch, Pointer, Swap, Time, time_of
@@ -20,9 +21,6 @@ from minigraph.executor.llvm import network, radix
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.loops.layout import parts_of, within
 from minigraph.executor.loops.nest import Load, Nest, Store
-
-if TYPE_CHECKING:
-    from minigraph.executor.binding.binder import Binder
 
 _FEWEST_ELEMENTS = 1 << 13
 _SHORTEST_ROW = 96  # each pass goes over all the buckets, however short the row

@@ -13,6 +13,7 @@ from minigraph.core.tensors.state import LiveState
 from minigraph.executor.binding.inputs import Signature
 from minigraph.executor.binding.program import Bound, bind_program
 from minigraph.executor.passes.native import optimise_natively
+from minigraph.executor.routines import ROUTINES
 from minigraph.executor.runtime.program import Program
 from minigraph.executor.runtime.runner import Runner
 from minigraph.executor.schedule.native import native_schedule
@@ -39,7 +40,7 @@ class NativeProgram(Program):
         self._runners: dict[Signature, Runner] = {}
 
     def _scheduled(self, block: Block) -> Schedule:
-        return native_schedule(optimise_natively(block), self.threads)
+        return native_schedule(optimise_natively(block), self.threads, ROUTINES)
 
     def bind(self, signature: Signature, measured: Mapping[Step, int] | None = None) -> Bound:
         return bind_program(

@@ -1,14 +1,17 @@
 """The steps of an optimised block, and of its regions, for the native backend."""
 
+from collections.abc import Mapping
+
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
-from minigraph.executor.routines import ROUTINES
 from minigraph.executor.schedule.scheduler import Schedule, schedule
-from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Step
+from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Routine, Step
 
 
-def native_schedule(block: Block, threads: int, *, repeated: bool = False) -> Schedule:
+def native_schedule(
+    block: Block, threads: int, routines: Mapping[str, Routine], *, repeated: bool = False
+) -> Schedule:
     used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
     parts, wanted = list(in_runs(fuse(block))), set(block.outputs)
     for part in parts:
@@ -19,24 +22,27 @@ def native_schedule(block: Block, threads: int, *, repeated: bool = False) -> Sc
             read.update(v for stage in part.stages for n in stage.group.nodes() for v in n.sized_by)
             wanted |= read - part.made
     steps = [
-        _step(*part, used, repeated) if isinstance(part, Unfused) else FusedStep(part, wanted)
+        _step(*part, used, routines, repeated)
+        if isinstance(part, Unfused)
+        else FusedStep(part, wanted)
         for part in parts
     ]
     for step in steps:
         for name, region in step.nodes[0].regions.items():
             step.regions[name] = native_schedule(
-                region, threads, repeated=repeated or name == "body"
+                region, threads, routines, repeated=repeated or name == "body"
             )
     return schedule(block, steps, threads)
 
 
-def _step(node: Node, reason: str, used: set[Value], repeated: bool) -> Step:
+def _step(
+    node: Node, reason: str, used: set[Value], routines: Mapping[str, Routine], repeated: bool
+) -> Step:
     op, step = node.op, Step([node], node.inputs, node.outputs, reason if node.op.index_map else "")
     step.wanted = [value in used for value in node.outputs]
     if op.routine:
         specs = (value.spec for value in node.inputs)
-        reason = ROUTINES[op.routine].refusal(
-            *specs, wanted=step.wanted, repeated=repeated, **node.attrs
-        )
+        step.routine = routines[op.routine]
+        reason = step.routine.refusal(*specs, wanted=step.wanted, repeated=repeated, **node.attrs)
         return NumpyStep(node, reason, used) if reason else step
     return step if op.index_map or op.is_check or node.regions else NumpyStep(node, reason, used)

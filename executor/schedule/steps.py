@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigraph.core.base.locks import cached_property
 from minigraph.core.graph.attrs import sizes_in, with_sizes
@@ -20,12 +20,26 @@ if TYPE_CHECKING:
     from minigraph.executor.schedule.scheduler import Schedule
 
 
+def _never(*_: Any, **__: Any) -> str:
+    return ""
+
+
+class Routine(NamedTuple):
+    """Hand-written native code for an op that is no loop nest."""
+
+    # (binder, node, *locations, **attrs) -> where each result lies, once its commands have run.
+    bind: Callable[..., Sequence[Any]]
+    # (*specs, wanted, repeated, **attrs) -> why the NumPy kernel is the better one, or "".
+    refusal: Callable[..., str] = _never
+
+
 class Step:
     """Some nodes that run as one. A plain `Step` is a node that native code runs by itself."""
 
     backend = "native"
     # The step uses one core, as far as we know, so others may run beside it.
     shares_cores = False
+    routine: Routine | None = None
 
     def __init__(
         self, nodes: Sequence[Node], inputs: Sequence[Value], outputs: Sequence[Value], reason: str

@@ -59,6 +59,17 @@ def real_of(value: Any) -> Any:
     return value._real if isinstance(value, StandIn) else value
 
 
+class BaseProxy:
+    """Stands for one of the user's objects. `interception.proxies` gives it its behaviour."""
+
+    __slots__ = ("_parts",)
+
+
+def proxied(value: Any) -> Any:
+    is_proxy = issubclass(type(value), BaseProxy)
+    return object.__getattribute__(value, "_parts").real if is_proxy else value
+
+
 class _Function(StandIn):
     def __init__(self, real: Any, name: str) -> None:
         super().__init__(real)

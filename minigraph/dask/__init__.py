@@ -7,13 +7,13 @@ from minigraph.core.base.by_name import from_extra as _from_extra
 if _typing.TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from minigraph.front.graph import Graph
+    from minigraph.core.tracing.builder import Recorded
 
 __all__ = ["run"]
 
 
 def run(
-    g: "Graph", feed: "Mapping[str, _typing.Any] | None" = None, fetch: _typing.Any = None
+    g: "Recorded", feed: "Mapping[str, _typing.Any] | None" = None, fetch: _typing.Any = None
 ) -> list[_typing.Any]:
     """As `Executor.run`, on Dask arrays with NumPy ones mixed in. The results are lazy Dask arrays.
 

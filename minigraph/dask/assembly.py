@@ -19,9 +19,8 @@ from minigraph.core.graph.spec import Spec
 from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
 from minigraph.dask.regions import Piece, Region, binders_of, regions_of
-from minigraph.dask.tasks import Runner, after, run_chunk, run_merge, size_along
+from minigraph.dask.tasks import ChunkFunction, after, run_chunk, run_merge, size_along
 from minigraph.executor.passes.unrolling import unpinned
-from minigraph.front.graph import Graph
 
 _MOST_MERGED = 16  # partial results in one task
 
@@ -99,8 +98,8 @@ class _Layer:
         self._operands = [(piece, store.get(piece.value, self._chunks(piece))) for piece in pieces]
         binders = [store.binders[name] for name in region.symbols()]
         self._binders = [(store.get(value), axis) for value, axis in binders]
-        self._graph: Graph = quietly(chunk_graph, region)
-        self._runner = Runner(self._graph, backend)
+        self._graph = quietly(chunk_graph, region)
+        self._runner = ChunkFunction(self._graph, backend)
         read = [(piece.labels, array.name) for piece, array in self._operands]
         sized = [(array.name, axis) for array, axis in self._binders]
         # The chunks may give the same for two nodes that go on to merge it differently.
@@ -148,7 +147,7 @@ class _Layer:
         return TaskRef(key)
 
     def _add_chunk(
-        self, key: Key, place: Place, runner: Runner | None = None, *carry: TaskRef
+        self, key: Key, place: Place, runner: ChunkFunction | None = None, *carry: TaskRef
     ) -> TaskRef:
         grid = self._region.grid
         sizes: list[Any] = [cuts[place[label]] for label, cuts in grid.items()]
@@ -167,14 +166,14 @@ class _Layer:
                 self._add(_key(name, piece, place), operator.getitem, results, i)
 
     def _gives(self) -> list[Spec]:
-        return [value.spec for value in self._graph._builder.outputs.values()]
+        return [value.spec for value in self._graph.outputs.values()]
 
     def _add_trees(self, name: str) -> None:
         """Each task merges only a few partial results, so that memory stays bounded."""
         region, partials = self._region, self._gives()
         [result], merged = region.stored, region.root.layout.merged
         inner, last = (
-            Runner(quietly(merge_graph, region, partials, last=flag), "numpy")
+            ChunkFunction(quietly(merge_graph, region, partials, last=flag), "numpy")
             for flag in (False, True)
         )
         size = math.prod(map(max, self._chunks(result))) * sum(p.dtype.itemsize for p in partials)
@@ -198,7 +197,7 @@ class _Layer:
         region = self._region
         [result], along = region.stored, region.root.layout.split.carried
         assert along is not None
-        later = Runner(quietly(chunk_graph, region, self._gives()[1]), self._backend)
+        later = ChunkFunction(quietly(chunk_graph, region, self._gives()[1]), self._backend)
         numbers = itertools.count()
         for line in self._places([label for label in region.grid if label != along]):
             carry: list[TaskRef] = []

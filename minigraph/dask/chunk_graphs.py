@@ -19,7 +19,6 @@ from minigraph.core.tensors.tensor import traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.dask.regions import Member, Piece, Region
-from minigraph.front.graph import Graph
 from minigraph.ops.casts import astype
 
 
@@ -98,10 +97,10 @@ def _mark(builder: Builder, results: Sequence[Value]) -> None:
         builder.add_output(f"result{i}", value)
 
 
-def chunk_graph(region: Region, carry: Spec | None = None) -> Graph:
+def chunk_graph(region: Region, carry: Spec | None = None) -> Builder:
     """Its inputs are: the chunk's sizes, the sizes found from data, its starts, its operands."""
-    with Graph() as graph:
-        recorder, root = _Recorder(graph._builder, region), region.root
+    with Builder().recording() as builder:
+        recorder, root = _Recorder(builder, region), region.root
         for member in reversed(region.members[1:]):
             with context.setting(context.location, member.node.location):
                 recorder.add(member)
@@ -110,16 +109,15 @@ def chunk_graph(region: Region, carry: Spec | None = None) -> Graph:
             results = recorder.add(root, given)
         if not (root.layout.merged or root.layout.carries):
             results = [recorder.values[piece] for piece in region.stored]
-        _mark(graph._builder, results)
-    return graph
+        _mark(builder, results)
+    return builder
 
 
-def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Graph:
+def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Builder:
     """From stacks of partial results to one of each or, if `last`, to the result."""
     node, split = region.root.node, region.root.layout.split
     assert split.merge
-    with Graph() as graph, context.setting(context.location, node.location):
-        builder = graph._builder
+    with Builder().recording() as builder, context.setting(context.location, node.location):
         shape = ("parts", *(f"size{axis}" for axis in range(partials[0].ndim)))
         stacks = [
             builder.add_input(f"parts{i}", Spec(shape, p.dtype)) for i, p in enumerate(partials)
@@ -130,4 +128,4 @@ def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Grap
             dtype = node.outputs[0].dtype
             results = _call(builder, lambda x: astype(x, dtype, copy=False), results)
         _mark(builder, results)
-    return graph
+    return builder

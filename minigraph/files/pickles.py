@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.capture.interception.namespaces import Globals
-from minigraph.capture.interception.proxies import proxied
-from minigraph.capture.stand_ins import real_of
+from minigraph.capture.stand_ins import proxied, real_of
 from minigraph.capture.syntax.source import rewritten
 from minigraph.core.base.context import quietly
 from minigraph.core.gradients.parameter import Parameter
@@ -17,10 +16,10 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.registry import Op, get_op
 from minigraph.core.tensors.state import State
+from minigraph.core.tracing.builder import Builder
 from minigraph.files.attributes import UnsavableError
 from minigraph.files.decoding import Decoder
 from minigraph.files.encoding import Encoder
-from minigraph.front.graph import Graph
 
 
 class _Packer(Encoder):
@@ -73,15 +72,16 @@ class _Unpacker(Decoder):
         return self._attributes[False].read(given)
 
 
-def reduced(graph: Graph) -> tuple[Any, ...]:
+def packed(builder: Builder) -> tuple[str, list[dt.Array], list[Any]]:
+    """A graph as the arguments of `unpacked`, which any pickler can take."""
     packer = _Packer()
-    with graph._builder.live_state().held():
-        document = quietly(packer.document, graph._builder)
-    return restore, (json.dumps(document), packer.arrays, packer.objects)
+    with builder.live_state().held():
+        document = quietly(packer.document, builder)
+    return json.dumps(document), packer.arrays, packer.objects
 
 
-def restore(text: str, arrays: Sequence[dt.Array], objects: Sequence[Any]) -> Graph:
-    return Graph._finished(quietly(_Unpacker(arrays, objects).graph, json.loads(text)))
+def unpacked(text: str, arrays: Sequence[dt.Array], objects: Sequence[Any]) -> Builder:
+    return quietly(_Unpacker(arrays, objects).graph, json.loads(text))
 
 
 def _is_view_of(view: types.FunctionType, function: types.FunctionType) -> bool:

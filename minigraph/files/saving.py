@@ -8,30 +8,29 @@ from minigraph.core.base.context import quietly
 from minigraph.core.base.errors import CallError, GraphFileError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
+from minigraph.core.tracing.builder import Builder
 from minigraph.files.archive import from_text, read_archive, to_text, write_archive
 from minigraph.files.decoding import Decoder
 from minigraph.files.encoding import Encoder
 from minigraph.files.fields import inside
-from minigraph.front.graph import Graph
 
 
-def save(graph: Graph, path: str | os.PathLike[str]) -> None:
-    with _about("save", path), graph._builder.live_state().held():
+def save(builder: Builder, path: str | os.PathLike[str]) -> None:
+    with _about("save", path), builder.live_state().held():
         encoder = Encoder()
-        text = to_text(quietly(encoder.document, graph._builder), encoder.arrays)
+        text = to_text(quietly(encoder.document, builder), encoder.arrays)
         # A file that would not load must not replace one that does.
         quietly(Decoder([array.view() for array in encoder.arrays]).graph, from_text(text)[0])
         with replacing(path) as file:
             write_archive(file, text, encoder.arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Graph:
-    """Read a `.mgraph` file. This runs no code from the file, and checks every node again."""
+def load(path: str | os.PathLike[str]) -> Builder:
     with _about("load", path), open(path, "rb") as file:
         if os.fsdecode(path).lower().endswith(".onnx") and file.peek(2)[:2] != b"PK":
             raise GraphFileError("it is not a .mgraph file; minigraph.onnx.load reads ONNX")
         document, arrays = read_archive(file)
-        return Graph._finished(quietly(Decoder(arrays).graph, document))
+        return quietly(Decoder(arrays).graph, document)
 
 
 def _about(verb: str, path: object) -> AbstractContextManager[None]:

@@ -32,20 +32,19 @@ class Graph(Recorded, Drawable):
     """A computation, recorded inside `with Graph() as g:` and fixed from then on."""
 
     def __init__(self) -> None:
-        self._builder = Builder()
+        super().__init__(Builder())
         self._recording: ExitStack | None = None
 
     def __enter__(self) -> Graph:
         if self._recording is not None:
             raise TraceError(located("a graph is built once and then fixed; make a new Graph"))
         self._recording = ExitStack()
-        self._recording.enter_context(context.setting(context.builder, self._builder))
+        self._recording.enter_context(self._builder.recording())
         return self
 
     def __exit__(self, *_: object) -> None:
         assert self._recording
-        with self._recording:
-            self._builder.finish()
+        self._recording.close()
 
     @property
     def inputs(self) -> Mapping[str, Tensor]:
@@ -103,12 +102,12 @@ class Graph(Recorded, Drawable):
         """Write a `.mgraph` file, which `mg.load` reads. A failure leaves an older file whole."""
         from minigraph.files.saving import save
 
-        save(self, path)
+        save(self._builder, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from minigraph.files.pickles import reduced
+        from minigraph.files.pickles import packed
 
-        return reduced(self)
+        return restore, packed(self._builder)
 
     def __copy__(self) -> Graph:
         return self
@@ -126,6 +125,19 @@ class Graph(Recorded, Drawable):
 
     def __str__(self) -> str:
         return dump(*self._subject())
+
+
+def load(path: str | os.PathLike[str]) -> Graph:
+    """Read a `.mgraph` file. This runs no code from the file, and checks every node again."""
+    from minigraph.files import saving
+
+    return Graph._finished(saving.load(path))
+
+
+def restore(*parts: Any) -> Graph:
+    from minigraph.files.pickles import unpacked
+
+    return Graph._finished(unpacked(*parts))
 
 
 def _current_builder() -> Builder:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterator
@@ -24,7 +25,6 @@ from minigraph.core.graph.arrays import is_lazy
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front.graph import Graph
-from minigraph.front.jit_pickling import reduced, twin_of
 from minigraph.front.jit_recording import Call, record
 from minigraph.front.jit_traces import Miss, Trace, refuse_lazily
 from minigraph.front.tracing import graph_of_call, warn_if_unrolled
@@ -222,3 +222,46 @@ def jit(fn: Any = None, *, backend: str = "native", check: bool = False) -> Any:
     if not callable(fn):
         raise CallError(located(f"jit: expected a function, not {describe(fn)}"))
     return Jitted(fn, executor, check)
+
+
+_TWIN = "_undecorated"  # the attribute of a jit function that holds `twin_of` its function
+
+
+def reduced(jitted: Any) -> Any:
+    function, settings = jitted._function, (jitted._executor.backend, jitted._check)
+    if _named_as(jitted) is not jitted:
+        return restore, (function, *settings)
+    if not isinstance(function, types.FunctionType):
+        return jitted.__qualname__
+    return restore, (jitted._undecorated, *settings)
+
+
+def restore(function: Any, backend: str, check: bool) -> Any:
+
+    name, _, last = getattr(function, "__qualname__", "").rpartition(".")
+    if last == _TWIN:
+        owner = _named_as(function, name)
+        if getattr(owner, "__dict__", {}).get(_TWIN) is function:
+            return owner  # with the traces that it has here
+        function.__qualname__ = name
+    return jit(function, backend=backend, check=check)
+
+
+def _named_as(function: Any, name: str | None = None) -> Any:
+    path = (name or getattr(function, "__qualname__", "")).split(".")
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    return functools.reduce(lambda holder, part: getattr(holder, part, None), path, module)
+
+
+def twin_of(function: Any) -> types.FunctionType:
+    """A copy with a name that leads to it, since the decorator took the function's own.
+
+    Each pickler can then choose as usual between sending the name and sending the code.
+    """
+    twin = types.FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    for attribute in ("__module__", "__name__", "__doc__", "__kwdefaults__", "__dict__"):
+        setattr(twin, attribute, getattr(function, attribute))
+    twin.__qualname__ = f"{function.__qualname__}.{_TWIN}"
+    return twin

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
-from minigraph.capture.interception.proxies import proxied
+from minigraph.capture.stand_ins import proxied
 from minigraph.core.base import context
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import attrs

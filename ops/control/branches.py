@@ -20,8 +20,8 @@ from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import (
+    RegionBuilder,
     append_with_regions,
-    new_region,
     outer_shape,
     region,
     runnable,
@@ -119,10 +119,10 @@ def cond(
 
 
 def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operands: Any) -> Any:
-    with new_region(builder) as first:
+    with RegionBuilder(builder).recording() as first:
         structure, ours = take_apart(call_lending(if_true, operands), "result")
         first.results = [value_of(first, result) for result in ours]
-    with new_region(builder) as second:
+    with RegionBuilder(builder).recording() as second:
         returned = call_lending(if_false, operands)
         theirs = structure.unpack(returned, "the branches return different structures")
         second.results = [value_of(second, result) for result in theirs]

@@ -28,7 +28,6 @@ from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
-    new_region,
     outer_shape,
     region,
     require_alike,
@@ -241,7 +240,7 @@ class _Scan:
         return returned
 
     def _trace(self, outer: Builder) -> tuple[RegionBuilder, Structure]:
-        with new_region(outer) as inner:
+        with RegionBuilder(outer).recording() as inner:
             carry = self.carry.parameters(inner)
             values = [inner.parameter(spec_of(x.shape[1:], x.dtype)) for x in self.xs]
             rows = [traced(Cell(inner, v, ordered=False), default_form(v.shape)) for v in values]

@@ -19,7 +19,6 @@ from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
-    new_region,
     region,
     require_alike,
     runnable,
@@ -112,7 +111,7 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
         return as_truth(returned, "the result of test")
 
     def trace_body(outer: Builder) -> RegionBuilder:
-        with new_region(outer) as inner:
+        with RegionBuilder(outer).recording() as inner:
             inner.results = carry.results(
                 inner, body(carry.structure.pack(carry.parameters(inner)))
             )
@@ -128,7 +127,7 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
         return carry.finish(tensors)
 
     traced_body = carry.settled(trace_body, builder)
-    with new_region(builder) as traced_test:
+    with RegionBuilder(builder).recording() as traced_test:
         truth = goes_on(carry.parameters(traced_test))
         traced_test.results = [value_of(traced_test, truth)]
     start = [value_of(builder, tensor) for tensor in carry.start()]

@@ -5,7 +5,8 @@ import pytest
 
 import minigraph as mg
 from minigraph.executor.llvm.compiler import host
-from minigraph.executor.routines import ROUTINES, Routine, product
+from minigraph.executor.routines import ROUTINES, product
+from minigraph.executor.schedule.steps import Routine
 from tests.executor.fences import fenced_copy
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical

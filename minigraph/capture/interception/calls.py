@@ -14,8 +14,8 @@ import numpy as np
 
 from minigraph.capture.interception.containers import ContainerView, ListView, unwrapped
 from minigraph.capture.interception.namespaces import plain_type
-from minigraph.capture.interception.proxies import Proxy, proxied
-from minigraph.capture.stand_ins import StandIn, active_viewer, real_of, stand_in_for
+from minigraph.capture.interception.proxies import Proxy
+from minigraph.capture.stand_ins import StandIn, active_viewer, proxied, real_of, stand_in_for
 from minigraph.capture.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.capture.statements.folds import ON_ARRAYS, Clauses, consumed
 from minigraph.capture.statements.lists import taking_list

@@ -17,8 +17,9 @@ import numpy as np
 
 from minigraph.capture.interception.entries import Entries
 from minigraph.capture.interception.journal import GONE, Origin, Reach
+from minigraph.capture.statements.appending import appended
 from minigraph.capture.statements.attempts import Item, assigning, effect, innermost
-from minigraph.capture.statements.lists import GrowingList, appended
+from minigraph.capture.statements.lists import GrowingList
 from minigraph.capture.statements.raising import is_traced
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.tensors.tensor import ARRAY, Tensor

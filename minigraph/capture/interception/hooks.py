@@ -18,6 +18,7 @@ from minigraph.capture.interception.stores import (
     rebinding,
 )
 from minigraph.capture.interception.tables import OwnList, indexed
+from minigraph.capture.statements.appending import appended
 from minigraph.capture.statements.attempts import effect, fresh
 from minigraph.capture.statements.branches import (
     assertion,
@@ -31,7 +32,7 @@ from minigraph.capture.statements.branches import (
 )
 from minigraph.capture.statements.folds import listed
 from minigraph.capture.statements.handlers import Unsuppressed, catching, handling
-from minigraph.capture.statements.lists import appended, sliced
+from minigraph.capture.statements.lists import sliced
 from minigraph.capture.statements.loops import for_statement, iterated, while_statement
 from minigraph.capture.statements.rounds import elements
 from minigraph.capture.texts import f_string, percent

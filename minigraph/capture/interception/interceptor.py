@@ -38,9 +38,9 @@ from minigraph.capture.interception.journal import (
 from minigraph.capture.interception.libraries import Libraries
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
-from minigraph.capture.interception.proxies import Parts, Proxy, attributes_of, proxied, proxy_for
+from minigraph.capture.interception.proxies import Parts, Proxy, attributes_of, proxy_for
 from minigraph.capture.interception.stores import carry
-from minigraph.capture.stand_ins import active_viewer, is_generator, real_of
+from minigraph.capture.stand_ins import active_viewer, is_generator, proxied, real_of
 from minigraph.capture.statements.attempts import Item, fresh
 from minigraph.capture.texts import Texts, resolved
 from minigraph.core.base import context

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigraph.capture.interception.entries import ITEMS, Entries
-from minigraph.capture.interception.proxies import Proxy, inherited, proxied
-from minigraph.capture.stand_ins import real_of
+from minigraph.capture.interception.proxies import Proxy, inherited
+from minigraph.capture.stand_ins import proxied, real_of
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor

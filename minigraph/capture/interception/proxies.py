@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigraph.capture.interception.entries import ATTRIBUTES, slot_names
 from minigraph.capture.interception.journal import GONE, Origin
+from minigraph.capture.stand_ins import BaseProxy, proxied
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.interceptor import Viewer
@@ -32,8 +33,8 @@ class Parts(NamedTuple):
     attributes: Any
 
 
-class Proxy:
-    __slots__ = ("__dict__", "__weakref__", "_parts")
+class Proxy(BaseProxy):
+    __slots__ = ("__dict__", "__weakref__")
 
     def __getattribute__(self, name: str) -> Any:
         real, viewer, origin, attributes = parts_of(self)
@@ -123,10 +124,6 @@ class ClassProxy(Proxy):
 
 def parts_of(proxy: Any) -> Parts:
     return object.__getattribute__(proxy, "_parts")
-
-
-def proxied(value: Any) -> Any:
-    return parts_of(value).real if issubclass(type(value), Proxy) else value
 
 
 def _is_special(name: str) -> bool:

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.interception.proxies import proxied
-from minigraph.capture.stand_ins import active_viewer, real_of
+from minigraph.capture.stand_ins import active_viewer, proxied, real_of
 from minigraph.capture.statements import aliases, raising
 from minigraph.capture.statements.attempts import (
     UNBOUND,

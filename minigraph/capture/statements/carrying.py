@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigraph.capture.statements import ahead, aliases, raising
+from minigraph.capture.statements.appending import with_room
 from minigraph.capture.statements.attempts import UNBOUND, Abandon, Attempt, Slot, Variable
 from minigraph.capture.statements.branches import Truth, choose
 from minigraph.capture.statements.joins import (
@@ -160,11 +161,11 @@ class Carrier:
             return False
         first = growing(first, end)
         if self._body.length is not None and (most := self._body.appends.get(name)):
-            first = first.with_room(self._body.length * most)
+            first = with_room(first, self._body.length * most)
             first.has_room = True
         self._firsts[key] = first
         form = Joiner(self._builder, lambda _: True).join(name, [first, end])
-        self._forms[key] = _with_room(form, first)
+        self._forms[key] = _roomy_form(form, first)
         return True
 
     def _check_dtypes(self, traced: _Pass, first_ops: list[Any]) -> None:
@@ -264,7 +265,7 @@ def _parameters(attempt: Attempt, form: Joined) -> list[tuple[Tensor, Value]]:
     return [(leaf.tensor(attempt.region, value), value) for leaf, value in values]
 
 
-def _with_room(form: Any, first: GrowingList) -> Any:
+def _roomy_form(form: Any, first: GrowingList) -> Any:
     if not first.has_room:
         return form
     *columns, length = form.parts

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from minigraph.capture.statements.appending import appended
 from minigraph.capture.statements.attempts import fresh
 from minigraph.capture.statements.branches import negated, truth
-from minigraph.capture.statements.lists import GrowingList, appended, taking_list
+from minigraph.capture.statements.lists import GrowingList, taking_list
 from minigraph.capture.statements.loops import Site, for_statement
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.python_numbers.functions import extreme

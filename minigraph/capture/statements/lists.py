@@ -31,7 +31,7 @@ from minigraph.ops.checks.assertions import check
 from minigraph.ops.checks.positions import as_size
 from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.creation import zeros
-from minigraph.ops.joining import concat, stack
+from minigraph.ops.joining import stack
 from minigraph.ops.python_numbers.functions import extreme
 from minigraph.ops.views import moveaxis
 
@@ -135,18 +135,14 @@ class GrowingList:
         if (self.of_tuples, len(self.columns)) != (other.of_tuples, len(other.columns)):
             abandon("it puts tuples in a list with items of another length")
 
-    def _stored(self, position: Any, item: Any, length: Any, has_room: bool) -> GrowingList:
+    def stored(self, position: Any, item: Any, length: Any, has_room: bool) -> GrowingList:
         self.require_like(as_growing([item]))
         pairs = zip(self.columns, _fields(item), strict=True)
         columns = [column.written(position, _as_tensor(field)) for column, field in pairs]
         return fresh(GrowingList(columns, length, self.of_tuples, has_room))
 
     def with_item(self, index: Any, item: Any) -> GrowingList:
-        return self._stored(self._position(index), item, self.length, self.has_room)
-
-    def with_last(self, item: Any) -> GrowingList:
-        room = self if self.has_room else self.with_room(1)
-        return room._stored(self.length, item, self.length + 1, self.has_room)
+        return self.stored(self._position(index), item, self.length, self.has_room)
 
     def without_last(self) -> tuple[GrowingList, Any]:
         check(self.length > 0, IndexError, "pop from empty list")
@@ -167,18 +163,6 @@ class GrowingList:
         for each in buffers:
             each[:size] = each[:size][::-1]
         return fresh(self.with_buffers(buffers, self.length))
-
-    def with_room(self, extra: Any) -> GrowingList:
-        """With room for `extra` more items. Doubling keeps the cost of each append constant."""
-        from minigraph.capture.statements.branches import choose
-
-        needed = self.length + extra
-        buffers = choose(
-            needed > self.capacity,
-            lambda: tuple(concat([each.buffer, each.blank(needed)]) for each in self.columns),
-            lambda: tuple(owned(each.buffer) for each in self.columns),
-        )
-        return replace(self.with_buffers(buffers, self.length), has_room=False)
 
 
 def _fields(item: Any) -> tuple[Any, ...]:
@@ -219,14 +203,6 @@ def growing(items: Any, like: GrowingList) -> GrowingList:
     held = as_growing(items) if type(items) is list else items
     held.require_like(like)
     return held
-
-
-def appended(items: Any, item: Any) -> Any:
-    """`items.append(item)`, for a variable that is the only way to its list."""
-    if type(items) is not GrowingList and not is_shared(items):
-        items.append(item)
-        return items
-    return growing(items, as_growing([item])).with_last(item)
 
 
 def sliced(items: Any, *bounds: Any) -> Any:

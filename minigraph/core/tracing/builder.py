@@ -7,10 +7,11 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from minigraph.core.base import context
 from minigraph.core.base.context import conditions, gradients, quietly, setting
 from minigraph.core.base.errors import AttrError, Error, ShapeError, TraceError
 from minigraph.core.base.locations import Location, user_location
@@ -352,6 +353,15 @@ class Builder:
             self._evaluated, self.peeked = evaluated, peeked
             self.peeked_sizes &= sizes
 
+    @contextmanager
+    def recording(self) -> Iterator[Self]:
+        """Append the ops that are called in the `with` block, and then finish."""
+        with setting(context.builder, self):
+            try:
+                yield self
+            finally:
+                self.finish()
+
     def finish(self) -> None:
         """Close the graph. Views that a write left behind catch up, so that they can be fetched."""
         for view in list(self.views):
@@ -382,9 +392,10 @@ class Builder:
 
 
 class Recorded:
-    """What the executor knows of a `Graph`."""
+    """A graph as the executor and the file format take it. `Graph` adds the users' methods."""
 
-    _builder: Builder
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
 
 
 def _is_live(reference: weakref.ref[Any]) -> bool:

@@ -17,7 +17,7 @@ from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import Dim, Shape, bounds, maximum, never_negative
 from minigraph.core.graph.spec import spec_of
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, new_region
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions
 
 INDEX = spec_of((), dt.int64)
 TRUE = Value.holding(np.array(True))
@@ -80,7 +80,7 @@ def counting(start: Dim, stop: Dim, step: int = 1) -> Iterator[Dim]:
     never_runs = never_negative((start - stop) * step)
     with (
         suppress(*[BoundsError] * never_runs),
-        new_region(builder, of_statement=True) as body,
+        RegionBuilder(builder, of_statement=True).recording() as body,
     ):
         value, index = counter.bind(body)
         body.first_inputs, body.first_results = [value], [TRUE]

@@ -348,13 +348,3 @@ def _interpret(block: Block, arrays: Sequence[Array], sizes: Sizes) -> list[Arra
         results = evaluate(node, [data(value) for value in node.inputs], sizes)
         known.update(zip(node.outputs, results, strict=True))
     return [np.array(data(value), order="C") for value in block.outputs]
-
-
-@contextmanager
-def new_region(outer: Builder, *, of_statement: bool = False) -> Iterator[RegionBuilder]:
-    region = RegionBuilder(outer, of_statement=of_statement)
-    with context.setting(context.builder, region):
-        try:
-            yield region
-        finally:
-            region.finish()

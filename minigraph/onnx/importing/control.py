@@ -11,7 +11,7 @@ from minigraph.core.graph.sizes import same_shape, symbols_in
 from minigraph.core.graph.spec import spec_of
 from minigraph.core.graph.substitution import substitute
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, new_region
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import (
     NotConstantError,
@@ -65,7 +65,7 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
         return tuple((then_branch if decided else else_branch)())
     regions, kinds = {}, []
     for name, subgraph in {"if_true": then_branch, "if_false": else_branch}.items():
-        with new_region(builder) as regions[name]:
+        with RegionBuilder(builder).recording() as regions[name]:
             if _tensors(results := _in_doubt(subgraph, truth)):
                 regions[name].results = list(map(folding.value_of, results))
                 kinds.append([(x.ndim, x.dtype) for x in results])
@@ -112,7 +112,7 @@ def _probe(body: Subgraph, carry: list[Any], is_short: bool) -> tuple[bool, bool
     if not _tensors(carry):
         return False, False, False
     outer = folding.current_builder()
-    with new_region(outer) as region:
+    with RegionBuilder(outer).recording() as region:
         specs = [spec_of((), dt.int64), *(spec_of(x.shape, x.dtype) for x in carry)]
         number, *before = tensors_of(region, map(region.parameter, specs))
         goes_on, after, ys = _iteration(body, number, before)
