@@ -6,16 +6,16 @@ from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
 from functools import cache
 from typing import Any
 
-from minigraph.core.base.context import debugs_nans, differentiating, quietly
 from minigraph.core.base.errors import AttrError, DTypeError, FeedError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located, user_frame
+from minigraph.core.base.mode import current_mode, quietly
 from minigraph.core.graph import trees
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime import thread_pool
 from minigraph.core.tensors.state import LiveState
-from minigraph.core.tensors.tensor import Tensor, released
+from minigraph.core.tensors.tensor import Tensor, place_of, released
 from minigraph.core.tracing.builder import Builder, Recorded
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.llvm import compiler
@@ -64,8 +64,10 @@ class Executor:
         Only what they need is run, and only the inputs that they need must be fed.
         """
         builder = _builder_of(graph)
-        program = self._program(builder, list(_fetched(builder, fetch).values()), debugs_nans.get())
-        if differentiating.get():
+        program = self._program(
+            builder, list(_fetched(builder, fetch).values()), current_mode().debugs_nans
+        )
+        if current_mode().differentiating:
             _release(feed, "run")
         return quietly(_run, program, builder, {} if feed is None else feed)
 
@@ -85,9 +87,9 @@ class Executor:
         """
         builder = _builder_of(graph)
         fetched = _fetched(builder, fetch)
-        if differentiating.get():
+        if current_mode().differentiating:
             _release(feed, "profile")
-        block, state = builder.block(list(fetched.values())), builder.live_state()
+        block, state = builder.block(list(fetched.values())), LiveState(builder)
         program = self._compiled(block, state)
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
@@ -116,7 +118,7 @@ class Executor:
         if (program := programs.get(key)) is None:
             if len(programs) >= _MOST_PROGRAMS:
                 programs.clear()
-            block, state = builder.block(fetched), builder.live_state()
+            block, state = builder.block(fetched), LiveState(builder)
             if checks_nans:
                 program = programs[key] = quietly(NaNCheckingProgram, block, threads, state)
             else:
@@ -161,9 +163,9 @@ def _fetched(builder: Builder, fetch: Any) -> dict[tuple[int, str], Value]:
         elif not isinstance(item, Tensor):
             expected = f"a tensor of the graph or one of its outputs, {list(builder.outputs)}"
             raise FeedError(located(f"cannot fetch {describe(item)}; expected {expected}"))
-        elif item._place is None or item._place.cell.builder is not builder:
-            origin = "belongs to another graph" if item._place else "is eager, and in no graph"
+        elif (place := place_of(item)) is None or place.cell.builder is not builder:
+            origin = "belongs to another graph" if place else "is eager, and in no graph"
             raise TraceError(located(f"cannot fetch a tensor ({describe(item)}) that {origin}"))
         else:
-            fetched[position, ""] = item._place.read()
+            fetched[position, ""] = place.read()
     return fetched

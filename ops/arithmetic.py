@@ -15,7 +15,15 @@ from minigraph.ops import complex_parts
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_formulas import in_double, quotient, square_root
 from minigraph.ops.complex_parts import conjugate
-from minigraph.ops.elementwise import binary, real_dtype, to_inexact, to_number, unary, widening
+from minigraph.ops.elementwise import (
+    Unary,
+    binary,
+    real_dtype,
+    to_inexact,
+    to_number,
+    unary,
+    widening,
+)
 
 
 def real_only(formula: Callable[..., Any]) -> Callable[..., Any]:
@@ -198,7 +206,7 @@ def _sign_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor | None:
     return along / where(x == 0, math.inf, abs(x)) * (y * 1j)
 
 
-sign = unary(
+sign: Unary = unary(
     "sign",
     "-1, 0 or 1, and NaN for NaN. A complex number gives `x / abs(x)`, or 0.",
     widening(_sign_kernel),

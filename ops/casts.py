@@ -6,22 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, DTypeError
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, cast, check_cast, number_as_array
 from minigraph.core.graph.attrs import Attr
-from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.scalar_casts import convert
 from minigraph.core.graph.sizes import Dim, Size
 from minigraph.core.graph.spec import MAX_RANK, Spec
 from minigraph.core.tensors.dispatch import apply, as_tensor, cast_op, dispatch
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, eager, traced, with_form
-from minigraph.core.tracing.cells import Cell
-from minigraph.core.tracing.regions import size_held
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    PYTHON_NUMBER,
+    Tensor,
+    array_of,
+    eager,
+    form_of,
+    is_eager,
+    is_live,
+    with_form,
+)
+from minigraph.core.tensors.trace_queries import new_constant
+from minigraph.core.tracing.replay import size_held
 from minigraph.ops.elementwise import elementwise, samples_of
 from minigraph.ops.joining import stack
 
@@ -72,7 +81,12 @@ def size_as_tensor(size: Size) -> Tensor:
 
 def known_size(x: Any) -> Dim | None:
     """The size that a traced Python int is, as a loop's index and sums of those are."""
-    if type(x) is Tensor and x._form == PYTHON_NUMBER and x._place and x.dtype == dt.int64:
+    if (
+        type(x) is Tensor
+        and form_of(x) == PYTHON_NUMBER
+        and not is_eager(x)
+        and x.dtype == dt.int64
+    ):
         return size_held(x)
     return None
 
@@ -82,9 +96,13 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> T
     """`x` in another dtype. With `copy=False`, `x` itself if it has that dtype already."""
     check_device(device)
     x = as_tensor(x)
-    if not attrs.flag("copy", copy) and x.dtype == dt.as_dtype(dtype) and x._form != PYTHON_NUMBER:
+    if (
+        not attrs.flag("copy", copy)
+        and x.dtype == dt.as_dtype(dtype)
+        and form_of(x) != PYTHON_NUMBER
+    ):
         return x
-    return with_form(apply(ASTYPE, x, dtype=dtype), min(x._form, 1))
+    return with_form(apply(ASTYPE, x, dtype=dtype), min(form_of(x), 1))
 
 
 def copy(x: Tensor) -> Tensor:
@@ -99,7 +117,7 @@ def _holds_traced(data: Any, depth: int = 0) -> bool:
             return False
         return depth < MAX_RANK and any(_holds_traced(item, depth + 1) for item in data)
     return isinstance(data, Size) or (
-        isinstance(data, Tensor) and (data._array is None or data._live)
+        isinstance(data, Tensor) and (not is_eager(data) or is_live(data))
     )
 
 
@@ -111,10 +129,9 @@ def asarray(
     check_device(device)
     copy = None if copy is None else attrs.flag("copy", copy)
     dtype = None if dtype is None else dt.as_dtype(dtype)
-    builder = context.builder.get()
     literal = isinstance(obj, int | float | complex | list | tuple | range | np.generic | Size)
     if isinstance(obj, Tensor):
-        tensor, shared = obj, obj._form == ARRAY
+        tensor, shared = obj, form_of(obj) == ARRAY
         copy = True if not shared and copy is None else copy
     elif isinstance(obj, Size):
         tensor, shared = obj.as_tensor(), False
@@ -130,9 +147,9 @@ def asarray(
     if converts or (copy and (shared or tensor is obj)):
         dtype = tensor.dtype if dtype is None else dtype
         [tensor] = dispatch(cast_op(tensor, dtype), [tensor], {"dtype": dtype})
-    elif builder and not shared and tensor._array is not None:
+    elif not shared and is_eager(tensor) and is_tracing():
         # A value of its own, so that a gradient for it counts the uses of no equal constant.
-        tensor = traced(Cell(builder, Value.holding(np.array(tensor._array, order="C"))))
+        tensor = new_constant(array_of(tensor))
     return tensor if tensor is obj else with_form(tensor, ARRAY)
 
 

@@ -20,7 +20,7 @@ from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import ARRAY, Tensor, traced_data, with_form
+from minigraph.core.tensors.tensor import ARRAY, Tensor, is_eager, traced_data, with_form
 from minigraph.core.tracing.loops import counting
 from minigraph.ops import arithmetic
 from minigraph.ops.casts import asarray, astype, check_device, known_size
@@ -84,7 +84,12 @@ def empty_like(x: Any, /, *, dtype: Any = None, device: Any = None) -> Tensor:
 def _range_number(name: str, value: Any) -> Any:
     if tape.is_tracked(value):
         value = stop_gradient(value)
-    if isinstance(value, Tensor) and value._place and value.dtype.kind in "iu" and not value.ndim:
+    if (
+        isinstance(value, Tensor)
+        and not is_eager(value)
+        and value.dtype.kind in "iu"
+        and not value.ndim
+    ):
         is_open = known_size(value) is None and traced_data(value, Dependence.SCALARS) is None
         if name == "start" and is_open and value.dtype.kind == "i":  # no symbol is negative
             above, below = (arithmetic.maximum(each, 0) for each in (value, -value))

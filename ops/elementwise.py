@@ -11,7 +11,7 @@ from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.spec import Spec
 from minigraph.core.runtime.kernels import OftenUfunc
 from minigraph.core.tensors.dispatch import apply, dispatch
-from minigraph.core.tensors.fast_path import shortcut
+from minigraph.core.tensors.fast_path import fast_call
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, eager
 from minigraph.core.tensors.writes import store_result
@@ -107,7 +107,7 @@ def unary(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unar
     op = elementwise(name, doc=doc, kernel=kernel, formula=formula, **fields)
 
     def function(x: Any, /) -> Tensor:
-        result = shortcut(op, (x,), None)
+        result = fast_call(op, (x,), None)
         return dispatch(op, (x,), {})[0] if result is None else result
 
     return _publish(function, name, doc)

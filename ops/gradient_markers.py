@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.registry import Op
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.functions import public
@@ -46,14 +46,14 @@ KEEP_GRADIENT = elementwise(
 @contextmanager
 def no_grad() -> Iterator[None]:
     """Within the `with` block, or the decorated function, ops pass no gradient back."""
-    with context.setting(context.gradients, False):
+    with in_mode(gradients=False):
         yield
 
 
 @public
 def stop_gradient(x: Any, /) -> Tensor:
     """A copy of `x` that passes no gradient back."""
-    with context.setting(context.gradients, False):
+    with in_mode(gradients=False):
         return apply(STOP_GRADIENT, x)
 
 
@@ -69,5 +69,5 @@ def debug_nans() -> Iterator[None]:
 
     The error is a `FloatingPointError`. Graphs and jit functions run unfused meanwhile.
     """
-    with context.setting(context.debugs_nans, True):
+    with in_mode(debugs_nans=True):
         yield

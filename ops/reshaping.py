@@ -1,8 +1,6 @@
 """`reshape`, and the functions that add or drop axes of size 1."""
 
 import itertools
-import operator
-from collections.abc import Iterator
 from copy import copy as copy_of
 from typing import Any
 
@@ -12,16 +10,15 @@ from minigraph.core.base.errors import AttrError, ShapeError, TraceError
 from minigraph.core.graph import attrs
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least, require_equal
-from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.lowering import Index, Unravel
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, Shape, Size, product, same, symbols_in
+from minigraph.core.graph.sizes import Dim, Shape, Size, product, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Split, of_view
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import ARRAY, Tensor, traced, with_form
-from minigraph.core.tracing.cells import Cell, Place, View, views_of
+from minigraph.core.tensors.layouts import as_numpy_reshapes, matching_runs
+from minigraph.core.tensors.tensor import ARRAY, Tensor, array_of, form_of, is_eager, with_form
 from minigraph.ops.shapes import first_dtype, given_shape
 from minigraph.ops.views import FULL
 
@@ -38,20 +35,6 @@ def _new_shape(name: str, value: Any, x: Spec) -> Shape:
         sizes[unknown[0]] = x.size // known
     require_equal(x.size, product(sizes), f"cannot reshape {{}} elements into {asked}")
     return tuple(sizes)
-
-
-def matching_runs(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
-    """The shortest runs of old and of new axes that hold the same elements, without the 1s."""
-    old_axes, new_axes = ([a for a, n in enumerate(s) if not same(n, 1)] for s in (old, new))
-    new_ends = list(itertools.accumulate((new[axis] for axis in new_axes), operator.mul))
-    old_start = new_start = 0
-    for old_stop in range(1, len(old_axes)):
-        held = product(old[axis] for axis in old_axes[:old_stop])
-        stops = [i + 1 for i, end in enumerate(new_ends[:-1]) if i >= new_start and same(end, held)]
-        if stops:
-            yield old_axes[old_start:old_stop], new_axes[new_start : stops[0]]
-            old_start, new_start = old_stop, stops[0]
-    yield old_axes[old_start:], new_axes[new_start:]
 
 
 def _reshaped_index(index: Index, x: Spec, unravel: Unravel, *, shape: Shape) -> Index | None:
@@ -107,67 +90,21 @@ RESHAPE: Op = register(
 )
 
 
-def strided_like(place: Place) -> Array | None:
-    """An array, never to be read, with the strides that NumPy would give. None if not known."""
-    chain, value = views_of(place), place.cell.value
-    if not place.cell.ordered:
-        return None
-    if symbols_in([*value.shape, *(size for view in chain for size in view.value.shape)]):
-        return None
-    shape: Any = value.shape
-    strides: Any = [product(shape[a + 1 :]) * value.dtype.itemsize for a in range(len(shape))]
-    array = np.lib.stride_tricks.as_strided(np.empty(1, value.dtype), shape, strides)
-    for view in reversed(chain):
-        # With these shapes known, a symbol only says where a view starts: any start will do.
-        sizes = list(attrs.sizes_in(list(view.attrs.values())))
-        anywhere = dict.fromkeys(symbols_in(sizes), 0)
-        try:
-            array = view.op.kernel(
-                array, **{name: attrs.with_sizes(x, anywhere) for name, x in view.attrs.items()}
-            )
-        except IndexError:
-            return None
-    return array
-
-
-def _is_view(reshaped: View) -> bool | None:
-    """Whether NumPy's reshape would give a view here. None if that cannot be known."""
-    old, new = reshaped.parent.value.shape, reshaped.value.shape
-    if all(len(old_axes) < 2 for old_axes, _ in matching_runs(old, new)):
-        return True
-    if reshaped.cell.ordered and all(view.op is RESHAPE for view in views_of(reshaped.parent)):
-        return True
-    if (stand_in := strided_like(reshaped.parent)) is None:
-        return None
-    try:
-        np.reshape(stand_in, new, copy=False)
-    except ValueError:
-        return False
-    return True
-
-
 @public
 def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> Tensor:
     """`x` in another shape, in which one size may be -1. A view where NumPy would give one."""
     copy = None if copy is None else attrs.flag("copy", copy)
     x = as_tensor(x)
-    result = apply(RESHAPE, x if x._form == ARRAY else with_form(copy_of(x), ARRAY), shape=shape)
-    if isinstance(view := result._place, View):
-        is_view = False if copy else _is_view(view)
+    result = apply(RESHAPE, x if form_of(x) == ARRAY else with_form(copy_of(x), ARRAY), shape=shape)
+    if not is_eager(result):
+        result, is_view = as_numpy_reshapes(result, copy=bool(copy))
         if is_view is None and copy is False:
             raise TraceError("copy=False cannot be promised: the memory layout is not known")
-        if not is_view:
-            cell = Cell(view.cell.builder, view.value, ordered=is_view is False or result.ndim < 2)
-            if is_view is None:
-                view.cell.may_alias(cell)
-                if any(each.op.write_back is None for each in views_of(view)):
-                    cell.read_only = "it may be a view of a read-only view; reshape with copy=True"
-            result = traced(cell)
     else:
-        is_view = not result.size or np.may_share_memory(result._array, x._array)
+        is_view = not result.size or np.may_share_memory(array_of(result), array_of(x))
         if copy and is_view:
             result = with_form(apply(FULL, result, shape=result.shape), ARRAY)  # a copy in C order
-    if copy is False and not is_view and x._form == ARRAY:
+    if copy is False and not is_view and form_of(x) == ARRAY:
         raise AttrError("copy=False was asked for, but this reshape needs a copy")
     return result
 

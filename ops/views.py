@@ -15,8 +15,8 @@ from minigraph.core.graph.sizes import Shape, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.layouts import in_c_order_if
 from minigraph.core.tensors.tensor import Tensor, method
-from minigraph.core.tracing.cells import View
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.shapes import broadcast, first_dtype, stretched
 
@@ -61,10 +61,12 @@ PERMUTE_DIMS = register(
 def permute_dims(x: Any, /, axes: Any) -> Tensor:
     """A view whose axis `i` is axis `axes[i]` of `x`."""
     result = apply(PERMUTE_DIMS, x, axes=axes)
-    if isinstance(view := result._place, View):
-        moved = [a for a, n in zip(view.attrs["axes"], result.shape, strict=True) if not same(n, 1)]
-        view.ordered &= moved == sorted(moved)
-    return result
+
+    def keeps_order(given: Any, _: Any) -> bool:
+        moved = [a for a, n in zip(given["axes"], result.shape, strict=True) if not same(n, 1)]
+        return moved == sorted(moved)
+
+    return in_c_order_if(result, keeps_order)
 
 
 @method
@@ -120,10 +122,8 @@ BROADCAST_TO = register(
 def broadcast_to(x: Any, /, shape: Any) -> Tensor:
     """A read-only view of `x`, repeated to fill `shape`."""
     result = apply(BROADCAST_TO, x, shape=shape)
-    if isinstance(view := result._place, View):
-        # NumPy puts the repeated axes innermost in a copy, so that is in no known order.
-        view.ordered &= same(view.value.spec.size, view.parent.value.spec.size)
-    return result
+    # NumPy puts the repeated axes innermost in a copy, so that is in no known order.
+    return in_c_order_if(result, lambda _, operand: same(result.size, operand.spec.size))
 
 
 @public

@@ -9,7 +9,7 @@ import inspect
 import types
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.base.mode import is_tracing
 
 # These answer questions about dtypes and shapes, or are about the memory of their operand.
 _NOT_COMPUTATIONS = {
@@ -26,7 +26,7 @@ _OPERATORS = [
 def _traced(function):
     @functools.wraps(function)
     def call(*args, **kwargs):
-        if context.builder.get() is not None:
+        if is_tracing():
             return function(*args, **kwargs)
         # The extra tensor makes the results tensors, even for a function such as `zeros`.
         compiled = mg.jit(lambda _, args, kwargs: function(*args, **kwargs))

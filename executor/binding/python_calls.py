@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.locks import uninterrupted
+from minigraph.core.base.mode import quietly, set_mode
 from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.dtypes import Array, DType
 from minigraph.core.graph.ir import Node, Value
@@ -53,10 +53,10 @@ class Run:
         self.saving_cost: dict[int, int] = {}
 
     def __call__(self) -> None:
-        context.quietly(self._answer)
+        quietly(self._answer)
 
     def _answer(self) -> None:
-        context.threads.set(self._threads)
+        set_mode(threads=self._threads)
         words = iter(self.message.tolist())
         call = self._sites[next(words)]
         sizes = [next(words) for _ in call.sizes]

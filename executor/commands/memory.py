@@ -21,8 +21,8 @@ from minigraph.core.graph.sizes import (
     same,
 )
 from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tensors.layouts import matching_runs
 from minigraph.executor.loops.addresses import address_of, dense_strides
-from minigraph.ops.reshaping import matching_runs
 
 ALIGNMENT = 64
 _LARGEST_ON_STACK = 128  # bytes; the optimiser keeps such a value in registers

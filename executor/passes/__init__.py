@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from minigraph.core.graph.ir import Block
+from minigraph.core.graph.ir import Block, remove_dead_code
 from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
 from minigraph.executor.passes.constant_folding import fold_constants
-from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.passes.expansion import expand_lowerings
 from minigraph.executor.passes.transposes import join_transposes
 

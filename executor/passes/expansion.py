@@ -1,16 +1,15 @@
 """Replacing each op that has a `lower` rule by the ops that the rule is written in."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, ShapeError, TraceError
 from minigraph.core.graph.ir import Block, Node, Value, replaced
 from minigraph.core.graph.sizes import Shape, differ, same, same_shape
 from minigraph.core.runtime.interpreter import blame
-from minigraph.core.tensors.dispatch import as_tensor, place_in
-from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tensors.dispatch import as_tensors, call_rule
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.cells import Cell
 from minigraph.executor.passes.scopes import OpenBuilder
 from minigraph.ops.views import broadcast_to
 
@@ -60,17 +59,18 @@ def expand_lowerings(block: Block) -> Block:
 
 def _lower(builder: Builder, node: Node) -> tuple[list[Node], list[Value]] | None:
     """None if the rule declines."""
-    assert node.op.lower
-    start = len(builder.nodes)
-    operands = [traced(Cell(builder, v, read_only="it is an op's operand")) for v in node.inputs]
-    with context.setting(context.builder, builder):
-        given = node.op.lower(*operands, **node.attrs)
-        if given is NotImplemented:
-            return None
-        tensors = list(map(as_tensor, given if isinstance(given, tuple | list) else [given]))
-        if len(tensors) == len(node.outputs):
-            tensors = [_fitted(t, v.shape) for t, v in zip(tensors, node.outputs, strict=True)]
-        results = [place_in(builder, tensor).read() for tensor in tensors]
+    lower, start = node.op.lower, len(builder.nodes)
+    assert lower
+
+    def rule(*operands: Tensor) -> Any:
+        if (given := lower(*operands, **node.attrs)) is NotImplemented:
+            return given
+        if len(tensors := as_tensors(given)) != len(node.outputs):
+            return tensors
+        return [_fitted(x, value.shape) for x, value in zip(tensors, node.outputs, strict=True)]
+
+    if (results := call_rule(builder, rule, node.inputs, "it is an op's operand")) is None:
+        return None
     if builder.states:
         raise TraceError("its lowering uses live state, such as a random draw; make it an operand")
     got, inferred = ([value.spec for value in values] for values in (results, node.outputs))

@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import Size, same_shape, symbol_name
 from minigraph.core.tensors.dispatch import dispatch, place_in
@@ -39,9 +39,9 @@ def fuse_masks(block: Block) -> Block:
         return block
     block, fuser = merge_common_subexpressions(block), _Fuser()
     replacements: dict[Value, Value] = {}
-    with context.setting(context.builder, fuser):
+    with in_mode(builder=fuser):
         for node in (each.reading(replacements) for each in block.nodes):
-            with context.setting(context.location, node.location):
+            with in_mode(location=node.location):
                 if (result := fuser.take(node)) is not None:
                     replacements[node.outputs[0]] = place_in(fuser, result).read()
     return block.rewritten(fuser.nodes, replacements)

@@ -16,14 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error
 from minigraph.core.base.locations import Location
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import sizes_in, with_sizes
 from minigraph.core.graph.conditions import Condition, require_equal
 from minigraph.core.graph.inference import Call, infer
-from minigraph.core.graph.ir import Block, Node, Value, replaced
+from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
 from minigraph.core.graph.registry import Op, get_op
 from minigraph.core.graph.sizes import (
     Dim,
@@ -37,11 +37,9 @@ from minigraph.core.graph.sizes import (
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.substitution import substitute
 from minigraph.core.runtime.interpreter import blame
-from minigraph.core.tensors.dispatch import as_tensor, place_in
-from minigraph.core.tensors.tensor import traced
-from minigraph.core.tracing.cells import Cell
+from minigraph.core.tensors.dispatch import call_rule
 from minigraph.core.tracing.loops import INDEX, TRUE, Counter
-from minigraph.core.tracing.regions import sizes_from
+from minigraph.core.tracing.replay import replay, sizes_from
 from minigraph.executor.passes.masks import fuse_masks
 from minigraph.executor.passes.ranges import Ranges
 from minigraph.executor.passes.scopes import ENCLOSING, OpenBuilder, symbols_of
@@ -142,29 +140,25 @@ class _Opener(OpenBuilder):
 
     def inline(self, block: Block, operands: Sequence[Value]) -> tuple[Value, ...]:
         """Write the block's nodes here."""
-        block = fuse_masks(block)
-        values, sizes = dict(zip(block.inputs, operands, strict=True)), self._sizes(block, operands)
-        for node in block.live_nodes():
-            attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
+        block = remove_dead_code(fuse_masks(block))
+        sizes = self._sizes(block, operands)
+
+        def place(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
             conditions = tuple(
                 each._replace(
                     left=substitute(each.left, sizes), right=substitute(each.right, sizes)
                 )
                 for each in node.conditions
             )
-            inputs = replaced(node.inputs, values)
-            placed = node._replace(inputs=inputs, attrs=attrs, conditions=conditions)
+            node = node._replace(inputs=inputs, conditions=conditions)
             try:
-                with context.setting(context.location, node.location):
-                    outputs = self._node(placed)
+                return self._node(node)
             except Error as error:
                 if len(self._scopes) == 1:
                     raise
-                outputs = self._failing(placed, blame(error, placed), sizes)
-            values.update(zip(node.outputs, outputs, strict=True))
-            if node.binds:
-                sizes = sizes_from(node.outputs, outputs) | sizes
-        return replaced(block.outputs, values)
+                return self._failing(node, blame(error, node), sizes)
+
+        return replay(block, operands, place, sizes)
 
     def _sizes(self, block: Block, operands: Sequence[Value]) -> Sizes:
         sizes = sizes_from(block.inputs, operands)
@@ -240,7 +234,7 @@ class _Opener(OpenBuilder):
             own if size is None else size for own, size in zip(value.shape, shape, strict=True)
         ]
         pending: list[Condition] = []
-        with context.setting(context.conditions, pending):
+        with in_mode(conditions=pending):
             for actual, expected in zip(value.shape, shape, strict=True):
                 require_equal(actual, expected, "a result has size {} where {} is expected")
         self._require(node._replace(conditions=tuple(pending)))
@@ -256,20 +250,16 @@ class _Opener(OpenBuilder):
             value.symbol = name
         inputs = [v if v.constant is not None else Value(v.spec) for v in node.inputs]
         form.adopt_symbols(binders)
-        with context.setting(context.builder, form):
-            operands = [traced(Cell(form, value)) for value in inputs]
-            repeated = any(scope.repeats for scope in self._scopes)
-            given = node.op.native_form(*operands, repeated=repeated, **node.attrs)
-            if given is NotImplemented:
-                return None
-            tensors = given if isinstance(given, tuple) else [given]
-            results = tuple(place_in(form, as_tensor(each)).read() for each in tensors)
+        repeated = any(scope.repeats for scope in self._scopes)
+        rule = partial(node.op.native_form, repeated=repeated, **node.attrs)
+        if (results := call_rule(form, rule, inputs)) is None:
+            return None
         nodes = [
             each._replace(op=_named(GUARD, node.op.name)) if each.op is GUARD else each
             for each in form.nodes
         ]
         sizes = [self.emit(SIZE, [], {"size": symbol(name)})[0] for name in names]
-        block = Block((*binders, *inputs), tuple(nodes), results)
+        block = Block((*binders, *inputs), tuple(nodes), tuple(results))
         outputs = self.inline(block, [*sizes, *node.inputs])
         return list(map(self._with_inferred_sizes, outputs, call.results))
 

@@ -7,23 +7,16 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import Error
-from minigraph.core.graph.attrs import with_sizes
-from minigraph.core.graph.ir import Block, Node, Value, replaced
+from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
 from minigraph.core.graph.sizes import symbols_in
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.regions import sizes_from
+from minigraph.core.tracing.replay import replay, sizes_from
 from minigraph.ops.checks.positions import LARGEST_COUNT, POSITION
 from minigraph.ops.control.branches import COND
 from minigraph.ops.control.counted_loops import LOOP
 
 # What unrolling one loop may cost. Elementwise nodes fuse, and so count for less than others.
 _MOST_WORK, _WORK_UNFUSED = 100_000, 25
-
-
-def unpinned(block: Block) -> Block:
-    """Only the nodes that the outputs need."""
-    block = block._replace(nodes=tuple(node._replace(pinned=False) for node in block.nodes))
-    return block._replace(nodes=tuple(block.live_nodes()))
 
 
 class _RoundsUnknown(Exception):
@@ -46,15 +39,8 @@ class Unroller(Builder):
     def copy(
         self, block: Block, operands: Sequence[Value], fed: Mapping[Hashable, int] | None = None
     ) -> tuple[Value, ...]:
-        values = dict(zip(block.inputs, operands, strict=True))
         sizes = self._sizes(block.inputs, operands) | dict(fed or {})
-        for node in block.live_nodes():
-            attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-            outputs = self.place(node._replace(inputs=replaced(node.inputs, values), attrs=attrs))
-            values.update(zip(node.outputs, outputs, strict=True))
-            if node.binds:
-                sizes = self._sizes(node.outputs, outputs) | sizes
-        return replaced(block.outputs, values)
+        return replay(remove_dead_code(block), operands, self.place, sizes, self._sizes)
 
     def _sizes(self, declared: Sequence[Value], given: Sequence[Value]) -> dict[Hashable, Any]:
         sizes = sizes_from(declared, given)
@@ -75,8 +61,9 @@ class Unroller(Builder):
             return None
         return None if data is None else int(data)
 
-    def place(self, node: Node) -> Sequence[Value]:
-        """Add a node whose operands and sizes are this builder's."""
+    def place(self, node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+        """Add a node on operands of this builder's."""
+        node = node._replace(inputs=inputs)
         fuses = node.op.kind == "elementwise" or not any(value.shape for value in node.inputs)
         self._spend(1 if fuses else _WORK_UNFUSED)
         if node.op.is_check and self._known(node.inputs[0]):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import set_mode
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.buffers import ALIGNMENT, SMALLEST_KEPT
@@ -69,7 +69,7 @@ class InterpretedProgram(Program):
         return self.compute(inputs, dict(sizes), fed=False)
 
     def compute(self, arrays: dict[Value, Any], sizes: Sizes, *, fed: bool = True) -> list[Array]:
-        context.threads.set(self.threads)
+        set_mode(threads=self.threads)
         self.check_feed(sizes, fed=fed)
         arrays.update(self._constants)
         run_step, block = partial(self._run_step, arrays, sizes), self.schedule.block

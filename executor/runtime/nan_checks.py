@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import set_mode
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.ir import Block, Value, remove_dead_code
 from minigraph.core.runtime.interpreter import Sizes, blame, evaluate
 from minigraph.core.runtime.nans import fault_of, has_nan
 from minigraph.core.tensors.state import LiveState
 from minigraph.core.tracing.regions import Runnable
-from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.runtime.interpreted import InterpretedProgram
 
 
@@ -23,7 +22,7 @@ class NaNCheckingProgram(InterpretedProgram):
         self._recorded = remove_dead_code(block)
 
     def compute(self, arrays: dict[Value, Any], sizes: Sizes, *, fed: bool = True) -> list[Array]:
-        context.threads.set(self.threads)
+        set_mode(threads=self.threads)
         self.check_feed(sizes, fed=fed)
         return _run(self._recorded, [arrays.get(value) for value in self._recorded.inputs], sizes)
 

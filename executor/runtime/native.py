@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
@@ -74,7 +74,7 @@ class NativeProgram(Program):
             return super().for_arrays_like(example, sizes)
         assert tuple(example) == self._inputs
         signature, arguments = self.prepare(example, sizes)
-        runner = context.quietly(self._runner, signature).for_sizes(arguments)
+        runner = quietly(self._runner, signature).for_sizes(arguments)
         numbers = arguments[len(example) :]
         return (lambda arrays: runner([*arrays, *numbers])) if numbers else runner
 

@@ -3,30 +3,29 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import quietly, set_mode
 from minigraph.core.graph.attrs import sizes_in
 from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
 from minigraph.core.graph.sizes import symbols_in
 from minigraph.core.runtime.interpreter import Sizes, check_conditions
 from minigraph.core.tensors.state import LiveState
-from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import Step
 
 
 class Program:
-    """Make and run it with `context.quietly`. Several threads may run it at once."""
+    """Make and run it with `quietly`. Several threads may run it at once."""
 
     backend: str
 
     def __init__(self, block: Block, threads: int, state: LiveState | None = None) -> None:
-        context.threads.set(threads)  # folding constants runs kernels
+        set_mode(threads=threads)  # folding constants runs kernels
         # What a feed must satisfy is read off the user's own nodes, so that the backends agree.
         block = remove_dead_code(block)
         read = {value for node in block.nodes for value in node.inputs}.union(block.outputs)
-        self.state, self.threads = state or LiveState([]), threads
+        self.state, self.threads = state or LiveState(), threads
         self.required = [v for v in block.inputs if v in read and v not in self.state.read]
         self.fed_symbols = fed = symbols_in(size for value in block.inputs for size in value.sizes)
         attrs = [tuple(node.attrs.values()) for node in block.nodes if node.sized_by]
@@ -70,9 +69,7 @@ class Program:
         `sizes` must have passed `check_feed`.
         """
         inputs = list(example)
-        return lambda arrays: context.quietly(
-            self.run, dict(zip(inputs, arrays, strict=True)), dict(sizes)
-        )
+        return lambda arrays: quietly(self.run, dict(zip(inputs, arrays, strict=True)), dict(sizes))
 
     def notes(self) -> Mapping[Step, str]:
         """What a plan says of some steps, apart from what they say themselves."""

@@ -4,15 +4,14 @@ import random
 import sys
 import types
 from collections import deque
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.by_name import compat
 from minigraph.core.base.errors import DTypeError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
 
@@ -25,13 +24,10 @@ OF_AN_ARRAY = (
     *(np.argmax, np.argmin, np.sort, np.argsort, np.cumsum, np.diff),
 )
 
-# The `Viewer` whose function is running.
-active_viewer: ContextVar[Any] = ContextVar("viewer", default=None)
-
 
 def live_viewer() -> Any:
     """The active viewer, if its trace is a `jit` function's, whose reads are made on each call."""
-    viewer = active_viewer.get()
+    viewer = current_mode().interceptor
     return viewer if viewer is not None and viewer.is_live else None
 
 
@@ -82,13 +78,13 @@ class _Function(StandIn):
         return self._call(self._real.__getitem__, (key,), {})
 
     def _call(self, real: Any, args: Any, kwargs: Any) -> Any:
-        calls, viewer = compat().calls, active_viewer.get()
+        calls, viewer = compat().calls, current_mode().interceptor
         if live_viewer() and (self._name.startswith(_FILES) or _is_of_random(real)):
             return viewer.libraries.numpy_call(real, args, kwargs)
         if live_viewer() and args and any(real is each for each in OF_AN_ARRAY):
             args = viewer.as_array(args[0]), *args[1:]
         args, kwargs = calls.mapped(viewer.for_numpy if viewer else real_of, (args, kwargs))
-        if context.builder.get() is None and context.differentiating.get() is None:
+        if not is_tracing() and current_mode().differentiating is None:
             return real(*args, **kwargs)
         args = tuple(list(each) if type(each) is deque else each for each in args)
         if any(True for _ in calls.tensors_in((args, kwargs))):
@@ -122,7 +118,7 @@ class _Draw(StandIn):
             if isinstance(self._real.__self__, random.Random):
                 return viewer.libraries.function(self._real)(*args, **kwargs)
             return getattr(viewer.view(self._real.__self__), name)(*args, **kwargs)
-        if context.builder.get() is not None and name not in _NO_DRAWS:
+        if is_tracing() and name not in _NO_DRAWS:
             raise TraceError(
                 located(
                     f"the random draw {name}() would be frozen into the graph, and repeat on every "

@@ -5,23 +5,20 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from minigraph.capture.stand_ins import live_viewer
-from minigraph.core.base import context
+from minigraph.capture.state import capture_state, in_capture_state
 from minigraph.core.base.by_name import compat
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import place_in
-from minigraph.core.tensors.tensor import Tensor, as_plain, data_of, traced, traced_data
+from minigraph.core.tensors.tensor import Tensor, as_plain, data_of, form_of, traced, traced_data
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.ops.checks.assertions import CONVERSIONS
 
 _PLACEHOLDER = re.compile(r"(Tensor#\d+\(traced.*?dtype=\w+\)|Text#\d+\(traced\))")
-
-# Whether what is being formatted will end in a `Text`, which notices any look at it.
-_is_watched: ContextVar[bool] = ContextVar("is_watched", default=False)
 
 
 class Pending(NamedTuple):
@@ -39,9 +36,9 @@ def frozen(value: Any) -> Any:
     """A tensor as it is now, whatever is written to it later."""
     if isinstance(value, Size):
         return value.as_tensor()
-    if not isinstance(value, Tensor) or (builder := context.builder.get()) is None:
+    if not isinstance(value, Tensor) or (builder := current_builder()) is None:
         return value
-    return traced(Cell(builder, place_in(builder, value).read()), value._form)
+    return traced(Cell(builder, place_in(builder, value).read()), form_of(value))
 
 
 class Texts:
@@ -51,9 +48,9 @@ class Texts:
         self.pending: dict[str, Pending] = {}
 
     def __call__(self, tensor: Tensor, conversion: str, spec: str) -> str:
-        most = Dependence.CONSTANTS if _is_watched.get() else Dependence.VARYING
+        most = Dependence.CONSTANTS if capture_state().is_watched else Dependence.VARYING
         if (data := traced_data(tensor, most)) is not None:
-            return formatted(as_plain(data, tensor._form), conversion, spec)
+            return formatted(as_plain(data, form_of(tensor)), conversion, spec)
         name = f"Tensor#{len(self.pending)}(traced, shape={tensor.shape}, dtype={tensor.dtype})"
         self.pending[name] = Pending(formatted, (frozen(tensor), conversion, spec))
         return Text(name)
@@ -68,7 +65,7 @@ class Texts:
 
 
 def _texts() -> Texts | None:
-    builder = context.builder.get()
+    builder = current_builder()
     return builder.show if builder and isinstance(builder.show, Texts) else None
 
 
@@ -96,7 +93,7 @@ def resolved(value: Any) -> Any:
 
     def plain(item: Any) -> Any:
         if isinstance(item, Tensor):
-            return as_plain(data_of(item, "looking at text that shows it"), item._form)
+            return as_plain(data_of(item, "looking at text that shows it"), form_of(item))
         return item.refuse() if hasattr(type(item), "refuse") else resolved(item)
 
     if not isinstance(value, str):
@@ -111,10 +108,10 @@ def resolved(value: Any) -> Any:
 
 def watching(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function that makes text. If that shows a traced value, it comes back as a `Text`."""
-    if (builder := context.builder.get()) is None:
+    if (builder := current_builder()) is None:
         return function(*args, **kwargs)
     args = tuple(x.as_tensor() if isinstance(x, Size) and live_viewer() else x for x in args)
-    with context.setting(_is_watched, True):
+    with in_capture_state(is_watched=True):
         made = function(*args, **kwargs)
     if type(made) is not str:
         return made

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.table import COVERED, NotCovered
-from minigraph.core.base import context
 from minigraph.core.base.errors import (
     CallError,
     DTypeError,
@@ -19,15 +18,15 @@ from minigraph.core.base.errors import (
 )
 from minigraph.core.base.explain import explain_call, name_caller
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, is_tracing
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.ir import Value
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.functions import as_one_call
-from minigraph.core.tensors.tensor import ARRAY, Tensor, as_plain, data_of, eager, released, traced
+from minigraph.core.tensors.tensor import ARRAY, Tensor, as_plain, data_of, eager, form_of, released
+from minigraph.core.tensors.trace_queries import new_constant
 from minigraph.core.tensors.writes import assign, store_result
-from minigraph.core.tracing.cells import Cell
 
 _PACKAGES = ("", "linalg.", "fft.", "lib.stride_tricks.")
 
@@ -124,13 +123,13 @@ def write_out(out: Any, result: Tensor) -> Any:
 
 def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Run a function on the data of its tensors, which a trace has only for constants."""
-    tracing = context.builder.get() is not None
+    tracing = is_tracing()
     given: list[tuple[Tensor, dt.Array]] = []
 
     def data(value: Any) -> Any:
         if not isinstance(value, Tensor):
             return value
-        if tape.is_tracked(value) and context.gradients.get():
+        if tape.is_tracked(value) and current_mode().gradients:
             raise GradientError(
                 located(
                     f"{title} is not covered, so no gradient passes through it.\n  Write it with "
@@ -146,8 +145,8 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
                     "are, or run it as one step: mg.callback(function, mg.Spec(shape, dtype), x)."
                 )
             ) from None
-        if value._form != ARRAY:
-            return as_plain(array, value._form)
+        if form_of(value) != ARRAY:
+            return as_plain(array, form_of(value))
         given.append((value, array.copy("K") if tracing else array.view()))
         return given[-1][1]
 
@@ -168,14 +167,13 @@ def adopt(result: Any, operands: Sequence[dt.Array] = ()) -> Any:
         return result
     if not dt.within(result.dtype, dt.ALL):
         return result
-    if (builder := context.builder.get()) is None:
+    if not is_tracing():
         return eager(result)
     aliases = any(np.may_share_memory(result, operand) for operand in operands)
     read_only = (
         "it is a view that a trace cannot follow" if aliases or not result.flags.writeable else ""
     )
-    value = Value.holding(np.array(result, order="C"))
-    return traced(Cell(builder, value, ordered=result.flags.c_contiguous, read_only=read_only))
+    return new_constant(result, ordered=result.flags.c_contiguous, read_only=read_only)
 
 
 def array_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:

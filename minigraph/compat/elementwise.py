@@ -15,7 +15,7 @@ from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
-from minigraph.core.tensors.tensor import ARRAY, Tensor, with_form
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of, with_form
 from minigraph.core.tensors.writes import assign
 from minigraph.ops import complex_parts, creation
 from minigraph.ops.arrangement.data_types import finfo
@@ -28,9 +28,9 @@ from minigraph.ops.views import broadcast_to
 
 
 def _part(z: Tensor, part: str) -> Tensor:
-    if z._form == ARRAY:
+    if form_of(z) == ARRAY:
         return apply(PART, z, part=part)
-    return with_form(getattr(complex_parts, part)(z), z._form)
+    return with_form(getattr(complex_parts, part)(z), form_of(z))
 
 
 @covers("real")
@@ -42,7 +42,7 @@ def real(val: Any) -> Tensor:
 @covers("imag")
 def imag(val: Any) -> Tensor:
     x = as_tensor(val)
-    if x.dtype.kind == "c" or x._form != ARRAY:
+    if x.dtype.kind == "c" or form_of(x) != ARRAY:
         return _part(x, "imag")
     return broadcast_to(creation.zeros((), dtype=x.dtype), x.shape)
 
@@ -144,7 +144,7 @@ def nan_to_num(
             result = where(part == sign * math.inf, value, result)
         return result
 
-    if copy or x._form != ARRAY:
+    if copy or form_of(x) != ARRAY:
         return _by_parts(finite, x)
     assign(x, _by_parts(finite, x))
     return delivered(x)

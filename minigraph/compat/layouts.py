@@ -5,11 +5,16 @@ from typing import Any
 
 from minigraph.compat.table import NotCovered
 from minigraph.core.base.errors import AttrError
-from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import Shape
+from minigraph.core.tensors.layouts import (
+    has_axes_in_c_order,
+    is_contiguous,
+    may_share_memory,
+    note_memory_order,
+    strided_like,
+)
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.core.tracing.cells import Cell, views_of
-from minigraph.ops.reshaping import RESHAPE, reshape, strided_like
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import inverse_permutation, permute_dims
 
 
@@ -20,22 +25,6 @@ def order_letter(order: Any, default: str, allowed: str = "CFAK") -> str:
     return letter
 
 
-def _strided_like(x: Tensor) -> Array | None:
-    """An array, never to be read, with the strides that `x` has in NumPy. None if not known."""
-    return x._array if x._place is None else strided_like(x._place)
-
-
-def is_contiguous(x: Tensor) -> bool | None:
-    """Whether `x` is C-contiguous. None if a trace cannot know."""
-    place = x._place
-    if place and place.cell.has_gaps:
-        return False if all(view.op is RESHAPE for view in views_of(place)) else None
-    if place and place.cell.ordered and all(view.op is RESHAPE for view in views_of(place)):
-        return True
-    array = _strided_like(x)
-    return None if array is None else array.flags.c_contiguous
-
-
 def memory_order(x: Tensor, letter: str) -> tuple[int, ...] | None:
     """The axes of an array in this order, outermost first. None if a trace cannot know."""
     axes = tuple(range(x.ndim))
@@ -43,8 +32,8 @@ def memory_order(x: Tensor, letter: str) -> tuple[int, ...] | None:
         return axes if letter == "C" else axes[::-1]
     if x.ndim < 2 or is_contiguous(x):
         return axes
-    if (array := _strided_like(x)) is None:
-        return axes if x._place and x._place.ordered else None
+    if (array := strided_like(x)) is None:
+        return axes if has_axes_in_c_order(x) else None
     if array.flags.f_contiguous:
         return axes[::-1]
     return axes if letter == "A" else tuple(sorted(axes, key=lambda a: -abs(array.strides[a])))
@@ -62,10 +51,7 @@ def reads_backwards(x: Tensor, letter: str) -> bool:
 def laid_out(make: Callable[[Shape], Tensor], shape: Shape, axes: tuple[int, ...] | None) -> Tensor:
     """A new array of `shape`, with `axes` as its memory order. `make` gives one in C order."""
     if axes is None:
-        result = make(shape)
-        if isinstance(result._place, Cell):
-            result._place.ordered = False
-        return result
+        return note_memory_order(make(shape), is_c=False)
     result = make(tuple(shape[axis] for axis in axes))
     return result if list(axes) == sorted(axes) else permute_dims(result, inverse_permutation(axes))
 
@@ -81,6 +67,6 @@ def contiguous(x: Tensor, letter: str) -> Tensor:
     if letter in "AK" or (known := is_contiguous(x if letter == "C" else x.T)):
         return x
     result = copied(x, letter)
-    if known is None and x._place and result._place:
-        x._place.cell.may_alias(result._place.cell)
+    if known is None:
+        may_share_memory(x, result)
     return result

@@ -14,6 +14,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.sizes import Shape
 from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.layouts import note_memory_order
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, Tensor, with_form
 from minigraph.ops import casts, creation
 from minigraph.ops.comparison import where
@@ -121,9 +122,8 @@ def _filled(shape: Shape, value: Any, dtype: dt.DType, axes: tuple[int, ...] | N
     if fill.ndim and axes is not None:
         fill = permute_dims(broadcast_to(fill, shape), axes)
     result = laid_out(lambda sizes: creation.full(sizes, fill), shape, axes)
-    if result._place and axes is not None:
-        result._place.cell.ordered = True  # whatever the layout of the value was
-    return result
+    # The layout of the value does not count.
+    return result if axes is None else note_memory_order(result, is_c=True)
 
 
 def _axes_in_order(rank: int, order: Any) -> tuple[int, ...]:

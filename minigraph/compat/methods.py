@@ -13,7 +13,7 @@ from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.base.locations import located
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of, is_eager, with_form
 from minigraph.core.tensors.writes import assign
 from minigraph.ops import casts
 from minigraph.ops.sorting import sorts
@@ -137,17 +137,17 @@ def call_method(name: str, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 def write_part(name: str, x: Tensor, value: Any) -> None:
-    if x._form != ARRAY or (name == "imag" and x.dtype.kind != "c"):
+    if form_of(x) != ARRAY or (name == "imag" and x.dtype.kind != "c"):
         raise DTypeError(located(f"this tensor has no {name} part that could be written"))
     getattr(elementwise, name)(x)[...] = value
 
 
 def rounded(x: Tensor, ndigits: int | None) -> Any:
-    if ndigits is not None and x._form == PYTHON_NUMBER:
+    if ndigits is not None and form_of(x) == PYTHON_NUMBER:
         # Python rounds the exact decimal expansion, which no op does.
         return builtins.round(x.item(), ndigits)
     if ndigits is not None or x.ndim:
         return x.round(ndigits or 0)
-    if x._array is not None:
+    if is_eager(x):
         return builtins.round(x.item())
     return with_form(casts.astype(x.round(), dt.int64), PYTHON_NUMBER)

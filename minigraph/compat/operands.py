@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.table import NotCovered
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, TraceError
 from minigraph.core.base.locations import user_location
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
@@ -58,7 +58,7 @@ def as_target(given: Any) -> Tensor:
         return given
     if not isinstance(given, np.ndarray):
         raise DTypeError(f"expected an array to write into, not {type(given).__name__}")
-    if context.builder.get() is not None:
+    if is_tracing():
         raise TraceError(
             "a NumPy array cannot be written during a trace, as later runs would not repeat the "
             "write; use `a = a + x` for `a += x`, or make the array a tensor with mg.asarray"

@@ -10,7 +10,7 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Shape, Size, product
 from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
-from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of
 from minigraph.ops.views import broadcast_shapes
 
 covers("broadcast_shapes")(broadcast_shapes)
@@ -36,7 +36,7 @@ def size(a: Any, axis: Any = None) -> Dim:
 
 @covers("isscalar")
 def isscalar(element: Any) -> bool:
-    return element._form != ARRAY if isinstance(element, Tensor) else isinstance(element, Size)
+    return form_of(element) != ARRAY if isinstance(element, Tensor) else isinstance(element, Size)
 
 
 @covers("iterable")

@@ -9,7 +9,7 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import never_negative
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import full
@@ -22,7 +22,7 @@ def delivered(result: Tensor, out: Any = None) -> Any:
     """A result as NumPy hands it over: in `out` if there is one, and as a scalar if it is 0-d."""
     if out is not None:
         return write_out(out, result)
-    return result[()] if result.ndim == 0 and result._form == ARRAY else result
+    return result[()] if result.ndim == 0 and form_of(result) == ARRAY else result
 
 
 def axes_of(x: Tensor, axis: Any) -> tuple[int, ...]:

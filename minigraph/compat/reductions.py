@@ -17,7 +17,7 @@ from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import differ, minimum, product, same_shape
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.ops import arithmetic
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import checked
@@ -234,7 +234,7 @@ def average(
 
 def _as_bool(answer: Tensor) -> Any:
     """NumPy gives a Python bool here, and so do we where the answer is known."""
-    return answer if answer._array is None else bool(answer)
+    return answer if not is_eager(answer) else bool(answer)
 
 
 @covers("allclose")

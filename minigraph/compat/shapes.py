@@ -6,12 +6,12 @@ from typing import Any
 from minigraph.compat.layouts import contiguous, order_letter, reads_backwards
 from minigraph.compat.making import asarray, with_rank
 from minigraph.compat.table import NotCovered, covers
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, AxisError, ShapeError, TraceError
 from minigraph.core.graph import attrs
 from minigraph.core.graph.sizes import Size, same, same_shape
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.trace_queries import is_under_jit
 from minigraph.ops import reshaping, views
 from minigraph.ops.arrangement import padding, reordering, repeating, windows
 from minigraph.ops.checks.assertions import check
@@ -66,15 +66,11 @@ def rollaxis(a: Any, axis: int, start: int = 0) -> Tensor:
     return views.moveaxis(a, axis, before - (axis < before))
 
 
-def _is_under_jit() -> bool:
-    return (builder := context.builder.get()) is not None and builder.keeps_failures
-
-
 @covers("squeeze")
 def squeeze(a: Any, axis: Any = None) -> Tensor:
     a = asarray(a)
     ones = [each for each, size in enumerate(a.shape) if same(size, 1)]
-    for size in a.shape if axis is None and _is_under_jit() else ():
+    for size in a.shape if axis is None and is_under_jit() else ():
         if isinstance(size, Size):
             check(size != 1, TraceError, "squeeze would drop an axis that varies; give it `axis`")
     return reshaping.squeeze(a, ones if axis is None else axis)

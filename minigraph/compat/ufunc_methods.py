@@ -11,9 +11,9 @@ from minigraph.compat.reduction_options import axes_of, delivered
 from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.compat.ufunc_ops import is_numpys
 from minigraph.compat.ufuncs import NUMPY_UFUNCS, call_ufunc
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, DTypeError, Error
 from minigraph.core.base.explain import explain_call, name_caller
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.tensor import Tensor
@@ -31,7 +31,7 @@ def _in_loop_dtype(method: Any, x: Tensor, axis: Any, dtype: Any) -> Tensor:
     """`x` in the dtype of the result, which NumPy tells from a trial on one element."""
     dtype = None if dtype is None else covered_dtype(dtype)
     try:
-        trial = context.quietly(method, np.ones((1,) * x.ndim, x.dtype), axis, dtype)
+        trial = quietly(method, np.ones((1,) * x.ndim, x.dtype), axis, dtype)
     except TypeError as error:
         raise DTypeError(str(error)) from None
     except ValueError as error:

@@ -13,7 +13,7 @@ from minigraph.core.base.errors import CallError, DTypeError, ShapeError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.dispatch import Operand, as_operand, as_tensor, kind_of
-from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of
 from minigraph.core.tensors.writes import assign
 from minigraph.ops.comparison import where as choose
 
@@ -82,7 +82,7 @@ def _mask(where: Any) -> Tensor | None:
 def _stored(result: Tensor, out: Any, casting: str, mask: Tensor | None) -> Tensor:
     """What `out` is to hold, given a result that broadcasts to it."""
     target = as_target(out)
-    if target._form != ARRAY:
+    if form_of(target) != ARRAY:
         raise DTypeError("out must be an array, not a scalar")
     result = converted(result, target.dtype, casting)
     return result if mask is None else choose(mask, result, target)

@@ -12,15 +12,14 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import tokenize
 
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph.arrays import is_lazy
-from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.ir import Block, Value, unpinned
 from minigraph.core.graph.spec import Spec
 from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
 from minigraph.dask.regions import Piece, Region, binders_of, regions_of
 from minigraph.dask.tasks import ChunkFunction, after, run_chunk, run_merge, size_along
-from minigraph.executor.passes.unrolling import unpinned
 
 _MOST_MERGED = 16  # partial results in one task
 

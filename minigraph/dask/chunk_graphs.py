@@ -3,19 +3,20 @@
 The size of a chunk is a symbol, so chunks of all sizes share one graph and its kernels.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import ShapeError
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import with_sizes
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.sizes import Dim, Shape, Size, symbol
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.splits import Chunk
-from minigraph.core.tensors.dispatch import place_in
-from minigraph.core.tensors.tensor import traced
+from minigraph.core.tensors.dispatch import as_tensors, call_rule
+from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.dask.regions import Member, Piece, Region
@@ -56,8 +57,8 @@ class _Recorder:
         node, layout, cut = member
         operands = [self.values[piece] for piece in member.operands]
         if layout.split.chunk and cut and not layout.is_plain:
-            chunk = self._chunk(member)
-            results = _call(self.builder, layout.split.chunk, [*operands, *carry], chunk)
+            rule = partial(layout.split.chunk, self._chunk(member))
+            results = call_rule(self.builder, rule, [*operands, *carry]) or []
         else:
             attrs = {name: with_sizes(value, self.found) for name, value in node.attrs.items()}
             if cut and "shape" in attrs:  # which in a built-in op is always that of the result
@@ -85,13 +86,6 @@ class _Recorder:
         return Chunk(starts, sizes)
 
 
-def _call(
-    builder: Builder, function: Callable[..., Any], values: Sequence[Value], *leading: Any
-) -> list[Value]:
-    given = function(*leading, *(traced(Cell(builder, value)) for value in values))
-    return [place_in(builder, x).read() for x in (given if isinstance(given, tuple) else [given])]
-
-
 def _mark(builder: Builder, results: Sequence[Value]) -> None:
     for i, value in enumerate(results):
         builder.add_output(f"result{i}", value)
@@ -102,9 +96,9 @@ def chunk_graph(region: Region, carry: Spec | None = None) -> Builder:
     with Builder().recording() as builder:
         recorder, root = _Recorder(builder, region), region.root
         for member in reversed(region.members[1:]):
-            with context.setting(context.location, member.node.location):
+            with in_mode(location=member.node.location):
                 recorder.add(member)
-        with context.setting(context.location, root.node.location):
+        with in_mode(location=root.node.location):
             given = [recorder.input("carry", carry.shape, carry.dtype)] if carry else []
             results = recorder.add(root, given)
         if not (root.layout.merged or root.layout.carries):
@@ -116,16 +110,20 @@ def chunk_graph(region: Region, carry: Spec | None = None) -> Builder:
 def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Builder:
     """From stacks of partial results to one of each or, if `last`, to the result."""
     node, split = region.root.node, region.root.layout.split
-    assert split.merge
-    with Builder().recording() as builder, context.setting(context.location, node.location):
+    merge = split.merge
+    assert merge
+    with Builder().recording() as builder, in_mode(location=node.location):
         shape = ("parts", *(f"size{axis}" for axis in range(partials[0].ndim)))
         stacks = [
             builder.add_input(f"parts{i}", Spec(shape, p.dtype)) for i, p in enumerate(partials)
         ]
-        results = _call(builder, split.merge, stacks)
-        if last:
-            results = _call(builder, split.finish, results) if split.finish else results
-            dtype = node.outputs[0].dtype
-            results = _call(builder, lambda x: astype(x, dtype, copy=False), results)
-        _mark(builder, results)
+
+        def merged(*parts: Tensor) -> Any:
+            results = as_tensors(merge(*parts))
+            if not last:
+                return results
+            [result] = [split.finish(*results)] if split.finish else results
+            return astype(result, node.outputs[0].dtype, copy=False)
+
+        _mark(builder, call_rule(builder, merged, stacks) or [])
     return builder

@@ -5,32 +5,32 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error, FeedError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, is_tracing, quietly
 from minigraph.core.graph.arrays import hollow, is_lazy
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.ir import Block, Dependence, Node, Value
+from minigraph.core.graph.ir import Block, Dependence, Node, Value, remove_dead_code, unpinned
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.spec import spec_of
 from minigraph.core.runtime.interpreter import Sizes, blame, check_conditions
+from minigraph.core.tensors.state import LiveState
 from minigraph.core.tracing.builder import Builder
 from minigraph.dask.assembly import assemble
 from minigraph.executor.executor import Executor, _builder_of, _fetched
 from minigraph.executor.feeds import bind_feed
 from minigraph.executor.passes import PASSES
-from minigraph.executor.passes.dead_code import remove_dead_code
-from minigraph.executor.passes.unrolling import Unroller, unpinned
+from minigraph.executor.passes.unrolling import Unroller
 
 
 def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> list[Any]:
     builder = _builder_of(graph)
     fetched = list(_fetched(builder, fetch).values())
-    if context.builder.get() is not None:
+    if is_tracing():
         raise TraceError(located("Dask arrays cannot be used while a graph is being built"))
-    if context.debugs_nans.get():
+    if current_mode().debugs_nans:
         raise TraceError(located("debug_nans cannot follow lazy work; pass a NumPy sample instead"))
-    if context.differentiating.get():
+    if current_mode().differentiating:
         raise TraceError(located("grad cannot follow lazy work; put jit outside it: jit(grad(f))"))
     given, sizes = _bound(builder, fetched, feed)
     block = remove_dead_code(builder.block(fetched))
@@ -42,15 +42,15 @@ def run_graph(graph: Any, feed: Any, fetch: Any, backend: str = "native") -> lis
     def run(present: dict[Value, Array]) -> list[Any]:
         arrays = given | present
         wanted = remove_dead_code(block._replace(outputs=tuple(fetched)))
-        sized = context.quietly(_with_sizes, wanted, arrays, sizes)
+        sized = quietly(_with_sizes, wanted, arrays, sizes)
         results = assemble(sized, list(arrays.values()), backend)
         if writes.outputs:
             program = Executor(backend)._compiled(writes)
             local = {value: x for value, x in arrays.items() if not is_lazy(x)}
-            results += context.quietly(program.compute, local, dict(sizes))
+            results += quietly(program.compute, local, dict(sizes))
         return results
 
-    return builder.live_state().around(run)
+    return LiveState(builder).around(run)
 
 
 def _bound(builder: Builder, fetched: Sequence[Value], feed: Any) -> tuple[dict[Value, Any], Sizes]:
@@ -63,7 +63,7 @@ def _bound(builder: Builder, fetched: Sequence[Value], feed: Any) -> tuple[dict[
             raise FeedError(located(f"input {name!r} cannot take what was fed: {error}")) from None
     program = Executor("numpy")._program(builder, fetched)
     needs = builder.inputs, program.required, program.required_symbols
-    arrays, sizes = context.quietly(bind_feed, *needs, feed)
+    arrays, sizes = quietly(bind_feed, *needs, feed)
     for name, array in lazy.items():
         value = builder.inputs[name]
         arrays[value] = array.astype(value.dtype)  # at most another byte order
@@ -104,11 +104,11 @@ class _Sized(Unroller):
     def gains_by_unrolling(self, loop: Node) -> bool:
         return any(value.shape and value in self._chunked for value in loop.inputs)
 
-    def place(self, node: Node) -> Sequence[Value]:
+    def place(self, node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
         if node.op.split and node.op.lower:
             node = node._replace(op=_unlowered(node.op))
-        outputs = super().place(node)
-        if not self._chunked.isdisjoint(node.inputs):
+        outputs = super().place(node, inputs)
+        if not self._chunked.isdisjoint(inputs):
             self._chunked.update(outputs)
         return outputs
 

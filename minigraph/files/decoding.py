@@ -1,6 +1,6 @@
 """From a document to a graph. Native code runs on its shapes, so every node is inferred again.
 
-Run a decoder with `context.quietly`.
+Run a decoder with `quietly`.
 """
 
 import math
@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import GraphFileError
 from minigraph.core.base.locations import Location, SavedLocation
+from minigraph.core.base.mode import set_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.inference import Call, infer
@@ -180,7 +180,7 @@ class Decoder:
         scope.names = iter(_new_symbols(call, declared))
         saved = [read_condition(each, self._sizes) for each in conditions]
         scope.require_bound(size for each in saved for size in (each.left, each.right))
-        context.gradients.set(not no_grad)
+        set_mode(gradients=not no_grad)
         location = entry(self._sources, source, "source")
         results = scope.append(op, inputs, _demanding(call, saved), location)
         if regions.keys() != scope.nodes[-1].regions.keys() or (regions and not op.built_in):

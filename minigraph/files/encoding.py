@@ -7,6 +7,7 @@ from minigraph.core.base.errors import GraphFileError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.tensors.state import State
+from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder
 from minigraph.files.attributes import AttributeWriter, UnsavableError
 from minigraph.files.checks import error_name
@@ -60,7 +61,7 @@ class Encoder:
         return len(self.arrays) - 1
 
     def _state_data(self, state: State) -> dict[str, int]:
-        return {"array": self._add_array(state._array)}
+        return {"array": self._add_array(array_of(state))}
 
     def _type(self, value: Value) -> dict[str, Any]:
         shape = list(map(self._sizes.write, value.shape))

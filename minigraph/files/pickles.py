@@ -10,12 +10,13 @@ import numpy as np
 from minigraph.capture.interception.namespaces import Globals
 from minigraph.capture.stand_ins import proxied, real_of
 from minigraph.capture.syntax.source import rewritten
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.registry import Op, get_op
-from minigraph.core.tensors.state import State
+from minigraph.core.tensors.state import LiveState, State
+from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder
 from minigraph.files.attributes import UnsavableError
 from minigraph.files.decoding import Decoder
@@ -36,7 +37,7 @@ class _Packer(Encoder):
         """A model that is pickled with the graph goes on sharing its parameters with it."""
         if isinstance(state, Parameter):
             return self._carry(state)
-        return {"array": self._add_array(state._array.copy())}
+        return {"array": self._add_array(array_of(state).copy())}
 
     def _op(self, node: Node) -> Any:
         return node.op.name if node.op.built_in else self._carry(node.op)
@@ -75,7 +76,7 @@ class _Unpacker(Decoder):
 def packed(builder: Builder) -> tuple[str, list[dt.Array], list[Any]]:
     """A graph as the arguments of `unpacked`, which any pickler can take."""
     packer = _Packer()
-    with builder.live_state().held():
+    with LiveState(builder).held():
         document = quietly(packer.document, builder)
     return json.dumps(document), packer.arrays, packer.objects
 

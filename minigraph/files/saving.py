@@ -4,10 +4,11 @@ import os
 from contextlib import AbstractContextManager
 
 from minigraph.core.base.atomic_files import replacing
-from minigraph.core.base.context import quietly
 from minigraph.core.base.errors import CallError, GraphFileError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import quietly
+from minigraph.core.tensors.state import LiveState
 from minigraph.core.tracing.builder import Builder
 from minigraph.files.archive import from_text, read_archive, to_text, write_archive
 from minigraph.files.decoding import Decoder
@@ -16,7 +17,7 @@ from minigraph.files.fields import inside
 
 
 def save(builder: Builder, path: str | os.PathLike[str]) -> None:
-    with _about("save", path), builder.live_state().held():
+    with _about("save", path), LiveState(builder).held():
         encoder = Encoder()
         text = to_text(quietly(encoder.document, builder), encoder.arrays)
         # A file that would not load must not replace one that does.

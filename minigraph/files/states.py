@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from minigraph.core.base.errors import GraphFileError
-from minigraph.core.gradients.leaves import make_leaf
+from minigraph.core.gradients.leaves import leaf_of, make_leaf
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.state import State
@@ -12,7 +12,7 @@ from minigraph.files.fields import entry, fields, inside
 from minigraph.ops.random.draws import Generator
 
 # The fields that name the states behind a parameter's `.grad`, and where its leaf keeps them.
-_GRADIENT = {"grad": "_total", "has_grad": "_present"}
+_GRADIENT = {"grad": "total", "has_grad": "present"}
 _KINDS: dict[str, type[State]] = {"parameter": Parameter, "generator": Generator, "buffer": State}
 
 Labels = dict[int, tuple[Any, str]]
@@ -24,7 +24,7 @@ def write_states(
     numbers = {id(state): number for number, state in enumerate(states)}
     items = []
     for state in states:
-        leaf = state._leaf if state._leaf and state._leaf.wanted else None
+        leaf = own if (own := leaf_of(state)) and own.wanted else None
         kind = "parameter" if leaf else next(k for k in _KINDS if _is(state, k))
         items.append(item := {"kind": kind, "data": write_data(state)})
         if id(state) in labels:
@@ -64,8 +64,12 @@ def read_states(
             links += [(state, *pair) for pair in zip(_GRADIENT.values(), linked, strict=True)]
     for state, part, index in links:
         if index is not None:
-            given, own = entry(states, index, "state"), getattr(state._leaf, part, None)
-            if own is None or given._leaf or (given.shape, given.dtype) != (own.shape, own.dtype):
+            given, own = entry(states, index, "state"), getattr(leaf_of(state), part, None)
+            if (
+                own is None
+                or leaf_of(given)
+                or (given.shape, given.dtype) != (own.shape, own.dtype)
+            ):
                 raise GraphFileError(f"state {index} cannot hold the gradient that names it")
-            setattr(state._leaf, part, given)
+            setattr(leaf_of(state), part, given)
     return states

@@ -13,13 +13,13 @@ from minigraph.capture.interception.containers import refill
 from minigraph.capture.interception.entries import ATTRIBUTES, ITEMS, Access
 from minigraph.capture.interception.journal import GONE
 from minigraph.capture.interception.ownership import is_value
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import in_mode, quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, array_of
 from minigraph.front.jit_recording import Place
 from minigraph.front.jit_traces import Miss, Trace
 from minigraph.ops.random.numpy_draws import packed, restore
@@ -69,7 +69,7 @@ def _held(place: Place, target: Any) -> _Held:
         return _Held(place.path, target.copy(), partial(refill, target, list(target)))
     if not hasattr(target, "__array__"):
         return _Held(place.path, contents := packed(target), partial(restore, target, contents))
-    array = target._array if isinstance(target, Tensor) else np.asarray(target)
+    array = array_of(target) if isinstance(target, Tensor) else np.asarray(target)
     assert array is not None
     contents = array.copy()
     return _Held(
@@ -98,7 +98,7 @@ def run_checked(plain: Callable[[], Any], trace: Trace, registers: list[Any]) ->
     compiled = picture()
     _put_back(before)
     try:
-        with context.setting(context.differentiating, None), np.errstate(all="ignore"):
+        with in_mode(differentiating=None), np.errstate(all="ignore"):
             expected = plain()
         pairs = [(a.path, a.contents, b.contents) for a, b in zip(picture(), compiled, strict=True)]
         for path, *pair in [("output", expected, result), *pairs]:
@@ -131,7 +131,7 @@ def _differences(path: str, plain: Any, compiled: Any, depth: int = 0) -> Iterat
     if plain is compiled or depth == _DEEPEST:
         return
     if _is_numeric(compiled) and (_is_numeric(plain) or type(plain) in dt.DEFAULTS):
-        if difference := context.quietly(_difference, as_array(plain), as_array(compiled)):
+        if difference := quietly(_difference, as_array(plain), as_array(compiled)):
             yield path, difference
     elif type(plain) is not type(compiled) or (
         (isinstance(plain, set) or is_value(plain)) and plain != compiled

@@ -9,11 +9,10 @@ import numpy as np
 
 from minigraph.capture.arguments import Arguments, is_array
 from minigraph.capture.interception.interceptor import Viewer, viewing
-from minigraph.capture.stand_ins import active_viewer
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, CallError, DTypeError, Error, GradientError
 from minigraph.core.base.explain import describe, explain
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode
 from minigraph.core.gradients.histories import cotangents_of, key_of
 from minigraph.core.gradients.leaves import leaf_of, matching, seed_for
 from minigraph.core.gradients.pullbacks import Pullback, own_copy
@@ -22,7 +21,18 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager, with_form
+from minigraph.core.tensors.tensor import (
+    NUMPY_SCALAR,
+    PYTHON_NUMBER,
+    Tensor,
+    array_of,
+    eager,
+    form_of,
+    is_eager,
+    with_form,
+)
+from minigraph.core.tracing.builder import current_builder
+from minigraph.core.tracing.views import views_of
 from minigraph.ops.casts import asarray
 
 
@@ -56,7 +66,7 @@ class _Differentiation:
         self._made_in = made_in
         self._function, self._arguments = function, Arguments.of(args, kwargs)
         # Results are NumPy arrays only where all is NumPy, and nothing further out differentiates.
-        self._tensors = bool(context.builder.get() or context.differentiating.get()) or any(
+        self._tensors = bool(current_builder() or current_mode().differentiating) or any(
             isinstance(leaf, Tensor) for leaf in self._arguments.leaves
         )
         self._shapes = [trees.flatten(args[i], []) for i in chosen]
@@ -72,7 +82,7 @@ class _Differentiation:
 
     def _call(self, inputs: list[Tensor]) -> list[Tensor]:
         given = dict(zip(self._present, inputs, strict=True))
-        is_outermost = active_viewer.get() is None
+        is_outermost = current_mode().interceptor is None
         with viewing(self._function, self._made_in) as (viewer, function):
             leaves = [
                 given[p] if p in given else _other(leaf, viewer if is_outermost else None)
@@ -90,10 +100,10 @@ class _Differentiation:
 
     def _exported(self, tensor: Tensor) -> Any:
         if not self._tensors:
-            return np.array(tensor._array)
-        if tensor._array is None or (self.pullback.is_inner and context.gradients.get()):
+            return np.array(array_of(tensor))
+        if not is_eager(tensor) or (self.pullback.is_inner and current_mode().gradients):
             return tensor
-        return eager(tensor._array, tensor._form)
+        return eager(array_of(tensor), form_of(tensor))
 
     def value(self) -> Any:
         results = list(self._results)
@@ -145,7 +155,7 @@ def _transformed(fn: Any, name: str, argnums: Any, has_aux: bool, pick: Callable
     if not callable(fn):
         raise CallError(located(f"{name}: expected a function, not {describe(fn)}"))
 
-    viewer = active_viewer.get()
+    viewer = current_mode().interceptor
     made_in = weakref.ref(viewer) if viewer else None
 
     @functools.wraps(fn, updated=())
@@ -186,7 +196,7 @@ def grad(fn: Callable[..., Any], argnums: Any = 0, *, has_aux: bool = False) -> 
 @public
 def vjp(fn: Callable[..., Any], /, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`fn(*primals)`, and a function from a cotangent of that to one for each of `primals`."""
-    call = _Differentiation(fn, active_viewer.get(), primals, {}, range(len(primals)))
+    call = _Differentiation(fn, current_mode().interceptor, primals, {}, range(len(primals)))
 
     def pull(cotangent: Any) -> tuple[Any, ...]:
         leaves = [cotangent]
@@ -216,10 +226,10 @@ def _keys_of(source: Any) -> list[Any]:
     """The values in the history that a gradient for this tensor is taken at."""
     if not isinstance(source, Tensor) or not dt.within(source.dtype, dt.INEXACT):
         raise DTypeError(f"expected tensors of floats or complex numbers, not {describe(source)}")
-    key, builder = key_of(source), context.builder.get()
+    key, builder = key_of(source), current_builder()
     if builder and (leaf := leaf_of(source)) and leaf.wanted:
         return [value for value, each in builder.leaf_values.items() if each is leaf]
-    if builder is None and (key is None or tape.alias_of(source).parent):
+    if builder is None and (key is None or views_of(tape.alias_of(source))):
         raise GradientError(
             "an eager tensor must be a leaf, or be computed from one, and be no view"
         )

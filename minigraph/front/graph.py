@@ -9,16 +9,17 @@ from types import MappingProxyType
 from typing import Any
 
 from minigraph import dask
-from minigraph.core.base import context
 from minigraph.core.base.errors import FeedError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode
 from minigraph.core.graph.arrays import is_lazy
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor, place_in
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import Tensor, data_of, traced
-from minigraph.core.tracing.builder import Builder, Recorded
+from minigraph.core.tensors.state import LiveState
+from minigraph.core.tensors.tensor import Tensor, data_of, is_eager, traced
+from minigraph.core.tracing.builder import Builder, Recorded, current_builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.display.drawable import Drawable
 from minigraph.display.text import dump
@@ -79,12 +80,12 @@ class Graph(Recorded, Drawable):
             count = len(arrays) + len(named)
             raise FeedError(located(f"expected each of {names} once, but got {count} arguments"))
         results: Sequence[Any]
-        if (builder := context.builder.get()) is not None:
+        if (builder := current_builder()) is not None:
             results = inline(builder, self._builder, feed)
         elif any(map(is_lazy, feed.values())):
             results = dask.run(self, feed)
         elif not (
-            context.differentiating.get() or any(isinstance(x, Tensor) for x in feed.values())
+            current_mode().differentiating or any(isinstance(x, Tensor) for x in feed.values())
         ):
             results = Executor().run(self, feed)
         else:
@@ -121,7 +122,7 @@ class Graph(Recorded, Drawable):
 
     def _subject(self) -> tuple[Block, list[str]]:
         builder = self._builder
-        return builder.block(), [*builder.outputs, *builder.live_state().labels]
+        return builder.block(), [*builder.outputs, *LiveState(builder).labels]
 
     def __str__(self) -> str:
         return dump(*self._subject())
@@ -140,8 +141,8 @@ def restore(*parts: Any) -> Graph:
     return Graph._finished(unpacked(*parts))
 
 
-def _current_builder() -> Builder:
-    if (builder := context.builder.get()) is None:
+def _top_builder() -> Builder:
+    if (builder := current_builder()) is None:
         raise TraceError("no graph is being built; call it inside `with mg.Graph():`")
     if builder.depth:
         raise TraceError("call it outside the function given to cond, while_loop or scan")
@@ -151,14 +152,14 @@ def _current_builder() -> Builder:
 @public
 def input(name: str, shape: Any, dtype: Any) -> Tensor:
     """Declare an input of the graph being built. A size may be a name, or None."""
-    builder = _current_builder()
+    builder = _top_builder()
     return traced(Cell(builder, builder.add_input(name, Spec(shape, dtype))))
 
 
 @public
 def output(name: str, tensor: Any) -> Tensor:
     """Make the present value of `tensor` an output of the graph being built, and return it."""
-    builder = _current_builder()
+    builder = _top_builder()
     place = place_in(builder, as_tensor(tensor))
     builder.add_output(name, place.read())
-    return tensor if isinstance(tensor, Tensor) and tensor._place else traced(place)
+    return tensor if isinstance(tensor, Tensor) and not is_eager(tensor) else traced(place)

@@ -1,20 +1,20 @@
-"""Calling one graph while another is being built, and writing loops out round by round."""
+"""Calling one graph while another is being built."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import FeedError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph.attrs import with_sizes
-from minigraph.core.graph.ir import Value, replaced
+from minigraph.core.graph.ir import Node, Value
 from minigraph.core.tensors.dispatch import place_in
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, traced
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, form_of, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell, store
-from minigraph.core.tracing.regions import sizes_from
+from minigraph.core.tracing.replay import replay, sizes_from
 from minigraph.ops.casts import asarray
 
 
@@ -30,25 +30,24 @@ def inline(builder: Builder, callee: Builder, feed: Mapping[str, Any]) -> list[T
         shape = with_sizes(declared.shape, sizes)
         values[declared] = builder.with_shape(given, shape, problem, FeedError)
     uses = list(callee.states.values())
-    values |= {use.initial: builder.cell_of(use.state).read() for use in uses}
-    for node in tuple(callee.nodes):
-        attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-        with context.setting(context.gradients, context.gradients.get() and node.tracked):
-            outputs = builder.emit(node.op, replaced(node.inputs, values), attrs, node.location)
+    operands = [*values.values(), *(builder.cell_of(use.state).read() for use in uses)]
+
+    def append(node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
+        with in_mode(gradients=current_mode().gradients and node.tracked):
+            outputs = builder.emit(node.op, inputs, node.attrs)
         if builder.nodes and builder.nodes[-1].outputs is outputs:  # it was not folded
             builder.nodes[-1] = builder.nodes[-1]._replace(pinned=node.pinned)
-        values.update(zip(node.outputs, outputs, strict=True))
-        if node.binds:
-            sizes = sizes_from(node.outputs, outputs) | sizes
-    for use in uses:
-        if use.written:
-            store(builder.cell_of(use.state), *replaced([use.cell.read()], values))
-    return [traced(Cell(builder, value)) for value in replaced(callee.outputs.values(), values)]
+        return outputs
+
+    outputs, count = replay(callee.block(), operands, append, sizes), len(callee.outputs)
+    for use, value in zip((use for use in uses if use.written), outputs[count:], strict=True):
+        store(builder.cell_of(use.state), value)
+    return [traced(Cell(builder, value)) for value in outputs[:count]]
 
 
 def _argument(builder: Builder, declared: Value, given: Any) -> Value:
     typed = isinstance(given, np.ndarray | np.generic) or (
-        isinstance(given, Tensor) and given._form != PYTHON_NUMBER
+        isinstance(given, Tensor) and form_of(given) != PYTHON_NUMBER
     )
     value = place_in(builder, asarray(given, dtype=None if typed else declared.dtype)).read()
     if value.dtype != declared.dtype or len(value.shape) != len(declared.shape):

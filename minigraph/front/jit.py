@@ -14,13 +14,12 @@ import numpy as np
 from minigraph.capture.history import Generality, History
 from minigraph.capture.interception.code import BoundTransparent, Transparent
 from minigraph.capture.interception.interceptor import viewing
-from minigraph.capture.stand_ins import active_viewer
 from minigraph.capture.statements.handlers import Handled, refuse_if_handled
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
 from minigraph.core.base.locks import cached_property, fork_safe_lock
+from minigraph.core.base.mode import EAGER, current_mode
 from minigraph.core.graph.arrays import is_lazy
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
@@ -55,7 +54,7 @@ class Jitted(Transparent):
     def __init__(self, function: Callable[..., Any], executor: Executor, check: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._executor, self._check = function, executor, check
-        viewer = active_viewer.get()
+        viewer = current_mode().interceptor
         self._made_in = weakref.ref(viewer) if viewer else None
         self._traces: list[Trace] = []  # the newest first
         self._latest: Trace | None = None
@@ -65,8 +64,8 @@ class Jitted(Transparent):
         self._unrolls = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if context.builder.get() is not None or (
-            active_viewer.get() and not any(map(is_lazy, args))
+        if (mode := current_mode()) is not EAGER and (
+            mode.builder is not None or (mode.interceptor and not any(map(is_lazy, args)))
         ):
             with viewing(self._function, self._made_in() if self._made_in else None) as (
                 _,

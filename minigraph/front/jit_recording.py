@@ -25,12 +25,14 @@ from minigraph.capture.interception.journal import (
     compiled_reads,
 )
 from minigraph.capture.interception.outputs import LiveExporter
+from minigraph.capture.state import capture_state
 from minigraph.capture.statements import handlers
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import EAGER, current_mode
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import same_shape
+from minigraph.core.tensors.tensor import unwrapped_array
 from minigraph.front.graph import Graph
 from minigraph.front.tracing import add_outputs, function_graph, in_own_context, outcome
 from minigraph.ops.random.numpy_draws import restore
@@ -93,15 +95,10 @@ def record(call: Call, history: History, most: Generality) -> tuple[Recording, l
 
 def _settings(_: Any) -> Any:
     """What else a trace depends on. Usually that is a bool, which is quick to check."""
-    profile, debugs, tracks = (
-        context.profile.get(),
-        context.debugs_nans.get(),
-        context.gradients.get(),
-    )
-    differentiates = context.differentiating.get() is not None
-    return (
-        (profile, debugs, tracks, differentiates) if profile or debugs or differentiates else tracks
-    )
+    mode = current_mode()
+    if mode is EAGER or (mode.is_plain and mode.differentiating is None):
+        return mode.gradients
+    return mode.op_settings, mode.gradients, mode.differentiating is not None
 
 
 def _arguments(call: Call, viewer: Viewer) -> tuple[list[Any], dict[str, Any]]:
@@ -126,7 +123,7 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
             assert isinstance(exporter, LiveExporter)
             viewer.export_stores()
             result = exporter.result(returned)
-            differentiates = context.differentiating.get() is not None
+            differentiates = current_mode().differentiating is not None
             gives_tensors = viewer.has_tensor_arguments or differentiates
             is_taped = gives_tensors and (
                 differentiates or inputs.has_tracked or bool(builder.states)
@@ -159,7 +156,7 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
         inputs.used,
         inputs.static,
         inputs.kept_alive,
-        handlers.handled.get() or {},
+        capture_state().handled or {},
     )
     return recording, list(journal.values)
 
@@ -173,7 +170,7 @@ def _callbacks(nodes: Iterable[Node]) -> Iterator[Any]:
 
 
 def _advance(output: int, generator: Any, outputs: Sequence[Any]) -> None:
-    restore(generator, getattr(outputs[output], "_array", outputs[output]))
+    restore(generator, unwrapped_array(outputs[output]))
 
 
 def _writes(viewer: Viewer, exporter: LiveExporter) -> dict[int, int]:

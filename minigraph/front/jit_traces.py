@@ -13,15 +13,16 @@ import numpy as np
 from minigraph.capture.history import Generality
 from minigraph.capture.interception.journal import OUTPUTS, Reach, compiled_steps
 from minigraph.capture.statements.foresight import Unforeseen
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
 from minigraph.core.base.locations import located
 from minigraph.core.base.locks import all_of, cached_property
+from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import symbol_name
 from minigraph.core.runtime.interpreter import Sizes
 from minigraph.core.tensors import tape
-from minigraph.core.tensors.tensor import Tensor, eager, released
+from minigraph.core.tensors.state import LiveState
+from minigraph.core.tensors.tensor import Tensor, eager, released, unwrapped_array
 from minigraph.core.tensors.writes import assign
 from minigraph.executor.executor import Executor
 from minigraph.executor.runtime.native import NativeProgram
@@ -72,26 +73,24 @@ class Trace:
     def program(self) -> Any:
         builder = self.recording.graph._builder
         outputs = list(builder.outputs.values())
-        return self._executor._program(builder, outputs, context.debugs_nans.get())
+        return self._executor._program(builder, outputs, current_mode().debugs_nans)
 
     @cached_property
     def _in_place_program(self) -> Any:
         """Native code that writes to the arrays themselves, and undoes that if it fails."""
         (backend, threads), recording = self._executor._settings(), self.recording
-        if backend != "native" or context.debugs_nans.get():
+        if backend != "native" or current_mode().debugs_nans:
             return None
         builder = recording.graph._builder
         written = {output: recording.inputs[i].value for i, output in recording.written.items()}
-        return context.quietly(
-            NativeProgram, builder.block(), threads, builder.live_state(), written
-        )
+        return quietly(NativeProgram, builder.block(), threads, LiveState(builder), written)
 
     def _run_guarded(self, registers: list[Any], with_effects: bool = True) -> Any:
         """Calls that draw take turns. A warning that is an error takes the writes back."""
         recording = self.recording
         numbers = {id(registers[each]) % len(_GENERATOR_LOCKS) for each in recording.generators}
         found = (registers[self._registers[i]] for i in self._written if recording.steps_may_fail)
-        targets = (np.asarray(getattr(x, "_array", x)) for x in found if not self._is_lazy)
+        targets = (np.asarray(unwrapped_array(x)) for x in found if not self._is_lazy)
         saved = [(x, x.copy()) for x in targets if x.flags.writeable]
         with all_of([_GENERATOR_LOCKS[number] for number in numbers]):
             try:
@@ -235,7 +234,7 @@ class Trace:
         builder = self.recording.graph._builder
         last = list(builder.outputs.values())[self._written[position]]
         under_no_grad = builder.history_of.get(last) is self.recording.inputs[position].value
-        with context.setting(context.gradients, context.gradients.get() and not under_no_grad):
+        with in_mode(gradients=current_mode().gradients and not under_no_grad):
             assign(target, new if isinstance(new, Tensor) else eager(new))
 
 

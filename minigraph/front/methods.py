@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from minigraph.core.base.by_name import compat
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, become
 
 METHODS = (
     *("sum", "mean", "std", "var", "min", "max", "prod", "any", "all", "argmax", "argmin"),
@@ -54,7 +54,7 @@ def _item(x: Tensor, /, *index: Any) -> Any:
 def _set_shape(x: Tensor, shape: Any) -> None:
     """The tensor becomes a view of its own memory."""
     view = compat().methods.call_method("reshape", x, (shape,), {"copy": False})
-    x._array, x._place, x._alias = view._array, view._place, view._alias
+    become(x, view)
 
 
 class _Lacking:

@@ -11,8 +11,8 @@ from minigraph.core.base.explain import explain
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import refuse_own_meaning
 from minigraph.core.graph.sizes import Size, same
-from minigraph.core.tensors.fast_path import pair_shortcut, shortcut
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor
+from minigraph.core.tensors.fast_path import fast_call, fast_pair_call
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of
 from minigraph.core.tensors.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic
 from minigraph.ops.casts import astype
@@ -55,11 +55,11 @@ _UNARY = {
 
 
 def _is_python_number(x: Any) -> bool:
-    return x._form == PYTHON_NUMBER if isinstance(x, Tensor) else type(x) in (*dt.DEFAULTS, Size)
+    return form_of(x) == PYTHON_NUMBER if isinstance(x, Tensor) else type(x) in (*dt.DEFAULTS, Size)
 
 
 def _is_mask(x: Tensor) -> bool:
-    return x._form == ARRAY and x.dtype == dt.bool_
+    return form_of(x) == ARRAY and x.dtype == dt.bool_
 
 
 def _outranks_numpy(x: Any) -> bool:
@@ -74,7 +74,7 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
         operands = (other, x) if reflected else (x, other)
         if op is not None:
             plain = type(other) is Tensor and not reflected
-            result = pair_shortcut(op, x, other) if plain else shortcut(op, operands, None)
+            result = fast_pair_call(op, x, other) if plain else fast_call(op, operands, None)
             if result is not None:
                 return result
         if not isinstance(other, _OPERANDS):
@@ -88,7 +88,7 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
             refuse_own_meaning(other)
         elif name == "pow" and type(other) is int and other == 2 and _is_mask(x) and not reflected:
             return astype(x, dt.named("int8"))  # NumPy takes this for `square`
-        if x._form == PYTHON_NUMBER and _is_python_number(other):
+        if form_of(x) == PYTHON_NUMBER and _is_python_number(other):
             return on_python_numbers(name, function, *operands)
         return function(*operands)
 
@@ -102,7 +102,7 @@ def _is_smaller(result: Tensor, target: Tensor) -> bool:
 
 def _augmented(name: str, function: Callable[..., Tensor]) -> Any:
     def operator(x: Tensor, other: Any) -> Any:
-        if x._form != ARRAY:
+        if form_of(x) != ARRAY:
             return NotImplemented  # a scalar is immutable, so Python rebinds the name instead
         try:
             if type(other) is not Tensor:
@@ -122,7 +122,7 @@ def _augmented(name: str, function: Callable[..., Tensor]) -> Any:
 
 def _unary(name: str, function: Callable[..., Tensor]) -> Any:
     return lambda x: (
-        on_python_numbers(name, function, x) if x._form == PYTHON_NUMBER else function(x)
+        on_python_numbers(name, function, x) if form_of(x) == PYTHON_NUMBER else function(x)
     )
 
 

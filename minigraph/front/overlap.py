@@ -11,6 +11,7 @@ from minigraph.core.base.errors import TraceError, WriteError
 from minigraph.core.base.locations import located
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.tensors.state import LiveState, is_unshared
+from minigraph.core.tensors.tensor import array_of
 
 _OWNS_DATA = attrgetter("flags.owndata")
 
@@ -34,7 +35,7 @@ def check_apart_from_state(
     changing = set(map(id, live.written))
     for state in itertools.filterfalse(is_unshared, live.read.values()):
         for i, array in enumerate(arrays):
-            if (id(state) in changing or i in written) and np.shares_memory(array, state._array):
+            if (id(state) in changing or i in written) and np.shares_memory(array, array_of(state)):
                 problem = f"{names[i]} overlaps a state that the function captures"
                 raise TraceError(located(f"{problem}, and one of them is written to; pass a copy"))
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import GradientError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode
 from minigraph.core.gradients.leaves import BEYOND_THE_GRAPH
 from minigraph.core.gradients.pullbacks import pull_back_block
 from minigraph.core.graph.dtypes import Array
@@ -13,7 +13,7 @@ from minigraph.core.graph.ir import Block, Value
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.state import State
 from minigraph.core.tensors.taping import unlisted_op
-from minigraph.core.tensors.tensor import Tensor, eager
+from minigraph.core.tensors.tensor import Tensor, array_of, eager, is_updatable
 from minigraph.core.tracing.builder import Builder
 
 
@@ -38,16 +38,19 @@ class TapedRun:
         live = [use for use in uses if tape.is_tracked(use.state)]
         # A run that updates Parameters is a training step. Taping it would copy them all, so that
         # is done only if something besides Parameters has a gradient.
-        self.wanted = context.gradients.get() and bool(
+        self.wanted = current_mode().gradients and bool(
             tracked
-            or any(use.state._lock is None for use in live)
+            or any(not is_updatable(use.state) for use in live)
             or (live and not any(use.written for use in live))
         )
         if self.wanted:
             states = [_before_run(use.state) if use.written else use.state for use in uses]
             self._inputs = (*arguments, *(use.initial for use in uses))
             self._operands = [*arguments.values(), *states]
-            self._arrays: Any = [*map(arrays.get, arguments), *(state._array for state in states)]
+            self._arrays: Any = [
+                *map(arrays.get, arguments),
+                *(array_of(state) for state in states),
+            ]
 
     def record(self, outputs: Sequence[Array]) -> list[Tensor]:
         results = [eager(output) for output in outputs]
@@ -59,6 +62,6 @@ class TapedRun:
 
 
 def _before_run(state: State) -> Tensor:
-    copy = eager(state._array.copy())
+    copy = eager(array_of(state).copy())
     tape.restart(copy, tape.origin_of(state))
     return copy

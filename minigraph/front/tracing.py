@@ -15,10 +15,10 @@ from minigraph.capture.interception.exports import refuse_hidden_tensors
 from minigraph.capture.interception.inputs import Snapshots
 from minigraph.capture.interception.interceptor import Viewer
 from minigraph.capture.interception.journal import Journal
-from minigraph.capture.statements import handlers, raising
+from minigraph.capture.state import set_capture_state
+from minigraph.capture.statements import raising
 from minigraph.capture.statements.ahead import compute_ahead
 from minigraph.capture.statements.aliases import SHARING
-from minigraph.capture.statements.loops import unrolls_all
 from minigraph.capture.texts import Texts, is_pending
 from minigraph.core.base.errors import CallError, Error
 from minigraph.core.base.explain import describe, explain
@@ -38,6 +38,7 @@ from minigraph.core.tensors.tensor import (
     PYTHON_NUMBER,
     Tensor,
     data_of,
+    form_of,
     traced,
 )
 from minigraph.core.tracing.builder import Builder
@@ -56,7 +57,9 @@ def in_own_context(record: Callable[[], T]) -> T:
             raise
     # Unrolled, a loop shows which of its variables share memory.
     again = copy_context()
-    again.run(unrolls_all.set, "arrays that it leaves may share memory, and are written to")
+    again.run(
+        set_capture_state, unrolls_all="arrays that it leaves may share memory, and are written to"
+    )
     return again.run(record)
 
 
@@ -70,7 +73,7 @@ def function_graph(*, keeps_failures: bool) -> Iterator[Graph]:
         compute_ahead,
     )
     builder.show = Texts()
-    handlers.handled.set({})
+    set_capture_state(handled={})
     with graph:
         yield graph
 
@@ -156,7 +159,7 @@ def _stand_in_call(leaf: Any) -> _Stand | None:
     if isinstance(leaf, Parameter):
         return None
     if isinstance(leaf, Tensor):
-        array, form = data_of(leaf, "a jit function called outside that trace"), leaf._form
+        array, form = data_of(leaf, "a jit function called outside that trace"), form_of(leaf)
     elif type(leaf) in (float, complex):
         array, form = np.array(leaf), PYTHON_NUMBER
     elif is_array(leaf):

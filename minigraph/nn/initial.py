@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.base.mode import quietly
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.tensors.tensor import Tensor
 
 
 def parameter(make: Callable[..., Tensor], dtype: Any, *args: Any) -> Parameter:
     dtype = "float32" if dtype is None else dtype
-    return context.quietly(lambda: Parameter(make(*args, dtype=dtype)))
+    return quietly(lambda: Parameter(make(*args, dtype=dtype)))
 
 
 def weight_and_bias(

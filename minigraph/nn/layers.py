@@ -8,7 +8,7 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import differ, product
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, array_of
 from minigraph.nn import initial
 from minigraph.nn.arguments import (
     count,
@@ -91,7 +91,7 @@ class Embedding(Module):
         self.padding_idx = None if padding_idx is None else _padding_row(padding_idx, rows)
         self.weight = initial.parameter(mg.random.normal, dtype, 0, 1, (rows, self.embedding_dim))
         if self.padding_idx is not None:
-            self.weight._array[self.padding_idx] = 0
+            array_of(self.weight)[self.padding_idx] = 0
 
     def forward(self, input: Any) -> Tensor:
         return embedding(input, self.weight, self.padding_idx)

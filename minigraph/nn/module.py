@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
 from minigraph.capture.stand_ins import proxied
-from minigraph.core.base import context
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.trace_queries import state_labels
 from minigraph.nn import weights
 from minigraph.nn.arguments import explained
 from minigraph.ops.gradient_markers import stop_gradient
@@ -33,8 +34,8 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} defines no forward method")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (builder := context.builder.get()) is not None:
-            proxied(self)._label_members(builder.labels)
+        if is_tracing():
+            proxied(self)._label_members(state_labels())
         return self.forward(*args, **kwargs)
 
     def _label_members(self, labels: dict[int, tuple[Any, str]]) -> None:

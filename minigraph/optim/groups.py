@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError
+from minigraph.core.base.mode import is_tracing, quietly
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.state import State
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, with_form
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, array_of, constant_data, with_form
+from minigraph.core.tensors.trace_queries import guarded
 from minigraph.core.tensors.writes import assign
-from minigraph.core.tracing.builder import Binding
 
 _NUMBERS = ("lr", "momentum", "weight_decay", "eps", "betas")
 
@@ -44,7 +44,7 @@ class ParamGroup(MutableMapping[str, Any]):
     def __init__(self, entries: Mapping[str, Any]) -> None:
         self._entries: dict[str, Any] = {}
         for name, value in entries.items():
-            context.quietly(self.__setitem__, name, value)
+            quietly(self.__setitem__, name, value)
 
     def __setitem__(self, name: str, value: Any) -> None:
         if name not in _NUMBERS:
@@ -59,7 +59,7 @@ class ParamGroup(MutableMapping[str, Any]):
         if name not in _NUMBERS:
             return self._entries[name]
         numbers = tuple(
-            with_form(state + 0, PYTHON_NUMBER) if context.builder.get() else state.item()
+            with_form(state + 0, PYTHON_NUMBER) if is_tracing() else state.item()
             for state in self._entries[name]
         )
         return numbers if name == "betas" else numbers[0]
@@ -80,8 +80,8 @@ class ParamGroup(MutableMapping[str, Any]):
         """Whether a setting is on. A jit function traces again when that changes."""
 
         def read() -> bool:
-            return bool(self._entries[name][0]._array if name in _NUMBERS else self._entries[name])
+            return bool(
+                array_of(self._entries[name][0]) if name in _NUMBERS else self._entries[name]
+            )
 
-        if (builder := context.builder.get()) is not None:
-            builder.bindings.append(Binding(name, read, read()))
-        return read()
+        return guarded(name, read)

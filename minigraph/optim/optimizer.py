@@ -7,31 +7,21 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locks import uninterrupted
+from minigraph.core.base.mode import in_mode, is_tracing
+from minigraph.core.gradients.leaves import gradient_and_flag, leaf_of
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.tensors.dispatch import place_in
 from minigraph.core.tensors.state import State
-from minigraph.core.tensors.tensor import Tensor, constant_data, traced
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.trace_queries import guarded
 from minigraph.core.tensors.writes import assign
-from minigraph.core.tracing.builder import Binding
 from minigraph.nn.arguments import explained
 from minigraph.nn.module import Module
 from minigraph.nn.weights import fitted
 from minigraph.optim.groups import ParamGroup, frozen_state
-
-
-def _gradient(parameter: Tensor) -> tuple[Tensor | None, Tensor | None]:
-    """The gradient and, if only a run can tell whether there is one, the flag that tells."""
-    if (builder := context.builder.get()) is not None:
-        place_in(builder, parameter)  # so that unfreezing it traces again
-        leaf = parameter._leaf
-        if leaf and constant_data(traced(place_in(builder, leaf._present))) is None:
-            return leaf._total, leaf._present
-    return parameter.grad, None
 
 
 class Optimizer:
@@ -78,7 +68,7 @@ class Optimizer:
         parameters = [given] if isinstance(given, Tensor) else list(given)
         seen = set(map(id, self._parameters()))
         for each in parameters:
-            if not isinstance(each, Parameter) and not getattr(each, "_leaf", None):
+            if not isinstance(each, Parameter) and not (isinstance(each, Tensor) and leaf_of(each)):
                 raise DTypeError(f"expected a Parameter or a leaf tensor, not {describe(each)}")
             if dt.within(each.dtype, dt.INEXACT) and not dt.within(each.dtype, self._dtypes):
                 raise DTypeError(f"{type(self).__name__} cannot train a {each.dtype} parameter")
@@ -97,17 +87,16 @@ class Optimizer:
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
-        if (builder := context.builder.get()) is not None:
-            groups = self.param_groups
-            builder.bindings.append(Binding("param_groups", lambda: groups[-1], groups[-1]))
-        whole = uninterrupted() if builder is None else nullcontext()
-        with whole, mg.no_grad(), context.setting(context.profile, None):
+        groups = self.param_groups
+        guarded("param_groups", lambda: groups[-1])
+        whole = nullcontext() if is_tracing() else uninterrupted()
+        with whole, mg.no_grad(), in_mode(profile=None):
             for group, states in zip(self.param_groups, self._kept, strict=True):
                 for parameter, kept in zip(group["params"], states, strict=True):
                     self._step_one(group, parameter, kept)
 
     def _step_one(self, group: ParamGroup, parameter: Tensor, kept: dict[str, State]) -> None:
-        gradient, present = _gradient(parameter)
+        gradient, present = gradient_and_flag(parameter)
         if gradient is None:
             return
         if not kept:  # momentum may have been switched on since

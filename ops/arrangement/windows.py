@@ -16,8 +16,8 @@ from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, maximum, minimum, never_negative, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.layouts import in_c_order_if
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.core.tracing.cells import View
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.creation import arange, zeros
 from minigraph.ops.indexing.gather import SCATTER
@@ -152,14 +152,10 @@ DIAGONAL = register(
 def sliding_window(x: Any, size: Any, axis: int = -1) -> Tensor:
     """NumPy's `sliding_window_view` along one axis."""
     result = apply(SLIDING_WINDOW, x, size=size, axis=axis)
-    if isinstance(view := result._place, View):
-        view.ordered &= view.attrs["axis"] == result.ndim - 2
-    return result
+    return in_c_order_if(result, lambda a, _: a["axis"] == result.ndim - 2)
 
 
 def diagonal(x: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """NumPy's `diagonal`."""
     result = apply(DIAGONAL, x, offset=offset, axis1=axis1, axis2=axis2)
-    if isinstance(view := result._place, View):
-        view.ordered &= min(view.attrs["axis1"], view.attrs["axis2"]) == result.ndim - 1
-    return result
+    return in_c_order_if(result, lambda a, _: min(a["axis1"], a["axis2"]) == result.ndim - 1)

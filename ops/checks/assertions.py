@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, Error, IntOverflowError, ShapeError, TraceError
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import splits
 from minigraph.core.graph.attrs import Attr, flag
@@ -93,7 +93,7 @@ def check(holds: Any, error: type[Exception], message: str) -> None:
     """Have the graph being built raise where Python would, unless all of `holds` is true."""
     if holds is True:
         return
-    with context.setting(context.profile, None):
+    with in_mode(profile=None):
         truth = _all(holds)
         if not constant_data(truth):
             apply(CHECK, truth, error=error.__name__, args=((message,),))

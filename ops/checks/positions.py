@@ -2,46 +2,28 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Hashable
-from typing import Any
-
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, BoundsError, ShapeError
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import number_as_array
-from minigraph.core.graph.attrs import Attr, exact_key
+from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
-from minigraph.core.graph.ir import Dependence, Value
+from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim
 from minigraph.core.graph.spec import Spec
-from minigraph.core.tensors.dispatch import apply, place_in
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import Tensor, traced, traced_data
-from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.cells import Cell
-from minigraph.core.tracing.regions import size_held
+from minigraph.core.tensors.tensor import Tensor, traced_data
+from minigraph.core.tensors.trace_queries import apply_once
+from minigraph.core.tracing.replay import size_held
 from minigraph.ops.casts import astype, known_size
 from minigraph.ops.checks.assertions import check, guard
 from minigraph.ops.shapes import first_dtype, first_shape
 
 LARGEST_COUNT = 1 << 62
-
-_recorded: weakref.WeakKeyDictionary[Builder, dict[Hashable, Value]] = weakref.WeakKeyDictionary()
-
-
-def _apply_once(op: Op, x: Tensor, **given: Any) -> Tensor:
-    """Under a trace, the same call on a tensor that has not changed gives the same symbol."""
-    if (builder := context.builder.get()) is None:
-        return apply(op, x, **given)
-    known = _recorded.setdefault(builder, {})
-    if (key := (op, place_in(builder, x).read(), exact_key(given))) not in known:
-        known[key] = place_in(builder, apply(op, x, **given)).read()
-    return traced(Cell(builder, known[key]))
 
 
 def _position(index: dt.Array, *, size: int, step: int | None) -> dt.Array:
@@ -84,7 +66,7 @@ POSITION = register(
 def symbolic_position(index: Tensor, size: Dim, step: int | None = None) -> Dim:
     """A traced integer as a size that stands for it: as an index, or in a slice with `step`."""
     direction = None if step is None else -1 if step < 0 else 1
-    distance = size_held(_apply_once(POSITION, index, size=size, step=direction))
+    distance = size_held(apply_once(POSITION, index, size=size, step=direction))
     assert distance is not None
     return -1 - distance if direction == -1 else distance
 
@@ -159,6 +141,6 @@ def integer_as_size(x: Tensor) -> Dim:
         return size
     if x.ndim or x.dtype.kind not in "iu" or traced_data(x, Dependence.SCALARS) is not None:
         return attrs.integer("a size", x)
-    with context.setting(context.conditions, None):
+    with in_mode(conditions=None):
         check(x >= 0, ValueError, "a size that depends on the data must not be negative")
         return as_size(x)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, ShapeError
 from minigraph.core.gradients.pullbacks import pull_back_block
 from minigraph.core.graph import dtypes as dt
@@ -17,8 +16,8 @@ from minigraph.core.graph.sizes import same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import kind_of
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, form_of
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
@@ -26,8 +25,8 @@ from minigraph.core.tracing.regions import (
     region,
     runnable,
     sizes_for,
-    sizes_from,
 )
+from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control.activity import connected
 from minigraph.ops.control.calling_convention import (
@@ -111,7 +110,7 @@ def cond(
     """
     check_functions(if_true=if_true, if_false=if_false)
     truth = as_truth(pred, "pred")
-    if (builder := context.builder.get()) and constant_data(truth) is None:
+    if (builder := current_builder()) and constant_data(truth) is None:
         return _record(builder, truth, if_true, if_false, operands)
     returned = call_lending(if_true if truth else if_false, operands)
     structure, results = take_apart(returned, "result")
@@ -134,7 +133,7 @@ def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operand
         if a.dtype != b.dtype:
             # A number cannot take the other branch's dtype: an eager call never sees that branch.
             error = DTypeError(f"{problem}; give both one dtype, as with mg.asarray(x, dtype=...)")
-            mismatch(error, of_a_number=PYTHON_NUMBER in (a._form, b._form))
+            mismatch(error, of_a_number=PYTHON_NUMBER in (form_of(a), form_of(b)))
             dtype = dt.common(kind_of(a), kind_of(b))
             for branch in (first, second):
                 if (result := branch.results[i]).dtype != dtype:

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
 from minigraph.core.base.explain import describe
+from minigraph.core.base.mode import current_mode, in_mode, is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Size, symbols_in
+from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, released
+from minigraph.core.tensors.trace_queries import is_in_scope
 from minigraph.ops.control.calling_convention import check_functions
 from minigraph.ops.custom import guarded
 
@@ -63,12 +64,12 @@ def _no_gradient(*_: Any, **__: Any) -> None:
 
 def _minding_gradients(fn: Callable[..., Any]) -> Callable[..., Any]:
     """`fn`, made to fail if it captures a tensor that an eager `grad` is differentiating."""
-    differentiating = context.differentiating.get()
-    if differentiating is None or context.builder.get() or not context.gradients.get():
+    differentiating = current_mode().differentiating
+    if differentiating is None or is_tracing() or not current_mode().gradients:
         return fn
 
     def minding(*arrays: dt.Array) -> Any:
-        with context.setting(context.differentiating, differentiating):
+        with in_mode(differentiating=differentiating):
             returned = fn(*arrays)
             for result in returned if isinstance(returned, tuple | list) else [returned]:
                 if isinstance(result, Tensor):
@@ -116,7 +117,4 @@ def callback(fn: Callable[..., Any], spec: Spec | tuple[Spec, ...], /, *args: An
 
 
 def _size_here(size: Any) -> Any:
-    if not isinstance(size, Size):
-        return size
-    builder = context.builder.get()
-    return size if builder and all(map(builder.has_symbol, symbols_in([size]))) else None
+    return size if not isinstance(size, Size) or is_in_scope(size) else None

@@ -4,14 +4,13 @@ Eager and traced calls share these rules, which is why they agree.
 """
 
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, DTypeError, ShapeError
 from minigraph.core.base.explain import describe
+from minigraph.core.base.mode import current_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import trees
 from minigraph.core.graph.ir import Value
@@ -26,18 +25,16 @@ from minigraph.core.tensors.tensor import (
     Tensor,
     data_of,
     eager,
+    form_of,
     traced,
+    with_form,
 )
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell, View
 from minigraph.ops.gradient_markers import IDENTITY
 from minigraph.ops.reshaping import RESHAPE
 
 _LENT = "it is only lent to this function; write to a copy, and return that"
-
-
-# Set while a loop's body is traced: the errors that stand if its carry keeps its dtypes.
-unsettled: ContextVar[list[Exception] | None] = ContextVar("unsettled", default=None)
 
 
 class Structure(NamedTuple):
@@ -78,14 +75,12 @@ def _as_leaf(leaf: Any) -> Tensor:
     """A leaf as a tensor. A Python number still promotes as one."""
     if isinstance(operand := as_operand(leaf), Tensor):
         return operand
-    tensor = as_tensor(operand)
-    tensor._form = PYTHON_NUMBER
-    return tensor
+    return with_form(as_tensor(operand), PYTHON_NUMBER)
 
 
 def mismatch(error: Exception, *, of_a_number: bool) -> None:
     """Raise an error about dtypes, unless a loop's Python numbers may yet take other ones."""
-    if not of_a_number or (held := unsettled.get()) is None:
+    if not of_a_number or (held := current_mode().held_mismatches) is None:
         raise error
     held.append(error)
 
@@ -120,22 +115,20 @@ def default_form(shape: Shape) -> int:
 
 def lent(tensor: Tensor) -> Tensor:
     """`tensor`, for reading only."""
-    if (builder := context.builder.get()) is not None:
+    if (builder := current_builder()) is not None:
         place = place_in(builder, tensor)
         # A view, as it is eagerly, so that it follows a write to what it was taken from.
         whole = View(place, RESHAPE, {"shape": tensor.shape}, place.read(), _LENT)
-        return traced(whole, tensor._form)
+        return traced(whole, form_of(tensor))
     view = data_of(tensor, "an eager call").view()
     view.flags.writeable = False
-    loan = eager(view, tensor._form)
-    loan._alias = tape.alias_of(tensor)
-    return loan
+    return tape.with_history_of(eager(view, form_of(tensor)), tensor)
 
 
 def owned(tensor: Tensor, form: int | None = None) -> Tensor:
     """A copy of `tensor`, in C order."""
     form = default_form(tensor.shape) if form is None else form
-    if (builder := context.builder.get()) is not None:
+    if (builder := current_builder()) is not None:
         return traced(Cell(builder, value_of(builder, tensor)), form)
     copy = eager(np.array(data_of(tensor, "an eager call"), order="C"), form)
     note_step(IDENTITY, [tensor], [copy])

@@ -4,12 +4,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, ShapeError
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.spec import spec_of
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, traced
+from minigraph.core.tensors.tensor import (
+    PYTHON_NUMBER,
+    Tensor,
+    constant_data,
+    form_of,
+    traced,
+    with_form,
+)
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder
@@ -20,7 +27,6 @@ from minigraph.ops.control.calling_convention import (
     owned,
     shapes_differ,
     take_apart,
-    unsettled,
     value_of,
 )
 
@@ -40,7 +46,7 @@ class _Slot:
     def __init__(self, name: str, init: Tensor) -> None:
         self.name, self.init, self.shape, self.dtype = name, init, init.shape, init.dtype
         # A Python number stays one until the body makes an array of it, whose dtype it then takes.
-        self.adapts = self.is_number = init._form == PYTHON_NUMBER
+        self.adapts = self.is_number = form_of(init) == PYTHON_NUMBER
 
     @property
     def form(self) -> int:
@@ -48,7 +54,7 @@ class _Slot:
 
     def adapt(self, result: Tensor) -> bool:
         """Follow what the body returned. Says whether that changed anything."""
-        before, is_number = (self.dtype, self.is_number), result._form == PYTHON_NUMBER
+        before, is_number = (self.dtype, self.is_number), form_of(result) == PYTHON_NUMBER
         if self.is_number and _fits(self.dtype, result.dtype):
             self.dtype, self.is_number = result.dtype, is_number
         elif self.adapts and not self.is_number and not is_number:
@@ -62,7 +68,7 @@ class _Slot:
     def converted(self, result: Tensor) -> Tensor:
         if result.dtype == self.dtype:
             return result
-        if result._form != PYTHON_NUMBER or not _fits(result.dtype, self.dtype):
+        if form_of(result) != PYTHON_NUMBER or not _fits(result.dtype, self.dtype):
             raise DTypeError(self._change(result, "dtype"))
         # From the number itself where it is known, so that an integer is checked for range.
         known = None if dt.within(result.dtype, dt.INEXACT) else constant_data(result)
@@ -96,7 +102,7 @@ class Carry:
 
     def finish(self, tensors: Sequence[Tensor]) -> Any:
         for tensor in tensors:
-            tensor._form = default_form(tensor.shape)
+            with_form(tensor, default_form(tensor.shape))
         return self.structure.pack(tensors)
 
     def parameters(self, region: RegionBuilder) -> list[Tensor]:
@@ -131,7 +137,7 @@ class Carry:
         while True:
             self._changed = False
             held: list[Exception] = []
-            with context.setting(unsettled, held):
+            with in_mode(held_mismatches=held):
                 body = trace(builder)
             if not self._changed:
                 for error in held:
@@ -145,5 +151,5 @@ class Carry:
         any true error in it is raised then.
         """
         if any(slot.adapts for slot in self._slots):
-            with suppress(Exception), context.setting(context.builder, scratch := Builder()):
+            with suppress(Exception), in_mode(builder=(scratch := Builder())):
                 self.settled(trace, scratch)

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, GradientError, ShapeError
-from minigraph.core.gradients.pullbacks import pull_back_function, replay
+from minigraph.core.base.mode import in_mode, is_tracing
+from minigraph.core.gradients.pullbacks import call_block, pull_back_function
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -26,9 +26,10 @@ from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, limit_of, same, same_shape, symbol_name, symbols_in
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor, dispatch
-from minigraph.core.tensors.tensor import Tensor, eager, traced_data
+from minigraph.core.tensors.tensor import Tensor, array_of, eager, is_eager, traced_data
 from minigraph.core.tracing.loops import INDEX, TRUE, round_count
-from minigraph.core.tracing.regions import region, runnable, sizes_for, sizes_from
+from minigraph.core.tracing.regions import region, runnable, sizes_for
+from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.checks.positions import LARGEST_COUNT, as_size
 from minigraph.ops.control.activity import connected
 from minigraph.ops.control.scans import scan
@@ -100,7 +101,7 @@ def _gradient(
     regular = all(same_shape(old.shape, new.shape) for old, new in pairs)
 
     def run(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-        if regular and context.builder.get() is not None:
+        if regular and is_tracing():
             return _as_scan(begins, tensors, **attrs)
         return unrolled(begins, tensors, **attrs)
 
@@ -116,7 +117,7 @@ def _as_scan(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequen
 
     def one_round(carry: Sequence[Tensor], index: Tensor) -> Any:
         position = as_tensor(as_size(index, int(most)))
-        _, *new = replay(body, [position, *carry, *operands[carried:]])
+        _, *new = call_block(body, [position, *carry, *operands[carried:]])
         return tuple(new), None
 
     indices = arange(_rounds_taken(begins, operands, **attrs)) * step + start
@@ -132,14 +133,14 @@ def _rounds_taken(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> D
     (index, *inputs), (goes_on, *carry) = body.inputs, body.outputs
     last = type(index)(INDEX)
     counting = Block((index, last, *inputs), body.nodes, (goes_on, index, *carry))
-    with context.setting(context.gradients, False):
+    with in_mode(gradients=False):
         given = [begins, as_tensor(start - step), *operands]
         reached, *_ = dispatch(LOOP, given, attrs | {"body": counting})
         return as_size((reached - start) // step + 1)
 
 
 def _data(tensor: Tensor, most: Dependence = Dependence.STORED) -> dt.Array | None:
-    return traced_data(tensor, most) if tensor._place else tensor._array
+    return traced_data(tensor, most) if not is_eager(tensor) else array_of(tensor)
 
 
 def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:
@@ -153,7 +154,7 @@ def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequen
             raise GradientError(_RAGGED)
         if not goes_on:
             break
-        begins, *carry = replay(body, [eager(np.array(index, np.int64)), *carry, *fixed])
+        begins, *carry = call_block(body, [eager(np.array(index, np.int64)), *carry, *fixed])
     return carry
 
 

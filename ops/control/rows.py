@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, ShapeError
+from minigraph.core.base.mode import current_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.taping import note_step, unlisted_op
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, data_of, eager
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, data_of, eager, form_of, is_live
 from minigraph.ops.control.calling_convention import default_form
 
 
 def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
     """What gives the rows of `x` by their position, for reading."""
-    if not x._live:
+    if not is_live(x):
         return x
     # A step may write to a state, but a graph goes through the rows that it had at the start.
     array = data_of(x, "an eager call").copy()
@@ -45,7 +45,7 @@ class Stack:
         self._specs: dict[int, Spec] = {}
 
     def put(self, position: int, y: Tensor) -> None:
-        is_number, shape = y._form == PYTHON_NUMBER, self._array.shape[1:]
+        is_number, shape = form_of(y) == PYTHON_NUMBER, self._array.shape[1:]
         if y.dtype != self._array.dtype and (self._only_numbers or is_number):
             held = dt.python_type(self._array.dtype) if self._only_numbers else self._array.dtype
             dtype = dt.common(held, dt.python_type(y.dtype) if is_number else y.dtype)
@@ -56,7 +56,7 @@ class Stack:
             earlier, now = spec_of(shape, self._array.dtype), spec_of(y.shape, y.dtype)
             raise error(f"{self._name} is {earlier} in one step and {now} in another")
         self._array[position] = data_of(y, "an eager call")
-        if tape.is_tracked(y) and context.gradients.get():
+        if tape.is_tracked(y) and current_mode().gradients:
             self._origins[position] = tape.origin_of(y)
             self._specs[position] = spec_of(y.shape, y.dtype)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, DTypeError, ShapeError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.gradients.pullbacks import pull_back_block
@@ -23,7 +22,7 @@ from minigraph.core.graph.substitution import concrete
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, eager, traced
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import (
     RegionBuilder,
@@ -33,8 +32,8 @@ from minigraph.core.tracing.regions import (
     require_alike,
     runnable,
     sizes_for,
-    sizes_from,
 )
+from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.control.activity import connected, seeded_carries
 from minigraph.ops.control.calling_convention import (
     Structure,
@@ -126,7 +125,7 @@ def _gradient(
         return totals, {i: found[i] for i in inputs if carried <= i < fixed}
 
     start = {i: zeros_like(operands[i]) for i in inputs if not carried <= i < fixed}
-    start |= {i: given[i] for i in results if i < carried and given[i] is not None}
+    start |= {i: g for i in results if i < carried and (g := given[i]) is not None}
     rows = [*carries, *operands[carried:fixed]], {i: given[i] for i in results if i >= carried}
     *first, usual = seeded_carries(step, results, given, carried)
     totals, left, parts = start, length, []
@@ -206,7 +205,7 @@ def scan(
     """
     check_functions(step=step)
     loop = _Scan(step, init, xs, length, attrs.flag("reverse", reverse))
-    if (builder := context.builder.get()) is not None:
+    if (builder := current_builder()) is not None:
         return loop.record(builder)
     return loop.run() if loop.length else loop.run_no_steps()
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import GradientError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -15,7 +14,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.taping import note_step
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.regions import (
     RegionBuilder,
     append_with_regions,
@@ -23,8 +22,8 @@ from minigraph.core.tracing.regions import (
     require_alike,
     runnable,
     sizes_for,
-    sizes_from,
 )
+from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.control.activity import connected
 from minigraph.ops.control.calling_convention import (
     as_truth,
@@ -117,7 +116,7 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
             )
         return inner
 
-    if (builder := context.builder.get()) is None:
+    if (builder := current_builder()) is None:
         carry.settle_eagerly(trace_body)
         tensors = carry.start()
         while goes_on(tensors):

@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import WriteError
 from minigraph.core.base.explain import explain
+from minigraph.core.base.mode import current_mode, in_mode, is_tracing, quietly
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.inference import infer
 from minigraph.core.graph.sizes import same, same_shape
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
+from minigraph.core.tensors.layouts import is_same_view, note_memory_order
 from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, with_form
 from minigraph.core.tensors.writes import assign
-from minigraph.core.tracing.cells import View
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.gather import GATHER, SCATTER, scatter_into
@@ -37,8 +36,8 @@ def getitem(x: Tensor, key: Any, /) -> Tensor:
     if selection.arrays:
         indices, attrs = selection.indices()
         result = apply(GATHER, result, *indices, **attrs)
-        if result._place and selection.axis and result.ndim > 1:
-            result._place.ordered = False  # NumPy puts the picked axes first in memory
+        if selection.axis and result.ndim > 1:
+            note_memory_order(result, is_c=False)  # NumPy puts the picked axes first in memory
     is_scalar = not result.ndim and not any(item is Ellipsis for item in items)
     if not selection.arrays and (is_scalar or any(map(is_0d_array, items))):
         result = astype(result, result.dtype)
@@ -49,9 +48,9 @@ def getitem(x: Tensor, key: Any, /) -> Tensor:
 def setitem(x: Tensor, key: Any, value: Any, /) -> None:
     selection = select_by_traced_step(x, key) or select(x, key)
     value = _without_spare_axes(asarray(value, dtype=x.dtype), selection.ndim)
-    with context.setting(context.profile, None):
+    with in_mode(profile=None):
         if not selection.arrays:
-            if not _is_same_view(selection.view, value):
+            if not is_same_view(selection.view, value):
                 assign(selection.view, value)
         elif (chosen := _as_choice(selection, value)) is not None:
             assign(selection.view, chosen)
@@ -74,20 +73,8 @@ def scatter(x: Tensor, key: Any, value: Any, /, *, mode: str = "set") -> None:
     # Integers wrap to the same result in the target's own dtype, for which NumPy has a fast loop.
     wraps = {x.dtype.kind, value.dtype.kind} <= set("iu") and mode not in ("maximum", "minimum")
     dtype = x.dtype if wraps else dt.common(x.dtype, value.dtype)
-    with context.setting(context.profile, None):
+    with in_mode(profile=None):
         _write(selection, astype(value, dtype, copy=False), mode)
-
-
-def _is_same_view(target: Tensor, value: Tensor) -> bool:
-    """`x[key] += y` ends by storing the view that it has just written through, where it is."""
-    ours, theirs = target._place, value._place
-    return (
-        isinstance(ours, View)
-        and isinstance(theirs, View)
-        and (ours.parent, ours.op) == (theirs.parent, theirs.op)
-        and ours.cell.version > 0
-        and exact_key(ours.attrs) == exact_key(theirs.attrs)
-    )
 
 
 def _without_spare_axes(value: Tensor, ndim: int) -> Tensor:
@@ -100,7 +87,7 @@ def _without_spare_axes(value: Tensor, ndim: int) -> Tensor:
 def _as_choice(selection: Selection, value: Tensor) -> Tensor | None:
     """Under a trace, a write of one value wherever a mask holds is a `where`, which fuses."""
     view, [mask, *others], axis = selection
-    if context.builder.get() is None or others or not is_mask(mask):
+    if not is_tracing() or others or not is_mask(mask):
         return None
     end = axis + (mask.ndim or 1)
     inner = view.shape[end:]
@@ -118,8 +105,8 @@ def _as_choice(selection: Selection, value: Tensor) -> Tensor | None:
 def _write(selection: Selection, value: Tensor, mode: str) -> None:
     indices, attrs = selection.indices()
     operands, attrs = [selection.view, value, *indices], attrs | {"mode": mode}
-    taped = context.gradients.get() and any(map(tape.is_tracked, operands))
-    if taped or context.debugs_nans.get() or context.builder.get() is not None:
+    taped = current_mode().gradients and any(map(tape.is_tracked, operands))
+    if taped or not current_mode().is_plain:
         assign(selection.view, apply(SCATTER, *operands, **attrs))
         return
     # In place, so that the write costs the selection and not the array.
@@ -129,7 +116,7 @@ def _write(selection: Selection, value: Tensor, mode: str) -> None:
         if not arrays[0].flags.writeable:
             raise WriteError("the target is read-only")
         tape.before_write(selection.view)
-        context.quietly(lambda: scatter_into(*arrays, **call.attrs))
+        quietly(lambda: scatter_into(*arrays, **call.attrs))
     except Exception as error:
         explain(error, SCATTER.name, zip(SCATTER.roles(len(operands)), operands, strict=True))
         raise

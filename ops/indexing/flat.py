@@ -9,7 +9,7 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Shape, product, same
 from minigraph.core.tensors.dispatch import apply
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, array_of, is_eager
 from minigraph.core.tensors.writes import assign
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.creation import arange
@@ -75,13 +75,13 @@ class Flat:
         target, key = self._located(key)
         shape = () if same(values.size, 1) else getitem(target, key).shape
         setitem(target, key, cycled(values, shape))
-        if target._array is not None and not np.may_share_memory(target._array, self.base._array):
+        if is_eager(target) and not np.may_share_memory(array_of(target), array_of(self.base)):
             assign(self.base, apply(RESHAPE, target, shape=self.base.shape))
 
     def _located(self, key: Any) -> tuple[Tensor, Any]:
         """A tensor and its key. One element is reached without flattening, which may copy."""
         base = self.base
-        if base._array is not None and type(key) is int and -base.size <= key < base.size:
+        if is_eager(base) and type(key) is int and -base.size <= key < base.size:
             return base, np.unravel_index(key % base.size, base.shape)
         return flattened(base), key
 

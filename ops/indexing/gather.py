@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, BoundsError, DTypeError, ShapeError
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import check_cast
@@ -54,11 +54,11 @@ def _index_shape(indices: Sequence[Spec]) -> Shape:
     """The shape that the indices broadcast to. As in NumPy, a mismatch is an IndexError."""
     conditions: list[Condition] = []
     try:
-        with context.setting(context.conditions, conditions):
+        with in_mode(conditions=conditions):
             shape = broadcast(*(index.shape for index in indices))
     except ShapeError as error:
         raise BoundsError(f"the index arrays do not fit each other: {error}") from None
-    if (pending := context.conditions.get()) is not None:
+    if (pending := current_mode().conditions) is not None:
         pending += [condition._replace(error=BoundsError) for condition in conditions]
     return shape
 

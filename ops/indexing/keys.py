@@ -12,7 +12,8 @@ from minigraph.core.base.explain import describe
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Size
 from minigraph.core.tensors.dispatch import apply
-from minigraph.core.tensors.tensor import ARRAY, Tensor, constant_data, present_place
+from minigraph.core.tensors.tensor import ARRAY, Tensor, constant_data, form_of
+from minigraph.core.tensors.trace_queries import is_known_only_at_run_time
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import asarray, known_size
 from minigraph.ops.checks.assertions import check
@@ -64,7 +65,7 @@ def items_of(key: Any) -> tuple[Any, ...]:
 
 def is_0d_array(item: Any) -> bool:
     """As an index, a 0-d array gives a copy where a scalar gives a view."""
-    held = item._form == ARRAY if isinstance(item, Tensor) else isinstance(item, np.ndarray)
+    held = form_of(item) == ARRAY if isinstance(item, Tensor) else isinstance(item, np.ndarray)
     return held and not item.ndim
 
 
@@ -103,10 +104,8 @@ def _axes_of(item: Any) -> int:
 
 def _is_open(bound: Any) -> bool:
     """Whether only the run can tell a slice's bound. A scalar argument of `jit` becomes static."""
-    if not isinstance(bound, Tensor) or not (place := present_place(bound)):
-        return False
-    integral = not bound.ndim and dt.within(bound.dtype, dt.INTEGER)
-    return integral and not place.cell.builder.can_peek(place.read())
+    is_integer = isinstance(bound, Tensor) and not bound.ndim and dt.within(bound.dtype, dt.INTEGER)
+    return is_integer and is_known_only_at_run_time(bound)
 
 
 def _with_symbols(item: slice, size: Dim) -> slice:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.tensors.tensor import Tensor, constant_data, traced
-from minigraph.core.tracing.cells import Cell
+from minigraph.core.tensors.tensor import Tensor, constant_data
+from minigraph.core.tensors.trace_queries import apply_once, new_constant
 from minigraph.core.tracing.loops import counting_over
 from minigraph.ops.casts import asarray, astype
-from minigraph.ops.checks.positions import _apply_once, as_size
+from minigraph.ops.checks.positions import as_size
 from minigraph.ops.creation import unfilled
 from minigraph.ops.reductions.products import count_nonzero
 
@@ -64,6 +64,6 @@ NONZERO = register(
 
 def nonzero_rows(x: Tensor) -> Tensor:
     """The result of `nonzero` as one matrix, so that its rows share their length."""
-    if (builder := context.builder.get()) and (known := constant_data(x)) is not None:
-        return traced(Cell(builder, builder.constant(_nonzero(known))))  # its size is a number
-    return _apply_once(NONZERO, x)
+    if is_tracing() and (known := constant_data(x)) is not None:
+        return new_constant(_nonzero(known))  # its size is a number
+    return apply_once(NONZERO, x)

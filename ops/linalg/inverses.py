@@ -13,9 +13,9 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye, full
 from minigraph.ops.linalg.lapack import inv
-from minigraph.ops.linalg.norms import largest_size
 from minigraph.ops.linalg.operands import as_square, conjugated, for_computing, matrix_sizes
 from minigraph.ops.linalg.singular_values import PINV, SVDResult, svdvals
+from minigraph.ops.reductions.extremes import largest_size
 from minigraph.ops.reductions.totals import sum
 
 

@@ -12,7 +12,8 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, array_of, is_eager
+from minigraph.core.tensors.trace_queries import producer_of
 from minigraph.ops.casts import astype
 from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.elementwise import to_common, widening
@@ -133,9 +134,9 @@ def row_products(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
 
 
 def _is_transposed(x: Tensor) -> bool:
-    if x._place is None:
-        return x._array is not None and x._array.strides[-1] > x._array.strides[-2]
-    node = x._place.cell.builder.producer_of(x._place.value)
+    if is_eager(x):
+        return array_of(x).strides[-1] > array_of(x).strides[-2]
+    node = producer_of(x)
     return node is not None and node.op is PERMUTE_DIMS and node.attrs["axes"][-1] != x.ndim - 1
 
 

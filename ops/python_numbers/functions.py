@@ -11,7 +11,7 @@ from typing import Any
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size, maximum, minimum
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, with_form
+from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, form_of, with_form
 from minigraph.core.tracing.loops import counting
 from minigraph.ops.arithmetic import sign
 from minigraph.ops.casts import asarray, astype, known_size
@@ -55,7 +55,7 @@ def _round(x: Any, ndigits: Any = None) -> Any:
     """A Python float rounds by its exact value, so the product's own error decides a tie."""
     if ndigits is None:
         return as_whole(rounding.round, x)
-    is_float = isinstance(x, Tensor) and (x._form, x.dtype) == (PYTHON_NUMBER, dt.float64)
+    is_float = isinstance(x, Tensor) and (form_of(x), x.dtype) == (PYTHON_NUMBER, dt.float64)
     if not is_float or type(ndigits) is not int or not 0 <= ndigits <= 22:
         return round(x, ndigits)
     x, scale = as_real(x), float(10**ndigits)
@@ -109,15 +109,16 @@ def extreme(builtin: Any, /, *args: Any, **options: Any) -> Any:
     if all(size is not None for size in sizes):
         size = (maximum if is_max else minimum)(*sizes, sizes[0])
         return size.as_tensor() if isinstance(size, Size) else size
-    numbers = [getattr(x, "_form", PYTHON_NUMBER * (not hasattr(x, "dtype"))) for x in items]
-    form = PYTHON_NUMBER if set(numbers) == {PYTHON_NUMBER} else NUMPY_SCALAR
-    if form == PYTHON_NUMBER and not any(map(comes_from_data, items)):
+    if set(map(form_of, items)) == {PYTHON_NUMBER} and not any(map(comes_from_data, items)):
         return builtin(items)
     best = items[0]
     for item in items[1:]:
         beats = item > best if is_max else item < best
         if isinstance(beats, Tensor):
-            weak = all(getattr(x, "_form", PYTHON_NUMBER) == PYTHON_NUMBER for x in (item, best))
+            weak = all(
+                (form_of(x) if isinstance(x, Tensor) else PYTHON_NUMBER) == PYTHON_NUMBER
+                for x in (item, best)
+            )
             best = with_form(where(beats, item, best), PYTHON_NUMBER if weak else NUMPY_SCALAR)
         elif beats:
             best = item

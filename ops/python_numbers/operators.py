@@ -7,8 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import IntOverflowError, TraceError
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size, bounds, differ, never_negative, same
 from minigraph.core.tensors.tensor import NUMPY_SCALAR, PYTHON_NUMBER, Tensor, with_form
@@ -35,7 +35,7 @@ _BY_ZERO = {
 
 def on_python_numbers(name: str, function: Callable[..., Tensor], *operands: Any) -> Any:
     """Python numbers give a Python number, and its bools count as the integers 0 and 1."""
-    traced = context.builder.get() is not None
+    traced = is_tracing()
     if traced and (exact := _on_sizes(name, operands)) is not None:
         return exact.as_tensor() if isinstance(exact, Size) else exact
     if name not in _BITWISE:

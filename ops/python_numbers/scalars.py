@@ -14,9 +14,10 @@ from minigraph.core.tensors.tensor import (
     PYTHON_NUMBER,
     Tensor,
     constant_data,
-    present_place,
+    is_eager,
     with_form,
 )
+from minigraph.core.tensors.trace_queries import is_known_only_at_run_time
 from minigraph.ops.casts import astype, known_size
 from minigraph.ops.checks.assertions import check
 from minigraph.ops.control.calling_convention import owned
@@ -29,8 +30,7 @@ def is_open(x: Any) -> bool:
 
 def comes_from_data(x: Any) -> bool:
     """Not so a float argument, which is known at the price of a trace for each value."""
-    place = present_place(x) if isinstance(x, Tensor) else None
-    return is_open(x) and not (place and place.cell.builder.can_peek(place.read()))
+    return is_open(x) and (not isinstance(x, Tensor) or is_eager(x) or is_known_only_at_run_time(x))
 
 
 def is_scalar(x: Any, kinds: str) -> bool:

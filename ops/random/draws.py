@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, DTypeError, ShapeError, TraceError
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast
@@ -55,7 +55,7 @@ def _generator(state: dt.Array) -> Any:
 
 
 def _draw(op: Op, *operands: Any, **given: Any) -> Tensor:
-    with holding([] if context.builder.get() else [_STATE]):
+    with holding([] if is_tracing() else [_STATE]):
         result = apply(op, _STATE, *operands, **given)
         assign(_STATE, _STATE + _ONE_DRAW)
     return result
@@ -187,7 +187,7 @@ def _sample(op: Op, first: Any, second: Any, size: Any, **given: Any) -> Tensor:
 def seed(seed: Any = None) -> None:
     """Start the draws anew from an integer of 0 or more, or else from the system's entropy."""
     if seed is None:
-        if context.builder.get() is not None:
+        if is_tracing():
             raise TraceError("the entropy would be frozen into the graph; call seed() outside it")
         words = _unseeded()
     elif (number := attrs.integer("seed", seed)) < 0:
@@ -195,7 +195,7 @@ def seed(seed: Any = None) -> None:
     else:
         words = np.zeros(3, np.uint64)
         words[:2] = np.random.SeedSequence(number).generate_state(2, np.uint64)
-    with holding([] if context.builder.get() else [_STATE]):
+    with holding([] if is_tracing() else [_STATE]):
         assign(_STATE, eager(words))
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.runtime import thread_pool
 
 
 @pytest.fixture(autouse=True)
 def four_threads():
-    with context.setting(context.threads, 4):
+    with in_mode(threads=4):
         yield
 
 
@@ -29,7 +29,7 @@ def test_the_threads_work_at_once_in_the_callers_context():
 
     def work():
         barrier.wait(timeout=20)
-        seen[threading.current_thread()] = context.threads.get()
+        seen[threading.current_thread()] = current_mode().threads
 
     thread_pool.run_together(work, 4)
     assert list(seen.values()) == [4] * 4 and threading.current_thread() in seen

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.loops import counting
 from minigraph.ops.casts import size_as_tensor
 from minigraph.ops.checks.positions import as_size
@@ -68,7 +68,7 @@ def test_a_check_leaves_the_chunks_and_does_not_hold_up_a_write():
 @pytest.mark.parametrize("wrap", [np.asarray, da.asarray])
 def test_an_unused_index_out_of_range_fails_if_it_is_pinned(wrap):
     def function(x, i):
-        context.builder.get().keeps_failures = True
+        current_builder().keeps_failures = True
         x[i]
         return x + 1
 

@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph.sizes import same
 from tests.executor.fences import fenced_copy
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.graph.ir import Value
+from minigraph.core.graph.ir import Value, remove_dead_code
 from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
 from minigraph.executor.passes.constant_folding import fold_constants
-from minigraph.executor.passes.dead_code import remove_dead_code
 from minigraph.executor.passes.expansion import expand_lowerings
 from tests.executor.graphs import graph_of, names_of, own_op, repeated
 from tests.executor.verifier import after, optimised, verify

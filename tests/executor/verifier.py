@@ -1,10 +1,10 @@
 """What must hold of a block before and after every pass."""
 
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph.inference import infer
+from minigraph.core.graph.ir import remove_dead_code
 from minigraph.core.graph.sizes import same, symbol_name, symbols_in
 from minigraph.executor.passes import PASSES
-from minigraph.executor.passes.dead_code import remove_dead_code
 
 
 def verify(block):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.loops import counting
 from tests.files.graphs import ROWS, X, asserted, loops_and_checks
 from tests.files.keeping import FOLDER
@@ -63,7 +63,7 @@ def test_a_copy_computes_and_raises_as_the_original(copied, backend):
 @pytest.mark.parametrize("pinned", [False, True])
 def test_an_unused_node_fails_only_if_it_was_pinned(copied, pinned):
     def function(x, i):
-        context.builder.get().keeps_failures = pinned
+        current_builder().keeps_failures = pinned
         x[i]
         return x + 1
 

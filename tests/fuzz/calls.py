@@ -3,7 +3,7 @@
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.registry import Sample
 from minigraph.core.tensors.dispatch import dispatch

@@ -7,7 +7,7 @@ import random
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from tests.executor.verifier import optimised
 from tests.fuzz import calls, moves, regions, settings
 from tests.fuzz.agreement import assert_within

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base.context import quietly
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import same, symbols_in
 from tests.fuzz.operands import DTYPES, as_held, draw_shape, draw_values

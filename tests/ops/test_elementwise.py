@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.registry import Op
 from minigraph.core.tensors.dispatch import dispatch
@@ -24,7 +24,7 @@ def test_blocks_cover_any_shape_in_any_layout(shape):
     column = x[..., :1] + 1
     expected = results(np, x, column)
     for name in ("strided", "fortran", "reversed", "rotated"):
-        with context.setting(context.threads, 3):
+        with in_mode(threads=3):
             got = results(mg, mg.asarray(layouts(x)[name]), mg.asarray(column))
         for a, b in zip(got, expected, strict=True):
             assert a.dtype == b.dtype
@@ -37,14 +37,14 @@ def test_no_result_depends_on_the_number_of_threads(name):
     x = (parts[0] + 1j * parts[1] if name in dt.COMPLEX else parts[0]).astype(dt.named(name))
     x, each = mg.asarray(x), []
     for threads in (1, 7):
-        with context.setting(context.threads, threads):
+        with in_mode(threads=threads):
             each.append((x * x[::-1], x[:, ::2] * x[:1, :1], x / x[0], abs(x), mg.exp(x[:, ::-1])))
     assert_all_identical(*each)
 
 
 def test_a_large_result_is_laid_out_as_numpy_would():
     x = np.ones((1500, 1000), np.float32, order="F")
-    with context.setting(context.threads, 3):
+    with in_mode(threads=3):
         assert all(y.numpy().flags.f_contiguous for y in (mg.add(x, 1), mg.astype(x, "int8")))
 
 
@@ -58,7 +58,7 @@ def test_a_large_op_may_have_several_outputs():
         cost=50,
     )
     x = np.arange(100_000) / 4
-    with context.setting(context.threads, 3):
+    with in_mode(threads=3):
         assert_all_identical(dispatch(modf, [x], {}), np.modf(x))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from minigraph.capture.interception.containers import ContainerView, ListView, unwrapped
 from minigraph.capture.interception.namespaces import plain_type
 from minigraph.capture.interception.proxies import Proxy
-from minigraph.capture.stand_ins import StandIn, active_viewer, proxied, real_of, stand_in_for
+from minigraph.capture.stand_ins import StandIn, proxied, real_of, stand_in_for
 from minigraph.capture.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.capture.statements.folds import ON_ARRAYS, Clauses, consumed
 from minigraph.capture.statements.lists import taking_list
@@ -24,9 +24,10 @@ from minigraph.capture.statements.raising import is_traced
 from minigraph.capture.statements.rounds import header_call, traced_range
 from minigraph.capture.syntax.source import REWRITTEN
 from minigraph.capture.texts import Text, resolved, watching
-from minigraph.core.base import context
+from minigraph.core.base.mode import current_mode, is_tracing
 from minigraph.core.graph.sizes import Size
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, is_eager
+from minigraph.core.tracing.builder import current_builder
 from minigraph.ops.python_numbers.functions import ON_TRACED_NUMBERS
 
 _PURE_BUILT_INS = {
@@ -61,9 +62,9 @@ def _new_array(*args: Any, **kwargs: Any) -> Any:
 
 def class_of(value: Any) -> Any:
     """The class that a value has without the trace."""
-    if context.builder.get() is None or (viewer := active_viewer.get()) is None:
+    if not is_tracing() or (viewer := current_mode().interceptor) is None:
         return value.__class__
-    is_traced_array = issubclass(type(value), Tensor) and value._place
+    is_traced_array = issubclass(type(value), Tensor) and not is_eager(value)
     if type(value) is Size or (is_traced_array and not viewer.has_tensor_arguments):
         return viewer.view(plain_type(value))
     return str if type(value) is Text else viewer.view(real_of(value).__class__)
@@ -84,7 +85,7 @@ _REPLACED: dict[int, Any] = {
 
 
 def callee(function: Any) -> Any:
-    if context.builder.get() is None:
+    if not is_tracing():
         return function
     if id(function) in _REPLACED:
         return _REPLACED[id(function)]
@@ -92,7 +93,7 @@ def callee(function: Any) -> Any:
         if function.__name__ in ("format", "join"):
             return partial(watching, function)
         return lambda *args, **kwargs: function(*map(resolved, args), **kwargs)
-    if viewer := active_viewer.get():
+    if viewer := current_mode().interceptor:
         function = viewer.code.callee(function)
     if innermost() is None:
         if type(function) is types.BuiltinFunctionType and function.__module__ in _OF_REAL_LISTS:
@@ -123,7 +124,7 @@ def call_on_generator(function: Any, clauses: Clauses, generator: Callable[[], A
 
 def header(function: Any) -> Any:
     call = callee(function)
-    return partial(header_call, function, call) if context.builder.get() else call
+    return partial(header_call, function, call) if current_builder() else call
 
 
 def _is_own_exception(function: Any) -> bool:

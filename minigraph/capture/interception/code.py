@@ -27,12 +27,12 @@ from minigraph.capture.stand_ins import StandIn, stand_in_for
 from minigraph.capture.statements.attempts import UNBOUND, Variable
 from minigraph.capture.syntax.nodes import HOOKS
 from minigraph.capture.syntax.source import rewritten
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import Location, located
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Size
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tensors.tensor import Tensor, place_of
+from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.interceptor import Viewer
@@ -259,8 +259,8 @@ class Code:
                     self._viewer.journal.read(contents, found.origin.register)
                 )
                 self._refills.append((cell, contents(found.real)))
-            elif isinstance(held := contents(cell), Tensor) and held._place:
-                needed = held._place.cell.builder.depends_on(held._place.read())
+            elif isinstance(held := contents(cell), Tensor) and (place := place_of(held)):
+                needed = place.cell.builder.depends_on(place.read())
                 if Dependence.SCALARS < needed < Dependence.RUN_TIME:
                     raise TraceError(located("a callback cannot capture a traced tensor"))
             elif origin := self._viewer.origin_of(held):
@@ -292,7 +292,7 @@ def _is_function(value: Any) -> bool:
 def _code_for(function: types.FunctionType) -> types.CodeType:
     """Under a trace, a function runs with its statements rewritten, if its source is at hand."""
     code = function.__code__
-    if (builder := context.builder.get()) is None:
+    if (builder := current_builder()) is None:
         return code
     if (found := rewritten(function)) is not None:
         return found

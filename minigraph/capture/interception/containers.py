@@ -22,7 +22,7 @@ from minigraph.capture.statements.attempts import Item, assigning, effect, inner
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.capture.statements.raising import is_traced
 from minigraph.core.graph.attrs import exact_key
-from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of
 from minigraph.ops.casts import asarray
 from minigraph.ops.joining import concat
 
@@ -144,7 +144,7 @@ class DictView(ContainerView):
         return self._viewer.as_key(key) in self.entries
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        is_number = type(key) is Tensor and key._form != ARRAY and is_traced(key)
+        is_number = type(key) is Tensor and form_of(key) != ARRAY and is_traced(key)
         if (is_number or self._logged) and not innermost():
             self._logged.append((key, value))
         else:
@@ -197,7 +197,7 @@ def _item_at(index: int, items: Sequence[Any]) -> Any:
 
 def _is_double(item: Any) -> bool:
     if type(item) is Tensor:
-        return item._form != ARRAY and item.dtype == np.float64
+        return form_of(item) != ARRAY and item.dtype == np.float64
     return type(item) in _DOUBLES
 
 

@@ -19,7 +19,6 @@ from minigraph.capture.interception.proxies import Proxy, attributes_of, parts_o
 from minigraph.capture.interception.unfollowed import Unfollowed
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.capture.texts import frozen, is_pending, note_sizes_in, pieces_of
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
@@ -27,7 +26,18 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import trees
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import as_tensor
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, traced_data
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    PYTHON_NUMBER,
+    Tensor,
+    as_plain,
+    form_of,
+    is_eager,
+    is_live,
+    place_of,
+    traced_data,
+)
+from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.interceptor import Viewer
@@ -70,10 +80,10 @@ class Exporter:
         return self._export(value, Use("(shown)", {}, is_shown=True))
 
     def _tensor(self, tensor: Tensor, use: Use) -> int:
-        if tensor._place is None:
+        if is_eager(tensor):
             return self._journal.constant(tensor)
         if (data := traced_data(tensor)) is not None:
-            return self._journal.constant(as_plain(data.copy(), tensor._form))
+            return self._journal.constant(as_plain(data.copy(), form_of(tensor)))
         if self.unknown is not None:
             self.unknown[use.label] = tensor
         elif use.replaces:
@@ -88,7 +98,7 @@ class Exporter:
     def _export(self, value: Any, use: Use) -> int:
         if is_value(value) and not isinstance(value, str | np.generic | slice):
             return self._journal.constant(self._viewer.unviewed(value))
-        if isinstance(value, np.generic) or (isinstance(value, Tensor) and value._form != ARRAY):
+        if isinstance(value, np.generic) or (isinstance(value, Tensor) and form_of(value) != ARRAY):
             return self._anew(value, use)
         if id(value) not in use.memo:
             use.memo[id(value)] = value, self._anew(value, use)
@@ -98,7 +108,7 @@ class Exporter:
         journal, kind = self._journal, type(value)
         origin = self._viewer.origin_of(value)
         is_copied = use.is_shown and issubclass(kind, Tensor | ContainerView | tuple)
-        is_by_value = issubclass(kind, Tensor) and (value._form != ARRAY or value._live)
+        is_by_value = issubclass(kind, Tensor) and (form_of(value) != ARRAY or is_live(value))
         if (
             origin
             and not is_copied
@@ -167,7 +177,7 @@ class Exporter:
         return None
 
     def _text(self, text: str, use: Use) -> int:
-        if builder := context.builder.get():
+        if builder := current_builder():
             note_sizes_in(text, builder)
         if not is_pending(text):
             return self._journal.constant(text)
@@ -230,7 +240,7 @@ def _held_by(value: Any) -> Collection[Any]:
 
 def refuse_hidden_tensors(value: Any) -> None:
     held = (each for each in _held_by(value) if isinstance(each, Tensor))
-    if inspect.isgenerator(value) or any(each._place for each in held):
+    if inspect.isgenerator(value) or any(place_of(each) for each in held):
         raise TraceError(
             located(
                 f"{describe(value)} leaves the function, but its tensors cannot be reached; "

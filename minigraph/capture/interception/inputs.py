@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,8 +22,12 @@ from minigraph.core.tensors.tensor import (
     NUMPY_SCALAR,
     PYTHON_NUMBER,
     Tensor,
+    array_of,
     data_of,
     eager,
+    form_of,
+    is_eager,
+    kind_guard,
     traced,
 )
 from minigraph.core.tracing.builder import Builder
@@ -34,7 +37,6 @@ if TYPE_CHECKING:
     from minigraph.capture.history import History
 
 _CHANGES_BEFORE_VARYING = 3  # of an int or a shape. A few values are each worth their own code.
-_DATA = attrgetter("_array")
 _FITTING = range(-1 << 62, 1 << 62)
 
 
@@ -53,11 +55,11 @@ class Input(NamedTuple):
 
     @property
     def is_array(self) -> bool:
-        return self.tensor._form == ARRAY
+        return form_of(self.tensor) == ARRAY
 
     @property
     def is_tensor(self) -> bool:
-        return self.convert in (_DATA, _left_over)
+        return self.convert in (array_of, left_over_data)
 
     @property
     def is_lazy(self) -> bool:
@@ -113,18 +115,8 @@ class Snapshots:
         return False
 
 
-def _left_over(tensor: Tensor) -> Array:
+def left_over_data(tensor: Tensor) -> Array:
     return data_of(tensor, "a jit function called outside that trace")
-
-
-def _tensor_guard(tensor: Tensor, is_tracked: bool) -> Callable[[Tensor], bool]:
-    form, place, lock = tensor._form, tensor._place, tensor._lock
-    return lambda x: (
-        x._form == form
-        and x._place is place
-        and x._lock is lock
-        and (x._alias is not None and tape.is_tracked(x)) == is_tracked
-    )
 
 
 class LiveInputs(Snapshots):
@@ -201,10 +193,10 @@ class LiveInputs(Snapshots):
         is_argument, form = origin.reach is Reach.ARGUMENT, ARRAY
         convert: Any = None
         if isinstance(array, Tensor):
-            form, is_tracked = array._form, tape.is_tracked(array)
-            convert = _left_over if array._place else _DATA
+            form, is_tracked = form_of(array), tape.is_tracked(array)
+            convert = left_over_data if not is_eager(array) else array_of
             self.has_tracked |= is_tracked
-            self._journal.require(origin.register, _tensor_guard(array, is_tracked))
+            self._journal.require(origin.register, kind_guard(array))
         elif type(array) is not np.ndarray or not array.dtype.isnative:
             convert, dtype = hollow if is_lazy(array) else as_array, getattr(array, "dtype", None)
             self._journal.require(origin.register, lambda x: getattr(x, "dtype", None) == dtype)

@@ -40,20 +40,30 @@ from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
 from minigraph.capture.interception.proxies import Parts, Proxy, attributes_of, proxy_for
 from minigraph.capture.interception.stores import carry
-from minigraph.capture.stand_ins import active_viewer, is_generator, proxied, real_of
+from minigraph.capture.stand_ins import is_generator, proxied, real_of
 from minigraph.capture.statements.attempts import Item, fresh
 from minigraph.capture.texts import Texts, resolved
-from minigraph.core.base import context
 from minigraph.core.base.by_name import compat
 from minigraph.core.base.errors import DTypeError, Error, TraceError
 from minigraph.core.base.explain import explain
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, in_mode
+from minigraph.core.gradients.leaves import leaf_of
 from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.trees import MAX_DEPTH
-from minigraph.core.tensors.tensor import Tensor, as_plain, data_of
+from minigraph.core.tensors.tensor import (
+    Tensor,
+    array_of,
+    as_plain,
+    data_of,
+    form_of,
+    is_eager,
+    is_live,
+)
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.regions import RegionBuilder
 
 _NAMED = (type, types.FunctionType, types.ModuleType)
@@ -161,9 +171,9 @@ class Viewer:
         """What a key is without the trace, which then rests on it."""
         if type(key) is tuple:
             return tuple(map(self.as_key, key))
-        if issubclass(type(key), Tensor | Size) and not (isinstance(key, Tensor) and key._live):
+        if issubclass(type(key), Tensor | Size) and not (isinstance(key, Tensor) and is_live(key)):
             tensor = key.as_tensor() if isinstance(key, Size) else key
-            return as_plain(data_of(tensor, "a dict key"), tensor._form)
+            return as_plain(data_of(tensor, "a dict key"), form_of(tensor))
         if origin := self.origin_of(key):
             self.journal.require_same(origin.register)
         return resolved(self.unviewed(key))
@@ -184,7 +194,7 @@ class Viewer:
         carry(Item(f"the attribute {name}", attributes, name), owner)
 
     def refuse_in_function_region(self, what: str) -> None:
-        builder = context.builder.get()
+        builder = current_builder()
         if self.is_live and isinstance(builder, RegionBuilder) and builder.function_depth:
             raise TraceError(
                 located(
@@ -330,11 +340,9 @@ class Viewer:
             if isinstance(value, Parameter):
                 return self._same(origin, value)  # a Parameter is state, wherever it is found
         elif isinstance(value, Tensor):
-            if value._live or value._leaf or value._array is None:
-                if not value._live and value._array is not None:
-                    self.journal.require_equal(
-                        self.journal.read(lambda x: x._array, origin.register)
-                    )
+            if is_live(value) or leaf_of(value) or not is_eager(value):
+                if not is_live(value) and is_eager(value):
+                    self.journal.require_equal(self.journal.read(array_of, origin.register))
                 return self._same(origin, value)
         elif type(value) not in (np.ndarray, np.memmap) or not dt.within(value.dtype, dt.ALL):
             # No tensor can stand for it, so it is a constant.
@@ -364,7 +372,7 @@ class Viewer:
     def active(self) -> Iterator[Viewer]:
         """Afterwards, whatever is left of the view acts as the real thing does."""
         try:
-            with context.setting(active_viewer, self):
+            with in_mode(interceptor=self):
                 yield self
         finally:
             self.is_open = False
@@ -379,10 +387,10 @@ def viewing(function: Any, made_in: Viewer | None) -> Iterator[tuple[Viewer, Any
 
     A wrapper that was `made_in` that viewer was given a function that is in it already.
     """
-    if (viewer := active_viewer.get()) is not None:
+    if (viewer := current_mode().interceptor) is not None:
         yield viewer, function if made_in is viewer else viewer.view(function)
         return
-    builder = context.builder.get()
+    builder = current_builder()
     while (outer := getattr(builder, "outer", None)) is not None:
         builder = outer
     if builder and builder.show is None:

@@ -40,14 +40,24 @@ from minigraph.capture.interception.unfollowed import Unfollowed, refusal
 from minigraph.capture.stand_ins import StandIn, is_generator, real_of
 from minigraph.capture.statements.attempts import effect
 from minigraph.capture.texts import is_pending, placeholders, resolved, watching
-from minigraph.core.base import context
 from minigraph.core.base.by_name import compat
 from minigraph.core.base.errors import GradientError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Size
-from minigraph.core.tensors.tensor import ARRAY, Tensor, as_plain, released, traced, traced_data
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    Tensor,
+    as_plain,
+    form_of,
+    place_of,
+    released,
+    traced,
+    traced_data,
+)
+from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.interceptor import Viewer
@@ -191,7 +201,7 @@ class Libraries:
         if real is print or real is warnings.warn or (package == "logging" and name in _LOG_LEVELS):
             return self._show(function, given, kwargs, name)
         if package in _UNFOLLOWED_MODULES or (name in _UNFOLLOWED_NAMES and not receiver):
-            builder = context.builder.get()
+            builder = current_builder()
             if package in _CLOCKS and not args and builder and not builder.nodes:
                 # A clock that is read ahead of all the work is read before the run.
                 return Unfollowed(self, self._journal.read(lambda _: real(), CALLS), f"{name}()")
@@ -219,8 +229,8 @@ class Libraries:
         lent: list[weakref.ref[Tensor]] = []
 
         def lend(value: Any) -> Any:
-            if type(value) is Tensor and value._place:
-                lent.append(weakref.ref(value := traced(value._place, value._form)))
+            if type(value) is Tensor and (place := place_of(value)):
+                lent.append(weakref.ref(value := traced(place, form_of(value))))
             return value
 
         shown = placeholders()
@@ -283,13 +293,13 @@ class Libraries:
         origin = self.viewer.origin_of(value)
         if isinstance(value, Tensor | Size):
             tensor = value.as_tensor() if isinstance(value, Size) else value
-            if origin and tensor._form != ARRAY and not context.differentiating.get():
+            if origin and form_of(tensor) != ARRAY and not current_mode().differentiating:
                 return _Register(origin.register)
             most = Dependence.STORED if takes_objects else Dependence.SCALARS
             if traced_data(tensor, most) is None and not self.viewer.inputs.is_unchanging(origin):
                 raise _IsTraced
             try:
-                return as_plain(released(tensor, "a library").copy(), tensor._form)
+                return as_plain(released(tensor, "a library").copy(), form_of(tensor))
             except GradientError:
                 raise _IsTraced from None
         if issubclass(type(value), ContainerView):
@@ -425,4 +435,4 @@ def _is_users(value: Any) -> bool:
 
 def _has_arrays(value: Any) -> bool:
     tensors = compat().calls.tensors_in(value)
-    return any(isinstance(each, Tensor) and each._form == ARRAY for each in tensors)
+    return any(isinstance(each, Tensor) and form_of(each) == ARRAY for each in tensors)

@@ -14,7 +14,7 @@ from minigraph.capture.interception.proxies import Proxy, inherited
 from minigraph.capture.stand_ins import proxied, real_of
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
-from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor
+from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor, form_of
 from minigraph.ops.python_numbers.functions import extreme
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def plain_type(value: Tensor | Size) -> Any:
     """What it would be without the trace."""
     if isinstance(value, Size):
         return int
-    plain = {ARRAY: np.ndarray, NUMPY_SCALAR: value.dtype.type}.get(value._form)
+    plain = {ARRAY: np.ndarray, NUMPY_SCALAR: value.dtype.type}.get(form_of(value))
     return plain or dt.python_type(value.dtype)
 
 
@@ -101,7 +101,7 @@ def _isinstance(value: Any, classes: Any, /) -> bool:
     if not issubclass(type(value), Tensor | Size):
         return isinstance(proxied(real_of(value)), classes)
     # A scalar has a tensor's `__iter__` and `__len__`, but is no Iterable for that.
-    is_array = isinstance(value, Tensor) and value._form == ARRAY
+    is_array = isinstance(value, Tensor) and form_of(value) == ARRAY
     as_tensor = isinstance(value, classes) and (is_array or not isinstance([], classes))
     return as_tensor or issubclass(plain_type(value), classes)
 

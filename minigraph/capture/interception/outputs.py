@@ -10,14 +10,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigraph.capture.interception.exports import Exporter, Use
 from minigraph.capture.interception.journal import OUTPUTS, Step
-from minigraph.core.base import context
 from minigraph.core.graph.attrs import sizes_in, with_sizes
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.sizes import symbol, symbols_in
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import apply, as_tensor, place_in
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, as_plain, eager, with_form
-from minigraph.core.tracing.cells import Cell, Place, views_of
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    PYTHON_NUMBER,
+    Tensor,
+    array_of,
+    as_plain,
+    eager,
+    form_of,
+    is_eager,
+    is_live,
+    with_form,
+)
+from minigraph.core.tracing.builder import current_builder
+from minigraph.core.tracing.cells import Cell, Place
+from minigraph.core.tracing.views import views_of
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.interceptor import Viewer
@@ -39,12 +51,12 @@ class LiveExporter(Exporter):
         self.outputs: list[tuple[str, Value]] = []
 
     def _tensor(self, tensor: Tensor, use: Use) -> int:
-        if tensor._place is None and tensor._live and not use.is_result:
+        if is_eager(tensor) and is_live(tensor) and not use.is_result:
             return self._journal.constant(tensor)
-        builder = context.builder.get()
+        builder = current_builder()
         assert builder
         self._leaving.append(
-            _Leaving(self._journal.add(), place_in(builder, tensor), tensor._form, use)
+            _Leaving(self._journal.add(), place_in(builder, tensor), form_of(tensor), use)
         )
         return self._leaving[-1].register
 
@@ -86,7 +98,7 @@ class LiveExporter(Exporter):
         journal.steps += later
 
     def _scalar_output(self, label: str, number: Any) -> int:
-        builder = context.builder.get()
+        builder = current_builder()
         assert builder
         return self.add_output(label, place_in(builder, as_tensor(number)).read())
 
@@ -131,7 +143,7 @@ class _Conversion(NamedTuple):
     def _converted(self, found: Any) -> Any:
         if self.is_tensor and (self.form != PYTHON_NUMBER or tape.is_tracked(found)):
             return with_form(found, self.form) if self.from_tensors else eager(found, self.form)
-        return as_plain(found._array if self.from_tensors else found, self.form)
+        return as_plain(array_of(found) if self.from_tensors else found, self.form)
 
 
 def _input_or_own(source: int, outputs: Any, own: Any, *inputs: Any) -> Any:

@@ -9,7 +9,6 @@ from typing import Any
 
 from minigraph.capture.interception.containers import ContainerView, ListView, unwrapped
 from minigraph.capture.interception.proxies import Proxy
-from minigraph.capture.stand_ins import active_viewer
 from minigraph.capture.statements.attempts import (
     Item,
     abandon,
@@ -22,6 +21,7 @@ from minigraph.capture.statements.joins import Maybe, is_numeric
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode
 from minigraph.core.tensors.tensor import Tensor
 
 
@@ -97,7 +97,7 @@ def container(target: Any) -> Any:
 
 def owner(target: Any, name: str) -> Any:
     """What an attribute is about to be assigned on."""
-    if issubclass(type(target), type) and (viewer := active_viewer.get()):
+    if issubclass(type(target), type) and (viewer := current_mode().interceptor):
         target = viewer.view(target)
         if viewer.is_live and issubclass(type(target), type):
             problem = f"a store to the attribute {name!r} of {target.__name__} cannot be followed"

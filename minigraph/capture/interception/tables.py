@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 from minigraph.capture.interception.stores import container, read_unlisted
 from minigraph.capture.statements.attempts import assigning, is_shared, variables_of
-from minigraph.capture.statements.joins import form_of, is_numeric
+from minigraph.capture.statements.joins import is_numeric
 from minigraph.capture.statements.lists import GrowingList, as_growing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import as_operand, kind_of
-from minigraph.core.tensors.tensor import ARRAY, Tensor, present_place
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of
+from minigraph.core.tensors.trace_queries import is_known_only_at_run_time
 
 
 def _is_unknown(key: Any) -> bool:
     if not isinstance(key, Tensor) or key.ndim or not dt.within(key.dtype, dt.INTEGER):
         return isinstance(key, Size)
-    place = present_place(key)
-    return place is not None and not place.cell.builder.can_peek(place.read())
+    return is_known_only_at_run_time(key)
 
 
 def _is_table(rows: Sequence[Any]) -> bool:

@@ -6,9 +6,10 @@ import operator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from minigraph.capture.texts import formatted, postponed
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import is_tracing
+from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.libraries import Libraries
@@ -59,10 +60,10 @@ class Unfollowed:
         return postponed(formatted, self, "", spec)
 
     def __str__(self) -> str:
-        return repr(self) if context.builder.get() is None else postponed(str, self)
+        return repr(self) if not is_tracing() else postponed(str, self)
 
     def __repr__(self) -> str:
-        return postponed(repr, self) if context.builder.get() else "<known only after the run>"
+        return postponed(repr, self) if current_builder() else "<known only after the run>"
 
 
 def _attach_arithmetic(name: str) -> None:

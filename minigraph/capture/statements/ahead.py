@@ -9,13 +9,14 @@ from itertools import compress
 from typing import Any
 
 from minigraph.capture.statements.raising import failures_of
-from minigraph.core.base import context
 from minigraph.core.base.errors import IntOverflowError
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Dependence, Node, Value
 from minigraph.core.graph.sizes import symbol_name, symbols_in
+from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.regions import sizes_from
+from minigraph.core.tracing.replay import sizes_from
 from minigraph.executor.executor import Executor
 from minigraph.ops.checks.assertions import CHECK
 from minigraph.ops.control.branches import COND
@@ -63,7 +64,7 @@ def compute_ahead(builder: Builder, wanted: Value, most: Dependence) -> Array | 
 
 def computed(builder: Builder, wanted: Value, inputs: dict[Value, Array]) -> Array | None:
     """The data of any value, from that of the graph's inputs. None if the run fails before it."""
-    inputs = inputs | {use.initial: use.state._array for use in builder.states.values()}
+    inputs = inputs | {use.initial: array_of(use.state) for use in builder.states.values()}
     nodes = _sources(builder.nodes, [wanted])
     try:
         return _run(nodes, inputs, [wanted])[wanted]
@@ -78,7 +79,7 @@ def _run(
 ) -> dict[Value, Array]:
     program = Executor()._compiled(Block(tuple(inputs), tuple(nodes), tuple(outputs)))
     sizes = sizes_from(list(inputs), list(inputs.values()))
-    return dict(zip(outputs, context.quietly(program.run, dict(inputs), sizes), strict=True))
+    return dict(zip(outputs, quietly(program.run, dict(inputs), sizes), strict=True))
 
 
 def _sources(among: Sequence[Node], values: Iterable[Value]) -> list[Node]:

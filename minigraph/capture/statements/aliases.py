@@ -12,10 +12,11 @@ from typing import Any
 
 from minigraph.capture.statements.attempts import Abandon
 from minigraph.core.tensors.dispatch import place_in
-from minigraph.core.tensors.tensor import ARRAY, Tensor
+from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of, traced_place
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.cells import Cell, Doubt, views_of
+from minigraph.core.tracing.cells import Cell, Doubt
 from minigraph.core.tracing.regions import RegionBuilder
+from minigraph.core.tracing.views import views_of
 
 SHARING = (
     "after a loop or a branch, this array may or may not share memory with another, and one of "
@@ -36,7 +37,7 @@ class Shared(Abandon):
 
 def memory_of(builder: Builder, value: Any) -> Memory:
     cells = Memory()
-    if not isinstance(value, Tensor) or value._form != ARRAY:
+    if not isinstance(value, Tensor) or form_of(value) != ARRAY:
         return cells
     place = place_in(builder, value)
     cells.own = place.cell
@@ -78,8 +79,7 @@ def _reason_read_only(memory: Iterable[Cell]) -> str:
 
 
 def _cell(tensor: Tensor) -> Cell:
-    assert tensor._place
-    return tensor._place.cell
+    return traced_place(tensor).cell
 
 
 def link_results(

@@ -5,13 +5,13 @@ from __future__ import annotations
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from minigraph.core.base import context
+from minigraph.capture.state import capture_state, in_capture_state
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import Location, user_location
-from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.base.mode import in_mode
+from minigraph.core.tensors.tensor import Tensor, place_of
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import RegionBuilder
 
@@ -70,8 +70,6 @@ class Item(NamedTuple):
 
 Slot = Variable | Item
 
-_active: ContextVar[tuple[Attempt, ...]] = ContextVar("attempts", default=())
-
 
 def variables_of(function: Any, names: Iterable[str] | None = None) -> dict[str, Variable]:
     """Variables that an inner function shares with the function that it is in."""
@@ -91,7 +89,7 @@ class Attempt:
     @contextmanager
     def running(self) -> Iterator[None]:
         try:
-            with context.setting(_active, (*_active.get(), self)), self.recording():
+            with in_capture_state(attempts=(*capture_state().attempts, self)), self.recording():
                 yield
             if self.abandoned:  # a bare `except` caught it
                 raise self.abandoned
@@ -101,15 +99,15 @@ class Attempt:
                 slot.set(value)
 
     def recording(self) -> Any:
-        return context.setting(context.builder, self.region)
+        return in_mode(builder=self.region)
 
     def owns(self, value: Any) -> bool:
-        place = value._place if type(value) is Tensor else None
+        place = place_of(value) if type(value) is Tensor else None
         return place.cell.builder is self.region if place else id(value) in self.made
 
 
 def innermost() -> Attempt | None:
-    attempts = _active.get()
+    attempts = capture_state().attempts
     return attempts[-1] if attempts else None
 
 
@@ -128,7 +126,7 @@ def effect(reason: str) -> None:
 
 def fresh(value: T) -> T:
     """Note an object that was just made. The attempts under way may change it freely."""
-    for attempt in _active.get():
+    for attempt in capture_state().attempts:
         attempt.made[id(value)] = value
     return value
 
@@ -141,7 +139,7 @@ def is_shared(value: Any) -> bool:
 
 def assigning(slot: Slot, owner: Any = None) -> None:
     """Note a slot that is about to be assigned, so that it can be restored."""
-    for attempt in _active.get():
+    for attempt in capture_state().attempts:
         if owner is None or not attempt.owns(owner):
             attempt.before.setdefault(slot.key, (slot, slot.get()))
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.stand_ins import active_viewer, proxied, real_of
+from minigraph.capture.stand_ins import proxied, real_of
 from minigraph.capture.statements import aliases, raising
 from minigraph.capture.statements.attempts import (
     UNBOUND,
@@ -31,20 +31,19 @@ from minigraph.capture.statements.joins import (
     Joiner,
     Leaf,
     Mismatch,
-    form_of,
     leaves,
     rebuilt,
 )
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.capture.syntax.nodes import RESULT, RETURNED
 from minigraph.capture.texts import resolved
-from minigraph.core.base import context
+from minigraph.core.base.mode import current_mode, in_mode, is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Size, same_shape
 from minigraph.core.tensors.dispatch import place_in
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, form_of
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.loops import TRUE
 from minigraph.core.tracing.regions import append_with_regions
 from minigraph.ops.control.branches import COND
@@ -89,11 +88,11 @@ def truth(value: Any) -> Truth:
         value = value.length
     if isinstance(value, Size):
         value = value != 0
-    if not isinstance(value, Tensor) or context.builder.get() is None:
+    if not isinstance(value, Tensor) or not is_tracing():
         return bool(value)
     if constant_data(value) is not None or not all(size == 1 for size in value.shape):
         return bool(value)
-    with context.setting(context.profile, None):
+    with in_mode(profile=None):
         return owned(as_truth(value, "a condition"), PYTHON_NUMBER)
 
 
@@ -148,10 +147,10 @@ def _contains(item: Any, among: Any) -> Any:
 def _is(a: Any, b: Any) -> Any:
     """A traced Python bool is `True` or `False` by its value."""
     for x, y in ((a, b), (b, a)):
-        is_python_number = type(x) is Tensor and x._form == PYTHON_NUMBER
+        is_python_number = type(x) is Tensor and form_of(x) == PYTHON_NUMBER
         if type(y) is bool and is_python_number and x.dtype == bool:
             return truth(x == y)
-    if type(a) is type(b) is Tensor and (viewer := active_viewer.get()):
+    if type(a) is type(b) is Tensor and (viewer := current_mode().interceptor):
         viewer.compares_arrays = True
     return proxied(real_of(a)) is proxied(real_of(b))
 
@@ -191,7 +190,7 @@ def choose(
         finish = _Branch(holds, variables or {}, exits).record(if_true, if_false)
     except (Abandon, Exception) as failure:
         # State that starts as None soon has one form on both paths, so few traces are needed.
-        is_settling = type(failure) is _StateMismatch and context.builder.get().depth == 0  # type: ignore[union-attr]
+        is_settling = type(failure) is _StateMismatch and current_builder().depth == 0  # type: ignore[union-attr]
         if (known := foreseen(holds, from_arguments=is_settling)) is None:
             if innermost():
                 raise
@@ -212,7 +211,7 @@ class _Path(NamedTuple):
 
 class _Branch:
     def __init__(self, holds: Tensor, variables: Mapping[str, Variable], exits: Exits) -> None:
-        builder = context.builder.get()
+        builder = current_builder()
         assert builder
         self._builder: Builder = builder
         self._pred, self._variables, self._exits = place_in(builder, holds).read(), variables, exits

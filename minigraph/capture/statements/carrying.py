@@ -22,21 +22,20 @@ from minigraph.capture.statements.joins import (
     Leaf,
     Mismatch,
     alike,
-    form_of,
     is_numeric,
     leaves,
     rebuilt,
 )
 from minigraph.capture.statements.lists import GrowingList, growing
 from minigraph.capture.syntax.nodes import RESULT, RETURNED
-from minigraph.core.base import context
 from minigraph.core.base.errors import IntOverflowError
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, same
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of
 from minigraph.core.tensors.writes import assign
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell, store
 from minigraph.core.tracing.loops import INDEX, TRUE, Counter
 from minigraph.core.tracing.regions import StaleReadError
@@ -71,7 +70,7 @@ class Carrier:
     """`tolerates` has the kinds of drift that need not stop it."""
 
     def __init__(self, body: Body, tolerates: Collection[type], *, can_unroll: bool) -> None:
-        builder = context.builder.get()
+        builder = current_builder()
         assert builder
         self._builder: Builder = builder
         self._body, self._tolerates, self._can_unroll = body, tolerates, can_unroll
@@ -298,7 +297,7 @@ def _has_kind(value: Any, leaf: Leaf) -> bool:
 
 def _converts_exactly(value: Any, dtype: dt.DType) -> bool:
     if type(value) in dt.DEFAULTS:
-        converted = context.quietly(lambda: np.array(value).astype(dtype).item())
+        converted = quietly(lambda: np.array(value).astype(dtype).item())
         return bool(converted == value or value != value)
     return form_of(value) != ARRAY and np.can_cast(getattr(value, "dtype", dt.int64), dtype)
 

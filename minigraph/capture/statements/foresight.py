@@ -3,8 +3,8 @@
 from minigraph.capture.history import Generality
 from minigraph.capture.stand_ins import live_viewer
 from minigraph.capture.statements.ahead import computed
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor, present_place, traced_data
@@ -30,6 +30,6 @@ def foreseen(holds: Tensor, *, from_arguments: bool) -> bool | None:
     with builder.unpinned():
         data = builder.peek(value) if is_known else computed(builder, value, viewer.inputs.data())
     if data is not None:
-        with context.setting(context.profile, None):
+        with in_mode(profile=None):
             apply(CHECK, holds == bool(data), error=Unforeseen())
     return None if data is None else bool(data)

@@ -5,19 +5,18 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
+from minigraph.capture.state import capture_state, in_capture_state
 from minigraph.capture.statements import raising
 from minigraph.capture.statements.attempts import Abandon, abandon, innermost, reason_for
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error, TraceError
 from minigraph.core.base.locations import Location
 from minigraph.core.graph.ir import Node
+from minigraph.core.tracing.builder import current_builder
 
 # The lines that can fail when the graph runs, with the classes that a `try` around each catches.
 Handled = dict[Location, tuple[Any, ...]]
-handled: ContextVar[Handled | None] = ContextVar("handled", default=None)
 
 
 def _failing(nodes: Iterable[Node]) -> Iterator[Location]:
@@ -31,12 +30,12 @@ def _failing(nodes: Iterable[Node]) -> Iterator[Location]:
 @contextmanager
 def catching(classes: Callable[[], Any]) -> Iterator[None]:
     """Around the body of a `try`."""
-    builder = context.builder.get()
+    builder = current_builder()
     if builder is None:
         yield
         return
     first = len(builder.nodes)
-    with context.setting(raising.handlers, (*raising.handlers.get(), classes)):
+    with in_capture_state(handlers=(*capture_state().handlers, classes)):
         try:
             yield
         except Exception as error:
@@ -44,7 +43,7 @@ def catching(classes: Callable[[], Any]) -> Iterator[None]:
                 abandon(reason_for(error) if isinstance(error, Error) else "it catches an error")
             raise
         finally:
-            if (lines := handled.get()) is not None:
+            if (lines := capture_state().handled) is not None:
                 for line in set(_failing(builder.nodes[first:])):
                     lines[line] = (*lines.get(line, ()), classes())
         if innermost() and raising.may_be_caught(builder.nodes[first:]):
@@ -55,7 +54,7 @@ def _refusal_in(error: BaseException | None) -> BaseException | None:
     """NumPy hides what `__float__` raised behind a ValueError of its own."""
     found = (error, error and not isinstance(error, Error) and error.__cause__)
     refusals = (each for each in found if isinstance(each, TraceError | Abandon))
-    return next(refusals, None) if context.builder.get() else None
+    return next(refusals, None) if current_builder() else None
 
 
 def _names_ours(classes: Any) -> bool:

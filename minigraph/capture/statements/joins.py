@@ -10,8 +10,8 @@ import numpy as np
 from minigraph.capture.statements.attempts import UNBOUND, Abandon, fresh, unbound_message
 from minigraph.capture.statements.lists import GrowingList, growing
 from minigraph.capture.texts import is_pending
-from minigraph.core.base import context
 from minigraph.core.base.explain import describe
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import trees
 from minigraph.core.graph.arrays import number_as_array
@@ -21,7 +21,15 @@ from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import Size, same, symbols_in
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.dispatch import as_operand, cast_op, kind_of, place_in
-from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, traced
+from minigraph.core.tensors.tensor import (
+    ARRAY,
+    NUMPY_SCALAR,
+    Tensor,
+    form_of,
+    place_of,
+    traced,
+    unwrapped_array,
+)
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.ops.checks.assertions import check
@@ -73,7 +81,7 @@ class Leaf(NamedTuple):
             shape = tuple(0 if size is None else size for size in self.shape)
             return builder.emit(get_op("full"), [zero], {"shape": shape})[0] if shape else zero
         if not isinstance(operand := as_operand(given), Tensor):
-            return builder.constant(context.quietly(number_as_array, operand, self.dtype))
+            return builder.constant(quietly(number_as_array, operand, self.dtype))
         value = place_in(builder, operand).read()
         if value.dtype == self.dtype:
             return value
@@ -98,7 +106,7 @@ NO_SOURCE = np.int64(-1)
 
 
 def _source_of(array: Any) -> Any:
-    place = getattr(array, "_place", None)
+    place = place_of(array) if isinstance(array, Tensor) else None
     return place.source if type(place) is Cell else None
 
 
@@ -106,14 +114,6 @@ def is_numeric(value: Any) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return dt.within(value.dtype, dt.ALL)
     return isinstance(value, Tensor | Size) or type(value) in dt.DEFAULTS
-
-
-def form_of(value: Any) -> int:
-    if isinstance(value, Tensor):
-        return value._form
-    if isinstance(value, np.ndarray | np.generic):
-        return NUMPY_SCALAR if isinstance(value, np.generic) else ARRAY
-    return PYTHON_NUMBER
 
 
 def _identical(a: Any, b: Any) -> bool:
@@ -202,9 +202,9 @@ class Joiner(NamedTuple):
 
 
 def _is_ordered(array: Any) -> bool:
-    if isinstance(array, Tensor) and array._place:
-        return array._place.ordered
-    return bool(getattr(array, "_array", array).flags.c_contiguous)
+    if isinstance(array, Tensor) and (place := place_of(array)):
+        return place.ordered
+    return bool(unwrapped_array(array).flags.c_contiguous)
 
 
 def _mismatch(name: str, values: Sequence[Any]) -> Mismatch:
@@ -240,7 +240,7 @@ def rebuilt(joined: Joined, tensors: Iterator[Any]) -> Any:
         return next(tensors)
     like, parts = joined.like, [rebuilt(part, tensors) for part in joined.parts]
     if type(like) is _Sourced:
-        if type(place := parts[0]._place) is Cell and place.source is None:
+        if type(place := place_of(parts[0])) is Cell and place.source is None:
             place.source = parts[1]
         return parts[0]
     if type(like) is Maybe:

@@ -11,7 +11,6 @@ import numpy as np
 from minigraph.capture.stand_ins import OF_AN_ARRAY, real_of
 from minigraph.capture.statements.aliases import freeze
 from minigraph.capture.statements.attempts import abandon, effect, fresh, is_shared
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
 from minigraph.core.graph import dtypes as dt
@@ -23,9 +22,11 @@ from minigraph.core.tensors.tensor import (
     NUMPY_SCALAR,
     PYTHON_NUMBER,
     Tensor,
+    form_of,
     traced_data,
     with_form,
 )
+from minigraph.core.tracing.builder import current_builder
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import check
 from minigraph.ops.checks.positions import as_size
@@ -47,7 +48,7 @@ class Column(NamedTuple):
     def read(self, position: Any) -> Tensor:
         item = owned(self.buffer[position], self.form)
         if self.form == ARRAY:
-            freeze(place_in(context.builder.get(), item).cell)  # type: ignore[arg-type]
+            freeze(place_in(current_builder(), item).cell)  # type: ignore[arg-type]
         return item
 
     def written(self, position: Any, item: Tensor) -> Column:
@@ -55,7 +56,7 @@ class Column(NamedTuple):
             abandon("it puts arrays of several shapes in a list")
         buffer = owned(astype(self.buffer, dt.common(self.buffer.dtype, item.dtype), copy=False))
         buffer[position] = item
-        return Column(buffer, min(self.form, item._form))
+        return Column(buffer, min(self.form, form_of(item)))
 
     def blank(self, count: Any) -> Tensor:
         return zeros((count, *self.buffer.shape[1:]), dtype=self.buffer.dtype)
@@ -173,8 +174,8 @@ def _as_tensor(item: Any) -> Tensor:
     if not isinstance(item, Tensor | Size | np.number | np.bool_ | int | float | complex):
         abandon(f"it puts a {type(item).__name__} in a list")
     if isinstance(item, Tensor):
-        if item._form == ARRAY:
-            freeze(place_in(context.builder.get(), item).cell)  # type: ignore[arg-type]
+        if form_of(item) == ARRAY:
+            freeze(place_in(current_builder(), item).cell)  # type: ignore[arg-type]
         return item
     return with_form(asarray(item), NUMPY_SCALAR if isinstance(item, np.generic) else PYTHON_NUMBER)
 
@@ -184,7 +185,7 @@ def _column(items: Sequence[Any]) -> Column:
         kind = dt.common(*set(map(type, items)))
         return Column(asarray(np.array(items, kind), copy=True), PYTHON_NUMBER)
     tensors = list(map(_as_tensor, items))
-    return Column(stack(list(map(asarray, tensors))), min(t._form for t in tensors))
+    return Column(stack(list(map(asarray, tensors))), min(form_of(t) for t in tensors))
 
 
 def as_growing(items: Sequence[Any]) -> GrowingList:

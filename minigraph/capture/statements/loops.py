@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sized
-from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
+from minigraph.capture.state import capture_state
 from minigraph.capture.statements.aliases import Shared
 from minigraph.capture.statements.attempts import (
     Abandon,
@@ -22,12 +22,12 @@ from minigraph.capture.statements.branches import Exits, Truth, choose, negated,
 from minigraph.capture.statements.carrying import Body, Carrier, Drift, Shapeshift
 from minigraph.capture.statements.joins import Mismatch
 from minigraph.capture.statements.rounds import Finite, Rounds, rounds_of
-from minigraph.core.base import context
 from minigraph.core.base.locations import user_location
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.sizes import Dim, Size
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor, traced_data
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.loops import Counter, round_count
 
 SHORT = 8  # so many rounds are unrolled: they fuse, and every size in them is a number
@@ -38,9 +38,6 @@ _MOST_WITHOUT_ARRAYS = 256  # Python is quicker than compiling, up to here
 _refuse = partial(
     refusal, "this loop", "Move that out of it, or give it bounds that depend on no array."
 )
-
-# Why no loop may become a region, while a function is traced again for that.
-unrolls_all: ContextVar[str] = ContextVar("unrolls_all", default="")
 
 
 class Site(NamedTuple):
@@ -64,7 +61,7 @@ def iterated(iterable: Any) -> Any:
 
 
 def for_statement(iterable: Any, body: Callable[[Any], None], site: tuple[Any, ...]) -> None:
-    rounds = rounds_of(iterable) if context.builder.get() else None
+    rounds = rounds_of(iterable) if current_builder() else None
     loop = _Loop(Site(*site), body, rounds, None)
     loop.run() if rounds is not None else loop.go_through(iterated(iterable))
 
@@ -82,7 +79,7 @@ class _Loop:
         self._kept = [n for n in site.assigned if n in {*site.between, *site.at_end, *flags}]
         self._failure: BaseException | None = None  # of the last attempt at a region
         self._failures = 0
-        if reason := unrolls_all.get():
+        if reason := capture_state().unrolls_all:
             self._failure = Abandon(reason)
         if rounds is not None and rounds.has_objects:
             self._failure = Abandon("it goes over a Python container")
@@ -117,7 +114,7 @@ class _Loop:
         self._note_unrolled(done)
 
     def run(self, done: int = 0) -> None:
-        builder, bounded = context.builder.get(), type(self._count) is int
+        builder, bounded = current_builder(), type(self._count) is int
         nodes = len(builder.nodes) if builder else 0
         while (goes_on := self._goes_on(done)) is not False:
             open_ended = goes_on is not True and not bounded
@@ -151,7 +148,7 @@ class _Loop:
         choose(goes_on, first_and_rest, nothing, self._variables, exits, refuse=_refuse)
 
     def _is_long(self, done: int, nodes: int) -> bool:
-        builder, count = context.builder.get(), self._count
+        builder, count = current_builder(), self._count
         if builder is None:
             return False
         if type(count) is int and count <= (1 if self._site.nests else SHORT):
@@ -194,7 +191,7 @@ class _Loop:
             counter, begins, one_round, self._variables, site.at_start, self._kept, count, appends
         )
         tolerates = (Drift, Shapeshift) if self._failures > _MOST_PEELED else ()
-        builder = context.builder.get()
+        builder = current_builder()
         assert builder
         unrolled = dict(builder.unrolled)
         try:
@@ -207,5 +204,5 @@ class _Loop:
         return True
 
     def _note_unrolled(self, done: int) -> None:
-        if (builder := context.builder.get()) and self._failure and done > SHORT:
+        if (builder := current_builder()) and self._failure and done > SHORT:
             builder.unrolled[user_location()] = reason_for(self._failure)

@@ -4,28 +4,25 @@ from __future__ import annotations
 
 import dis
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from minigraph.capture.state import capture_state
 from minigraph.capture.statements.attempts import abandon
 from minigraph.capture.syntax.source import REWRITTEN
 from minigraph.capture.texts import formatted, is_pending, pieces_of
-from minigraph.core.base import context
 from minigraph.core.base.errors import IntOverflowError, RangeError, ShapeError, TraceError
 from minigraph.core.base.locations import Location
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.dispatch import apply, as_tensor
-from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, as_plain, constant_data
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, as_plain, constant_data, form_of
 from minigraph.ops.checks.assertions import CHECK, ERRORS
 
 # What the same path raises in plain Python too. A wrong shape or type is reported at once.
 _OF_THE_PROGRAM = (IndexError, KeyError, ArithmeticError, UnboundLocalError, AssertionError)
 _OF_THE_TRACE = (TraceError, RangeError, IntOverflowError)
-
-# For each enclosing `try`, a function that gives the classes that it catches.
-handlers: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
 
 
 def is_traced(value: Any) -> bool:
@@ -36,7 +33,7 @@ def plain(value: Any) -> Any:
     """A constant tensor as what it stands for."""
     if not isinstance(value, Tensor) or (data := constant_data(value)) is None:
         return value
-    return as_plain(data, value._form)
+    return as_plain(data, form_of(value))
 
 
 def _origin(error: BaseException) -> tuple[Location | None, bool]:
@@ -71,7 +68,7 @@ def raise_when_run(error: Exception) -> None:
         if not (how or is_traced(value)):
             return tuple(value) if isinstance(value, list) else plain(value)
         shown.append(as_tensor(value))
-        return [shown[-1]._form == PYTHON_NUMBER, *how]
+        return [form_of(shown[-1]) == PYTHON_NUMBER, *how]
 
     def pieces(text: str) -> Iterator[Any]:
         for each in pieces_of(text):
@@ -86,12 +83,12 @@ def raise_when_run(error: Exception) -> None:
     name, (where, is_raise) = type(error).__name__, _origin(error)
     traceback.clear_frames(error.__traceback__)
     kind = name if ERRORS.get(name) is type(error) else error.with_traceback(None)
-    with context.setting(context.location, where), context.setting(context.profile, None):
+    with in_mode(location=where, profile=None):
         apply(CHECK, False, *shown, error=kind, args=args, own=not is_raise)
 
 
 def _is_caught(kind: type) -> bool:
-    return any(issubclass(kind, caught()) for caught in handlers.get())
+    return any(issubclass(kind, caught()) for caught in capture_state().handlers)
 
 
 def failures_of(nodes: Iterable[Node]) -> Iterator[type]:
@@ -108,5 +105,5 @@ def failures_of(nodes: Iterable[Node]) -> Iterator[type]:
 
 def may_be_caught(nodes: Iterable[Node]) -> bool:
     """Whether an enclosing `try` is for an error that these nodes can raise when they run."""
-    kinds = failures_of(nodes) if handlers.get() else ()
+    kinds = failures_of(nodes) if capture_state().handlers else ()
     return any(_is_caught(kind) for kind in kinds if not issubclass(kind, _OF_THE_TRACE))

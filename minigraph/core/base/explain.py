@@ -5,8 +5,8 @@ import reprlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from minigraph.core.base.context import quietly
 from minigraph.core.base.locations import Location, user_location
+from minigraph.core.base.mode import quietly
 
 E = TypeVar("E", bound=BaseException)
 

@@ -5,7 +5,7 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import current_mode
 
 _LIBRARY = ("minigraph.", "numpy.")
 _DEMO = "minigraph.cli.demo"  # which is a user's program
@@ -57,7 +57,7 @@ def user_frame() -> tuple[FrameType, int]:
 
 
 def user_location() -> Location:
-    if blamed := context.location.get():
+    if blamed := current_mode().location:
         return blamed
     frame, _ = user_frame()
     return Location(frame.f_code.co_filename, frame.f_lineno)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import GradientError, ShapeError
 from minigraph.core.base.explain import explain
 from minigraph.core.base.locations import Location
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.sizes import differ, same, same_shape
@@ -40,8 +40,8 @@ def walk(
     def add(key: Hashable, cotangent: Tensor) -> None:
         cotangents[key] = cotangents[key] + cotangent if key in cotangents else cotangent
 
-    pull_back = partial(nans.as_one_op, _pull_back) if context.debugs_nans.get() else _pull_back
-    with context.setting(context.profile, None):
+    pull_back = partial(nans.as_one_op, _pull_back) if current_mode().debugs_nans else _pull_back
+    with in_mode(profile=None):
         for key, seed in seeds:
             add(key, seed)
         for entry in reversed(entries):
@@ -52,7 +52,7 @@ def walk(
             needed = [key in active for key in entry.inputs]
             if any(needed) and any(each is not None for each in given):
                 where = entry.location._replace(gradient_of=entry.op.name)
-                with context.setting(context.location, where):
+                with in_mode(location=where):
                     for position, cotangent in pull_back(entry, given, needed):
                         add(entry.inputs[position], cotangent)
     return {key: cotangent for key, cotangent in cotangents.items() if key in targets}

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import GradientError
+from minigraph.core.base.mode import current_mode
 from minigraph.core.gradients.backward import Entry, walk
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node, Value
@@ -16,7 +16,7 @@ from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import place_in
 from minigraph.core.tensors.tape import Origin, Saved, Step
 from minigraph.core.tensors.tensor import Tensor, eager, traced
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell
 
 _SAVED = "a gradient rule must not change what the forward pass computed"
@@ -24,14 +24,14 @@ _SAVED = "a gradient rule must not change what the forward pass computed"
 
 def key_of(tensor: Tensor) -> Hashable:
     """What stands for a tensor's present value in the history. None if it is not on the tape."""
-    if (builder := context.builder.get()) is not None:
+    if (builder := current_builder()) is not None:
         return place_in(builder, tensor).read()
     return tape.origin_of(tensor)
 
 
 def now() -> int:
     """A mark in the history, before which a walk need not look."""
-    builder = context.builder.get()
+    builder = current_builder()
     return next(tape.clock) if builder is None else len(builder.nodes)
 
 
@@ -39,7 +39,7 @@ def cotangents_of(
     targets: Iterable[Hashable], seeds: Sequence[tuple[Hashable, Tensor]], since: int = 0
 ) -> dict[Hashable, Tensor]:
     targets = set(targets)
-    if (builder := context.builder.get()) is not None:
+    if (builder := current_builder()) is not None:
         entries, active = _node_entries(builder, targets, since)
     else:
         entries, active = _step_entries(steps_behind([key for key, _ in seeds], since), targets)
@@ -121,7 +121,7 @@ def _restored(kept: Saved | Spec, origin: Origin | None) -> Tensor:
     if isinstance(kept, Spec):
         return eager(np.broadcast_to(np.zeros((), kept.dtype), kept.shape))
     # A step of a higher order keeps this by reference too, out of the reach of `before_write`.
-    higher = context.gradients.get() and origin and dt.within(kept.array.dtype, dt.INEXACT)
+    higher = current_mode().gradients and origin and dt.within(kept.array.dtype, dt.INEXACT)
     array = np.array(kept.array) if higher else kept.array.view()
     array.flags.writeable = False
     tensor = eager(array)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import DTypeError, GradientError, ShapeError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import in_mode
 from minigraph.core.gradients.histories import (
     cotangents_of,
     dependents,
@@ -27,8 +27,8 @@ from minigraph.core.tensors.functions import FUNCTIONS, public
 from minigraph.core.tensors.state import State, holding
 from minigraph.core.tensors.tensor import Tensor, constant_data, data_of, eager, method, traced
 from minigraph.core.tensors.writes import assign
-from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.builder import Builder, current_builder
+from minigraph.core.tracing.cells import Cell, Leaf
 
 BEYOND_THE_GRAPH = (
     "backward() inside a graph cannot reach the eager history of {}. Compute that inside too, from "
@@ -36,47 +36,50 @@ BEYOND_THE_GRAPH = (
 )
 
 
-class Leaf:
-    """A gradient, or none. Both facts are state, so a graph can read and change them."""
+def _new_leaf(tensor: Tensor) -> Leaf:
+    if tensor._array is None:
+        return Leaf(FUNCTIONS["zeros_like"](tensor), FUNCTIONS["asarray"](False), updatable=False)
+    total, present = State(np.zeros(tensor.shape, tensor.dtype)), State(np.array(False))
+    return Leaf(total, present, updatable=isinstance(tensor, State))
 
-    def __init__(self, tensor: Tensor) -> None:
-        self.wanted = True
-        # A write is an update, as an optimiser makes, and not a part of the computation.
-        self.updatable = isinstance(tensor, State)
-        if tensor._array is None:
-            self._total, self._present = (
-                FUNCTIONS["zeros_like"](tensor),
-                FUNCTIONS["asarray"](False),
-            )
-        else:
-            self._total = State(np.zeros(tensor.shape, tensor.dtype))
-            self._present = State(np.array(False))
 
-    def get(self) -> Tensor | None:
-        if (builder := context.builder.get()) is None:
-            return eager(data_of(self._total, ".grad")) if self._present else None
-        present = constant_data(traced(place_in(builder, self._present)))
-        if present is None:
-            # Whether there is one is known only at run time, so a missing one counts as zero.
-            self.set(FUNCTIONS["where"](self._present, self._total, 0))
-        return traced(place_in(builder, self._total)) if present is None or present else None
+def _gradient_of(leaf: Leaf) -> Tensor | None:
+    if (builder := current_builder()) is None:
+        return eager(data_of(leaf.total, ".grad")) if leaf.present else None
+    present = constant_data(traced(place_in(builder, leaf.present)))
+    if present is None:
+        # Whether there is one is known only at run time, so a missing one counts as zero.
+        _store_gradient(leaf, FUNCTIONS["where"](leaf.present, leaf.total, 0))
+    return traced(place_in(builder, leaf.total)) if present is None or present else None
 
-    def set(self, gradient: Tensor | None) -> None:
-        with context.setting(context.gradients, False):
-            if gradient is not None:
-                self._replace_total(gradient)
-            assign(self._present, eager(np.array(gradient is not None)))
 
-    def _replace_total(self, gradient: Tensor) -> None:
-        """In new memory: whoever holds the last gradient keeps it."""
-        if (builder := context.builder.get()) is None:
-            self._total._array = np.array(data_of(gradient, ".grad"), order="C")
-            return
-        if isinstance(self._total, State):
-            builder.renew(self._total)
-        elif not builder.depth:
-            self._total = FUNCTIONS["zeros_like"](self._total)
-        assign(self._total, gradient)
+def _store_gradient(leaf: Leaf, gradient: Tensor | None) -> None:
+    with in_mode(gradients=False):
+        if gradient is not None:
+            _replace_total(leaf, gradient)
+        assign(leaf.present, eager(np.array(gradient is not None)))
+
+
+def _replace_total(leaf: Leaf, gradient: Tensor) -> None:
+    """The new gradient gets new memory, so whoever holds the last one keeps it."""
+    if (builder := current_builder()) is None:
+        leaf.total._array = np.array(data_of(gradient, ".grad"), order="C")
+        return
+    if isinstance(leaf.total, State):
+        builder.renew(leaf.total)
+    elif not builder.depth:
+        leaf.total = FUNCTIONS["zeros_like"](leaf.total)
+    assign(leaf.total, gradient)
+
+
+def gradient_and_flag(parameter: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    """The gradient and, if only a run can tell whether there is one, the flag that tells."""
+    if (builder := current_builder()) is not None:
+        place_in(builder, parameter)  # so that unfreezing it traces again
+        leaf = parameter._leaf
+        if leaf and constant_data(traced(place_in(builder, leaf.present))) is None:
+            return leaf.total, leaf.present
+    return parameter.grad, None
 
 
 def leaf_of(tensor: Tensor) -> Leaf | None:
@@ -87,12 +90,12 @@ def leaf_of(tensor: Tensor) -> Leaf | None:
 def make_leaf(tensor: Tensor) -> None:
     if not dt.within(tensor.dtype, dt.INEXACT):
         raise DTypeError(f"only floats and complex numbers have gradients, not {tensor.dtype}")
-    if (builder := context.builder.get()) is not None and tensor._array is None:
+    if (builder := current_builder()) is not None and tensor._array is None:
         [copy] = dispatch(get_op("stop_gradient"), [tensor], {})
         tensor._place = cell = Cell(builder, place_in(builder, copy).read())
-        builder.add_leaf(cell, Leaf(tensor))
+        builder.add_leaf(cell, _new_leaf(tensor))
         return
-    tensor._leaf = leaf = tensor._leaf or Leaf(tensor)
+    tensor._leaf = leaf = tensor._leaf or _new_leaf(tensor)
     tensor._lock = tensor._lock or threading.RLock()
     step = tape.Step()
     step.leaf, leaf.wanted = leaf, True
@@ -131,7 +134,7 @@ def requires_grad_(tensor: Tensor, wanted: bool = True) -> Tensor:
 
 def _grad(tensor: Tensor) -> Tensor | None:
     """What `backward()` has added up for a leaf. None before that, and for any other tensor."""
-    return leaf.get() if (leaf := leaf_of(tensor)) else None
+    return _gradient_of(leaf) if (leaf := leaf_of(tensor)) else None
 
 
 def matching(given: Any, like: Tensor, role: str) -> Tensor:
@@ -144,7 +147,9 @@ def matching(given: Any, like: Tensor, role: str) -> Tensor:
 
 def _set_grad(tensor: Tensor, gradient: Any, /) -> None:
     if leaf := leaf_of(tensor):
-        leaf.set(None if gradient is None else matching(gradient, tensor, "the gradient"))
+        _store_gradient(
+            leaf, None if gradient is None else matching(gradient, tensor, "the gradient")
+        )
     elif gradient is not None:
         raise GradientError(located("only a leaf has a .grad; set requires_grad first"))
 
@@ -169,7 +174,7 @@ def backward(loss: Tensor, /, gradient: Any = None, retain_graph: bool = False) 
     `gradient` is the cotangent to start from, which any tensor but a real scalar needs.
     """
     seed = seed_for(loss) if gradient is None else matching(gradient, loss, "gradient")
-    key, builder = key_of(loss), context.builder.get()
+    key, builder = key_of(loss), current_builder()
     steps = [] if builder else steps_behind([key])
     leaves: dict[Any, Leaf] = {tape.Origin(step): step.leaf for step in steps if step.leaf}
     if builder:
@@ -180,7 +185,7 @@ def backward(loss: Tensor, /, gradient: Any = None, retain_graph: bool = False) 
             "the loss depends on no Parameter, and on no tensor with requires_grad=True, or was "
             "computed under no_grad or by a jit function that updates its parameters"
         )
-    with context.setting(context.gradients, False), context.setting(context.profile, None):
+    with in_mode(gradients=False, profile=None):
         found: dict[Hashable, Tensor] = cotangents_of(leaves, [(key, seed)])
         _accumulate([(leaves[each], g) for each, g in found.items() if leaves[each].wanted])
     for step in () if retain_graph else steps:
@@ -198,14 +203,14 @@ def _note_reach(builder: Builder, loss: Hashable) -> None:
 
 def _accumulate(found: list[tuple[Leaf, Tensor]]) -> None:
     """Add to every leaf's gradient or, if a sum fails, to none."""
-    states: list[Any] = [] if context.builder.get() else [leaf._total for leaf, _ in found]
+    states: list[Any] = [] if current_builder() else [leaf.total for leaf, _ in found]
     with holding(states):
         totals: dict[Leaf, Tensor] = {}
         for leaf, cotangent in found:
-            before = totals[leaf] if leaf in totals else leaf.get()
+            before = totals[leaf] if leaf in totals else _gradient_of(leaf)
             totals[leaf] = cotangent if before is None else before + cotangent
         for leaf, total in totals.items():
-            leaf.set(total)
+            _store_gradient(leaf, total)
 
 
 Tensor.requires_grad = property(_requires_grad, requires_grad)  # type: ignore[attr-defined]

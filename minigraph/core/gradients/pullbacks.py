@@ -1,23 +1,23 @@
 """Differentiating a function of tensors, or a block, eagerly or into the graph being built."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.gradients.histories import cotangents_of, key_of, now, steps_behind
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.attrs import with_sizes
-from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
 from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import same_shape
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor, eager, with_form
-from minigraph.core.tracing.regions import sizes_from
+from minigraph.core.tracing.builder import current_builder
+from minigraph.core.tracing.replay import replay
 
 
 class Pullback:
@@ -26,16 +26,16 @@ class Pullback:
     def __init__(
         self, function: Callable[[list[Tensor]], Sequence[Tensor]], primals: Sequence[Tensor]
     ) -> None:
-        self._builder, self._since, self._primals = context.builder.get(), now(), primals
-        outer = context.differentiating.get()
-        with context.setting(context.gradients, True):
+        self._builder, self._since, self._primals = current_builder(), now(), primals
+        outer = current_mode().differentiating
+        with in_mode(gradients=True):
             inputs = [self._start(primal) for primal in primals]
             self._inputs = [key_of(each) for each in inputs]
             watched = (
                 self._builder,
                 outer[1] if outer and outer[0] is self._builder else self._since,
             )
-            with context.setting(context.differentiating, watched):
+            with in_mode(differentiating=watched):
                 self.outputs = list(function(inputs))
             self._outputs = [key_of(each) for each in self.outputs]
         # Eagerly, the walk is taped too only if something further out could want its gradient.
@@ -54,11 +54,11 @@ class Pullback:
         return with_form(copy, primal._form)
 
     def __call__(self, cotangents: Sequence[Tensor | None]) -> list[Tensor]:
-        if context.builder.get() is not self._builder:
+        if current_builder() is not self._builder:
             raise TraceError(located("a vjp must be called in the trace, if any, that made it"))
         seeds = [(k, g) for k, g in zip(self._outputs, cotangents, strict=True) if g is not None]
         taped = self.is_inner or any(tape.is_tracked(g) for _, g in seeds)
-        with context.setting(context.gradients, context.gradients.get() and taped):
+        with in_mode(gradients=current_mode().gradients and taped):
             found = cotangents_of(self._inputs, seeds, self._since)
             return [
                 own_copy(found.get(k), x) for k, x in zip(self._inputs, self._primals, strict=True)
@@ -67,32 +67,24 @@ class Pullback:
 
 def own_copy(cotangent: Tensor | None, like: Tensor) -> Tensor:
     """A gradient as users get it: zeros if nothing reached it, and sharing memory with nothing."""
-    with context.setting(context.profile, None):
+    with in_mode(profile=None):
         if cotangent is None:
             return FUNCTIONS["zeros_like"](like)
         return dispatch(get_op("identity"), [cotangent], {})[0]
 
 
-def replay(block: Block, operands: Sequence[Tensor]) -> list[Tensor]:
-    """Call each op of a block again, on these operands."""
-    tensors: dict[Value, Tensor] = dict(zip(block.inputs, operands, strict=True))
-    sizes: dict[Hashable, Any] = sizes_from(block.inputs, operands)
+def call_block(block: Block, operands: Sequence[Tensor]) -> list[Tensor]:
+    """Call each op of a block again on these operands, in the current mode."""
+    tracking = current_mode().gradients
 
-    def tensor(value: Value) -> Tensor:
-        return tensors[value] if value.constant is None else eager(value.constant)
+    def tensors(given: Sequence[Any]) -> list[Tensor]:
+        return [eager(x.constant) if type(x) is Value else x for x in given]  # type: ignore[arg-type]
 
-    tracking = context.gradients.get()
-    for node in block.live_nodes():
-        attrs = {name: with_sizes(value, sizes) for name, value in node.attrs.items()}
-        with (
-            context.setting(context.gradients, tracking and node.tracked),
-            context.setting(context.location, node.location),
-        ):
-            results = dispatch(node.op, [tensor(value) for value in node.inputs], attrs)
-        tensors.update(zip(node.outputs, results, strict=True))
-        if node.binds:
-            sizes = sizes_from(node.outputs, results) | sizes
-    return [tensor(value) for value in block.outputs]
+    def call(node: Node, inputs: Sequence[Any]) -> list[Tensor]:
+        with in_mode(gradients=tracking and node.tracked):
+            return dispatch(node.op, tensors(inputs), node.attrs)
+
+    return tensors(replay(remove_dead_code(block), operands, call))
 
 
 def pull_back_block(
@@ -102,7 +94,7 @@ def pull_back_block(
     needed: Sequence[bool],
 ) -> list[Tensor | None]:
     """The cotangents of a block's `needed` inputs. The block is computed again for them."""
-    return pull_back_function(partial(replay, block), operands, cotangents, needed)
+    return pull_back_function(partial(call_block, block), operands, cotangents, needed)
 
 
 def pull_back_function(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base.context import quietly
 from minigraph.core.base.errors import DTypeError, Error, FeedError, RangeError, ShapeError
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import Array, DType, as_dtype
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error, ShapeError
+from minigraph.core.base.mode import current_mode
 from minigraph.core.graph.sizes import Dim, Size, differ, limit_of, never_negative, same, symbols_in
 from minigraph.core.graph.substitution import substitute
 
@@ -37,7 +37,7 @@ def _is_named(size: Dim) -> bool:
 
 
 def _defer(condition: Condition) -> None:
-    pending = context.conditions.get()
+    pending = current_mode().conditions
     assert pending is not None, "conditions belong in an op's attribute checks or shape inference"
     pending.append(condition)
 

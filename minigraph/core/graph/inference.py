@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, DTypeError, ShapeError
+from minigraph.core.base.mode import in_mode, reset_mode, set_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import REQUIRED
 from minigraph.core.graph.conditions import Condition
@@ -42,13 +42,13 @@ def infer(
 
     specs = [spec_of(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
     conditions: list[Condition] = []
-    token = context.conditions.set(conditions)  # as `checking` does, at a fraction of its cost
+    token = set_mode(conditions=conditions)  # as `checking` does, at a fraction of its cost
     try:
         attrs = _checked_attrs(op, attrs, specs)
         result_dtypes = op.infer_dtype(*specs, **attrs)
         result_shapes = op.infer_shape(*specs, **attrs)
     finally:
-        context.conditions.reset(token)
+        reset_mode(token)
     if not isinstance(result_dtypes, tuple | list):
         result_shapes, result_dtypes = [result_shapes], [result_dtypes]
     elif not isinstance(result_shapes, tuple | list) or len(result_shapes) != len(result_dtypes):
@@ -59,7 +59,7 @@ def infer(
 
 def checking() -> AbstractContextManager[None]:
     """Lets a function use shape rules outside an op. Only what is wrong at once is reported."""
-    return context.setting(context.conditions, [])
+    return in_mode(conditions=[])
 
 
 def check_profile(op: Op, kinds: Sequence[dt.Kind], call: Call, narrowed: dt.Family) -> None:

@@ -140,3 +140,13 @@ class Block(NamedTuple):
 
 def replaced(values: Iterable[Value], replacements: Mapping[Value, Value]) -> tuple[Value, ...]:
     return tuple([replacements.get(value, value) for value in values])
+
+
+def remove_dead_code(block: Block) -> Block:
+    return block.rewritten(block.live_nodes(), {})
+
+
+def unpinned(block: Block) -> Block:
+    """Only the nodes that the outputs need."""
+    block = block._replace(nodes=tuple(node._replace(pinned=False) for node in block.nodes))
+    return block._replace(nodes=tuple(block.live_nodes()))

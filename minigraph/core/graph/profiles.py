@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.registry import UnknownOpError, get_op, list_ops
 
@@ -39,4 +39,4 @@ def dtype_profile(profile: str | Mapping[str, Any]) -> AbstractContextManager[No
                 f"not {profile!r}"
             )
         narrowed = {op.name: op.profiles[profile] for op in ops if profile in op.profiles}
-    return context.setting(context.profile, narrowed or None)
+    return in_mode(profile=narrowed or None)

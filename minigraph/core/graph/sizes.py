@@ -13,10 +13,10 @@ from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.by_name import FUNCTIONS
 from minigraph.core.base.errors import ShapeError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, is_tracing
 
 Dim: TypeAlias = "int | Size"
 Shape: TypeAlias = "tuple[Dim, ...]"
@@ -231,7 +231,7 @@ class Size:
 
     def __hash__(self) -> int:
         """As a key of the user's, a call's size would not find what its value finds."""
-        builder = context.builder.get()
+        builder = current_mode().builder
         if builder and builder.example_sizes:
             caller = str(sys._getframe(1).f_globals.get("__name__"))
             if not caller.startswith("minigraph.") or caller.endswith(_FOR_THE_USER):
@@ -246,7 +246,7 @@ class Size:
             return NotImplemented
         if same(self, other):
             return True
-        if context.builder.get() is None or context.conditions.get() is not None:
+        if not is_tracing() or current_mode().conditions is not None:
             return False
         if isinstance(other, int | Size) and differ(self, other):
             return False
@@ -271,7 +271,7 @@ class Size:
 
     def as_tensor(self) -> Any:
         """The size as a traced value that promotes as a Python int does."""
-        if context.builder.get() is None or context.conditions.get() is not None:
+        if not is_tracing() or current_mode().conditions is not None:
             self._refuse()
         return FUNCTIONS["size_as_tensor"](self)
 

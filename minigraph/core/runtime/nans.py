@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import NaNError
+from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import trees
 from minigraph.core.graph.dtypes import Array
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def has_nan(array: Array) -> bool:
-    return dt.within(array.dtype, dt.INEXACT) and bool(context.quietly(np.isnan, array).any())
+    return dt.within(array.dtype, dt.INEXACT) and bool(quietly(np.isnan, array).any())
 
 
 def fault_of(
@@ -32,7 +32,7 @@ def fault_of(
     numbers = [np.asarray(x) for x in attrs.values() if isinstance(x, float | complex | np.number)]
     if any(map(has_nan, (*operands, *numbers))):
         return None
-    first = np.argmax(context.quietly(np.isnan, result))
+    first = np.argmax(quietly(np.isnan, result))
     index = tuple(map(int, np.unravel_index(first, result.shape)))
     source = "operands that had none"
     if op.kind == "elementwise":
@@ -41,7 +41,7 @@ def fault_of(
 
 
 def report(fault: Exception) -> None:
-    if (held := context.held_nans.get()) is None:
+    if (held := current_mode().held_nans) is None:
         raise fault
     held.append(fault)
 
@@ -49,7 +49,7 @@ def report(fault: Exception) -> None:
 def as_one_op(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Call `function` eagerly, and overlook the NaNs that its results do not show."""
     held: list[Exception] = []
-    with context.setting(context.held_nans, held):
+    with in_mode(held_nans=held):
         returned = function(*args, **kwargs)
     if held:
         leaves: list[Any] = []

@@ -13,8 +13,8 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError
+from minigraph.core.base.mode import current_mode
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def default_threads() -> int:
 
 
 def thread_limit() -> int:
-    return context.threads.get() or default_threads()
+    return current_mode().threads or default_threads()
 
 
 def threads_for(nanoseconds: float) -> int:

@@ -1,22 +1,23 @@
-"""The one way in which an op is called: check, infer, then run the kernel or append a node."""
+"""Calling an op: check, infer, and then run the kernel or append a node, as the mode says."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.explain import explain
+from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, cast, number_as_array
 from minigraph.core.graph.inference import Call, check_profile, infer
+from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import Op, get_op
 from minigraph.core.graph.sizes import Size
 from minigraph.core.runtime import nans
 from minigraph.core.runtime.kernels import run_kernel
 from minigraph.core.tensors import tape
-from minigraph.core.tensors.fast_path import note_view, result_form, shortcut
+from minigraph.core.tensors.fast_path import fast_call, note_view, result_form
 from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, eager, traced
 from minigraph.core.tracing.builder import Builder
@@ -33,7 +34,7 @@ _CAPTURED = "it was made outside the trace; write to a copy, or pass it to a jit
 
 def apply(op: Op, /, *operands: Any, **attrs: Any) -> Tensor:
     """Call an op that has one output."""
-    result = shortcut(op, operands, attrs)
+    result = fast_call(op, operands, attrs)
     return dispatch(op, operands, attrs)[0] if result is None else result
 
 
@@ -42,14 +43,19 @@ def dispatch(
 ) -> list[Tensor]:
     """Call an op. Outputs that are not `wanted` may not be computed, and must be ignored."""
     try:
-        operands = [x if type(x) is Tensor else as_operand(x) for x in operands]
+        operands, mode = (
+            [x if type(x) is Tensor else as_operand(x) for x in operands],
+            current_mode(),
+        )
         call = _infer_call(op, operands, attrs)
-        if (builder := context.builder.get()) is not None:
-            return _record(builder, op, operands, call)
-        if context.gradients.get() and any(map(tape.is_tracked, operands)):
+        if mode.profile and op.name in mode.profile:
+            check_profile(op, list(map(kind_of, operands)), call, mode.profile[op.name])
+        if mode.builder is not None:
+            return _record(mode.builder, op, operands, call)
+        if mode.gradients and any(map(tape.is_tracked, operands)):
             return _run_taped(op, operands, call)
-        results, arrays = context.quietly(_run, op, operands, call, wanted)
-        if context.debugs_nans.get():
+        results, arrays = quietly(_run, op, operands, call, wanted)
+        if mode.debugs_nans:
             _check_nans(op, operands, call, arrays, results)
         if op.kind == "view":
             note_view(op, operands[0], call.attrs, results[0])
@@ -85,22 +91,18 @@ def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -
     shapes = [x.shape if isinstance(x, Tensor) else () for x in operands]
     kinds = [kind_of(x) for x in operands]
     if attrs or not op.built_in:
-        call = infer(op, shapes, kinds, attrs)
-    else:
-        # np.dtype("float64") == float, so a key must tell the two apart by other means.
-        key = (op, *shapes, *kinds, *map(type, kinds))
-        if (known := _remembered.get(key)) is None:
-            if len(_remembered) >= _MOST_REMEMBERED:
-                _remembered.clear()
-            known = _remembered[key] = infer(op, shapes, kinds, attrs)
-        call = known
-    if (profile := context.profile.get()) and op.name in profile:
-        check_profile(op, kinds, call, profile[op.name])
+        return infer(op, shapes, kinds, attrs)
+    # np.dtype("float64") == float, so a key must tell the two apart by other means.
+    key = (op, *shapes, *kinds, *map(type, kinds))
+    if (call := _remembered.get(key)) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        call = _remembered[key] = infer(op, shapes, kinds, attrs)
     return call
 
 
 def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
-    with context.setting(context.profile, None):
+    with in_mode(profile=None):
         operands = [
             apply(get_op("astype"), x, dtype=dtype)
             if tape.is_tracked(x) and x.dtype != dtype
@@ -108,8 +110,8 @@ def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
             for x, dtype in zip(operands, call.dtypes, strict=True)
         ]
     # The rule may need an output that the caller does not.
-    results, arrays = context.quietly(_run, op, operands, call, None)
-    if context.debugs_nans.get():
+    results, arrays = quietly(_run, op, operands, call, None)
+    if current_mode().debugs_nans:
         _check_nans(op, operands, call, arrays, results)
     if op.kind == "view" and note_view(op, operands[0], call.attrs, results[0]):
         return results
@@ -133,7 +135,7 @@ def _run(
     for operand, dtype in zip(operands, call.dtypes, strict=True):
         if not isinstance(operand, Tensor):
             arrays.append(number_as_array(operand, dtype))
-        elif (array := operand._array) is None and (array := _left_over(operand)) is None:
+        elif (array := operand._array) is None and (array := left_over_data(operand)) is None:
             raise _stray(operand)
         else:
             arrays.append(array if array.dtype == dtype else cast(array, dtype))
@@ -154,7 +156,7 @@ def _record(builder: Builder, op: Op, operands: Sequence[Operand], call: Call) -
                 [value] = builder.emit(cast_op(operand, dtype), [value], {"dtype": dtype})
             inputs.append(value)
         else:
-            inputs.append(builder.constant(context.quietly(number_as_array, operand, dtype)))
+            inputs.append(builder.constant(quietly(number_as_array, operand, dtype)))
     outputs = builder.append(op, inputs, call)
     if op.kind == "view" and places:
         return [traced(View(places[0], op, call.attrs, outputs[0]))]
@@ -180,15 +182,31 @@ def place_in(builder: Builder, tensor: Tensor) -> Place:
     if (place := tensor._place) and (reached := builder.reach(place)):
         return reached
     if tensor._live:
-        return builder.cell_of(tensor)  # type: ignore[arg-type]
-    if (array := _left_over(tensor) if place else tensor._array) is None:
+        return builder.cell_of(tensor)
+    if (array := left_over_data(tensor) if place else tensor._array) is None:
         raise _stray(tensor)
     value = builder.constant(array)
     builder.snapshots[id(tensor)] = tensor
     return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
 
 
-def _left_over(tensor: Tensor) -> dt.Array | None:
+def call_rule(
+    builder: Builder, rule: Callable[..., Any], values: Iterable[Value], read_only: str = ""
+) -> list[Value] | None:
+    """Record what `rule`, a function of tensors, does with these values. None if it declines."""
+    with in_mode(builder=builder):
+        given = rule(*(traced(Cell(builder, value, read_only=read_only)) for value in values))
+        if given is NotImplemented:
+            return None
+        return [place_in(builder, result).read() for result in as_tensors(given)]
+
+
+def as_tensors(given: Any) -> list[Tensor]:
+    """What a rule returned, which is one result or a tuple or list of them."""
+    return list(map(as_tensor, given if isinstance(given, tuple | list) else [given]))
+
+
+def left_over_data(tensor: Tensor) -> dt.Array | None:
     """A constant is usable beyond its trace: in a cache, or in a trace inside that one."""
     assert tensor._place
     builder = tensor._place.cell.builder

@@ -1,11 +1,14 @@
-"""The short way through an eager call that nothing watches, and that is like an earlier one."""
+"""Runs an eager op without checking it again, if an earlier call had the same shapes and dtypes.
+
+This applies only in a plain mode, and to operands that are not on the tape.
+"""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import EAGER, current_mode, quiet_context
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast, number_as_array
 from minigraph.core.graph.inference import infer
@@ -14,26 +17,22 @@ from minigraph.core.runtime.kernels import bound_kernel
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, PYTHON_NUMBER, Tensor, eager
 
-_MOST_ROUTES = 4096
+_MOST_BOUND = 4096
 _EXACT = {type(None), type(...), bool, int, str}  # `==` tells apart all values of each
 
-# Looked up once, as every lookup here is a measurable share of a small call.
-_builder, _profile, _debugs_nans = context.builder.get, context.profile.get, context.debugs_nans.get
-_quiet = context._QUIET.copy
 
-
-class _Route(NamedTuple):
+class _Bound(NamedTuple):
     run: Callable[..., dt.Array]  # from the operands' arrays and numbers, as they are given
     form: int
     view_attrs: Mapping[str, Any] | None
 
 
-_routes: dict[Hashable, _Route | None] = {}
+_bound: dict[Hashable, _Bound | None] = {}
 
 
-def shortcut(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) -> Tensor | None:
+def fast_call(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) -> Tensor | None:
     """The op's result, or None if the call needs `dispatch`, as every call that fails does."""
-    if _builder() is not None or _profile() or _debugs_nans():
+    if (mode := current_mode()) is not EAGER and not mode.is_plain:
         return None
     key: list[Any] = [op]
     given = []
@@ -42,7 +41,7 @@ def shortcut(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) -
             array, alias = x._array, x._alias
             if array is None or x._form == PYTHON_NUMBER:
                 return None
-            if alias is not None and alias.memory.origin is not None and context.gradients.get():
+            if alias is not None and alias.memory.origin is not None and mode.gradients:
                 return None
             key.append(array.shape)
             key.append(array.dtype)
@@ -57,15 +56,15 @@ def shortcut(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) -
             key += attrs
             key += map(_attr_key, attrs.values())
         try:
-            route = _routes[tuple(key)]
+            bound = _bound[tuple(key)]
         except KeyError:
-            if len(_routes) >= _MOST_ROUTES:
-                _routes.clear()
-            route = _routes[tuple(key)] = _route(op, given, attrs or {})
-        if route is None:
+            if len(_bound) >= _MOST_BOUND:
+                _bound.clear()
+            bound = _bound[tuple(key)] = _bind(op, given, attrs or {})
+        if bound is None:
             return None
-        run, form, view_attrs = route
-        result = eager(_quiet().run(run, *given), form)
+        run, form, view_attrs = bound
+        result = eager(quiet_context().run(run, *given), form)
     except Exception:  # kernels are pure, so `dispatch` meets the same error, and explains it
         return None
     if view_attrs is not None:
@@ -73,22 +72,20 @@ def shortcut(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) -
     return result
 
 
-def pair_shortcut(op: Op, x: Tensor, y: Tensor) -> Tensor | None:
-    """`shortcut` without its loops, for the commonest call: an operator between two arrays."""
+def fast_pair_call(op: Op, x: Tensor, y: Tensor) -> Tensor | None:
+    """`fast_call` without its loops, for the commonest call: an operator between two arrays."""
     a, b = x._array, y._array
     if (
         a is None
         or b is None
         or not x._form == y._form == ARRAY
         or not x._alias is y._alias is None
-        or _builder() is not None
-        or _profile()
-        or _debugs_nans()
-        or (route := _routes.get((op, a.shape, a.dtype, b.shape, b.dtype))) is None
+        or ((mode := current_mode()) is not EAGER and not mode.is_plain)
+        or (bound := _bound.get((op, a.shape, a.dtype, b.shape, b.dtype))) is None
     ):
-        return shortcut(op, (x, y), None)
+        return fast_call(op, (x, y), None)
     try:
-        return eager(_quiet().run(route.run, a, b), route.form)
+        return eager(quiet_context().run(bound.run, a, b), bound.form)
     except Exception:
         return None
 
@@ -119,7 +116,7 @@ def _attr_key(value: Any) -> Hashable:
     raise TypeError(f"a {kind.__name__} is not remembered")
 
 
-def _route(op: Op, given: Sequence[Any], attrs: Mapping[str, Any]) -> _Route | None:
+def _bind(op: Op, given: Sequence[Any], attrs: Mapping[str, Any]) -> _Bound | None:
     if not op.built_in or op.skips_outputs:
         return None
     kinds = [x.dtype if isinstance(x, np.ndarray) else type(x) for x in given]
@@ -141,4 +138,4 @@ def _route(op: Op, given: Sequence[Any], attrs: Mapping[str, Any]) -> _Route | N
             return kernel(*arrays)
 
     form = result_form(op, call.results[0].shape)
-    return _Route(run, form, call.attrs if op.kind == "view" else None)
+    return _Bound(run, form, call.attrs if op.kind == "view" else None)

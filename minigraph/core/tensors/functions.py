@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from minigraph.core.base import context
 from minigraph.core.base.by_name import FUNCTIONS as FUNCTIONS
 from minigraph.core.base.errors import CallError, Error
 from minigraph.core.base.explain import explain, explain_call, name_caller
 from minigraph.core.base.locations import user_location
+from minigraph.core.base.mode import current_mode, in_mode, is_tracing, reset_mode, set_mode
 from minigraph.core.runtime import nans
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,10 +38,10 @@ def public(function: F) -> F:
 
 def as_one_call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function written in other ops, so that `debug_nans` overlooks a NaN that it masks."""
-    if context.builder.get() is not None:
-        with context.setting(context.location, user_location()):
+    if is_tracing():
+        with in_mode(location=user_location()):
             return function(*args, **kwargs)
-    if context.debugs_nans.get():
+    if current_mode().debugs_nans:
         return nans.as_one_op(function, *args, **kwargs)
     return function(*args, **kwargs)
 
@@ -55,14 +55,14 @@ def composite(function: F) -> F:
 
     @functools.wraps(function)
     def unprofiled(*args: Any, **kwargs: Any) -> Any:
-        token = context.profile.set(None)
+        token = set_mode(profile=None)
         try:
             return as_one_call(published, *args, **kwargs)
         except Error as error:
             name_caller(error, function.__name__)
             raise
         finally:
-            context.profile.reset(token)
+            reset_mode(token)
 
     FUNCTIONS[function.__name__] = unprofiled
     return cast(F, unprofiled)

@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -19,7 +18,7 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Value
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.tensor import ARRAY, Tensor
-from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.builder import Builder
 
 _SMALLEST_SWAPPED = 1 << 17  # bytes
 _storing = fork_safe_lock()
@@ -79,18 +78,6 @@ def _write(writes: Sequence[tuple[State, Array, Array | None]]) -> None:
             np.copyto(state._array, new)
 
 
-class StateUse(NamedTuple):
-    """A state in one graph or region: its value on entry, and the cell that writes go to."""
-
-    state: State
-    initial: Value
-    cell: Cell
-
-    @property
-    def written(self) -> bool:
-        return self.cell.value is not self.initial
-
-
 class _Running(threading.local):
     written: Sequence[State] = ()  # by the runs that this thread is in
 
@@ -116,7 +103,8 @@ def holding(states: Sequence[State]) -> AbstractContextManager[None]:
 class LiveState:
     """The states of a graph, without a hold on the graph itself."""
 
-    def __init__(self, uses: Sequence[StateUse]) -> None:
+    def __init__(self, builder: Builder | None = None) -> None:
+        uses = builder.states.values() if builder else ()
         self.read = {use.initial: use.state for use in uses}
         self.written = [use.state for use in uses if use.written]
         self.labels = [f"{use.initial.name} (written)" for use in uses if use.written]

@@ -15,15 +15,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.locations import Location, user_location
+from minigraph.core.base.mode import current_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.spec import Spec, spec_of
+from minigraph.core.tracing.cells import Leaf
+from minigraph.core.tracing.views import ViewLink, views_of
 
 if TYPE_CHECKING:
-    from minigraph.core.gradients.leaves import Leaf
     from minigraph.core.tensors.tensor import Tensor
 
 clock = itertools.count()
@@ -87,29 +88,25 @@ class Memory:
         # A write to a state is an update, which leaves no history.
         self.is_state: bool = sharing.is_state if sharing else False
 
+    @property
+    def memory(self) -> Memory:
+        return self
 
-class Alias(NamedTuple):
-    """A tensor's way to its memory: the whole of it, or a view of another alias."""
 
-    memory: Memory
-    spec: Spec
-    parent: Alias | None = None
-    op: Op | None = None
-    attrs: Mapping[str, Any] | None = None
+class TapeView(ViewLink):
+    __slots__ = ("memory", "spec")
 
-    def views(self) -> list[Alias]:
-        """The chain from the memory up to here."""
-        chain, alias = [], self
-        while alias.parent is not None:
-            chain.append(alias)
-            alias = alias.parent
-        return chain[::-1]
+    def __init__(self, parent: Alias, op: Op, attrs: Mapping[str, Any], spec: Spec) -> None:
+        self.parent, self.op, self.attrs, self.spec = parent, op, attrs, spec
+        self.memory: Memory = parent.memory
+
+
+Alias = Memory | TapeView  # what an eager tensor is on the tape
 
 
 def alias_of(tensor: Tensor) -> Alias:
     if tensor._alias is None:
-        spec = spec_of(tensor.shape, tensor.dtype)
-        tensor._alias = Alias(Memory(spec), spec)
+        tensor._alias = Memory(spec_of(tensor.shape, tensor.dtype))
     return tensor._alias
 
 
@@ -117,7 +114,13 @@ def restart(tensor: Tensor, origin: Origin | None, sharing: Tensor | None = None
     """Give a tensor a history of its own. It may still be the same bytes as `sharing`."""
     spec = spec_of(tensor.shape, tensor.dtype)
     memory = Memory(spec, None if sharing is None else alias_of(sharing).memory)
-    memory.origin, tensor._alias = origin, Alias(memory, spec)
+    memory.origin, tensor._alias = origin, memory
+
+
+def with_history_of(twin: Tensor, tensor: Tensor) -> Tensor:
+    """Return `twin`, which is the same memory as `tensor`, as the same value on the tape."""
+    twin._alias = alias_of(tensor)
+    return twin
 
 
 def is_tracked(operand: Any) -> bool:
@@ -130,17 +133,16 @@ def origin_of(operand: Any) -> Origin | None:
     if not is_tracked(operand):
         return None
     origin = operand._alias.memory.origin
-    for view in operand._alias.views():
+    for view in reversed(views_of(operand._alias)):
         origin = Origin(Step(view.op, view.attrs, [origin], [view.parent.spec], [view.spec]))
     return origin
 
 
 def note_view(view: Tensor, operand: Tensor, op: Op, attrs: Mapping[str, Any]) -> None:
-    if is_tracked(operand) and not context.gradients.get():
+    if is_tracked(operand) and not current_mode().gradients:
         restart(view, None, operand)
     else:
-        parent = alias_of(operand)
-        view._alias = Alias(parent.memory, spec_of(view.shape, view.dtype), parent, op, attrs)
+        view._alias = TapeView(alias_of(operand), op, attrs, spec_of(view.shape, view.dtype))
 
 
 def record(

@@ -8,20 +8,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import Array, DType
 from minigraph.core.graph.ir import Dependence, Value
 from minigraph.core.graph.sizes import Dim, product, same
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.functions import FUNCTIONS
-from minigraph.core.tracing.cells import Place
-
-if TYPE_CHECKING:
-    from minigraph.core.gradients.leaves import Leaf
+from minigraph.core.tracing.builder import current_builder
+from minigraph.core.tracing.cells import Leaf, Place
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -48,6 +46,10 @@ class Tensor:
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise CallError(located("a Tensor is made by mg.asarray(data), not by mg.Tensor(data)"))
+
+    @property
+    def _is_tracked(self) -> bool:
+        return tape.is_tracked(self)
 
     @property
     def _live(self) -> bool:
@@ -175,6 +177,7 @@ class Tensor:
     if TYPE_CHECKING:
         # The operators and the other methods are attached by the ops that they call.
         def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
         def _unary(self) -> Tensor: ...
         def _binary(self, other: Any) -> Tensor: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
@@ -203,6 +206,64 @@ def traced(place: Place, form: int = ARRAY) -> Tensor:
     return tensor
 
 
+# Code outside the core reads a tensor's fields through the functions that follow.
+
+
+def is_eager(tensor: Tensor) -> bool:
+    return tensor._place is None
+
+
+def is_live(tensor: Tensor) -> bool:
+    """Whether graphs capture it by reference: a state, or a tensor with a gradient history."""
+    return tensor._live
+
+
+def is_updatable(tensor: Tensor) -> bool:
+    """Whether a run of a graph may write to it by reference."""
+    return tensor._lock is not None
+
+
+# An eager tensor's own array, with none of the checks of `data_of`. None for a traced one.
+array_of: Callable[[Tensor], Array] = operator.attrgetter("_array")
+# What stands behind a traced tensor. None for an eager one.
+place_of: Callable[[Tensor], Place | None] = operator.attrgetter("_place")
+
+
+def traced_place(tensor: Tensor) -> Place:
+    assert tensor._place
+    return tensor._place
+
+
+def unwrapped_array(value: Any) -> Any:
+    """The array of an eager tensor. Anything else is returned as it is."""
+    return value._array if isinstance(value, Tensor) else value
+
+
+def form_of(value: Any) -> int:
+    """`ARRAY`, `NUMPY_SCALAR` or `PYTHON_NUMBER`, for a tensor or for plain data."""
+    if isinstance(value, Tensor):
+        return value._form
+    if isinstance(value, np.ndarray | np.generic):
+        return NUMPY_SCALAR if isinstance(value, np.generic) else ARRAY
+    return PYTHON_NUMBER
+
+
+def kind_guard(tensor: Tensor) -> Callable[[Tensor], bool]:
+    """A test for tensors that a trace would take as it takes this one, shape and dtype apart."""
+    form, place, lock, tracked = tensor._form, tensor._place, tensor._lock, tensor._is_tracked
+    return lambda x: (
+        x._form == form
+        and x._place is place
+        and x._lock is lock
+        and (x._alias is not None and tape.is_tracked(x)) == tracked
+    )
+
+
+def become(tensor: Tensor, view: Tensor) -> None:
+    """Make a tensor the same as a view of it, as assigning to `shape` does."""
+    tensor._array, tensor._place, tensor._alias = view._array, view._place, view._alias
+
+
 def with_form(tensor: Tensor, form: int) -> Tensor:
     """Set the form of a tensor that was just made, and return it."""
     tensor._form = form
@@ -226,19 +287,19 @@ def _described(tensor: Tensor) -> Array | Value:
 
 def _shows(tensor: Tensor) -> Callable[[Tensor, str, str], str] | None:
     """How the trace under way makes text of this tensor, if its data is the graph's."""
-    builder, place = context.builder.get(), tensor._place
-    if builder is None or builder.show is None or context.conditions.get() is not None:
+    builder, place = current_builder(), tensor._place
+    if builder is None or builder.show is None or current_mode().conditions is not None:
         return None
     return builder.show if (builder.reach(place) if place else tensor._live) else None
 
 
 def _is_traced_state(tensor: Tensor) -> bool:
-    return tensor._live and context.builder.get() is not None
+    return tensor._live and is_tracing()
 
 
 def present_place(tensor: Tensor) -> Place | None:
     """A traced tensor's place as the region being recorded sees it, which may have written it."""
-    place, builder = tensor._place, context.builder.get()
+    place, builder = tensor._place, current_builder()
     if place and builder and builder.depth and tensor._form == ARRAY:
         return builder.reach(place) or place
     return place
@@ -286,7 +347,7 @@ def data_of(tensor: Tensor, use: str) -> Array:
 
 def released(tensor: Tensor, use: str) -> Array:
     """The data, for code that gradients cannot follow. Inside `grad` that would lose them."""
-    if (differentiating := context.differentiating.get()) and context.gradients.get():
+    if (differentiating := current_mode().differentiating) and current_mode().gradients:
         if place := tensor._place:
             loses = place.read() in place.cell.builder.watched
         else:

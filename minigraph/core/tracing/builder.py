@@ -7,14 +7,13 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from minigraph.core.base import context
-from minigraph.core.base.context import conditions, gradients, quietly, setting
 from minigraph.core.base.errors import AttrError, Error, ShapeError, TraceError
 from minigraph.core.base.locations import Location, user_location
+from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph.attrs import exact_key, sizes_in
 from minigraph.core.graph.conditions import Condition, require_equal
 from minigraph.core.graph.dtypes import Array
@@ -34,12 +33,19 @@ from minigraph.core.graph.sizes import (
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.runtime.interpreter import evaluate, foldable
 from minigraph.core.runtime.nans import fault_of
-from minigraph.core.tensors import tape
-from minigraph.core.tensors.state import LiveState, State, StateUse
-from minigraph.core.tracing.cells import Cell, Place, View
+from minigraph.core.tracing.cells import Cell, Leaf, Place, View
 
-if TYPE_CHECKING:
-    from minigraph.core.gradients.leaves import Leaf
+
+class StateUse(NamedTuple):
+    """A state in one graph or region: its value on entry, and the cell that writes go to."""
+
+    state: Any
+    initial: Value
+    cell: Cell
+
+    @property
+    def written(self) -> bool:
+        return self.cell.value is not self.initial
 
 
 class Binding(NamedTuple):
@@ -90,7 +96,7 @@ class Builder:
         # What `backward()` went back through here. It cannot go on from there to the eager tape.
         self.behind_backward: set[Value] = set()
         # Whether ops passed gradients back when the recording began.
-        self.tracks = gradients.get()
+        self.tracks = current_mode().gradients
         # For what writes under `no_grad` have left: the value from before the first of them.
         self.history_of: dict[Value, Value] = {}
         # The eager tensors that became constants, by their id.
@@ -136,7 +142,8 @@ class Builder:
         """What stands for `place` here. None if it belongs to another graph."""
         return place if place.cell.builder is self and not self.finished else None
 
-    def cell_of(self, state: State) -> Cell:
+    def cell_of(self, state: Any) -> Cell:
+        """The memory of an eager tensor that the graph captures by reference."""
         if id(state) not in self.states:
             _, label = self.labels.get(id(state), (state, "state"))
             name = None if self.depth else f"{label}#{len(self.states)}"
@@ -147,12 +154,12 @@ class Builder:
                 cell.read_only = "it was computed outside the trace, and has a gradient"
             if state._leaf and state._leaf.wanted:
                 self.add_leaf(cell, state._leaf)
-            wanted = partial(tape.is_tracked, state)
+            wanted = partial(getattr, state, "_is_tracked")
             self.bindings.append(Binding("requires_grad", wanted, wanted()))
             self.states[id(state)] = StateUse(state, value, cell)
         return self.states[id(state)].cell
 
-    def renew(self, state: State) -> None:
+    def renew(self, state: Any) -> None:
         """Give a state a new cell. Tensors of the old one keep its present value."""
         cell = Cell(self, self.cell_of(state).read())
         cell.is_state = True
@@ -184,7 +191,13 @@ class Builder:
         if op.size_limit:
             self.bind_symbol(outputs[0], bounds(op.size_limit(**call.attrs))[1])
             binds = True
-        extras = call.conditions, sized_by, binds, gradients.get(), self._pins(op, call, where)
+        extras = (
+            call.conditions,
+            sized_by,
+            binds,
+            current_mode().gradients,
+            self._pins(op, call, where),
+        )
         node = Node(op, tuple(inputs), call.attrs, outputs, where, *extras)
         if self.watched and node.tracked and not self.watched.isdisjoint(inputs):
             self.watched.update(value for value in outputs if value.dtype.kind not in "biu")
@@ -258,7 +271,7 @@ class Builder:
         if same_shape(value.shape, shape):
             return value
         pending: list[Condition] = []
-        with setting(conditions, pending):
+        with in_mode(conditions=pending):
             for actual, expected in zip(value.shape, shape, strict=True):
                 require_equal(actual, expected, problem, error)
         op = get_op("reshape")
@@ -356,7 +369,7 @@ class Builder:
     @contextmanager
     def recording(self) -> Iterator[Self]:
         """Append the ops that are called in the `with` block, and then finish."""
-        with setting(context.builder, self):
+        with in_mode(builder=self):
             try:
                 yield self
             finally:
@@ -387,8 +400,9 @@ class Builder:
             (*chosen, *(use.cell.read() for use in uses if use.written)),
         )
 
-    def live_state(self) -> LiveState:
-        return LiveState(list(self.states.values()))
+
+def current_builder() -> Builder | None:
+    return current_mode().builder
 
 
 class Recorded:

@@ -7,16 +7,17 @@ recorded again when it is next read.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import TraceError, WriteError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import Op
+from minigraph.core.tracing.views import ViewLink, views_of, write_back
 
 if TYPE_CHECKING:
-    from minigraph.core.gradients.leaves import Leaf
     from minigraph.core.tracing.builder import Builder
 
 _UNKNOWN_LAYOUT = (
@@ -37,7 +38,20 @@ class Doubt(NamedTuple):
     problem: str
 
 
+@dataclass(eq=False)
+class Leaf:
+    """The `.grad` of a tensor that requires one. It is held in tensors that a graph can change."""
+
+    total: Any
+    present: Any  # a 0-d bool: whether there is a gradient
+    # A write to the tensor is an update, as an optimiser makes, and not a part of the computation.
+    updatable: bool
+    wanted: bool = True
+
+
 class Cell:
+    """The memory of a traced array. It holds the array's latest value."""
+
     __slots__ = (
         "builder",
         "doubtful",
@@ -90,25 +104,15 @@ class Cell:
         other.read_only = other.read_only or self.read_only
 
 
-class View:
-    __slots__ = (
-        "__weakref__",
-        "attrs",
-        "cell",
-        "op",
-        "ordered",
-        "parent",
-        "read_only",
-        "tracked",
-        "value",
-        "version",
-    )
+class View(ViewLink):
+    __slots__ = ("__weakref__", "cell", "ordered", "read_only", "tracked", "value", "version")
+    parent: Place
 
     def __init__(
         self, parent: Place, op: Op, attrs: Mapping[str, Any], value: Value, read_only: str = ""
     ) -> None:
         self.parent, self.op, self.attrs, self.value = parent, op, attrs, value
-        self.read_only, self.tracked = read_only, context.gradients.get()
+        self.read_only, self.tracked = read_only, current_mode().gradients
         self.cell: Cell = parent.cell
         self.version: int = self.cell.version
         self.ordered: bool = parent.ordered
@@ -123,7 +127,7 @@ class View:
             stale.append(place)
             place = place.parent
         for view in reversed(stale):
-            with context.setting(context.gradients, view.tracked):
+            with in_mode(gradients=view.tracked):
                 [view.value] = cell.builder.emit(view.op, [view.parent.value], view.attrs)
             view.version = cell.version
         return self.value
@@ -132,17 +136,8 @@ class View:
 Place = Cell | View
 
 
-def views_of(place: Place) -> list[View]:
-    """The chain from `place` down to its cell."""
-    chain = []
-    while isinstance(place, View):
-        chain.append(place)
-        place = place.parent
-    return chain
-
-
-def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]) -> None:
-    """Make `place` hold `value`. `write_back` gives a view's parent, given the view's new value."""
+def write(place: Place, value: Value, call: Callable[..., Value]) -> None:
+    """Make `place` hold `value`. `call(rule, *values, **attrs)` records a view's rule."""
     cell, chain = place.cell, views_of(place)
     if reason := next(filter(None, (view.read_only for view in chain)), cell.read_only):
         error = UntraceableWriteError if cell.builder.depth or cell.doubtful else WriteError
@@ -151,9 +146,7 @@ def write(place: Place, value: Value, write_back: Callable[[View, Value], Value]
         if view.op.write_back is None:
             raise WriteError(f"the target is read-only: it is a view made by {view.op.name}")
     place.read()
-    values = [value]
-    for view in chain:
-        values.append(write_back(view, values[-1]))
+    values = write_back(chain, [view.parent.value for view in chain], value, call)
 
     store(cell, values.pop())
     for view, new in zip(chain, values, strict=True):

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import BoundsError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import Dim, Shape, bounds, maximum, never_negative
 from minigraph.core.graph.spec import spec_of
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions
 
 INDEX = spec_of((), dt.int64)
@@ -74,7 +73,7 @@ class Counter:
 @contextmanager
 def counting(start: Dim, stop: Dim, step: int = 1) -> Iterator[Dim]:
     """For native forms: the `with` block is a loop's body, which works by writing to tensors."""
-    builder, counter = context.builder.get(), Counter(start, stop, step)
+    builder, counter = current_builder(), Counter(start, stop, step)
     assert builder
     # A body that never runs may not even be valid, as where it indexes an empty axis.
     never_runs = never_negative((start - stop) * step)

@@ -16,21 +16,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, ShapeError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Node, Value, replaced
 from minigraph.core.graph.registry import Op, get_op
-from minigraph.core.graph.sizes import Dim, symbol_name, symbols_in
+from minigraph.core.graph.sizes import symbols_in
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.substitution import substitute
 from minigraph.core.runtime.interpreter import Sizes, evaluate
-from minigraph.core.tensors.state import State
-from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.cells import Cell, Place, View, store, views_of
+from minigraph.core.tracing.cells import Cell, Place, View, store
+from minigraph.core.tracing.replay import sizes_from
+from minigraph.core.tracing.views import views_of
 
 MAX_DEPTH = 16
 MAX_STATEMENT_DEPTH = 48  # each `elif`, and what follows an early exit, is one level deeper
@@ -133,7 +133,7 @@ class RegionBuilder(Builder):
         inside: Place = self.cell_of(states[0]) if states else self.mirror(cell).cell
         for view in reversed(views_of(outside)):
             if view not in self._views:
-                with context.setting(context.gradients, view.tracked):
+                with in_mode(gradients=view.tracked):
                     [value] = self.emit(view.op, [inside.read()], view.attrs)
                     self._views[view] = View(inside, view.op, view.attrs, value, view.read_only)
                 self._views[view].ordered = view.ordered
@@ -213,7 +213,7 @@ def append_with_regions(
     that stand where the parameters do. A region that `repeats` sees its own earlier writes.
     """
     uses = [use for region in regions.values() for use in region.states.values()]
-    written: dict[int, State] = {id(use.state): use.state for use in uses if use.written}
+    written: dict[int, Any] = {id(use.state): use.state for use in uses if use.written}
     read = {id(use.state): use.state for use in uses if id(use.state) not in written}
     arrays = _written_cells(regions.values(), repeats)
     for region in regions.values():
@@ -267,33 +267,6 @@ def region(name: str, value: Any, *_: Spec) -> Block:
     if not isinstance(value, Block):
         raise CallError(f"{name} must be a block of nodes, not {value!r}")
     return value
-
-
-def sizes_from(inputs: Sequence[Value], given: Sequence[Any]) -> dict[Hashable, Any]:
-    """The symbols that `inputs` bind, standing for these arrays, tensors, values or specs."""
-    sizes: dict[Hashable, Any] = {}
-    for value, actual in zip(inputs, given, strict=True):
-        if value.symbol is not None:
-            if (size := size_held(actual)) is not None:
-                sizes.setdefault(value.symbol, size)
-        elif symbols_in(value.shape):
-            for declared, size in zip(value.shape, actual.shape, strict=True):
-                if (name := symbol_name(declared)) is not None:
-                    sizes.setdefault(name, size)
-    return sizes
-
-
-def size_held(given: Any) -> Dim | None:
-    """The size that a 0-d integer is, if that is known. A spec does not tell."""
-    if isinstance(given, Tensor) and given._place:
-        given, node = given._place.value, given._place.cell.builder.producer_of(given._place.value)
-        if node and node.op is get_op("size"):
-            return node.attrs["size"]
-    if isinstance(given, Value):
-        if given.symbol is not None:
-            return given.sizes[0]
-        given = given.constant
-    return None if given is None or isinstance(given, Spec) else int(given)
 
 
 def sizes_for(block: Block, operands: Sequence[Spec]) -> dict[Hashable, Any]:

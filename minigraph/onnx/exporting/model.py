@@ -9,13 +9,15 @@ import onnx
 from onnx import helper
 
 import minigraph as mg
-from minigraph.core.base import context
 from minigraph.core.base.errors import AttrError, CallError, GraphFileError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import integer
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.tensors.state import LiveState
+from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder, Recorded
 from minigraph.executor.passes.unrolling import Unroller
 from minigraph.onnx.exporting.scope import Names, Scope
@@ -44,9 +46,9 @@ def export(g: Recorded, path: str | os.PathLike[str], *, opset: int = 21) -> Non
         raise AttrError(located(f"export: opset must be {OPSETS[0]} to {OPSETS[-1]}, not {opset}"))
     if not g._builder.finished:
         raise TraceError(located("export: the graph is not finished; export it after its `with`"))
-    with g._builder.live_state().held():
+    with LiveState(g._builder).held():
         # Quietly, so that no trace or dtype profile of the caller's applies to the rules.
-        graph, arrays = context.quietly(_translate, g._builder)
+        graph, arrays = quietly(_translate, g._builder)
         version = helper.make_opsetid("", opset)
         model = helper.make_model(
             graph,
@@ -86,7 +88,7 @@ def _written(builder: Builder, block: Block) -> tuple[onnx.GraphProto, dict[str,
     inputs = [_taken_apart(writer, name, value) for name, value in builder.inputs.items()]
     for key, use in builder.states.items():
         _, label = builder.labels.get(key, (None, ""))
-        inputs.append(namespace.initializer(label or "parameter", use.state._array))
+        inputs.append(namespace.initializer(label or "parameter", array_of(use.state)))
     refused = [(n, _RAISES) for n in _all_nodes(block) if n.op is CHECK and not n.attrs["own"]]
     results = Scope(writer, refused).run(block, inputs)
     if problems := _problems(refused, block, len(builder.outputs)):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base import context
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.inference import Call
 from minigraph.core.graph.sizes import Dim
@@ -15,6 +14,7 @@ from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.dispatch import apply, place_in
 from minigraph.core.tensors.taping import unlisted_op
 from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.ops.indexing.gather import GATHER
 
@@ -93,7 +93,7 @@ def with_size(shape: Sequence[Any], axis: int, *sizes: Any) -> tuple[Any, ...]:
 
 def primitive(kind: str, operands: Sequence[Any], results: Sequence[Spec], **attrs: Any) -> Any:
     """Record a step that needs no rule, as a list of its results."""
-    builder = context.builder.get()
+    builder = current_builder()
     assert builder
     inputs = [place_in(builder, operand).read() for operand in operands]
     op = replace(unlisted_op(kind, None), folds=False)

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 import minigraph as mg
-from minigraph.core.base import context
+from minigraph.core.base.mode import in_mode, quietly
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.ir import Block, Dependence, Node, Value
+from minigraph.core.graph.ir import Block, Dependence, Node, Value, unpinned
 from minigraph.core.graph.sizes import differ, same, symbols_in
 from minigraph.core.runtime.interpreter import blame, foldable
-from minigraph.core.tensors.dispatch import as_tensor, place_in
-from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tensors.dispatch import as_tensors, call_rule
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.builder import Builder
-from minigraph.core.tracing.cells import Cell
 from minigraph.executor.passes import PASSES
-from minigraph.executor.passes.unrolling import unpinned
 from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, to
 from minigraph.onnx.exporting.sizes import SizeWriter
 from minigraph.onnx.exporting.writer import Writer
@@ -75,11 +74,11 @@ class Scope:
         """Write the block, given the names of its inputs, and return those of its outputs."""
         block = unpinned(block)
         for simplify in PASSES["numpy"]:
-            block = context.quietly(simplify, block)
+            block = quietly(simplify, block)
         self._bind(block.inputs, inputs)
         for node in block.nodes:
             try:
-                with context.setting(context.location, node.location):
+                with in_mode(location=node.location):
                     self._translate(node, 0)
             except Inexpressible as reason:
                 self.refused.append((node, str(reason)))
@@ -114,12 +113,9 @@ class Scope:
             raise Inexpressible("a lower rule calls itself, directly or through other ops")
         steps: list[Node] = []
         builder.nodes = steps
-        operands = [
-            traced(Cell(builder, v, read_only="it is an op's operand")) for v in node.inputs
-        ]
         try:
-            with context.setting(context.builder, builder):
-                results = [place_in(builder, x).read() for x in _apply_rule(node, operands)]
+            rule = partial(_apply_rule, node)
+            results = call_rule(builder, rule, node.inputs, "it is an op's operand") or []
         except Inexpressible:
             raise
         except Exception as error:
@@ -159,13 +155,13 @@ def _rule_of(node: Node) -> Rule:
     raise Inexpressible(f"ONNX has no operator for it{' on complex values' if for_reals else ''}")
 
 
-def _apply_rule(node: Node, operands: list[Tensor]) -> list[Tensor]:
+def _apply_rule(node: Node, *operands: Tensor) -> list[Tensor]:
     function, via, shaped = _rule_of(node)
     attrs = {**node.attrs, "out": node.outputs[0].shape} if shaped else node.attrs
     given = function(*([to(x, via(x.dtype)) for x in operands] if via else operands), **attrs)
     if given is NotImplemented:
         raise Inexpressible("its lower rule returns NotImplemented for these operands")
-    results = [as_tensor(x) for x in (given if isinstance(given, tuple | list) else [given])]
+    results = as_tensors(given)
     if not node.op.built_in:
         _check_lowering(results, node.outputs)
     return [_fitted(x, value) for x, value in zip(results, node.outputs, strict=True)]

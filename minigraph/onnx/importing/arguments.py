@@ -7,13 +7,13 @@ import numpy as np
 import onnx
 
 import minigraph as mg
-from minigraph.core.base import context
 from minigraph.core.base.errors import GraphFileError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Block
 from minigraph.core.graph.sizes import Dim, Shape, Size, key_of, never_negative, same, same_shape
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
@@ -45,7 +45,7 @@ def declared_shape(declared: onnx.TypeProto) -> tuple[Any, ...] | None:
 
 
 def not_constant(problem: str, *tensors: Tensor) -> NotConstantError:
-    builder, values = context.builder.get(), {folding.value_of(x) for x in tensors}
+    builder, values = current_builder(), {folding.value_of(x) for x in tensors}
     while builder:
         nodes = Block((), tuple(builder.nodes), tuple(values)).live_nodes()
         values.update(value for node in nodes for value in node.needs)

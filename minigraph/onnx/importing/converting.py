@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error, GraphFileError
 from minigraph.core.base.locations import Location
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph.sizes import Size, product
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import folding, schemas
@@ -66,7 +66,7 @@ class Converter:
             for number, step in enumerate(body.steps, 1):
                 # The angle brackets tell Python that there is no source text to look up.
                 location = scope.caller or Location(f"<{self._label}: {step}>", number)
-                with context.setting(context.location, location):
+                with in_mode(location=location):
                     self._record(step, scope)
         finally:
             self._depth -= 1
@@ -107,7 +107,7 @@ class Converter:
                 results = written(*inputs, **options)
                 return results if isinstance(results, tuple) else (results,)
             function = function or self._function_for(step, inputs, attributes)
-            caller = context.location.get()
+            caller = current_mode().location
         assert function
         if len(inputs) > len(function.inputs):
             raise GraphFileError(f"it has {len(inputs)} inputs; expected {len(function.inputs)}")

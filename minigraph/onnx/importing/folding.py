@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import Error
+from minigraph.core.base.mode import quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import symbols_in
 from minigraph.core.runtime.interpreter import evaluate
 from minigraph.core.tensors.dispatch import place_in
-from minigraph.core.tensors.tensor import Tensor, traced
+from minigraph.core.tensors.tensor import Tensor, traced, traced_place
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder
@@ -56,7 +56,7 @@ class _Known:
                 continue
             operands: list[Any] = [self.of(value, builder) for value in node.inputs]
             try:
-                results = context.quietly(_follow, node, operands)
+                results = quietly(_follow, node, operands)
             except Error:
                 continue  # the node stays, and fails if it ever runs
             self.arrays.update(zip(node.outputs, results, strict=False))
@@ -118,7 +118,7 @@ def _follow(node: Node, operands: list[Any]) -> list[Any]:
 
 
 def current_builder() -> Builder:
-    builder = context.builder.get()
+    builder = current_builder()
     assert builder
     return builder
 
@@ -129,8 +129,8 @@ def value_of(x: Tensor) -> Value:
 
 def _contents(x: Tensor) -> dt.Array | None:
     """Looks at `x` where it was made, so that a region does not capture it for this."""
-    assert x._place
-    builder, value = x._place.cell.builder, x._place.read()
+    place = traced_place(x)
+    builder, value = place.cell.builder, place.read()
     _known.get().catch_up(builder)
     return _known.get().of(value, builder)
 
@@ -142,10 +142,9 @@ def data(x: Tensor) -> dt.Array | None:
 
 def elements(x: Tensor) -> list[Any] | None:
     """Each integer of `x` as a size, or None where only a run can tell. None if there are many."""
-    assert x._place
     if (known := data(x)) is not None:
         return known.ravel().tolist()
-    value = x._place.read()
+    value = traced_place(x).read()
     return list(_objects(value, _contents(x)).flat) if _fits(value, _MOST_SIZES) else None
 
 

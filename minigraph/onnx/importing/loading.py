@@ -7,10 +7,10 @@ from typing import Any
 
 import onnx
 
-from minigraph.core.base import context
 from minigraph.core.base.errors import CallError, Error, GraphFileError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
+from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import differ
 from minigraph.core.graph.spec import Spec
@@ -83,8 +83,8 @@ class Model:
     def build(self, inputs: Mapping[str, Spec], fixed: Mapping[str, Array]) -> graph.Graph:
         with (
             self._named_in_errors(),
-            context.setting(context.profile, None),
-            context.setting(context.gradients, True),
+            in_mode(profile=None),
+            in_mode(gradients=True),
             folding.following(),
             graph.Graph() as built,
         ):

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from minigraph.core.base import context
+from minigraph.core.base.mode import in_mode
 from minigraph.core.runtime import thread_pool
 from minigraph.ops.reductions.pairwise import pairwise_sum
 
@@ -26,7 +26,7 @@ def test_threads_do_not_change_a_sum(monkeypatch, shape, axes):
     x = np.random.default_rng(0).uniform(0, 1, shape).astype(np.float32)
     totals = []
     for threads in (1, 2, 3, 7):
-        with context.setting(context.threads, threads):
+        with in_mode(threads=threads):
             totals.append(pairwise_sum(x, axes))
     assert len({total.tobytes() for total in totals}) == 1
     exact = x.sum(axes, np.float64, keepdims=True)
