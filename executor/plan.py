@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from minigraph.core.base.locations import Location
 from minigraph.core.graph.ir import Block
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.display.drawable import Cluster, Drawable
 from minigraph.display.text import Names
 from minigraph.executor.runtime.program import Program
@@ -101,7 +102,7 @@ def _count(number: int, noun: str) -> str:
 def _is_routine(step: Step) -> bool:
     return (
         step.backend == "native"
-        and bool(step.nodes[0].op.routine)
+        and isinstance(step.nodes[0].op.lowering, AsRoutine)
         and any(v.shape for v in step.inputs)
     )
 
@@ -134,7 +135,9 @@ def _details(step: Step, names: Names) -> Iterator[str]:
         for value, wanted in zip(step.outputs, step.wanted, strict=True):
             if not wanted:
                 yield f"does not compute {names.of(value)}"
-    for condition in step.nodes[0].conditions if step.nodes[0].op.routine == "nothing" else ():
+    for condition in (
+        step.nodes[0].conditions if step.nodes[0].op.lowering == AsRoutine("nothing") else ()
+    ):
         yield f"checks that {condition.left} {'==' if condition.equal else '>='} {condition.right}"
     if isinstance(step, FusedStep):
         yield f"stores {', '.join(map(names.of, step.outputs))}"

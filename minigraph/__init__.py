@@ -9,7 +9,7 @@ import typing as _typing
 if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
-from minigraph import random
+from minigraph import moved, random
 from minigraph.core import __version__
 from minigraph.core.base.errors import (
     AttrError,
@@ -137,8 +137,6 @@ from minigraph.ops.views import (
     permute_dims,
 )
 
-_methods.attach()
-
 # To keep the import quick, these are loaded on first use.
 if _typing.TYPE_CHECKING:
     from minigraph import dask, fft, linalg
@@ -201,7 +199,7 @@ def __getattr__(name: str) -> _typing.Any:
     raise AttributeError(f"module 'minigraph' has no attribute {name!r}{hint}")
 
 
-_INNER = ("capture", "compat", "core", "display", "executor", "front", "ops")
+_INNER = ("capture", "compat", "core", "display", "executor", "front", "moved", "ops")
 __all__ = [name for name in dir() if not name.startswith("_") and name not in _INNER]
 __all__ += [*_HOMES, *_SUBMODULES, "bfloat16"]
 

@@ -135,6 +135,7 @@ abs = unary(
     "The absolute value. The lowest integer wraps to itself.",
     np.abs,
     _modulus,
+    numpy=("absolute", "fabs"),
     infer_dtype=real_dtype,
     grad=lambda g, y, x: g * sign(x),
 )

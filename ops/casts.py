@@ -12,6 +12,7 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, cast, check_cast, number_as_array
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsFormula, AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.scalar_casts import convert
 from minigraph.core.graph.sizes import Dim, Size
@@ -54,7 +55,7 @@ ASTYPE = elementwise(
     attrs={"dtype": Attr(attrs.dtype)},
     infer_dtype=_cast_dtype,
     kernel=cast,
-    formula=convert,
+    lowering=AsFormula(convert),
     grad=lambda g, y, x, dtype: g,
     samples=[*samples_of(1, dtype="complex64"), Sample((37,), dtype="bool")],
 )
@@ -68,7 +69,7 @@ SIZE = register(
         infer_shape=lambda size: (),
         infer_dtype=lambda size: dt.int64,
         kernel=lambda size: number_as_array(int(size), dt.int64),
-        routine="size",
+        lowering=AsRoutine("size"),
         samples=[Sample(size=7)],
     )
 )

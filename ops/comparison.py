@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.scalar import Expr, make_complex, select
 from minigraph.core.tensors.dispatch import Operand, apply, as_operand, kind_of
 from minigraph.core.tensors.functions import public
@@ -89,7 +90,7 @@ WHERE = elementwise(
     operand_dtypes={"condition": dt.BOOL},
     infer_dtype=lambda condition, x1, x2: x1.dtype,
     kernel=np.where,
-    formula=_choose,
+    lowering=AsFormula(_choose),
     cost=2,
     grad=lambda g, y, condition, a, b: (
         None,

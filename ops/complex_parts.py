@@ -7,7 +7,8 @@ import numpy as np
 
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import literal
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import real_dtype, unary
 
 real = unary(

@@ -13,6 +13,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, Size, maximum
 from minigraph.core.graph.spec import Spec
@@ -269,7 +270,7 @@ UNFILLED = Op(
     infer_shape=lambda shape, dtype: shape,
     infer_dtype=lambda shape, dtype: dtype,
     kernel=np.zeros,
-    routine="unfilled",
+    lowering=AsRoutine("unfilled"),
     folds=False,
 )
 

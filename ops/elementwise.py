@@ -7,6 +7,7 @@ import numpy as np
 
 from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.spec import Spec
 from minigraph.core.runtime.kernels import OftenUfunc
@@ -103,8 +104,24 @@ def _publish(function: Callable[..., Tensor], name: str, doc: str) -> Any:
     return public(function)
 
 
+def _published_op(
+    name: str,
+    operands: tuple[str, ...],
+    doc: str,
+    kernel: Any,
+    formula: Any,
+    fields: dict[str, Any],
+) -> Op:
+    """By default, its NumPy name is that of the ufunc which NumPy has under the op's name."""
+    ufunc = vars(np).get(name)
+    fields.setdefault("numpy", (ufunc.__name__,) if isinstance(ufunc, np.ufunc) else ())
+    lowering = formula if isinstance(formula, AsFormula) else AsFormula(formula)
+    return elementwise(name, operands, doc=doc, kernel=kernel, lowering=lowering, **fields)
+
+
 def unary(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unary:
-    op = elementwise(name, doc=doc, kernel=kernel, formula=formula, **fields)
+    """Register an op of one operand, and return its function."""
+    op = _published_op(name, ("x",), doc, kernel, formula, fields)
 
     def function(x: Any, /) -> Tensor:
         result = fast_call(op, (x,), None)
@@ -124,7 +141,7 @@ def binary(
 ) -> Binary:
     """`prepare` may swap the operands for others before they are dispatched."""
     fields.setdefault("promote", to_common)
-    op = elementwise(name, ("x1", "x2"), doc=doc, kernel=kernel, formula=formula, **fields)
+    op = _published_op(name, ("x1", "x2"), doc, kernel, formula, fields)
 
     def function(x1: Any, x2: Any, /) -> Tensor:
         return apply(op, *(prepare(x1, x2) if prepare else (x1, x2)))

@@ -10,7 +10,8 @@ from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.registry import Op
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import elementwise, to_common
 from minigraph.ops.views import broadcast_arrays
 

@@ -11,7 +11,7 @@ from minigraph.core.base.errors import ShapeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_equal
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsConcatenation, Index
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, differ
 from minigraph.core.graph.spec import Spec
@@ -65,7 +65,7 @@ CONCAT = register(
         infer_shape=_joined_shape,
         infer_dtype=first_dtype,
         kernel=lambda *arrays, axis: np.concatenate(arrays, axis),
-        placements=_starts,
+        lowering=AsConcatenation(_starts),
         split=_concat_split,
         grad=_concat_grad,
         samples=[Sample((2, 3), (0, 3), (1, 3)), Sample((2, 3), (2, 19), axis=-1)],

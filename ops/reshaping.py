@@ -10,7 +10,7 @@ from minigraph.core.base.errors import AttrError, ShapeError, TraceError
 from minigraph.core.graph import attrs
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least, require_equal
-from minigraph.core.graph.lowering import Index, Unravel
+from minigraph.core.graph.lowering import AsIndexMap, Index, Unravel
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, Size, product, same
 from minigraph.core.graph.spec import Spec
@@ -75,7 +75,7 @@ RESHAPE: Op = register(
         infer_shape=given_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, shape: x.reshape(shape),
-        index_map=_reshaped_index,
+        lowering=AsIndexMap(_reshaped_index),
         split=_reshape_split,
         grad=lambda g, y, x, shape: apply(RESHAPE, g, shape=x.shape),
         write_back=lambda x, new, shape: apply(RESHAPE, new, shape=x.shape),

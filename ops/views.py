@@ -9,14 +9,15 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.inference import checking
-from minigraph.core.graph.lowering import Index, broadcast_index
+from minigraph.core.graph.lowering import AsFormula, AsIndexMap, Index, broadcast_index
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Shape, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.layouts import in_c_order_if
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import add_members, method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.shapes import broadcast, first_dtype, stretched
 
@@ -45,7 +46,7 @@ PERMUTE_DIMS = register(
         infer_shape=lambda x, axes: tuple(x.shape[axis] for axis in axes),
         infer_dtype=first_dtype,
         kernel=lambda x, axes: x.transpose(axes),
-        index_map=_permuted_index,
+        lowering=AsIndexMap(_permuted_index),
         grad=lambda g, y, x, axes: permute_dims(g, inverse_permutation(axes)),
         write_back=lambda x, new, axes: permute_dims(new, inverse_permutation(axes)),
         samples=[
@@ -99,8 +100,7 @@ def moveaxis(x: Any, source: Any, destination: Any, /) -> Tensor:
     return permute_dims(x, order)
 
 
-Tensor.T = property(transpose)  # type: ignore[attr-defined]
-Tensor.mT = property(matrix_transpose)  # type: ignore[attr-defined]
+add_members(T=property(transpose), mT=property(matrix_transpose))
 
 BROADCAST_TO = register(
     Op(
@@ -111,7 +111,7 @@ BROADCAST_TO = register(
         infer_shape=stretched,
         infer_dtype=first_dtype,
         kernel=lambda x, shape: np.broadcast_to(x, shape),
-        index_map=lambda index, x, unravel, shape: broadcast_index(index, x.shape),
+        lowering=AsIndexMap(lambda index, x, unravel, shape: broadcast_index(index, x.shape)),
         grad=lambda g, y, x, shape: g,
         samples=[Sample((3, 1), shape=(2, 3, 19)), Sample((), shape=()), Sample((1,), shape=(0,))],
     )
@@ -154,7 +154,7 @@ FULL = elementwise(
     attrs={"shape": Attr(attrs.shape)},
     infer_shape=stretched,
     kernel=_full,
-    formula=lambda value, shape: value,
+    lowering=AsFormula(lambda value, shape: value),
     grad=lambda g, y, value, shape: g,
     cost=0,
     samples=[Sample((), shape=(2, 19)), Sample((3,), shape=(2, 3)), Sample((), shape=(0,))],

@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsIndexMap, Index
 from minigraph.core.graph.sizes import Dim, bounds, same, same_shape, sum_of
 from minigraph.core.tracing.loops import TRUE
 from minigraph.executor.binding import control, nests, parallel_loops, python_steps
@@ -179,8 +179,8 @@ class Binder(Writer):
         elif node.op.is_check:
             self.emit(Check(self.location(node.inputs[0]), python_steps.failure(self, node)))
             self.scope.define(node.outputs[0], self.location(TRUE))
-        elif node.op.index_map:
-            self.scope.define(node.outputs[0], self._view(node))
+        elif isinstance(view := node.op.lowering, AsIndexMap):
+            self.scope.define(node.outputs[0], self._view(node, view))
         else:
             assert step.routine
             routine, operands = step.routine, list(map(self.location, node.inputs))
@@ -203,16 +203,15 @@ class Binder(Writer):
             self.sized(value.shape), value.dtype, order, is_result=value in self.results
         )
 
-    def _view(self, node: Node) -> Location:
-        assert node.op.index_map
+    def _view(self, node: Node, index_map: AsIndexMap) -> Location:
         source, shape = self.location(node.inputs[0]), self.sized(node.outputs[0].shape)
         if node.op is RESHAPE:
             if (view := source.reshaped(shape)) is not None:
                 return view
             dense = nests.copied(self, source, is_result=node.outputs[0] in self.results)
             return Location.dense(dense.slot, shape, dense.dtype)
-        index = node.op.index_map(
-            nests.variables(len(shape)), node.inputs[0].spec, None, **node.attrs
+        index: Any = index_map.source(
+            nests.variables(len(shape)), node.inputs[0].spec, lambda *_: None, **node.attrs
         )
         return source.view(
             shape, self.sized(tuple(index)), is_writable=node.op.write_back is not None
@@ -300,7 +299,7 @@ def result_values(block: Block) -> set[Value]:
     """The outputs, and the values that they are views of, or are written into."""
     values = set(block.outputs)
     for node in reversed(block.nodes):
-        if node.op.index_map or node.op.store_map:
+        if node.op.is_index_map or node.op.is_slice_store:
             values.update(node.inputs[:1] if node.outputs[0] in values else ())
         elif "body" in node.regions:
             pairs = zip(node.inputs[1:], node.outputs, strict=False)

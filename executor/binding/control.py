@@ -130,7 +130,7 @@ def _changes_places(body: Block, i: int) -> bool:
     value = body.outputs[i]
     while value in makers:
         node, j = makers[value]
-        if not (node.op.store_map or node.op.index_map or "body" in node.regions):
+        if not (node.op.is_slice_store or node.op.is_index_map or "body" in node.regions):
             return False
         value = node.inputs[j + 1 if node.regions else 0]
     return value is not body.inputs[i]

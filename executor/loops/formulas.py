@@ -12,6 +12,7 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.ir import Node
+from minigraph.core.graph.lowering import AsFormula, AsReducer
 from minigraph.core.graph.scalar import Expr, Reducer, argument, literal
 from minigraph.core.graph.scalar_casts import convert, widen
 from minigraph.core.graph.sizes import product
@@ -94,9 +95,9 @@ _remembered: dict[Hashable, Formula | str] = {}
 def formula_of(node: Node) -> Formula | str:
     """The node's formula, or the reason why it has none."""
     op = node.op
-    if not op.formula:
+    if not isinstance(lowering := op.lowering, AsFormula):
         return "its lowering does not take these operands" if op.lower else "it has no lowering"
-    special = None if op.specialises_on is None else node.inputs[op.specialises_on]
+    special = None if lowering.specialises_on is None else node.inputs[lowering.specialises_on]
     single = special is not None and not special.shape
     known = special.constant if special and single else None
     key = (
@@ -110,9 +111,9 @@ def formula_of(node: Node) -> Formula | str:
             widen(Expr("operand", value.dtype, detail=(position, single and value is special)))
             for position, value in enumerate(node.inputs)
         ]
-        if known is not None and op.specialises_on is not None:
-            operands[op.specialises_on] = argument(known, dt.widened(known.dtype))
-        result = op.formula(*operands, **node.attrs)
+        if known is not None and lowering.specialises_on is not None:
+            operands[lowering.specialises_on] = argument(known, dt.widened(known.dtype))
+        result = lowering.expression(*operands, **node.attrs)
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
         formula = result if isinstance(result, str) else _flatten(_rounded(result, node))
@@ -126,18 +127,19 @@ def reduction_of(node: Node) -> Reduction | str:
     if source.kind == "c" and result.kind != "c":
         return "complex operands run on the NumPy kernel"
     count = product(node.inputs[0].shape[axis] for axis in node.attrs["axis"])
-    return _reduction(node.op.reducer, source, result, isinstance(count, int) and count <= _FEW)
+    assert isinstance(node.op.lowering, AsReducer)
+    return _reduction(node.op.lowering, source, result, isinstance(count, int) and count <= _FEW)
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
-def _reduction(make: Any, source: dt.DType, result: dt.DType, few: bool) -> Reduction:
+def _reduction(lowering: AsReducer, source: dt.DType, result: dt.DType, few: bool) -> Reduction:
     def operands(*dtypes: dt.DType, start: int = 0) -> tuple[Expr, ...]:
         return tuple(Expr("operand", d, detail=(i, False)) for i, d in enumerate(dtypes, start))
 
     def codes(exprs: Iterable[Expr]) -> tuple[Code, ...]:
         return tuple(_flatten(expr).code for expr in exprs)
 
-    reducer: Reducer = make(source, result, few=few)
+    reducer = lowering.reducer(source, result, few=few)
     lifted = reducer.lift(widen(*operands(source)))
     dtypes = [part.dtype for part in lifted]
     state = operands(*dtypes)

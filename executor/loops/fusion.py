@@ -9,10 +9,19 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.lowering import Index, broadcast_index
+from minigraph.core.graph.lowering import (
+    AsConcatenation,
+    AsFormula,
+    AsIndexMap,
+    AsIndirectLoad,
+    AsReducer,
+    AsSliceStore,
+    Index,
+    broadcast_index,
+)
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_of
 from minigraph.executor.loops.groups import MOST_STORES, Group, Member, Root
 from minigraph.executor.loops.nest import PICK_COST
@@ -48,7 +57,7 @@ class _Fusion:
         self.newest: dict[Value, Group] = {}
         self.viewed: dict[Value, Value] = {}  # for each view, the value whose memory it lies in
         for node in block.nodes:
-            if node.op.index_map:
+            if node.op.is_index_map:
                 self.viewed[node.outputs[0]] = self.viewed.get(node.inputs[0], node.inputs[0])
         # The next position at which a value's memory may be written in place.
         self.overwritten: dict[Value, int] = {}
@@ -61,39 +70,37 @@ class _Fusion:
             for value in _overwritable(node):
                 self.overwritten[self.viewed.get(value, value)] = position
             reason: str | None = None
-            if node.op.index_map:
-                reason = self._place_view(node)
-            elif node.op.store_map:
-                self._place_write(node, position)
-            elif node.op.reducer:
-                reason = self._place_reduction(node, position)
-            elif node.op.placements:
-                reason = self._place_pieces(node, position)
-            elif node.op.picks:
-                self._place_elementwise(node, None, position)
-                self.in_memory[node.inputs[0]] = (position, f"{node.op} picks from its result")
-                continue
-            elif isinstance(formula := formula_of(node), str):
-                reason = formula
-            else:
-                self._place_elementwise(node, formula, position)
-                continue
+            match node.op.lowering:
+                case AsIndexMap() as view:
+                    reason = self._place_view(node, view)
+                case AsSliceStore() as write:
+                    self._place_write(node, write, position)
+                case AsReducer():
+                    reason = self._place_reduction(node, position)
+                case AsConcatenation() as pieces:
+                    reason = self._place_pieces(node, pieces, position)
+                case AsIndirectLoad():
+                    self._place_elementwise(node, None, position)
+                    self.in_memory[node.inputs[0]] = (position, f"{node.op} picks from its result")
+                case _ if isinstance(formula := formula_of(node), Formula):
+                    self._place_elementwise(node, formula, position)
+                case _:
+                    reason = str(formula)
             if reason:
                 self.steps.append(Unfused(node, reason))
                 for value in node.inputs:
                     self.in_memory[value] = (position, f"{node.op} reads its result from memory")
         return self.steps[::-1]
 
-    def _place_view(self, node: Node) -> str | None:
+    def _place_view(self, node: Node, view: AsIndexMap) -> str | None:
         """Turn a view into index arithmetic in the kernels that read it, or say why not."""
-        assert node.op.index_map
         [value], [operand] = node.outputs, node.inputs
         uses = self.uses.pop(value, {})
         if value in self.in_memory:
             return f"a view; {self.in_memory[value][1]}"
         if len(uses) > _MOST_COPIES:
             return "a view that is read in many places"
-        mapped = [node.op.index_map(i, operand.spec, g.unravel, **node.attrs) for g, i in uses]
+        mapped: list[Any] = [view.source(i, operand.spec, g.unravel, **node.attrs) for g, i in uses]
         if None in mapped:
             return "a view whose indices would need a division"
         for (group, index), inner in zip(uses, mapped, strict=True):
@@ -120,24 +127,22 @@ class _Fusion:
         self.steps.append([group])
         return None
 
-    def _place_pieces(self, node: Node, position: int) -> str | None:
+    def _place_pieces(self, node: Node, pieces: AsConcatenation, position: int) -> str | None:
         """Have each operand computed straight into its place in the result."""
-        assert node.op.placements
         if len(node.inputs) > _MOST_PIECES:
             return "it has too many operands"
-        starts = node.op.placements(*(value.spec for value in node.inputs), **node.attrs)
+        starts = pieces.starts(*(value.spec for value in node.inputs), **node.attrs)
         groups = [self._rooted(node, operand, position) for operand in node.inputs]
         for group, operand, start in zip(groups, node.inputs, starts, strict=True):
             group.root = Root(node, operand, tuple(map(operator.add, start, group.index)))
         self.steps.append(groups)
         return None
 
-    def _place_write(self, node: Node, position: int) -> None:
+    def _place_write(self, node: Node, write: AsSliceStore, position: int) -> None:
         """Have the new part computed straight into the memory of the old value."""
-        assert node.op.store_map
         old, part = node.inputs
         group = self._rooted(node, part, position)
-        group.root = Root(node, part, node.op.store_map(group.index, old.spec, **node.attrs))
+        group.root = Root(node, part, write.target(group.index, old.spec, **node.attrs))
         self.in_memory[old] = (position, "a part of its result is then written")
         self.steps.append([group])
 
@@ -186,8 +191,8 @@ class _Fusion:
 
     def _compute(self, group: Group, index: Index, node: Node, formula: Formula | None) -> None:
         shape = node.outputs[0].shape
-        if node.op.picks:
-            indices = node.op.picks(index, *(value.spec for value in node.inputs), **node.attrs)
+        if isinstance(load := node.op.lowering, AsIndirectLoad):
+            indices = load.sources(index, *(value.spec for value in node.inputs), **node.attrs)
         else:
             indices = [
                 index if v.shape == shape else broadcast_index(index, v.shape) for v in node.inputs
@@ -198,13 +203,13 @@ class _Fusion:
     def _add(self, group: Group, index: Index, member: Member) -> None:
         group.members[member.node.outputs[0], index] = member
         operands = list(zip(member.node.inputs, member.operand_indices, strict=True))
-        for operand, inner in operands[bool(member.node.op.picks) :]:
+        for operand, inner in operands[isinstance(member.node.op.lowering, AsIndirectLoad) :]:
             if operand.constant is None:
                 self.uses[operand][group, inner] = None
 
 
 def _overwritable(node: Node) -> Sequence[Value]:
-    if node.op.store_map:
+    if node.op.is_slice_store:
         return node.inputs[:1]
     if not node.attrs or not (regions := node.regions):
         return ()
@@ -238,7 +243,7 @@ def _can_store(host: Group, value: Value, uses: Sequence[Use], cost: int) -> boo
     return (
         host.shape == value.shape
         and host.has_room(cost)
-        and not (host.root and host.root.node.op.store_map)
+        and not (host.root and host.root.node.op.is_slice_store)
         and len(host.stored) < MOST_STORES
         and all(i == host.index if g is host else g.position > host.position for g, i in uses)
     )
@@ -257,7 +262,7 @@ def _families(nodes: Sequence[Node]) -> dict[Value, Value]:
         return value
 
     for node in nodes:
-        if node.op.formula:
+        if isinstance(node.op.lowering, AsFormula):
             [result] = node.outputs
             root(result)
             for operand in node.inputs:

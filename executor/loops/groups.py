@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from minigraph.core.graph.ir import Node, Value
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsIndirectLoad, Index
 from minigraph.core.graph.sizes import (
     Dim,
     Shape,
@@ -152,7 +152,7 @@ class Group:
             return made[value, index]
 
         for key, (node, formula, indices) in reversed(self.members.items()):
-            if node.op.picks:
+            if isinstance(node.op.lowering, AsIndirectLoad):
                 at = indices[0]
                 picked = [axis for axis, position in enumerate(at) if position is None]
                 picks = zip(picked, map(statement_for, node.inputs[1:], indices[1:]), strict=True)
@@ -168,7 +168,8 @@ class Group:
         reduced: list[int] = []
         if root := self.root:
             statement = statement_for(root.operand, self.index)
-            [result], into = root.node.outputs, root.node.op.store_map and root.node.inputs[0]
+            [result] = root.node.outputs
+            into = root.node.inputs[0] if root.node.op.is_slice_store else None
             stores.append(Store(result, refined(root.at), statement, root.reduction, into))
             axes = root.node.attrs["axis"] if root.reduction else ()
             reduced = [leaf for axis in axes for leaf in leaves(axis)]

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import AsReducer
 from minigraph.ops.indexing.slicing import SLICE
 
 
@@ -23,7 +24,11 @@ def merge_common_subexpressions(block: Block) -> Block:
         # Results of data-dependent size each bind symbols of their own, so they are not merged.
         shapes = [(value.spec, value.symbol) for value in node.outputs] if node.binds else ()
         # A reduction gives the same values whether it keeps its axes or not.
-        telling = {**node.attrs, "keepdims": None} if node.op.reducer else node.attrs
+        telling = (
+            {**node.attrs, "keepdims": None}
+            if isinstance(node.op.lowering, AsReducer)
+            else node.attrs
+        )
         key = (
             node.op,
             node.inputs,
@@ -35,7 +40,10 @@ def merge_common_subexpressions(block: Block) -> Block:
         earlier = first.setdefault(key, node)
         if earlier is node:
             kept.append(node)
-        elif node.op.reducer and earlier.outputs[0].shape != node.outputs[0].shape:
+        elif (
+            isinstance(node.op.lowering, AsReducer)
+            and earlier.outputs[0].shape != node.outputs[0].shape
+        ):
             kept.append(_with_axes_as(node, earlier.outputs[0]))
         else:
             replacements.update(zip(node.outputs, earlier.outputs, strict=True))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import AsFormula, AsReducer, AsRoutine
 from minigraph.core.graph.sizes import bounds, symbol_name, symbols_in
 from minigraph.executor.loops.formulas import formula_of
 from minigraph.executor.passes.scopes import symbols_of
@@ -35,8 +36,8 @@ def _hoisted(loop: Node) -> list[Node]:
         invariant.update(node.outputs)
         ahead.append(node.reading(operands))
         # A view is free, and fuses better where it is read.
-        inside += [node] if node.op.index_map else []
-        made += [] if node.op.index_map else node.outputs
+        inside += [node] if node.op.is_index_map else []
+        made += [] if node.op.is_index_map else node.outputs
     if not made:
         return [loop]
     attrs = {**loop.attrs, "body": Block((*body.inputs, *made), tuple(inside), body.outputs)}
@@ -59,9 +60,14 @@ def _is_worth_moving(node: Node) -> bool:
     op = node.op
     if node.pinned or node.conditions or node.binds or not op.built_in:
         return False
-    if op.index_map or op.reducer or op.routine == "product" or op.name == "size":
+    if (
+        op.is_index_map
+        or isinstance(op.lowering, AsReducer)
+        or op.lowering == AsRoutine("product")
+        or op.name == "size"
+    ):
         return True
-    if not op.formula or isinstance(formula := formula_of(node), str):
+    if not isinstance(op.lowering, AsFormula) or isinstance(formula := formula_of(node), str):
         return False
     size, cost = bounds(node.outputs[0].spec.size)[1], formula.code.cost
     grows = size > sum(bounds(value.spec.size)[1] for value in node.inputs)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.sizes import Size, same_shape, symbol_name
 from minigraph.core.tensors.dispatch import dispatch, place_in
 from minigraph.core.tensors.tensor import Tensor, traced
@@ -77,7 +78,11 @@ class _Fuser(OpenBuilder):
         elif node.op is SIZE and isinstance(size := node.attrs["size"], Size):
             if mask := self._counts.get(symbol_name(size)):
                 return count_nonzero(self._tensor(mask))
-        elif node.op.formula and len(result.shape) == 1 and "shape" not in node.attrs:
+        elif (
+            isinstance(node.op.lowering, AsFormula)
+            and len(result.shape) == 1
+            and "shape" not in node.attrs
+        ):
             mask = next((self._spread[v].mask for v in node.inputs if v in self._spread), None)
             wholes = mask and self._wholes(mask, node.inputs)
             if mask and wholes and not isinstance(formula_of(node), str):

@@ -22,8 +22,9 @@ from minigraph.core.base.mode import in_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import sizes_in, with_sizes
 from minigraph.core.graph.conditions import Condition, require_equal
-from minigraph.core.graph.inference import Call, infer
+from minigraph.core.graph.inference import InferredCall, infer
 from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
+from minigraph.core.graph.lowering import AsIndexMap, AsRoutine
 from minigraph.core.graph.registry import Op, get_op
 from minigraph.core.graph.sizes import (
     Dim,
@@ -63,7 +64,7 @@ _RELABEL = Op(
     infer_shape=given_shape,
     infer_dtype=first_dtype,
     kernel=lambda x, shape: x,
-    index_map=lambda index, x, unravel, shape: index,
+    lowering=AsIndexMap(lambda index, x, unravel, shape: index),
     write_back=lambda x, new, shape: new,
 )
 
@@ -85,7 +86,7 @@ REQUIRE = Op(
     infer_shape=lambda **_: (),
     infer_dtype=lambda **_: dt.bool_,
     kernel=lambda **_: np.array(True),
-    routine="nothing",
+    lowering=AsRoutine("nothing"),
     folds=False,
 )
 
@@ -240,7 +241,7 @@ class _Opener(OpenBuilder):
         self._require(node._replace(conditions=tuple(pending)))
         return self._relabelled(value, tuple(shape))
 
-    def _native_form(self, node: Node, call: Call) -> Sequence[Value] | None:
+    def _native_form(self, node: Node, call: InferredCall) -> Sequence[Value] | None:
         assert node.op.native_form
         form = OpenBuilder()
         form.keeps_failures = node.pinned

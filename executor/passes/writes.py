@@ -2,6 +2,7 @@
 
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.sizes import bounds, same_shape, symbols_in
 from minigraph.ops.indexing.slicing import SLICE, UPDATE_SLICE, WRITE, boxes
 from minigraph.ops.views import BROADCAST_TO
@@ -48,7 +49,12 @@ def mark_writes(block: Block, *, in_loop: bool = False, frames: bool = False) ->
             )
             view = node._replace(op=SLICE, inputs=(append(joined),), outputs=(Value(part.spec),))
             replacements[part] = append(view)
-        elif frames and source and source.op.formula and _is_large(x, in_loop):
+        elif (
+            frames
+            and source
+            and isinstance(source.op.lowering, AsFormula)
+            and _is_large(x, in_loop)
+        ):
             append(node)
         else:
             box = boxes(x.spec, [key])[-1]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import in_runs
 from minigraph.executor.schedule.scheduler import Schedule, schedule
@@ -38,11 +39,14 @@ def native_schedule(
 def _step(
     node: Node, reason: str, used: set[Value], routines: Mapping[str, Routine], repeated: bool
 ) -> Step:
-    op, step = node.op, Step([node], node.inputs, node.outputs, reason if node.op.index_map else "")
+    op, step = (
+        node.op,
+        Step([node], node.inputs, node.outputs, reason if node.op.is_index_map else ""),
+    )
     step.wanted = [value in used for value in node.outputs]
-    if op.routine:
+    if isinstance(op.lowering, AsRoutine):
         specs = (value.spec for value in node.inputs)
-        step.routine = routines[op.routine]
+        step.routine = routines[op.lowering.name]
         reason = step.routine.refusal(*specs, wanted=step.wanted, repeated=repeated, **node.attrs)
         return NumpyStep(node, reason, used) if reason else step
-    return step if op.index_map or op.is_check or node.regions else NumpyStep(node, reason, used)
+    return step if op.is_index_map or op.is_check or node.regions else NumpyStep(node, reason, used)

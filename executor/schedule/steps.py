@@ -59,7 +59,7 @@ class Step:
     @property
     def keeps_its_place(self) -> bool:
         """Whether no step may pass it, as it can fail, or writes in place."""
-        return any(node.pinned or node.op.store_map or node.regions for node in self.nodes)
+        return any(node.pinned or node.op.is_slice_store or node.regions for node in self.nodes)
 
 
 class FusedStep(Step):

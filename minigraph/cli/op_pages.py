@@ -5,6 +5,7 @@ import textwrap
 
 from minigraph.core.base.by_name import FUNCTIONS
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.lowering import AsRoutine, Fusable
 from minigraph.core.graph.registry import Op, get_op, list_ops
 
 _FAMILIES = {"all": dt.ALL, "integers": dt.INTEGER, "floats": dt.FLOAT, "complex": dt.COMPLEX}
@@ -31,8 +32,8 @@ def facts(op: Op, role_form: str = "{}", profile_form: str = "{} profile") -> di
     narrower = {role_form.format(role): names for role, names in op.operand_dtypes.items()}
     narrower |= {profile_form.format(profile): names for profile, names in op.profiles.items()}
     dtypes = [_dtype_list(op.dtypes), *(f"{k}: {_dtype_list(v)}" for k, v in narrower.items())]
-    fuses = op.formula or op.index_map or op.reducer or op.placements or op.picks or op.lower
-    ways = ["fuses"] * bool(fuses) + ["native routine"] * bool(op.routine)
+    fuses = isinstance(op.lowering, Fusable) or op.lower
+    ways = ["fuses"] * bool(fuses) + ["native routine"] * isinstance(op.lowering, AsRoutine)
     return {
         "dtypes": "; ".join(dtypes) if op.operands else "",
         "kind": ", ".join([op.kind, *ways]),

@@ -14,6 +14,7 @@ from minigraph.compat.ufuncs import call_ufunc
 from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import BY_NUMPY_NAME, numpy_function_of
 from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of, with_form
 from minigraph.core.tensors.writes import assign
@@ -22,8 +23,8 @@ from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.casts import copy as copy_of
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.complex_views import PART, UPDATE_PART
-from minigraph.ops.maths import inverse_trigonometry, rounding, trigonometry
-from minigraph.ops.maths.classification import isfinite, isinf, isnan
+from minigraph.ops.maths import inverse_trigonometry, rounding
+from minigraph.ops.maths.classification import isfinite, isnan
 from minigraph.ops.views import broadcast_to
 
 
@@ -61,13 +62,9 @@ def angle(z: Any, deg: bool = False) -> Tensor:
     return radians * (180 / math.pi) if deg else radians
 
 
-@covers("sinc")
-def sinc(x: Any) -> Tensor:
-    x = as_tensor(x)
-    x = converted(x, dt.common(x.dtype, float))
-    if x.dtype.kind == "c":
-        return where(x == 0, 1, trigonometry.sin(math.pi * x) / (math.pi * x))
-    return where(isinf(x), math.nan, trigonometry.sinc(x))
+for _name, _op in BY_NUMPY_NAME.items():
+    if not isinstance(getattr(np, _name), np.ufunc):
+        covers(_name)(numpy_function_of(_op))
 
 
 def _limits_anything(bound: Any, x: Tensor, *, is_lower: bool) -> bool:

@@ -21,10 +21,9 @@ from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.ops import arithmetic
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import checked
-from minigraph.ops.complex_parts import imag, real
 from minigraph.ops.maths.classification import isnan
 from minigraph.ops.reductions import extremes, products, totals
-from minigraph.ops.reductions.variance import float_dtype, root_of_variance
+from minigraph.ops.reductions.variance import float_dtype, mean_square, root_of_variance
 from minigraph.ops.reshaping import expand_dims
 from minigraph.ops.views import broadcast_to, permute_dims
 
@@ -143,10 +142,6 @@ def mean(
     return delivered(converted(total / count_of(x, axis, keepdims, where), dtype), out)
 
 
-def _squared_size(x: Tensor) -> Tensor:
-    return real(x) * real(x) + imag(x) * imag(x) if dt.within(x.dtype, dt.COMPLEX) else x * x
-
-
 def spread(root: bool, *, skips_nan: bool = False) -> Function:
     """`var`, or with `root`, `std`; or their forms that leave NaN out."""
 
@@ -173,11 +168,10 @@ def spread(root: bool, *, skips_nan: bool = False) -> Function:
         x = converted(x, dt.widened(dt.common(x.dtype, dtype)))
         centre = COVERED["mean"](x, axis, keepdims=True, where=where) if mean is None else mean
         deviation = filled(x - centre, mask_of(x, where), 0)
-        total = sum(_squared_size(deviation), axis, keepdims=keepdims)
         freedom = count_of(x, axis, keepdims, where) - (ddof if correction is None else correction)
-        variance = converted(
-            total / filled(as_tensor(freedom), as_tensor(freedom > 0), int(skips)), total.dtype
-        )
+        divisor = filled(as_tensor(freedom), as_tensor(freedom > 0), int(skips))
+        variance = mean_square(deviation, axes_of(deviation, axis), bool(keepdims), divisor)
+        variance = converted(variance, dt.real_part(deviation.dtype))
         if skips:
             variance = filled(variance, freedom > 0, float("nan"))
         return delivered(converted(root_of_variance(variance) if root else variance, dtype), out)

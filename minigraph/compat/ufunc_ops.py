@@ -7,38 +7,24 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.registry import BY_NUMPY_NAME, numpy_function_of
 from minigraph.core.tensors.dispatch import dispatch
-from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import maximum
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conj
+from minigraph.ops.linalg.products import vecdot
 from minigraph.ops.maths.exponential import exp2
-from minigraph.ops.maths.logarithm import log
+from minigraph.ops.maths.logarithm import log, log1p, log2, log10
 from minigraph.ops.maths.rounding import trunc
 from minigraph.ops.maths.signs import copysign
 from minigraph.ops.maths.ufuncs import UFUNC
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
-# NumPy's name for each, and ours.
-_PUBLISHED = {
-    name: name
-    for name in (
-        *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "fmod"),
-        *("negative", "positive", "sign", "signbit", "copysign", "nextafter", "reciprocal"),
-        *("square", "sqrt", "cbrt", "hypot", "maximum", "minimum", "floor", "ceil", "trunc"),
-        *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp"),
-        *("sin", "cos", "tan", "sinh", "cosh", "tanh", "isnan", "isinf", "isfinite"),
-        *("logical_and", "logical_or", "logical_xor", "logical_not", *COMPARISONS),
-        *("bitwise_and", "bitwise_or", "bitwise_xor", "matmul", "vecdot"),
-    )
-}
-_PUBLISHED |= {f"arc{f}": f"a{f}" for f in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
-_PUBLISHED |= {name: f"bitwise_{name}" for name in ("invert", "left_shift", "right_shift")}
-_PUBLISHED |= {"absolute": "abs", "fabs": "abs", "conjugate": "conj", "rint": "round"}
-_PUBLISHED |= {"power": "pow", "float_power": "pow"}
+# The ufuncs that are one function of ours, but no op of their own.
+_FUNCTIONS = {each.__name__: each for each in (log2, log10, log1p, vecdot)}
 
 # The loops that our function lacks, or has with another meaning.
 _LEFT_TO_NUMPY = {
@@ -87,8 +73,9 @@ def _has_op(ufunc: np.ufunc, dtype: dt.DType) -> bool:
 
 def published(ufunc: np.ufunc, dtype: dt.DType) -> Callable[..., Tensor] | None:
     """Our function that is this ufunc on operands of `dtype`, if there is one."""
-    name = _PUBLISHED.get(ufunc.__name__)
-    return FUNCTIONS[name] if name and _has_op(ufunc, dtype) else None
+    op = BY_NUMPY_NAME.get(ufunc.__name__)
+    function = numpy_function_of(op) if op else _FUNCTIONS.get(ufunc.__name__)
+    return function if _has_op(ufunc, dtype) else None
 
 
 def composed(ufunc: np.ufunc, operands: list[Tensor]) -> Any:

@@ -18,6 +18,7 @@ from minigraph.core.graph.arrays import is_lazy
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.lowering import AsIndexMap
 from minigraph.core.graph.sizes import Size, symbols_in
 from minigraph.core.graph.splits import Counting, Labels, Split
 
@@ -82,8 +83,8 @@ def split_of(node: Node, counting: Container[Value]) -> Split:
             split: Split = op.split(*specs, **node.attrs)
         # A chunk's graph has its own symbols, and the op's function for it would use these.
         return unsplit if split.chunk and node.sized_by else split
-    if op.index_map:
-        return splits.of_view(op.index_map, *specs, **node.attrs)
+    if isinstance(op.lowering, AsIndexMap):
+        return splits.of_view(op.lowering.source, *specs, **node.attrs)
     if op.kind == "elementwise":
         return splits.broadcasting(*specs)
     return unsplit
@@ -152,7 +153,7 @@ class Chunking:
         operands = list(map(_labels, split.operands, node.inputs))
         results = [_labels(split.result, value) for value in node.outputs]
         layout = Layout(split, operands, results, {})
-        if node.op.index_map and node.inputs[0] in self._counting:
+        if node.op.is_index_map and node.inputs[0] in self._counting:
             keeps = {*operands[0]} - {None} == {*results[0]} - {None}
             split = split._replace(counts=keeps and _is_line(node.outputs[0]))
         if split.counts:

@@ -101,7 +101,7 @@ def regions_of(block: Block, chunking: Chunking) -> list[Region]:
 
 def _is_free(node: Node) -> bool:
     """Whether each reader had better repeat the node: it only rearranges or spreads its operand."""
-    if node.op.index_map or "shape" in node.attrs or (node.op.split and not node.inputs):
+    if node.op.is_index_map or "shape" in node.attrs or (node.op.split and not node.inputs):
         sizes = [value.spec.size for value in (*node.inputs, node.outputs[0])]
         return node.op.built_in and not symbols_in(sizes) and sizes[-1] == max(sizes)
     return False

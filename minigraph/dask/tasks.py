@@ -22,17 +22,17 @@ class ChunkFunction:
     """A graph as a function of chunks. All the tasks of a region share one."""
 
     def __init__(self, builder: Builder, backend: str) -> None:
-        self._builder, self._backend = builder, backend
+        self._graph, self._backend = Recorded(builder), backend
         self.token: str = tokenize(packed(builder), backend)
 
     @cached_property
-    def _builder(self) -> Builder:
+    def _graph(self) -> Recorded:
         """Unpickled on first use: the scheduler only passes it on."""
-        return unpacked(*pickle.loads(self._pickled))
+        return Recorded(unpacked(*pickle.loads(self._pickled)))
 
     @cached_property
     def _pickled(self) -> bytes:
-        return cloudpickle.dumps(packed(self._builder))
+        return cloudpickle.dumps(packed(self._graph._builder))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, (self._pickled, self._backend, self.token)
@@ -43,8 +43,8 @@ class ChunkFunction:
     def __call__(self, *arrays: Any) -> Any:
         # Dask gives each of a worker's cores a task, so a task takes no more than one.
         executor = Executor(self._backend, threads=1)
-        feed = dict(zip(self._builder.inputs, arrays, strict=True))
-        results = executor.run(Recorded(self._builder), feed)
+        feed = dict(zip(self._graph._builder.inputs, arrays, strict=True))
+        results = executor.run(self._graph, feed)
         return results[0] if len(results) == 1 else tuple(results)
 
 

@@ -14,7 +14,7 @@ from minigraph.core.base.locations import Location, SavedLocation
 from minigraph.core.base.mode import set_mode
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import Condition
-from minigraph.core.graph.inference import Call, infer
+from minigraph.core.graph.inference import InferredCall, infer
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.registry import Op, get_op, list_ops
 from minigraph.core.graph.sizes import Size, differ, limit_of, symbol_name, symbols_in
@@ -263,7 +263,7 @@ def _as_position(old: Value) -> Value:
     return value
 
 
-def _new_symbols(call: Call, values: Sequence[Value]) -> list[Hashable]:
+def _new_symbols(call: InferredCall, values: Sequence[Value]) -> list[Hashable]:
     """What the file calls the sizes that inference leaves open. The others must agree with it."""
     declared = [value.spec for value in values]
     if (
@@ -292,7 +292,7 @@ def _clash(inferred: Spec, declared: Spec) -> bool:
     )
 
 
-def _demanding(call: Call, saved: list[Condition]) -> Call:
+def _demanding(call: InferredCall, saved: list[Condition]) -> InferredCall:
     """The file can add conditions, or word them, but take none away."""
     if not saved:
         return call

@@ -12,6 +12,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import refuse_own_meaning
 from minigraph.core.graph.sizes import Size, same
 from minigraph.core.tensors.fast_path import fast_call, fast_pair_call
+from minigraph.core.tensors.members import add_members
 from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of
 from minigraph.core.tensors.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic
@@ -36,8 +37,10 @@ _ARITHMETIC = {
     "matmul": matmul.matmul,
     "lshift": logic.bitwise_left_shift,
     "rshift": logic.bitwise_right_shift,
+    "and": logic.bitwise_and,
+    "or": logic.bitwise_or,
+    "xor": logic.bitwise_xor,
 }
-_BITWISE = {"and": logic.bitwise_and, "or": logic.bitwise_or, "xor": logic.bitwise_xor}
 _COMPARISONS = {
     "eq": comparison.equal,
     "ne": comparison.not_equal,
@@ -126,23 +129,13 @@ def _unary(name: str, function: Callable[..., Tensor]) -> Any:
     )
 
 
-def _attach() -> None:
-    for name, function in (_ARITHMETIC | _BITWISE).items():
-        setattr(Tensor, f"__{name}__", _binary(name, function))
-        setattr(Tensor, f"__r{name}__", _binary(name, function, reflected=True))
-        setattr(Tensor, f"__i{name}__", _augmented(name, function))
-    for name, function in _COMPARISONS.items():
-        setattr(Tensor, f"__{name}__", _binary(name, function))
-    for name, unary in _UNARY.items():
-        setattr(Tensor, f"__{name}__", _unary(name, unary))
-    others = {
-        "divmod": lambda x, other: (x // other, x % other),
-        "rdivmod": lambda x, other: (other // x, other % x),
-        "getitem": access.getitem,
-        "setitem": access.setitem,
-    }
-    for name, special in others.items():
-        setattr(Tensor, f"__{name}__", special)
-
-
-_attach()
+add_members(
+    **{f"__{name}__": _binary(name, f) for name, f in (_ARITHMETIC | _COMPARISONS).items()},
+    **{f"__r{name}__": _binary(name, f, reflected=True) for name, f in _ARITHMETIC.items()},
+    **{f"__i{name}__": _augmented(name, f) for name, f in _ARITHMETIC.items()},
+    **{f"__{name}__": _unary(name, f) for name, f in _UNARY.items()},
+    __divmod__=lambda x, other: (x // other, x % other),
+    __rdivmod__=lambda x, other: (other // x, other % x),
+    __getitem__=access.getitem,
+    __setitem__=access.setitem,
+)

@@ -108,7 +108,7 @@ class Module:
     def zero_grad(self) -> None:
         """Set each parameter's `.grad` to None."""
         for parameter in self.parameters():
-            parameter.grad = None  # type: ignore[attr-defined]
+            parameter.grad = None
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Freeze or unfreeze every parameter that can have a gradient."""

@@ -83,7 +83,7 @@ class Optimizer:
         """Forget the gradients or, without `set_to_none`, fill them with zeros."""
         for parameter in self._parameters():
             forget = set_to_none or parameter.grad is None
-            parameter.grad = None if forget else mg.zeros_like(parameter)  # type: ignore[attr-defined]
+            parameter.grad = None if forget else mg.zeros_like(parameter)
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""

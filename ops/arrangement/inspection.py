@@ -8,7 +8,8 @@ from minigraph.core.base.errors import AttrError
 from minigraph.core.base.locations import located
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.spec import MAX_RANK
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.data_types import isdtype
 from minigraph.ops.casts import check_device
 

@@ -11,7 +11,7 @@ from minigraph.core.graph import attrs, splits
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsIndexMap, Index
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, maximum, minimum, never_negative, same
 from minigraph.core.graph.spec import Spec
@@ -84,7 +84,7 @@ SLIDING_WINDOW = register(
         infer_shape=_windows_shape,
         infer_dtype=first_dtype,
         kernel=_windows,
-        index_map=_window_index,
+        lowering=AsIndexMap(_window_index),
         split=_windows_split,
         grad=_windows_grad,
         samples=[Sample((2, 19), size=3), Sample((4, 3), size=4, axis=0), Sample((0,), size=0)],
@@ -138,7 +138,7 @@ DIAGONAL = register(
         infer_shape=_diagonal_shape,
         infer_dtype=first_dtype,
         kernel=_diagonal,
-        index_map=_diagonal_index,
+        lowering=AsIndexMap(_diagonal_index),
         grad=_diagonal_grad,
         samples=[
             Sample((19, 21), offset=1),

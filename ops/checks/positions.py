@@ -12,6 +12,7 @@ from minigraph.core.graph.arrays import number_as_array
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.ir import Dependence
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim
 from minigraph.core.graph.spec import Spec
@@ -55,7 +56,7 @@ POSITION = register(
         infer_shape=_position_shape,
         infer_dtype=lambda index, size, step: dt.int64,
         kernel=_position,
-        routine="position",
+        lowering=AsRoutine("position"),
         can_fail=lambda size, step: step is None,
         size_limit=lambda size, step: size + (step is not None),
         samples=[Sample((), size=5), Sample((), size=2, step=1), Sample((), size=2, step=-1)],

@@ -7,6 +7,7 @@ import numpy as np
 from minigraph.core.base.errors import AttrError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.scalar import make_complex
 from minigraph.core.graph.spec import Spec
@@ -50,8 +51,8 @@ UPDATE_PART: Op = elementwise(
     dtypes=dt.COMPLEX,
     operand_dtypes={"value": dt.FLOAT},
     kernel=_with_part,
-    formula=lambda z, new, part: make_complex(
-        *((new, z.imag) if part == "real" else (z.real, new))
+    lowering=AsFormula(
+        lambda z, new, part: make_complex(*((new, z.imag) if part == "real" else (z.real, new)))
     ),
     grad=lambda g, y, z, new, part: (
         lambda: apply(UPDATE_PART, g, 0, part=part),

@@ -9,6 +9,7 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Shape, product, same
 from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.members import add_members
 from minigraph.core.tensors.tensor import Tensor, array_of, is_eager
 from minigraph.core.tensors.writes import assign
 from minigraph.ops.casts import asarray, astype
@@ -86,6 +87,6 @@ class Flat:
         return flattened(base), key
 
 
-Tensor.flat = property(  # type: ignore[attr-defined]
-    Flat, lambda x, value: Flat(x).__setitem__(slice(None), value), doc=Flat.__doc__
+add_members(
+    flat=property(Flat, lambda x, value: Flat(x).__setitem__(slice(None), value), doc=Flat.__doc__)
 )

@@ -9,7 +9,7 @@ import numpy as np
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsConcatenation, Index
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.sizes import Shape, product, same
 from minigraph.core.tensors.dispatch import apply
@@ -34,7 +34,7 @@ _ASSEMBLE = Op(
     infer_shape=lambda *_, starts, shape: shape,
     infer_dtype=first_dtype,
     kernel=_assembled,
-    placements=lambda *_, starts, shape: starts,
+    lowering=AsConcatenation(lambda *_, starts, shape: starts),
 )
 
 

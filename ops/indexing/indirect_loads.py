@@ -12,7 +12,7 @@ from minigraph.core.base.errors import BoundsError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
-from minigraph.core.graph.lowering import Index, broadcast_index
+from minigraph.core.graph.lowering import AsIndirectLoad, Index, broadcast_index
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.sizes import Shape, product
 from minigraph.core.graph.spec import Spec
@@ -50,7 +50,7 @@ _PICK = Op(
     infer_shape=lambda *_, axis, shape: shape,
     infer_dtype=first_dtype,
     kernel=lambda x, *indices, axis, shape: x[(*[slice(None)] * axis, *indices)],
-    picks=_picks,
+    lowering=AsIndirectLoad(_picks),
 )
 
 

@@ -12,7 +12,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.inference import checking
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsIndexMap, AsSliceStore, Index
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import (
     Dim,
@@ -186,7 +186,7 @@ SLICE = register(
         infer_shape=sliced_shape,
         infer_dtype=first_dtype,
         kernel=lambda x, key: x[(*key, ...)],
-        index_map=_sliced_index,
+        lowering=AsIndexMap(_sliced_index),
         split=_slice_split,
         grad=lambda g, y, x, key: apply(UPDATE_SLICE, zeros_like(x), g, key=key),
         write_back=lambda x, new, key: apply(UPDATE_SLICE, x, new, key=key),
@@ -310,5 +310,5 @@ WRITE = Op(
     infer_shape=first_shape,
     infer_dtype=first_dtype,
     kernel=_write,
-    store_map=_written_index,
+    lowering=AsSliceStore(_written_index),
 )

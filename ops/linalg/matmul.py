@@ -6,6 +6,7 @@ from typing import Any
 from minigraph.core.base.errors import ShapeError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import require_equal
+from minigraph.core.graph.lowering import AsReducer, AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Shape, bounds, product, same
 from minigraph.core.graph.spec import Spec
@@ -29,7 +30,7 @@ _LONGEST_INNER = 8  # up to this, writing the result takes longer than the multi
 _FEWEST_STREAMED = 1 << 17  # elements, from which a product with a vector waits on memory
 _LONGEST_COMPLEX = 4
 _MOST_FUSED = 1 << 11  # multiplications
-_PLAIN_SUM = replace(SUM, reducer=plainly_summing)
+_PLAIN_SUM = replace(SUM, lowering=AsReducer(plainly_summing))
 
 
 def _product_shape(a: Spec, b: Spec) -> Shape:
@@ -170,11 +171,12 @@ MATMUL: Op = register(
         infer_dtype=first_dtype,
         kernel=widening(multiply),
         uses_all_cores=True,
-        routine="product",
+        lowering=AsRoutine("product"),
         lower=_lowered,
         native_form=_in_a_loop,
         split=_product_split,
         grad=_product_gradients,
+        numpy=("matmul",),
         ulps=None,
         samples=[
             Sample((3, 4), (4, 5)),

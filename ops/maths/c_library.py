@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Op
 from minigraph.ops.elementwise import elementwise
 from minigraph.ops.maths.exponential import exp
@@ -22,7 +23,7 @@ def _from_c(name: str, c_name: str, doc: str, **fields: Any) -> Op:
         name,
         doc=doc,
         kernel=np.vectorize(_OF_DOUBLE((c_name, _LIBRARY)), [np.float64]),
-        formula=partial(sc.library, c_name),
+        lowering=AsFormula(partial(sc.library, c_name)),
         dtypes=("float64",),
         domain=(2.5, 6),
         ulps=16,

@@ -8,27 +8,28 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.registry import Op, get_op, register
+from minigraph.core.graph.registry import Op, register
 from minigraph.core.tensors.dispatch import Operand, apply, as_operand, as_tensor, kind_of
 from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import maximum, minimum
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
+from minigraph.ops.elementwise import BARE_OPS, Binary
 
 
-def _bounding(name: str, extreme: str, within: Callable[[Any, Any], Any]) -> Op:
+def _bounding(name: str, extreme: Binary, within: Callable[[Any, Any], Any]) -> Op:
     def rule(g: Tensor, y: Tensor, x: Tensor, bound: Tensor) -> Any:
         return lambda: where(within(x, bound), g, 0), lambda: where(within(x, bound), 0, g)
 
-    doc = f"`{extreme}`, but at a tie the whole gradient goes to `x`."
+    doc = f"`{extreme.__name__}`, but at a tie the whole gradient goes to `x`."
     return register(
-        replace(get_op(extreme), name=name, doc=doc, operands=("x", "bound"), grad=rule)
+        replace(BARE_OPS[extreme], name=name, numpy=(), doc=doc, operands=("x", "bound"), grad=rule)
     )
 
 
-CLIP_BELOW = _bounding("clip_below", "maximum", operator.ge)
-CLIP_ABOVE = _bounding("clip_above", "minimum", operator.le)
+CLIP_BELOW = _bounding("clip_below", maximum, operator.ge)
+CLIP_ABOVE = _bounding("clip_above", minimum, operator.le)
 
 
 @composite

@@ -7,6 +7,7 @@ import numpy as np
 
 from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.lowering import AsReducer
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import Tensor
@@ -22,7 +23,7 @@ SOFTMAX_SHIFT = totals.reduction(
     "softmax_shift",
     "As `max`, but never below the lowest finite value, which is also what nothing gives.",
     lambda x, axis: np.maximum.reduce(x, axis, keepdims=True, initial=np.finfo(x.dtype).min),
-    reducer=reducers.largest_finite,
+    lowering=AsReducer(reducers.largest_finite),
     dtypes=("float32", "float64"),
     grad=lambda g, y, x, **_: None,  # every use takes the shift away again
 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.runtime.kernels import ufunc_on
 from minigraph.core.tensors.dispatch import apply
@@ -129,7 +130,7 @@ SECH_SQUARED = elementwise(
     doc="The derivative of `tanh`. Unlike `1 - tanh(x)**2`, it keeps its digits far from 0.",
     dtypes=dt.INEXACT,
     kernel=widening(_sech_squared_kernel),
-    formula=real_only(_sech_squared_formula),
+    lowering=AsFormula(real_only(_sech_squared_formula)),
     grad=chain_rule(lambda x, y: -2 * y * tanh(x)),
     ulps=8,
     cost=8,

@@ -9,7 +9,8 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.core.graph.spec import Spec
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import real_only, sqrt
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, imag, real

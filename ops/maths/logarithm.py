@@ -9,13 +9,15 @@ from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Sample
 from minigraph.core.graph.scalar import Expr, argument, make_complex
 from minigraph.core.graph.spec import Spec
 from minigraph.core.runtime.kernels import OftenUfunc
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import composite, public
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.complex_formulas import in_double
 from minigraph.ops.complex_parts import conjugate
@@ -147,8 +149,9 @@ LOG = elementwise(
     profiles={"strict": tuple(n for n in PARTNERS if n not in ("uint16", "uint32", "uint64"))},
     infer_dtype=lambda x, **_: _partner(x.dtype),
     kernel=OftenUfunc(_kernel, _ufunc_for),
-    formula=_formula,
+    lowering=AsFormula(_formula),
     grad=_rule,
+    numpy=("log",),
     ulps=4,
     cost=3,
     samples=[

@@ -8,6 +8,7 @@ import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.tensor import Tensor, constant_data
@@ -188,9 +189,9 @@ pow = binary(
     "pow",
     "`x1 ** x2`. A 0-d exponent of 0.5 is `sqrt`; an integer to a negative power is a ValueError.",
     widening(_kernel),
-    _formula,
+    AsFormula(_formula, specialises_on=1),
     promote=to_number,
-    specialises_on=1,
+    numpy=("power", "float_power"),
     native_form=_of_integers_in_a_loop,
     ulps=4,
     cost=5,

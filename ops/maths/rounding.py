@@ -9,7 +9,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr
 from minigraph.core.runtime.kernels import ufunc_on
-from minigraph.core.tensors.tensor import method
+from minigraph.core.tensors.members import method
 from minigraph.ops.elementwise import in_place, no_gradient, unary, widening
 
 
@@ -57,6 +57,7 @@ round = unary(
     "Round to the nearest whole number, and a tie to the even one. Integers pass unchanged.",
     _sparing_integers(np.rint),
     _round_formula,
+    numpy=("rint",),
     promote=lambda kind: [dt.float16 if (dtype := dt.common(kind)) == dt.bool_ else dtype],
     grad=no_gradient,
 )

@@ -15,6 +15,7 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Sample
 from minigraph.core.graph.scalar import Expr
 from minigraph.core.graph.spec import Spec
@@ -78,8 +79,9 @@ SINC_DERIVATIVE = elementwise(
     attrs={"order": Attr(_check_order)},
     dtypes=dt.FLOAT,
     kernel=_kernel,
-    formula=_formula,
+    lowering=AsFormula(_formula),
     grad=sinc_rule,
+    onnx=lambda _, x, order: _kernel(x, order=order),  # NumPy code, which traces as any does
     ulps=None,
     cost=40,
     samples=[*samples_of(1, order=1), Sample((37,), order=2), Sample((37,), order=5)],

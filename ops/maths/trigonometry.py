@@ -1,14 +1,24 @@
 """`sin`, `cos`, `tan` and `sinc`."""
 
+import math
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, select
-from minigraph.core.tensors.tensor import method
-from minigraph.ops.arithmetic import real_only
+from minigraph.core.tensors.dispatch import as_tensor
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops.arithmetic import minimum, real_only
+from minigraph.ops.casts import astype
+from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import chain_rule
 from minigraph.ops.elementwise import Unary, in_place, to_inexact, unary
+from minigraph.ops.maths import rounding
+from minigraph.ops.maths.classification import isinf
 from minigraph.ops.maths.float_bits import (
     PI,
     flip_sign,
@@ -180,7 +190,25 @@ tan = unary(
     cost=9,
     grad=chain_rule(lambda x, y: 1 + y * y),
 )
-sinc = unary(
+
+
+def _numpy_sinc(x: Any) -> Tensor:
+    """NumPy's also takes integers and complex numbers, and gives NaN at infinity."""
+    x = as_tensor(x)
+    x = astype(x, dt.common(x.dtype, float), copy=False)
+    if x.dtype.kind == "c":
+        return where(x == 0, 1, sin(math.pi * x) / (math.pi * x))
+    return where(isinf(x), math.nan, sinc(x))
+
+
+def _sinc_in_onnx(node: Callable[..., Tensor], x: Tensor) -> Tensor:
+    size = minimum(abs(astype(x, dt.float64, copy=False)), 2.0**52)  # from here, all are integers
+    count = rounding.round(size)
+    sine = node("Sin", (size - count) * math.pi) * (1 - 2 * (count - 2 * rounding.floor(count / 2)))
+    return where(size < 2.0**-30, 1, where(size == count, 0, sine / (size * math.pi)))
+
+
+sinc: Unary = unary(
     "sinc",
     "sin(πx) / (πx). It is 1 at 0, and exactly 0 at other integers and at ±inf.",
     _sinc_kernel,
@@ -189,6 +217,9 @@ sinc = unary(
     ulps=4,
     cost=15,
     grad=sinc_rule,
+    numpy=("sinc",),
+    numpy_function=_numpy_sinc,
+    onnx=_sinc_in_onnx,
 )
 method(sinc)
 sinc_ = method(in_place(sinc))

@@ -17,6 +17,7 @@ import numpy as np
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op
 
 BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
@@ -124,6 +125,6 @@ NUMPY_DRAW = Op(
     infer_shape=lambda state, *_, size, **__: [state.shape, size],
     infer_dtype=lambda *_, dtype, **__: [dt.uint64, dtype],
     kernel=_draw,
-    routine="draw",
+    lowering=AsRoutine("draw"),
     folds=False,
 )

@@ -10,6 +10,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Shape
 from minigraph.core.graph.spec import Spec
@@ -68,7 +69,7 @@ def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
             infer_dtype=total_dtype,
             kernel=kernel,
             lower=lower,
-            routine=name,
+            lowering=AsRoutine(name),
             split=lambda y, x, axis, **_: _split(op, y, axis),
             grad=grad,
             ulps=None,

@@ -9,6 +9,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.lowering import AsReducer
 from minigraph.core.graph.registry import Sample
 from minigraph.core.graph.sizes import product
 from minigraph.core.graph.spec import Spec
@@ -82,21 +83,21 @@ ALL = reduction(
     "all",
     "Whether no value is zero.",
     lambda x, axis: np.logical_and.reduce(_truth(x), axis, keepdims=True),
-    reducer=reducers.conjunction,
+    lowering=AsReducer(reducers.conjunction),
     infer_dtype=bool_dtype,
 )
 ANY = reduction(
     "any",
     "Whether some value is not zero.",
     lambda x, axis: np.logical_or.reduce(_truth(x), axis, keepdims=True),
-    reducer=reducers.disjunction,
+    lowering=AsReducer(reducers.disjunction),
     infer_dtype=bool_dtype,
 )
 COUNT_NONZERO = reduction(
     "count_nonzero",
     "How many values are not zero, as int64.",
     lambda x, axis: np.add.reduce(_truth(x), axis, np.int64, keepdims=True),
-    reducer=reducers.counting,
+    lowering=AsReducer(reducers.counting),
     split=lambda y, x, axis, **_: merging(y, x, axis, lambda parts: totals.sum(parts, axis=0)),
     infer_dtype=index_dtype,
 )

@@ -12,6 +12,7 @@ from minigraph.core.graph.arrays import cast, check_cast
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.dtypes import Array
+from minigraph.core.graph.lowering import AsReducer
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Shape, maximum, product
 from minigraph.core.graph.spec import Spec
@@ -156,7 +157,7 @@ SUM = reduction(
     _sum,
     attrs={"dtype": Attr(attrs.optional(attrs.dtype), None)},
     infer_dtype=total_dtype,
-    reducer=reducers.summing,
+    lowering=AsReducer(reducers.summing),
     split=_sum_split,
     grad=lambda g, y, x, axis, **_: with_axes(g, x, axis),
     ulps=None,
@@ -167,7 +168,7 @@ MEAN = reduction(
     "The mean, summed as `sum` does. bool and integers give float64, and nothing gives NaN.",
     _mean,
     infer_dtype=_mean_dtype,
-    reducer=reducers.averaging,
+    lowering=AsReducer(reducers.averaging),
     split=_mean_split,
     grad=_mean_grad,
     ulps=None,
@@ -183,7 +184,7 @@ def _extreme(name: str, doc: str, ufunc: np.ufunc, reducer: Any) -> Op:
         lambda x, axis: reduce(x, axis=axis),
         dtypes=dt.ORDERED,
         infer_shape=nonempty_reduced_shape,
-        reducer=reducer,
+        lowering=AsReducer(reducer),
         grad=extreme_grad,
     )
 

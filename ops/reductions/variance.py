@@ -31,16 +31,21 @@ def _degrees_of_freedom(count: Dim, correction: Any, dtype: dt.DType) -> Any:
     return astype(where(left > 0, left, math.nan), dtype)
 
 
-def _wide_variance(x: Tensor, axis: Any, correction: Any, keepdims: bool) -> Tensor:
-    axes = range(x.ndim) if axis is None else attrs.axes_within("axis", axis, x.ndim)
-    x = astype(x, dt.widened(float_dtype(x)), copy=False)
-    deviation = x - totals.mean(x, axis=axes, keepdims=True)
-    if dt.within(x.dtype, dt.COMPLEX):
+def mean_square(deviation: Tensor, axes: Any, keepdims: bool, freedom: Any) -> Tensor:
+    """The variance, from the deviations and the degrees of freedom."""
+    if dt.within(deviation.dtype, dt.COMPLEX):
         squares = square(real(deviation)) + square(imag(deviation))
     else:
         squares = square(deviation)
-    total = totals.sum(squares, axis=axes, keepdims=keepdims)
-    return total / _degrees_of_freedom(product(x.shape[a] for a in axes), correction, total.dtype)
+    return totals.sum(squares, axis=axes, keepdims=keepdims) / freedom
+
+
+def _wide_variance(x: Tensor, axis: Any, correction: Any, keepdims: bool) -> Tensor:
+    axes = range(x.ndim) if axis is None else attrs.axes_within("axis", axis, x.ndim)
+    x = astype(x, dt.widened(float_dtype(x)), copy=False)
+    count = product(x.shape[each] for each in axes)
+    freedom = _degrees_of_freedom(count, correction, dt.real_part(x.dtype))
+    return mean_square(x - totals.mean(x, axis=axes, keepdims=True), axes, keepdims, freedom)
 
 
 def root_of_variance(variance: Tensor) -> Tensor:

@@ -6,12 +6,14 @@ from typing import Any
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import bounds
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.tensor import Tensor, method
+from minigraph.core.tensors.members import method
+from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.loops import counting_over
 from minigraph.ops.casts import asarray
 from minigraph.ops.checks.positions import as_size
@@ -76,7 +78,7 @@ ARGSORT: Op = register(
         kernel=sort_kernel,
         skips_outputs=True,
         native_form=_in_a_loop,
-        routine="sort",
+        lowering=AsRoutine("sort"),
         split=splits.whole_axis,
         grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis) if x.ndim else g[0],
         samples=[

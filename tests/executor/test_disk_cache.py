@@ -50,7 +50,7 @@ def test_a_kernel_is_compiled_once(folder, compilations):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("minigraph.__version__", "0"),
+        ("minigraph.core.__version__", "0"),
         ("llvmlite.__version__", "0"),
         ("llvmlite.binding.get_host_cpu_name", lambda: "generic"),
         ("llvmlite.binding.targets.FeatureMap.flatten", lambda self: ""),

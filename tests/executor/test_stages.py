@@ -49,7 +49,7 @@ def test_one_step_and_no_large_temporary(program, shapes, monkeypatch):
     result = function(*arrays)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    per_thread = 200_000 * mg.core.pool.default_threads()
+    per_thread = 200_000 * mg.core.runtime.thread_pool.default_threads()
     assert result.nbytes <= peak < result.nbytes + per_thread
 
 

@@ -10,29 +10,29 @@ from tests.executor.fences import fenced
 
 # With these, a few thousand elements take the paths that are meant for millions.
 _LOWERED = {
-    "core.pool.NANOSECONDS_PER_THREAD": 2000,
-    "executor.commands.bands.TILE": 256,
-    "executor.commands.bands.TINY": 64,
-    "executor.commands.nests.LONGEST_ROW": 1024,
-    "executor.commands.nests.TILE": 256,
-    "executor.commands.nests._LONGEST_INLINE": 50,
-    "executor.commands.nests._MOST_COMBINED_INLINE": 16,
-    "executor.commands.routines.cumulative.TILE": 64,
-    "executor.commands.routines.product._FEWEST_PRODUCTS": 16,
-    "executor.commands.routines.product._STREAMED_BYTES": 64,
-    "executor.commands.routines.product._FEWEST_COLUMNS_PACKED": 2,
-    "executor.commands.routines.product.LONGEST_STRETCH": 40,
-    "executor.commands.routines.sort._FEWEST_ELEMENTS": 16,
-    "executor.commands.routines.sort._PIECE": 256,
-    "executor.commands.routines.sort._SHORTEST_ROW": 2,
-    "executor.commands.writer.NANOSECONDS_PER_THREAD": 10,
-    "executor.commands.writer._NANOSECONDS_PER_THREAD_IN_LOOPS": 10,
+    "core.runtime.thread_pool.NANOSECONDS_PER_THREAD": 2000,
+    "executor.binding.parallel_loops.TILE": 256,
+    "executor.binding.parallel_loops.TINY": 64,
+    "executor.binding.nests.LONGEST_ROW": 1024,
+    "executor.binding.nests.TILE": 256,
+    "executor.binding.nests._LONGEST_INLINE": 50,
+    "executor.binding.nests._MOST_COMBINED_INLINE": 16,
+    "executor.routines.cumulative.TILE": 64,
+    "executor.routines.product._FEWEST_PRODUCTS": 16,
+    "executor.routines.product._STREAMED_BYTES": 64,
+    "executor.routines.product._FEWEST_COLUMNS_PACKED": 2,
+    "executor.routines.product.LONGEST_STRETCH": 40,
+    "executor.routines.sort._FEWEST_ELEMENTS": 16,
+    "executor.routines.sort._PIECE": 256,
+    "executor.routines.sort._SHORTEST_ROW": 2,
+    "executor.binding.writer.NANOSECONDS_PER_THREAD": 10,
+    "executor.binding.writer._NANOSECONDS_PER_THREAD_IN_LOOPS": 10,
     "executor.loops.layout.TILE": 256,
     "executor.loops.stages.TINY": 64,
-    "ops.indexing.picking._FEWEST_ELEMENTS": 2,
-    "ops.matmul._FEWEST_STREAMED": 64,
+    "ops.indexing.indirect_loads._FEWEST_ELEMENTS": 2,
+    "ops.linalg.matmul._FEWEST_STREAMED": 64,
 }
-_ALLOCATORS = ["executor.runtime.python_calls.allocate", "executor.runtime.runner.allocate"]
+_ALLOCATORS = ["executor.binding.python_calls.allocate", "executor.runtime.runner.allocate"]
 _SSE4 = "64bit cmov cx8 cx16 fxsr mmx popcnt sahf sse sse2 sse3 sse4.1 sse4.2 ssse3 crc32"
 # By LLVM's names, each with its features.
 PROCESSORS = {

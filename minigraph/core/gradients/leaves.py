@@ -24,8 +24,9 @@ from minigraph.core.graph.sizes import differ
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import as_tensor, dispatch, place_in
 from minigraph.core.tensors.functions import FUNCTIONS, public
+from minigraph.core.tensors.members import add_members, method
 from minigraph.core.tensors.state import State, holding
-from minigraph.core.tensors.tensor import Tensor, constant_data, data_of, eager, method, traced
+from minigraph.core.tensors.tensor import Tensor, constant_data, data_of, eager, traced
 from minigraph.core.tensors.writes import assign
 from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell, Leaf
@@ -213,5 +214,4 @@ def _accumulate(found: list[tuple[Leaf, Tensor]]) -> None:
             _store_gradient(leaf, total)
 
 
-Tensor.requires_grad = property(_requires_grad, requires_grad)  # type: ignore[attr-defined]
-Tensor.grad = property(_grad, _set_grad)  # type: ignore[attr-defined]
+add_members(requires_grad=property(_requires_grad, requires_grad), grad=property(_grad, _set_grad))

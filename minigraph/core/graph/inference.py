@@ -15,7 +15,7 @@ from minigraph.core.graph.registry import Op
 from minigraph.core.graph.spec import Spec, spec_of
 
 
-class Call(NamedTuple):
+class InferredCall(NamedTuple):
     """A valid call: what each operand is cast to, the attributes in full, and what comes out."""
 
     dtypes: Sequence[dt.DType]
@@ -29,7 +29,7 @@ def infer(
     shapes: Sequence[tuple[Any, ...]],
     kinds: Sequence[dt.Kind],
     attrs: Mapping[str, Any],
-) -> Call:
+) -> InferredCall:
     roles = op.roles(len(kinds))
     if len(roles) != len(kinds):
         raise CallError(f"expected the operands ({', '.join(op.operands)}), but got {len(kinds)}")
@@ -45,8 +45,8 @@ def infer(
     token = set_mode(conditions=conditions)  # as `checking` does, at a fraction of its cost
     try:
         attrs = _checked_attrs(op, attrs, specs)
-        result_dtypes = op.infer_dtype(*specs, **attrs)
-        result_shapes = op.infer_shape(*specs, **attrs)
+        result_dtypes: Any = op.infer_dtype(*specs, **attrs)
+        result_shapes: Any = op.infer_shape(*specs, **attrs)
     finally:
         reset_mode(token)
     if not isinstance(result_dtypes, tuple | list):
@@ -54,7 +54,7 @@ def infer(
     elif not isinstance(result_shapes, tuple | list) or len(result_shapes) != len(result_dtypes):
         raise ShapeError(f"shape inference must return {len(result_dtypes)} shapes, one per dtype")
     results = [Spec(*parts) for parts in zip(result_shapes, result_dtypes, strict=True)]
-    return Call(dtypes, attrs, results, tuple(conditions))
+    return InferredCall(dtypes, attrs, results, tuple(conditions))
 
 
 def checking() -> AbstractContextManager[None]:
@@ -62,7 +62,9 @@ def checking() -> AbstractContextManager[None]:
     return in_mode(conditions=[])
 
 
-def check_profile(op: Op, kinds: Sequence[dt.Kind], call: Call, narrowed: dt.Family) -> None:
+def check_profile(
+    op: Op, kinds: Sequence[dt.Kind], call: InferredCall, narrowed: dt.Family
+) -> None:
     """A profile judges operands as the user passed them, and Python numbers as they promote."""
     for role, kind, promoted in zip(op.roles(len(kinds)), kinds, call.dtypes, strict=True):
         if role not in op.operand_dtypes:

@@ -5,12 +5,19 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from types import NotImplementedType
+from typing import Any, Concatenate, Literal, Protocol, TypeAlias
+
+from numpy.typing import ArrayLike
 
 from minigraph.core.base.by_name import FUNCTIONS
 from minigraph.core.base.errors import AttrError, Error
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
+from minigraph.core.graph.lowering import AsIndexMap, AsSliceStore, Lowering
+from minigraph.core.graph.sizes import Dim
+from minigraph.core.graph.spec import Spec
+from minigraph.core.graph.splits import Split
 
 
 class Sample:
@@ -21,6 +28,38 @@ class Sample:
 
     def __init__(self, *operands: Any, domain: tuple[float, float] = (-4, 4), **attrs: Any) -> None:
         self.operands, self.domain, self.attrs = operands, domain, attrs
+
+
+# `Tensor` is defined above this layer. What a rule returns for it may also be a number or an array.
+Traced: TypeAlias = Any
+# An operand's cotangent, None for zero, or a function that gives either and is called if needed.
+Cotangent: TypeAlias = Traced | Callable[[], Traced] | None
+# One result, a tuple of them, or NotImplemented, which leaves these operands to the kernel.
+Rewritten: TypeAlias = Traced | tuple[Traced, ...] | NotImplementedType
+Inferred: TypeAlias = "Sequence[Dim | None]"  # None is a size that only the kernel can tell
+
+
+class GradientRule(Protocol):
+    """Gives a `Cotangent` for each operand. Broadcasting and promotion are undone for it.
+
+    With several outputs, the first two arguments are tuples, with None for an unused output.
+    """
+
+    def __call__(
+        self, cotangent: Traced, output: Traced, /, *operands: Any, **attrs: Any
+    ) -> Cotangent | Sequence[Cotangent]: ...
+
+
+class WriteBack(Protocol):
+    """Gives what the operand of a view holds after the view is given a new value."""
+
+    def __call__(self, operand: Traced, new: Traced, /, *args: Any, **attrs: Any) -> Traced: ...
+
+
+class OnnxRule(Protocol):
+    """Gives the result from real operands. `node("Sin", x)` makes an elementwise ONNX node."""
+
+    def __call__(self, node: Callable[..., Traced], /, *operands: Any, **attrs: Any) -> Traced: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,71 +81,64 @@ class Op:
     operand_dtypes: Mapping[str, dt.Family] = field(default_factory=dict)
     profiles: Mapping[str, dt.Family] = field(default_factory=dict)
 
-    # (*specs) -> a shape and a dtype, or a list of each for several outputs. A size of None is
-    # one that only the kernel can tell.
-    infer_shape: Callable[..., Any]
-    infer_dtype: Callable[..., Any]
+    # From a `Spec` for each operand. With several outputs, both return a list.
+    infer_shape: Callable[..., Inferred | Sequence[Inferred]]
+    infer_dtype: Callable[..., dt.DType | Sequence[dt.DType]]
+    # Binds a new symbol: the result is a 0-d integer below this limit.
+    size_limit: Callable[..., Dim] | None = None
+    # Whether the kernel can refuse its operands' values, as it does an index out of range.
+    can_fail: Callable[..., bool] | None = None
+    # The op does nothing if its first operand, a 0-d bool, is true. If not, its kernel raises.
+    is_check: bool = False
 
-    # (*arrays) -> the result, or a tuple of them. Only a view may return its operand's memory.
-    kernel: Callable[..., Any]
+    # From NumPy arrays. Only a view may return its operand's memory.
+    kernel: Callable[..., ArrayLike | tuple[ArrayLike | None, ...]]
     # The kernel takes `wanted`, a flag for each output, and may return None for the others.
     skips_outputs: bool = False
     # A kernel that leaves its result in the first operand, for when nothing else needs that.
-    overwriting_kernel: Callable[..., Any] | None = None
+    overwriting_kernel: Callable[Concatenate[dt.Array, ...], dt.Array] | None = None
     # The kernel's nanoseconds per float32 element, which decide when threads pay. 0: never split.
     cost: float = 0.3
     # The kernel fills the cores by itself, as BLAS does, so no step should run beside it.
     uses_all_cores: bool = False
     # The kernel may be run ahead of time on constants. Not so one that may never end.
     folds: bool = True
-    # (**attrs) -> whether the kernel can refuse its operands' values, as an index out of range.
-    can_fail: Callable[..., bool] | None = None
-    # The op does nothing if its first operand, a 0-d bool, is true. If not, its kernel raises.
-    is_check: bool = False
-    # (**attrs) -> a limit. The op's result is a 0-d integer below that, which binds a new symbol.
-    size_limit: Callable[..., Any] | None = None
 
-    # Elementwise: (*scalar expressions) -> an expression, or a sentence on why there is none.
-    formula: Callable[..., Any] | None = None
-    # The operand whose value the formula may look at, where it is a constant.
-    specialises_on: int | None = None
-    # Reduction over `axis`: (operand's dtype, result's dtype, few=whether it has at most 16
-    # values) -> a `Reducer`. Neither dtype is complex.
-    reducer: Callable[..., Any] | None = None
-    # A result that is its operands side by side: (*specs) -> the index at which each starts.
-    placements: Callable[..., Any] | None = None
-    # Elementwise on elements of the first operand that the others name: (result index, *specs) ->
-    # an index for each operand. In the first, None stands for the next of the other operands.
-    picks: Callable[..., Any] | None = None
-    # A write of the second operand into the first: (index in the second, first's spec) -> where.
-    store_map: Callable[..., Any] | None = None
-    # View: (result index, operand spec, unravel) -> the operand's index, or None if not affine.
-    index_map: Callable[..., Any] | None = None
-    # View: (operand, new value of the view) -> the new operand. None makes the view read-only.
-    write_back: Callable[..., Any] | None = None
-    # Any kind: (*tensors) -> the op written in other ops, which the native backend then fuses.
-    # NotImplemented leaves these operands to the kernel.
-    lower: Callable[..., Any] | None = None
+    # How it becomes native code. Without one, and unless it is rewritten, its kernel is called.
+    lowering: Lowering | None = None
+    # The op written in other ops, from tensors. The native backend, Dask and ONNX export use it.
+    lower: Callable[..., Rewritten] | None = None
     # As `lower`, but only for native code, so it may use loops, checks and sizes read from data.
     # It also gets `repeated`, which says whether the node is inside a loop.
-    native_form: Callable[..., Any] | None = None
-    # The name of a routine of the native backend that does the kernel's job.
-    routine: str | None = None
-    # (first result's spec, *specs) -> a `Split`: how the op runs on chunks. By default that follows
-    # from `index_map`, an elementwise kind or `lower`, and any other op gets whole operands.
-    split: Callable[..., Any] | None = None
-    # (cotangent, output, *operands) -> for each operand: its cotangent, None for zero, or a
-    # function that gives either and is called only if needed. Broadcasting and promotion are undone
-    # for it. With several outputs, the first two are tuples, with None for an unused output.
-    grad: Callable[..., Any] | None = None
+    native_form: Callable[..., Rewritten] | None = None
+    write_back: WriteBack | None = None  # a view without one is read-only
+    # How it runs on Dask's chunks, from the specs of its first result and its operands. By default
+    # that follows from an index map, an elementwise kind or `lower`; other ops get whole operands.
+    split: Callable[Concatenate[Spec, ...], Split] | None = None
+
+    grad: GradientRule | None = None
     # The rule gets tuples even for one output, and `needed`, a flag for each operand.
     grad_takes_all: bool = False
+
+    # The names under `numpy` that call it when they are given a tensor, and what they call if that
+    # is not the op's own function.
+    numpy: tuple[str, ...] = ()
+    numpy_function: Callable[..., Traced] | None = None
+    onnx: OnnxRule | None = None
 
     # The most that a real result is off, in units in the last place. 0 is exact; None depends on
     # the data, as `doc` then says.
     ulps: float | None = 0
     samples: Sequence[Sample] = ()
     built_in: bool = True
+
+    @property
+    def is_index_map(self) -> bool:
+        return type(self.lowering) is AsIndexMap
+
+    @property
+    def is_slice_store(self) -> bool:
+        return type(self.lowering) is AsSliceStore
 
     def roles(self, count: int) -> Sequence[str]:
         """The names of `count` operands."""
@@ -138,6 +170,7 @@ class UnknownOpError(Error, LookupError):
 
 
 _OPS: dict[str, Op] = {}
+BY_NUMPY_NAME: dict[str, Op] = {}
 # Modules of built-in ops that few programs use. They are imported when all ops are wanted.
 LATE_MODULES: list[str] = []
 
@@ -154,6 +187,8 @@ def register(op: Op) -> Op:
     if op.name in _OPS and _OPS[op.name].built_in:
         raise AttrError(f"{op.name!r} is a built-in op and cannot be replaced; choose another name")
     _OPS[op.name] = op
+    assert BY_NUMPY_NAME.keys().isdisjoint(op.numpy), f"another op has a name among {op.numpy}"
+    BY_NUMPY_NAME.update(dict.fromkeys(op.numpy, op))
     return op
 
 
@@ -173,3 +208,8 @@ def get_op(name: str) -> Op:
 def list_ops() -> list[str]:
     """The names of all registered ops, in alphabetical order."""
     return sorted(_all_ops())
+
+
+def numpy_function_of(op: Op) -> Callable[..., Any]:
+    """What the op's names under `numpy` call."""
+    return op.numpy_function or FUNCTIONS[op.name]

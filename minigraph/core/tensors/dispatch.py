@@ -10,7 +10,7 @@ from minigraph.core.base.explain import explain
 from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, cast, number_as_array
-from minigraph.core.graph.inference import Call, check_profile, infer
+from minigraph.core.graph.inference import InferredCall, check_profile, infer
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import Op, get_op
 from minigraph.core.graph.sizes import Size
@@ -27,7 +27,7 @@ from minigraph.core.tracing.cells import Cell, Place, View
 Operand = Tensor | bool | int | float | complex
 
 _MOST_REMEMBERED = 4096
-_remembered: dict[Hashable, Call] = {}
+_remembered: dict[Hashable, InferredCall] = {}
 
 _CAPTURED = "it was made outside the trace; write to a copy, or pass it to a jit function"
 
@@ -87,7 +87,7 @@ def kind_of(operand: Operand) -> dt.Kind:
     return dt.python_type(operand.dtype) if operand._form == PYTHON_NUMBER else operand.dtype
 
 
-def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -> Call:
+def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -> InferredCall:
     shapes = [x.shape if isinstance(x, Tensor) else () for x in operands]
     kinds = [kind_of(x) for x in operands]
     if attrs or not op.built_in:
@@ -101,7 +101,7 @@ def _infer_call(op: Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -
     return call
 
 
-def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
+def _run_taped(op: Op, operands: Sequence[Any], call: InferredCall) -> list[Tensor]:
     with in_mode(profile=None):
         operands = [
             apply(get_op("astype"), x, dtype=dtype)
@@ -121,7 +121,11 @@ def _run_taped(op: Op, operands: Sequence[Any], call: Call) -> list[Tensor]:
 
 
 def _check_nans(
-    op: Op, operands: Sequence[Any], call: Call, arrays: Sequence[dt.Array], results: list[Tensor]
+    op: Op,
+    operands: Sequence[Any],
+    call: InferredCall,
+    arrays: Sequence[dt.Array],
+    results: list[Tensor],
 ) -> None:
     computed = (result._array for result in results if result._array is not None)
     if fault := nans.fault_of(op, arrays, call.attrs, computed):
@@ -129,7 +133,7 @@ def _check_nans(
 
 
 def _run(
-    op: Op, operands: Sequence[Operand], call: Call, wanted: Sequence[bool] | None
+    op: Op, operands: Sequence[Operand], call: InferredCall, wanted: Sequence[bool] | None
 ) -> tuple[list[Tensor], list[dt.Array]]:
     arrays = []
     for operand, dtype in zip(operands, call.dtypes, strict=True):
@@ -146,7 +150,9 @@ def _run(
     ], arrays
 
 
-def _record(builder: Builder, op: Op, operands: Sequence[Operand], call: Call) -> list[Tensor]:
+def _record(
+    builder: Builder, op: Op, operands: Sequence[Operand], call: InferredCall
+) -> list[Tensor]:
     inputs, places = [], []
     for operand, dtype in zip(operands, call.dtypes, strict=True):
         if isinstance(operand, Tensor):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from minigraph.core.tensors import tape
 from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.cells import Leaf, Place
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # What a tensor would be in plain NumPy. `+=` rebinds a scalar instead of writing to it, and a
 # Python number also adopts the dtype of the arrays that it meets.
@@ -60,6 +58,11 @@ class Tensor:
     def shape(self) -> tuple[Any, ...]:
         return _described(self).shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        view = self.reshape(shape, copy=False)
+        self._array, self._place, self._alias = view._array, view._place, view._alias
+
     @property
     def dtype(self) -> DType:
         return _described(self).dtype
@@ -88,8 +91,12 @@ class Tensor:
     def tolist(self) -> Any:
         return released(self, "x.tolist()").tolist()
 
-    def item(self) -> Any:
-        return _number(self, "x.item()", released)
+    def item(self, /, *index: Any) -> Any:
+        """One element as a Python number: the only one, or that at a flat or a full index."""
+        if not index:
+            return _number(self, "x.item()", released)
+        key = index[0] if len(index) == 1 else index
+        return (self[key] if isinstance(key, tuple) else self.flat[key]).item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(released(self, "NumPy").view(), dtype, copy=copy)
@@ -175,7 +182,7 @@ class Tensor:
         return f"Tensor({text}, {shape}dtype={self.dtype}{tracked})"
 
     if TYPE_CHECKING:
-        # The operators and the other methods are attached by the ops that they call.
+        # The operators and the other methods call ops, so `members.add_members` adds them.
         def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
         def _unary(self) -> Tensor: ...
@@ -259,11 +266,6 @@ def kind_guard(tensor: Tensor) -> Callable[[Tensor], bool]:
     )
 
 
-def become(tensor: Tensor, view: Tensor) -> None:
-    """Make a tensor the same as a view of it, as assigning to `shape` does."""
-    tensor._array, tensor._place, tensor._alias = view._array, view._place, view._alias
-
-
 def with_form(tensor: Tensor, form: int) -> Tensor:
     """Set the form of a tensor that was just made, and return it."""
     tensor._form = form
@@ -273,12 +275,6 @@ def with_form(tensor: Tensor, form: int) -> Tensor:
 def as_plain(data: Any, form: int) -> Any:
     """What a tensor of this form is without the trace."""
     return data if form == ARRAY else data.item() if form == PYTHON_NUMBER else data[()]
-
-
-def method(function: F) -> F:
-    """Make a function a method of `Tensor` as well."""
-    setattr(Tensor, function.__name__, function)
-    return function
 
 
 def _described(tensor: Tensor) -> Array | Value:

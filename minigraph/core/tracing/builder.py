@@ -17,7 +17,7 @@ from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph.attrs import exact_key, sizes_in
 from minigraph.core.graph.conditions import Condition, require_equal
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.inference import Call, infer
+from minigraph.core.graph.inference import InferredCall, infer
 from minigraph.core.graph.ir import Block, Dependence, Node, Value
 from minigraph.core.graph.registry import Op, get_op
 from minigraph.core.graph.sizes import (
@@ -182,7 +182,7 @@ class Builder:
         return known
 
     def append(
-        self, op: Op, inputs: Sequence[Value], call: Call, location: Location | None = None
+        self, op: Op, inputs: Sequence[Value], call: InferredCall, location: Location | None = None
     ) -> tuple[Value, ...]:
         sized_by = self._binders_of(sizes_in(tuple(call.attrs.values()))) if call.attrs else ()
         outputs = tuple([self._new_value(spec) for spec in call.results])
@@ -210,7 +210,7 @@ class Builder:
             self._producers[value], self._dependence[value] = node, dependence
         return outputs
 
-    def _pins(self, op: Op, call: Call, where: Location) -> bool:
+    def _pins(self, op: Op, call: InferredCall, where: Location) -> bool:
         regions = (each for each in call.attrs.values() if isinstance(each, Block))
         if op.is_check or any(node.pinned for region in regions for node in region.nodes):
             return True

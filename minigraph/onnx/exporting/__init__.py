@@ -1,5 +1,26 @@
 """Writing a graph as an ONNX model. Importing a family of ops registers its rules."""
 
+from minigraph.onnx.exporting import (  # noqa: F401
+    arithmetic,
+    casts,
+    complex_functions,
+    complex_numbers,
+    creation,
+    cumulative,
+    division,
+    elimination,
+    exponentials,
+    indexing,
+    logic,
+    products,
+    reductions,
+    regions,
+    searching,
+    sorting,
+    trigonometry,
+    ufuncs,
+    views,
+)
 from minigraph.onnx.exporting.model import export
 
 __all__ = ["export"]

@@ -8,7 +8,7 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.inference import Call
+from minigraph.core.graph.inference import InferredCall
 from minigraph.core.graph.sizes import Dim
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.dispatch import apply, place_in
@@ -97,7 +97,7 @@ def primitive(kind: str, operands: Sequence[Any], results: Sequence[Spec], **att
     assert builder
     inputs = [place_in(builder, operand).read() for operand in operands]
     op = replace(unlisted_op(kind, None), folds=False)
-    outputs = builder.append(op, inputs, Call((), attrs, results, ()))
+    outputs = builder.append(op, inputs, InferredCall((), attrs, results, ()))
     return [traced(Cell(builder, value)) for value in outputs]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core.base.mode import in_mode, quietly
+from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Dependence, Node, Value, unpinned
 from minigraph.core.graph.sizes import differ, same, symbols_in
@@ -18,7 +19,7 @@ from minigraph.core.tensors.dispatch import as_tensors, call_rule
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.builder import Builder
 from minigraph.executor.passes import PASSES
-from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, to
+from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, raw, to
 from minigraph.onnx.exporting.sizes import SizeWriter
 from minigraph.onnx.exporting.writer import Writer
 
@@ -147,11 +148,13 @@ def _rule_of(node: Node) -> Rule:
     op = node.op
     if op.built_in and (key := (op.name, _is_complex(node.inputs + node.outputs))) in RULES:
         return RULES[key]
+    if op.onnx and not _is_complex(node.inputs + node.outputs):
+        return Rule(partial(op.onnx, raw), dt.widened, False)
     if op.lower:
         return Rule(op.lower, None, False)
     if not op.built_in:
         raise Inexpressible("it has no lower rule; give register_op one, written in other ops")
-    for_reals = (op.name, False) in RULES
+    for_reals = op.onnx or (op.name, False) in RULES
     raise Inexpressible(f"ONNX has no operator for it{' on complex values' if for_reals else ''}")
 
 

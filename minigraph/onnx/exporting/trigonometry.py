@@ -1,4 +1,4 @@
-"""The circular functions and their inverses, `sinc` and `angle`."""
+"""The circular functions and their inverses, and `angle`."""
 
 import math
 
@@ -56,15 +56,3 @@ def _angle(x: Tensor) -> Tensor:
     if x.dtype.kind != "f":
         return mg.where(x < 0, math.pi, 0.0)
     return mg.where(mg.isnan(x), math.nan, to(x < 0, x.dtype) * math.pi)
-
-
-@exports("sinc", via=double)
-def _sinc(x: Tensor) -> Tensor:
-    size = mg.minimum(abs(x), 2.0**52)  # from here on, every float is an integer
-    count = mg.round(size)
-    sine = raw("Sin", (size - count) * math.pi) * _sign_after(count)
-    return mg.where(size < 2.0**-30, 1, mg.where(size == count, 0, sine / (size * math.pi)))
-
-
-# Its kernel is NumPy code on polynomials, which traces as any other does.
-exports("sinc_derivative", via=double)(mg.get_op("sinc_derivative").kernel)

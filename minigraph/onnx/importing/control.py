@@ -60,7 +60,7 @@ def _in_doubt(subgraph: Subgraph, truth: Tensor) -> list[Any]:
 
 @operator("If")
 def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> Any:
-    truth, builder = _truth(condition), folding.current_builder()
+    truth, builder = _truth(condition), folding.model_builder()
     if (decided := _decided(truth)) is not None:
         return tuple((then_branch if decided else else_branch)())
     regions, kinds = {}, []
@@ -86,7 +86,7 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
 
 def _stackable(ys: list[Any], body: Subgraph) -> list[Tensor]:
     """The scan outputs, with what is declared in place of sizes that depend on the iteration."""
-    builder, fixed = folding.current_builder(), []
+    builder, fixed = folding.model_builder(), []
     assert isinstance(builder, RegionBuilder)
     require(_tensors(ys), "a scan output must be a tensor")
     for y, name in zip(ys, body.body.outputs[len(body.body.outputs) - len(ys) :], strict=True):
@@ -111,7 +111,7 @@ def _probe(body: Subgraph, carry: list[Any], is_short: bool) -> tuple[bool, bool
     """Whether the body fits a loop of ours, whether it never stops early, and whether it draws."""
     if not _tensors(carry):
         return False, False, False
-    outer = folding.current_builder()
+    outer = folding.model_builder()
     with RegionBuilder(outer).recording() as region:
         specs = [spec_of((), dt.int64), *(spec_of(x.shape, x.dtype) for x in carry)]
         number, *before = tensors_of(region, map(region.parameter, specs))

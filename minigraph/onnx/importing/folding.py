@@ -19,7 +19,7 @@ from minigraph.core.graph.sizes import symbols_in
 from minigraph.core.runtime.interpreter import evaluate
 from minigraph.core.tensors.dispatch import place_in
 from minigraph.core.tensors.tensor import Tensor, traced, traced_place
-from minigraph.core.tracing.builder import Builder
+from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.onnx.importing import size_arithmetic
@@ -117,14 +117,14 @@ def _follow(node: Node, operands: list[Any]) -> list[Any]:
     return [elements if data is None else data]
 
 
-def current_builder() -> Builder:
+def model_builder() -> Builder:
     builder = current_builder()
     assert builder
     return builder
 
 
 def value_of(x: Tensor) -> Value:
-    return place_in(current_builder(), x).read()
+    return place_in(model_builder(), x).read()
 
 
 def _contents(x: Tensor) -> dt.Array | None:
@@ -151,7 +151,7 @@ def elements(x: Tensor) -> list[Any] | None:
 def made_by(x: Tensor, op: str) -> tuple[list[Tensor], dict[str, Any]] | None:
     """The operands and attributes of the node that made `x`, if it is one of `op`."""
     value = value_of(x)
-    _known.get().catch_up(current_builder())
+    _known.get().catch_up(model_builder())
     node = _known.get().makers.get(value)
     return ([*map(_tensor, node.inputs)], dict(node.attrs)) if node and node.op.name == op else None
 
@@ -162,7 +162,7 @@ def constant(array: dt.Array, name: str | None = None) -> Tensor:
 
 
 def _tensor(value: Value) -> Tensor:
-    return traced(Cell(current_builder(), value, ordered=False))
+    return traced(Cell(model_builder(), value, ordered=False))
 
 
 def settled(x: Tensor) -> Tensor:
