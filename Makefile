@@ -28,6 +28,7 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	PYTHON=$(abspath $(BIN))/python .ci/typecheck
 	.ci/assembled $(abspath $(BIN))/lint-imports --no-cache --no-logo
+	.ci/assembled $(abspath $(BIN))/python $(abspath .ci/structure.py)
 
 docs: .venv/has-test
 	$(BIN)/python docs/generate.py
