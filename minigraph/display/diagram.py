@@ -1,6 +1,6 @@
 """A block as boxes and arrows, which DOT, the viewer and networkx render."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from minigraph.core.graph.ir import Block, Node, Value
@@ -123,6 +123,40 @@ def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Dia
         boxes.append(Box(key, "output", label or "result", notes, [value], names))
         reads.append((value, key, False))
     return boxes, [Arrow(maker[v], key, v, size_only) for v, key, size_only in reads if v in maker]
+
+
+class Cluster(NamedTuple):
+    """A step of a plan or a profile, drawn as a group of boxes."""
+
+    title: str
+    nodes: Sequence[Node]
+    about: str
+    framed: bool
+    inside: Mapping[str, Sequence["Cluster"]]  # the steps in each region of its node
+    seconds: float | None = None
+
+
+class Placed(NamedTuple):
+    cluster: Cluster
+    boxes: list[Box]
+    # Several steps may compute one node, such as a view. Its box lies in the first.
+    own: list[Box]
+
+
+def place(boxes: Sequence[Box], clusters: Sequence[Cluster]) -> list[Placed]:
+    # One node has several boxes if its region is used twice.
+    box_of = {(box.within, box.values[0]): box for box in boxes if box.node}
+    taken: set[str] = set()
+
+    def walk(steps: Sequence[Cluster], within: tuple[Frame, ...]) -> Iterator[Placed]:
+        for step in steps:
+            members = [box_of[within, made] for made in {n.outputs[0]: 0 for n in step.nodes}]
+            yield Placed(step, members, [box for box in members if box.key not in taken])
+            taken.update(box.key for box in members)
+            for name, inner in step.inside.items():
+                yield from walk(inner, (*within, region_frame(members[0], name)))
+
+    return list(walk(clusters, ()))
 
 
 def to_networkx(boxes: Sequence[Box], arrows: Sequence[Arrow]) -> Any:

@@ -8,8 +8,7 @@ from pathlib import Path
 from minigraph.core.base.by_name import from_extra
 from minigraph.core.base.errors import AttrError
 from minigraph.core.base.locations import located
-from minigraph.display.clusters import Cluster, Placed, place
-from minigraph.display.diagram import Arrow, Box, Frame
+from minigraph.display.diagram import Arrow, Box, Cluster, Frame, Placed, place
 from minigraph.display.text import visible
 
 _FORMATS = ("html", "svg", "png", "pdf", "dot")

@@ -10,7 +10,7 @@ from minigraph.core.base.errors import AttrError
 from minigraph.core.base.locations import located
 from minigraph.core.graph.ir import Block
 from minigraph.display import diagram, dot
-from minigraph.display.clusters import Cluster
+from minigraph.display.diagram import Cluster
 
 __all__ = ["Cluster", "Drawable"]
 

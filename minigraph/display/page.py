@@ -10,8 +10,7 @@ from typing import Any
 
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Value
-from minigraph.display.clusters import Cluster, Placed, place
-from minigraph.display.diagram import Arrow, Box, Frame
+from minigraph.display.diagram import Arrow, Box, Cluster, Frame, Placed, place
 from minigraph.display.layers import Point
 from minigraph.display.layout import Item, lay_out
 from minigraph.display.text import attributes_text, type_text, visible

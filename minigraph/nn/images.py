@@ -12,7 +12,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import differ, never_negative
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn import initial
+from minigraph.nn import weights
 from minigraph.nn.arguments import choice, count, explained, floats, pair, shaped
 from minigraph.nn.module import Module
 from minigraph.ops.arrangement.windows import sliding_window
@@ -130,7 +130,7 @@ class Conv2d(Module):
         _per_group("out_channels", self.out_channels, self.groups)
         inputs = _per_group("in_channels", self.in_channels, self.groups)
         shape = self.out_channels, inputs, *self.kernel_size
-        self.weight, self.bias = initial.weight_and_bias(shape, bias, dtype)
+        self.weight, self.bias = weights.weight_and_bias(shape, bias, dtype)
 
     def forward(self, input: Any) -> Tensor:
         options = self.stride, self.padding, self.dilation, self.groups

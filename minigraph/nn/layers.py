@@ -9,7 +9,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import differ, product
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor, array_of
-from minigraph.nn import initial
+from minigraph.nn import weights
 from minigraph.nn.arguments import (
     count,
     explained,
@@ -49,7 +49,7 @@ class Linear(Module):
         self.in_features = count("in_features", in_features)
         self.out_features = count("out_features", out_features)
         shape = self.out_features, self.in_features
-        self.weight, self.bias = initial.weight_and_bias(shape, bias, dtype)
+        self.weight, self.bias = weights.weight_and_bias(shape, bias, dtype)
 
     def forward(self, input: Any) -> Tensor:
         return linear(input, self.weight, self.bias)
@@ -89,7 +89,7 @@ class Embedding(Module):
         self.num_embeddings = rows = count("num_embeddings", num_embeddings)
         self.embedding_dim = count("embedding_dim", embedding_dim)
         self.padding_idx = None if padding_idx is None else _padding_row(padding_idx, rows)
-        self.weight = initial.parameter(mg.random.normal, dtype, 0, 1, (rows, self.embedding_dim))
+        self.weight = weights.initial(mg.random.normal, dtype, 0, 1, (rows, self.embedding_dim))
         if self.padding_idx is not None:
             array_of(self.weight)[self.padding_idx] = 0
 
@@ -132,8 +132,8 @@ class LayerNorm(Module):
         shape = tuple(count("normalized_shape", size) for size in attrs.sequence(normalized_shape))
         self.normalized_shape, self.eps = shape, attrs.finite("eps", eps)
         self.elementwise_affine = affine = elementwise_affine
-        self.weight = initial.parameter(mg.ones, dtype, shape) if affine else None
-        self.bias = initial.parameter(mg.zeros, dtype, shape) if affine and bias else None
+        self.weight = weights.initial(mg.ones, dtype, shape) if affine else None
+        self.bias = weights.initial(mg.zeros, dtype, shape) if affine and bias else None
 
     def forward(self, input: Any) -> Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)

@@ -1,7 +1,8 @@
-"""Named weights: copying them into parameters, and keeping them in safetensors files."""
+"""Weights: their initial values, copying them into parameters, and safetensors files."""
 
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from minigraph.core.base.atomic_files import replacing
 from minigraph.core.base.by_name import from_extra
 from minigraph.core.base.errors import AttrError, DTypeError, Error, GraphFileError
 from minigraph.core.base.explain import describe
+from minigraph.core.base.mode import quietly
+from minigraph.core.gradients.initial import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
@@ -32,6 +35,22 @@ _MOST_NAMES = 8  # in a message
 class Unmatched(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
+
+
+def initial(make: Callable[..., Tensor], dtype: Any, *args: Any) -> Parameter:
+    """A new parameter. Its values are computed at once, even while a graph is being built."""
+    dtype = "float32" if dtype is None else dtype
+    return quietly(lambda: Parameter(make(*args, dtype=dtype)))
+
+
+def weight_and_bias(
+    shape: tuple[int, ...], bias: bool, dtype: Any
+) -> tuple[Parameter, Parameter | None]:
+    """Both are uniform within 1 / sqrt(the number of inputs that one output has)."""
+    inputs = math.prod(shape[1:])
+    bound = 1 / math.sqrt(inputs) if inputs else 0.0
+    weight = initial(mg.random.uniform, dtype, -bound, bound, shape)
+    return weight, initial(mg.random.uniform, dtype, -bound, bound, shape[:1]) if bias else None
 
 
 def fitted(name: str, given: Any, target: Tensor) -> Tensor:

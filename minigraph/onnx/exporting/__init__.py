@@ -6,8 +6,6 @@ from minigraph.onnx.exporting import (  # noqa: F401
     complex_functions,
     complex_numbers,
     creation,
-    cumulative,
-    division,
     elimination,
     exponentials,
     indexing,

@@ -8,8 +8,7 @@ import numpy as np
 import minigraph as mg
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting import floats
-from minigraph.onnx.exporting.cumulative import fold
-from minigraph.onnx.exporting.reductions import rows
+from minigraph.onnx.exporting.reductions import fold, rows
 from minigraph.onnx.exporting.rules import Inexpressible, along, exports, take, to, vector
 from minigraph.ops.reductions.totals import Axes
 

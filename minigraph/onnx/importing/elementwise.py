@@ -135,3 +135,16 @@ def parametric_relu(x: Tensor, slope: Tensor) -> Tensor:
     require(slope.ndim <= x.ndim, "slope has more axes than X")
     x, slope = aligned(x, slope)
     return mg.where(x < 0, x * slope, x)
+
+
+@operator("Dropout")
+def dropout(x: Tensor, ratio: Any = None, training: Any = None, *, seed: Any = None) -> Any:
+    """Draws from `minigraph.random`, whatever `seed` says."""
+    if training is not None:
+        rate = mg.where(
+            scalar(training), cast(0.5, dt.float32) if ratio is None else scalar(ratio), 0
+        )
+        if (known := folding.data(rate)) is None or known:
+            kept = mg.random.uniform(size=x.shape) >= rate
+            return cast(mg.where(kept, x / (1 - rate), 0), x.dtype), kept
+    return x, mg.ones(x.shape, dtype=dt.bool_)

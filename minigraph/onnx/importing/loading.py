@@ -20,7 +20,6 @@ from minigraph.onnx.importing import (  # noqa: F401  each family adds itself to
     classical,
     control,
     convolution,
-    draws,
     elementwise,
     folding,
     indexing,
@@ -34,7 +33,6 @@ from minigraph.onnx.importing import (  # noqa: F401  each family adds itself to
     sampling,
     sequences,
     shapes,
-    signals,
 )
 from minigraph.onnx.importing.arguments import declared_shape
 from minigraph.onnx.importing.converting import Converter

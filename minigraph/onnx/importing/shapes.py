@@ -70,6 +70,16 @@ def eye(x: Tensor, *, k: int, dtype: int | None = None) -> Tensor:
     return mg.eye(*x.shape, k=k, dtype=x.dtype if dtype is None else dtype_of(dtype))
 
 
+@operator("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+def draw(like: Any = None, *, shape: Any = None, dtype: int | None = None, **how: float) -> Tensor:
+    """Draws from `minigraph.random`, whatever `seed` says."""
+    size = shape if like is None else like.shape
+    chosen = like.dtype if dtype is None else dtype_of(dtype)
+    if "mean" in how:
+        return mg.random.normal(how["mean"], how["scale"], size, dtype=chosen)
+    return mg.random.uniform(how["low"], how["high"], size, dtype=chosen)
+
+
 @operator("Range")
 def steps(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
     dtype, step = start.dtype, folding.data(delta)
