@@ -18,7 +18,7 @@ from minigraph.core.graph.ir import Block, Value, unpinned
 from minigraph.core.graph.spec import Spec
 from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
-from minigraph.dask.regions import Piece, Region, binders_of, regions_of
+from minigraph.dask.task_groups import Piece, Region, binders_of, regions_of
 from minigraph.dask.tasks import ChunkFunction, after, run_chunk, run_merge, size_along
 
 _MOST_MERGED = 16  # partial results in one task

@@ -19,7 +19,7 @@ from minigraph.core.tensors.dispatch import as_tensors, call_rule
 from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
-from minigraph.dask.regions import Member, Piece, Region
+from minigraph.dask.task_groups import Member, Piece, Region
 from minigraph.ops.casts import astype
 
 

@@ -1,6 +1,6 @@
 """ONNX import.
 
 `reading` turns a file into plain records, and `converting` walks them and calls the function that
-`table` holds for each operator. `folding` follows what those record, and works out the values of
-shape arithmetic as symbolic sizes. Most other files are each a family of operators.
+`registry` holds for each operator. `folding` propagates constants through the nodes that those
+record, and turns shape arithmetic into symbolic sizes. Most other files are families of operators.
 """

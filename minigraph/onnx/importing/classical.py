@@ -7,7 +7,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing.arguments import cast, flat, require, vector
-from minigraph.onnx.importing.table import operator
+from minigraph.onnx.importing.registry import operator
 
 _TRANSFORMS = {"NONE": lambda x: x, "SOFTMAX": mg.softmax, "LOGISTIC": mg.sigmoid}
 

@@ -26,7 +26,7 @@ from minigraph.onnx.importing.arguments import (
     with_shape,
 )
 from minigraph.onnx.importing.converting import Subgraph
-from minigraph.onnx.importing.table import operator
+from minigraph.onnx.importing.registry import operator
 from minigraph.ops.checks.assertions import checked
 from minigraph.ops.control.branches import COND
 from minigraph.ops.control.calling_convention import shapes_differ, tensors_of

@@ -17,8 +17,8 @@ from minigraph.onnx.importing.arguments import (
     wide,
     with_shape,
 )
+from minigraph.onnx.importing.registry import operator
 from minigraph.onnx.importing.shapes import padded
-from minigraph.onnx.importing.table import operator
 
 # A kernel whose patches would take more than this many times the memory of the input and the
 # result goes one row at a time.

@@ -12,7 +12,7 @@ from minigraph.nn import functional
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.arguments import aligned, cast, require, scalar, wide
-from minigraph.onnx.importing.table import OPERATORS, operator
+from minigraph.onnx.importing.registry import OPERATORS, operator
 from minigraph.onnx.importing.tensors import dtype_of
 
 _SAME_NAME = (

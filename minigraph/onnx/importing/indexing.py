@@ -21,7 +21,7 @@ from minigraph.onnx.importing.arguments import (
     require,
     with_shape,
 )
-from minigraph.onnx.importing.table import operator
+from minigraph.onnx.importing.registry import operator
 from minigraph.ops.checks.positions import symbolic_position
 from minigraph.ops.indexing.gather import GATHER, SCATTER
 from minigraph.ops.indexing.masks import NONZERO, nonzero_rows

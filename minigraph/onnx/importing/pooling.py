@@ -9,7 +9,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import cast, require, wide
 from minigraph.onnx.importing.convolution import Sweep, sweeps_over, windows, with_margins
 from minigraph.onnx.importing.reductions import limit
-from minigraph.onnx.importing.table import OPERATORS, operator
+from minigraph.onnx.importing.registry import OPERATORS, operator
 
 
 def _rounded_up(sweeps: list[Sweep], ceil_mode: int) -> list[Sweep]:

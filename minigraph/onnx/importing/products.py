@@ -17,7 +17,7 @@ from minigraph.onnx.importing.arguments import (
     wide,
 )
 from minigraph.onnx.importing.convolution import Sweep, windows
-from minigraph.onnx.importing.table import OPERATORS, operator
+from minigraph.onnx.importing.registry import OPERATORS, operator
 
 OPERATORS.update(
     Einsum=lambda *operands, equation: cast(mg.einsum(equation, *operands), operands[0].dtype),

@@ -11,7 +11,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import axis_of, cast, on_axis, require, scalar
 from minigraph.onnx.importing.convolution import convolve
 from minigraph.onnx.importing.products import matmul
-from minigraph.onnx.importing.table import operator
+from minigraph.onnx.importing.registry import operator
 from minigraph.onnx.importing.tensors import dtype_of
 
 

@@ -10,8 +10,8 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import elementwise  # noqa: F401  it adds the activations to the table
 from minigraph.onnx.importing.arguments import cast, require, wide, with_shape
+from minigraph.onnx.importing.registry import OPERATORS, operator
 from minigraph.onnx.importing.shapes import pieces
-from minigraph.onnx.importing.table import OPERATORS, operator
 
 # Each with the defaults of the parameters that it takes, alpha and then beta.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {

@@ -20,7 +20,7 @@ from minigraph.onnx.importing.arguments import (
     one_size,
     wide,
 )
-from minigraph.onnx.importing.table import OPERATORS, operator
+from minigraph.onnx.importing.registry import OPERATORS, operator
 
 
 def limit(dtype: dt.DType, sign: int) -> Any:

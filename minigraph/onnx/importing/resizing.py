@@ -12,7 +12,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import arguments, folding
 from minigraph.onnx.importing.arguments import axis_of, cast, flat, on_axis, require, size_of, wide
-from minigraph.onnx.importing.table import operator
+from minigraph.onnx.importing.registry import operator
 
 _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "round_prefer_floor": lambda x: mg.ceil(x - 0.5),

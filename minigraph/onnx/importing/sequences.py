@@ -6,8 +6,8 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing.arguments import axis_of, cast, integer, require, sizes
+from minigraph.onnx.importing.registry import OPERATORS, operator
 from minigraph.onnx.importing.shapes import concat, pieces
-from minigraph.onnx.importing.table import OPERATORS, operator
 
 MOST_ITEMS = 4096
 

@@ -38,7 +38,7 @@ from minigraph.onnx.importing.arguments import (
     wide,
     with_shape,
 )
-from minigraph.onnx.importing.table import OPERATORS, operator
+from minigraph.onnx.importing.registry import OPERATORS, operator
 from minigraph.onnx.importing.tensors import dtype_of
 
 OPERATORS.update(
