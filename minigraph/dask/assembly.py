@@ -1,4 +1,4 @@
-"""Turning each region into a layer of Dask tasks."""
+"""Turning each group into a layer of Dask tasks."""
 
 import itertools
 import math
@@ -18,12 +18,12 @@ from minigraph.core.graph.ir import Block, Value, unpinned
 from minigraph.core.graph.spec import Spec
 from minigraph.dask.chunk_graphs import chunk_graph, is_embedded, merge_graph
 from minigraph.dask.chunking import Chunking, Cuts, chunk_bytes, whole
-from minigraph.dask.task_groups import Piece, Region, binders_of, regions_of
+from minigraph.dask.task_groups import Piece, TaskGroup, binders_of, task_groups_of
 from minigraph.dask.tasks import ChunkFunction, after, run_chunk, run_merge, size_along
 
 _MOST_MERGED = 16  # partial results in one task
 
-Place = Mapping[int, int]  # which chunk, for each label of a grid
+ChunkIndex = Mapping[int, int]  # which chunk, for each label of a grid
 Key = tuple[Any, ...]
 
 
@@ -46,15 +46,15 @@ def _arrays(block: Block, given: Sequence[Any], backend: str) -> list[Any]:
     arrays = dict(zip(block.inputs, given, strict=True))
     chunking = Chunking(block.nodes, arrays)
     store = _Store(block, chunking, {value: x for value, x in arrays.items() if is_lazy(x)})
-    for region in regions_of(block, chunking):
-        node, layout, _ = region.root
+    for group in task_groups_of(block, chunking):
+        node, layout, _ = group.root
         if layout.moves:
             assert layout.split.move
             known = [(value, chunking.data(value)) for value in node.inputs]
             operands = [store.get(value) if x is None else x.copy() for value, x in known]
             store.arrays[node.outputs[0]] = layout.split.move(*operands)
         else:
-            store.arrays.update(_Layer(region, store, backend).arrays())
+            store.arrays.update(_Layer(group, store, backend).arrays())
     return [store.get(value).copy() for value in block.outputs]
 
 
@@ -66,7 +66,7 @@ class _Store:
         self._cut: dict[Hashable, Any] = {}
 
     def get(self, value: Value, chunks: tuple[Cuts, ...] | None = None) -> Any:
-        chunks = self._chunking.settled(value) if chunks is None else chunks
+        chunks = self._chunking.stored_chunks(value) if chunks is None else chunks
         if (value, chunks) not in self._cut:
             if (array := self.arrays.get(value)) is None:
                 # This copies, so that the result is of the data as it is now.
@@ -89,42 +89,42 @@ def _rechunked(array: Any, changed: dict[int, Cuts]) -> Any:
 
 
 class _Layer:
-    def __init__(self, region: Region, store: _Store, backend: str) -> None:
-        self._region, self._backend = region, backend
+    def __init__(self, group: TaskGroup, store: _Store, backend: str) -> None:
+        self._group, self._backend = group, backend
         self._tasks: dict[Any, Any] = {}
-        self._starts = {n: [0, *itertools.accumulate(cuts)] for n, cuts in region.grid.items()}
-        pieces = [piece for piece in region.inputs() if not is_embedded(piece.value)]
+        self._starts = {n: [0, *itertools.accumulate(cuts)] for n, cuts in group.grid.items()}
+        pieces = [piece for piece in group.inputs() if not is_embedded(piece.value)]
         self._operands = [(piece, store.get(piece.value, self._chunks(piece))) for piece in pieces]
-        binders = [store.binders[name] for name in region.symbols()]
+        binders = [store.binders[name] for name in group.symbols()]
         self._binders = [(store.get(value), axis) for value, axis in binders]
-        self._graph = quietly(chunk_graph, region)
+        self._graph = quietly(chunk_graph, group)
         self._runner = ChunkFunction(self._graph, backend)
         read = [(piece.labels, array.name) for piece, array in self._operands]
         sized = [(array.name, axis) for array, axis in self._binders]
         # The chunks may give the same for two nodes that go on to merge it differently.
-        node = region.root.node
+        node = group.root.node
         merging = node.op.name, str(node.outputs[0].spec), chunk_bytes()
-        self._token = tokenize(self._runner, region.grid, read, sized, merging)
+        self._token = tokenize(self._runner, group.grid, read, sized, merging)
 
     def arrays(self) -> Iterator[tuple[Value, Any]]:
-        region, (node, layout, _) = self._region, self._region.root
+        group, (node, layout, _) = self._group, self._group.root
         names = [self._name(node.op.name)]
         if layout.merged:
-            self._add_trees(names[0])
+            self._add_merge_trees(names[0])
         elif layout.carries:
-            self._add_chains(names[0])
-        elif len(region.stored) > 1:
-            names = [self._name(f"{node.op.name}{i}") for i in range(len(region.stored))]
+            self._add_carry_chains(names[0])
+        elif len(group.stored) > 1:
+            names = [self._name(f"{node.op.name}{i}") for i in range(len(group.stored))]
             self._add_shared(names)
         else:
-            for place in self._places(list(region.grid)):
-                self._add_chunk(_key(names[0], region.stored[0], place), place)
+            for place in self._places(list(group.grid)):
+                self._add_chunk(_key(names[0], group.stored[0], place), place)
         yield from self._collections(names)
 
     def _collections(self, names: list[str]) -> Iterator[tuple[Value, Any]]:
         sources = [*(x for _, x in self._operands), *(x for x, _ in self._binders)]
-        for name, piece in zip(names, self._region.stored, strict=True):
-            # Dask wants a layer that has the array's name. Those of one region share their tasks.
+        for name, piece in zip(names, self._group.stored, strict=True):
+            # Dask wants a layer that has the array's name. Those of one group share their tasks.
             own = {k: task for k, task in self._tasks.items() if k[0] == name or k[0] not in names}
             graph = HighLevelGraph.from_collections(name, own, sources)
             meta = np.empty((0,) * len(piece.labels), piece.value.dtype)
@@ -135,10 +135,10 @@ class _Layer:
 
     def _chunks(self, piece: Piece) -> tuple[Cuts, ...]:
         sizes = zip(piece.labels, piece.value.shape, strict=True)
-        return tuple(whole(size) if n is None else self._region.grid[n] for n, size in sizes)
+        return tuple(whole(size) if n is None else self._group.grid[n] for n, size in sizes)
 
     def _places(self, labels: Sequence[int]) -> Iterator[dict[int, int]]:
-        for index in itertools.product(*(range(len(self._region.grid[n])) for n in labels)):
+        for index in itertools.product(*(range(len(self._group.grid[n])) for n in labels)):
             yield dict(zip(labels, index, strict=True))
 
     def _add(self, key: Key, function: Any, *args: Any) -> TaskRef:
@@ -146,9 +146,9 @@ class _Layer:
         return TaskRef(key)
 
     def _add_chunk(
-        self, key: Key, place: Place, runner: ChunkFunction | None = None, *carry: TaskRef
+        self, key: Key, place: ChunkIndex, runner: ChunkFunction | None = None, *carry: TaskRef
     ) -> TaskRef:
-        grid = self._region.grid
+        grid = self._group.grid
         sizes: list[Any] = [cuts[place[label]] for label, cuts in grid.items()]
         for i, (array, axis) in enumerate(self._binders):
             chunk = TaskRef((array.name, *[0] * array.ndim))
@@ -159,46 +159,46 @@ class _Layer:
         return self._add(key, run_chunk, runner, List(*sizes), starts, *chunks, *carry)
 
     def _add_shared(self, names: list[str]) -> None:
-        for place in self._places(list(self._region.grid)):
+        for place in self._places(list(self._group.grid)):
             results = self._add_chunk((self._name("results"), 0, *place.values()), place)
-            for i, (name, piece) in enumerate(zip(names, self._region.stored, strict=True)):
+            for i, (name, piece) in enumerate(zip(names, self._group.stored, strict=True)):
                 self._add(_key(name, piece, place), operator.getitem, results, i)
 
-    def _gives(self) -> list[Spec]:
+    def _output_specs(self) -> list[Spec]:
         return [value.spec for value in self._graph.outputs.values()]
 
-    def _add_trees(self, name: str) -> None:
+    def _add_merge_trees(self, name: str) -> None:
         """Each task merges only a few partial results, so that memory stays bounded."""
-        region, partials = self._region, self._gives()
-        [result], merged = region.stored, region.root.layout.merged
+        group, partials = self._group, self._output_specs()
+        [result], merged = group.stored, group.root.layout.merged
         inner, last = (
-            ChunkFunction(quietly(merge_graph, region, partials, last=flag), "numpy")
+            ChunkFunction(quietly(merge_graph, group, partials, last=flag), "numpy")
             for flag in (False, True)
         )
         size = math.prod(map(max, self._chunks(result))) * sum(p.dtype.itemsize for p in partials)
         width = max(2, min(_MOST_MERGED, int(chunk_bytes() // size))) if size > 0 else 2
         numbers = itertools.count()
-        for place in self._places([label for label in region.grid if label not in merged]):
+        for place in self._places([label for label in group.grid if label not in merged]):
             level = [
                 self._add_chunk((self._name("partial"), next(numbers)), place | each)
                 for each in self._places(merged)
             ]
             while len(level) > width:
-                groups = [level[i : i + width] for i in range(0, len(level), width)]
+                batches = [level[i : i + width] for i in range(0, len(level), width)]
                 level = [
-                    self._add((self._name("merge"), next(numbers)), run_merge, inner, *group)
-                    for group in groups
+                    self._add((self._name("merge"), next(numbers)), run_merge, inner, *batch)
+                    for batch in batches
                 ]
             self._add(_key(name, result, place), run_merge, last, *level)
 
-    def _add_chains(self, name: str) -> None:
+    def _add_carry_chains(self, name: str) -> None:
         """Each chunk goes on from the one before, so it rounds as the whole array would."""
-        region = self._region
-        [result], along = region.stored, region.root.layout.split.carried
+        group = self._group
+        [result], along = group.stored, group.root.layout.split.carried
         assert along is not None
-        later = ChunkFunction(quietly(chunk_graph, region, self._gives()[1]), self._backend)
+        later = ChunkFunction(quietly(chunk_graph, group, self._output_specs()[1]), self._backend)
         numbers = itertools.count()
-        for line in self._places([label for label in region.grid if label != along]):
+        for line in self._places([label for label in group.grid if label != along]):
             carry: list[TaskRef] = []
             for step in self._places([along]):
                 number, place = next(numbers), line | step
@@ -208,5 +208,5 @@ class _Layer:
                 carry = [self._add((self._name("carry"), number), operator.getitem, both, 1)]
 
 
-def _key(name: str, piece: Piece, place: Place) -> Key:
+def _key(name: str, piece: Piece, place: ChunkIndex) -> Key:
     return (name, *(0 if label is None else place[label] for label in piece.labels))

@@ -1,4 +1,4 @@
-"""The graphs that tasks run: a region on one chunk, and the merging of partial results.
+"""The graphs that tasks run: a group on one chunk, and the merging of partial results.
 
 The size of a chunk is a symbol, so chunks of all sizes share one graph and its kernels.
 """
@@ -19,7 +19,7 @@ from minigraph.core.tensors.dispatch import as_tensors, call_rule
 from minigraph.core.tensors.tensor import Tensor, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
-from minigraph.dask.task_groups import Member, Piece, Region
+from minigraph.dask.task_groups import GroupedNode, Piece, TaskGroup
 from minigraph.ops.casts import astype
 
 
@@ -29,13 +29,13 @@ def is_embedded(value: Value) -> bool:
 
 
 class _Recorder:
-    def __init__(self, builder: Builder, region: Region) -> None:
-        self.builder, self.region = builder, region
-        self.sizes = {label: self._size(f"chunk{label}") for label in region.grid}
-        self.found = {name: self._size(f"found{i}") for i, name in enumerate(region.symbols())}
-        self.starts = {label: self.input(f"start{label}", (), dt.int64) for label in region.grid}
+    def __init__(self, builder: Builder, group: TaskGroup) -> None:
+        self.builder, self.group = builder, group
+        self.sizes = {label: self._size(f"chunk{label}") for label in group.grid}
+        self.found = {name: self._size(f"found{i}") for i, name in enumerate(group.symbols())}
+        self.starts = {label: self.input(f"start{label}", (), dt.int64) for label in group.grid}
         self.values: dict[Piece, Value] = {}
-        for i, piece in enumerate(region.inputs()):
+        for i, piece in enumerate(group.inputs()):
             value = piece.value
             shape = self.shape(piece)
             given = value if is_embedded(value) else self.input(f"operand{i}", shape, value.dtype)
@@ -53,7 +53,7 @@ class _Recorder:
         sizes = zip(piece.labels, with_sizes(piece.value.shape, self.found), strict=True)
         return tuple(size if label is None else self.sizes[label] for label, size in sizes)
 
-    def add(self, member: Member, carry: Sequence[Value] = ()) -> list[Value]:
+    def add(self, member: GroupedNode, carry: Sequence[Value] = ()) -> list[Value]:
         node, layout, cut = member
         operands = [self.values[piece] for piece in member.operands]
         if layout.split.chunk and cut and not layout.is_plain:
@@ -70,7 +70,7 @@ class _Recorder:
         self.values.update(zip(member.results, results, strict=False))
         return results
 
-    def _chunk(self, member: Member) -> Chunk:
+    def _chunk(self, member: GroupedNode) -> Chunk:
         split, node = member.layout.split, member.node
         starts: dict[int, Any] = {}
         sizes: dict[int, Dim] = {}
@@ -86,30 +86,30 @@ class _Recorder:
         return Chunk(starts, sizes)
 
 
-def _mark(builder: Builder, results: Sequence[Value]) -> None:
+def _add_outputs(builder: Builder, results: Sequence[Value]) -> None:
     for i, value in enumerate(results):
         builder.add_output(f"result{i}", value)
 
 
-def chunk_graph(region: Region, carry: Spec | None = None) -> Builder:
+def chunk_graph(group: TaskGroup, carry: Spec | None = None) -> Builder:
     """Its inputs are: the chunk's sizes, the sizes found from data, its starts, its operands."""
     with Builder().recording() as builder:
-        recorder, root = _Recorder(builder, region), region.root
-        for member in reversed(region.members[1:]):
+        recorder, root = _Recorder(builder, group), group.root
+        for member in reversed(group.members[1:]):
             with in_mode(location=member.node.location):
                 recorder.add(member)
         with in_mode(location=root.node.location):
             given = [recorder.input("carry", carry.shape, carry.dtype)] if carry else []
             results = recorder.add(root, given)
         if not (root.layout.merged or root.layout.carries):
-            results = [recorder.values[piece] for piece in region.stored]
-        _mark(builder, results)
+            results = [recorder.values[piece] for piece in group.stored]
+        _add_outputs(builder, results)
     return builder
 
 
-def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Builder:
+def merge_graph(group: TaskGroup, partials: Sequence[Spec], *, last: bool) -> Builder:
     """From stacks of partial results to one of each or, if `last`, to the result."""
-    node, split = region.root.node, region.root.layout.split
+    node, split = group.root.node, group.root.layout.split
     merge = split.merge
     assert merge
     with Builder().recording() as builder, in_mode(location=node.location):
@@ -125,5 +125,5 @@ def merge_graph(region: Region, partials: Sequence[Spec], *, last: bool) -> Buil
             [result] = [split.finish(*results)] if split.finish else results
             return astype(result, node.outputs[0].dtype, copy=False)
 
-        _mark(builder, call_rule(builder, merged, stacks) or [])
+        _add_outputs(builder, call_rule(builder, merged, stacks) or [])
     return builder

@@ -29,7 +29,7 @@ Chunks: TypeAlias = tuple[Cuts | None, ...]
 _WARNING_BYTES = 1 << 30
 
 
-class Layout(NamedTuple):
+class ChunkLayout(NamedTuple):
     """How one node is cut. Here each axis has a label, which is None unless it can be cut."""
 
     split: Split
@@ -90,11 +90,11 @@ def split_of(node: Node, counting: Container[Value]) -> Split:
     return unsplit
 
 
-def _is_line(value: Value) -> bool:
+def _is_vector(value: Value) -> bool:
     return not symbols_in(value.shape) and value.spec.size == max(value.shape, default=0) > 1
 
 
-def _counts(x: Array | None) -> bool:
+def _is_arange(x: Array | None) -> bool:
     if x is None or x.dtype != np.int64 or x.size < 2 or x.flat[-1] != max(x.shape) - 1:
         return False
     return x.size == max(x.shape) and np.array_equal(x.reshape(-1), np.arange(x.size))
@@ -123,10 +123,10 @@ class Chunking:
         self._fed: dict[Any, list[Any]] = {}
         for value, chunks in self._chunks.items():
             self._fed.setdefault(value.shape, []).append(chunks)
-        fed_bytes = (_bytes(value, self.settled(value)) for value in self._chunks)
+        fed_bytes = (_bytes(value, self.stored_chunks(value)) for value in self._chunks)
         self._usual_bytes = max([chunk_bytes(), *fed_bytes])
         read = {value for node in nodes for value in node.inputs}
-        self._counting = {value for value in read if _counts(self.data(value))}
+        self._counting = {value for value in read if _is_arange(self.data(value))}
         self.layouts = [self._lay_out(node) for node in nodes]
 
     def data(self, value: Value) -> Any:
@@ -136,7 +136,7 @@ class Chunking:
     def _of(self, value: Value) -> Chunks:
         return self._chunks.get(value) or (None,) * len(value.shape)
 
-    def settled(self, value: Value) -> tuple[Cuts, ...]:
+    def stored_chunks(self, value: Value) -> tuple[Cuts, ...]:
         """The chunks of a value that is stored: by default, those of a fed array of its shape."""
         chunks = self._of(value)
         pairs = list(zip(chunks, value.shape, strict=True))
@@ -148,21 +148,21 @@ class Chunking:
         asked = tuple(cuts or "auto" for cuts in chunks)
         return normalize_chunks(asked, value.shape, dtype=np.dtype(f"V{value.dtype.itemsize}"))
 
-    def _lay_out(self, node: Node) -> Layout:
+    def _lay_out(self, node: Node) -> ChunkLayout:
         split = split_of(node, self._counting)
         operands = list(map(_labels, split.operands, node.inputs))
         results = [_labels(split.result, value) for value in node.outputs]
-        layout = Layout(split, operands, results, {})
+        layout = ChunkLayout(split, operands, results, {})
         if node.op.is_index_map and node.inputs[0] in self._counting:
             keeps = {*operands[0]} - {None} == {*results[0]} - {None}
-            split = split._replace(counts=keeps and _is_line(node.outputs[0]))
+            split = split._replace(counts=keeps and _is_vector(node.outputs[0]))
         if split.counts:
             self._counting.add(node.outputs[0])
         if split.move and (chunks := self._moved(node, layout)):
             self._chunks[node.outputs[0]] = chunks
             return layout._replace(moves=True)
         self._cut(node, layout)
-        self._make_room(node, layout)
+        self._limit_chunk_bytes(node, layout)
         for value, labels in zip(node.outputs, results, strict=True):
             self._chunks[value] = tuple(
                 whole(size) if label is None else layout.cuts[label]
@@ -170,7 +170,7 @@ class Chunking:
             )
         return layout
 
-    def _cut(self, node: Node, layout: Layout) -> None:
+    def _cut(self, node: Node, layout: ChunkLayout) -> None:
         found: dict[int, list[Cuts]] = {n: [] for n in layout.results[0] if n is not None}
         pairs = list(zip(node.inputs, layout.operands, strict=True))
         for value, labels in pairs:
@@ -181,11 +181,11 @@ class Chunking:
         # A reader sees only the result, so it cannot choose for an operand that is larger.
         for value, labels in pairs:
             if _nbytes(value) > _nbytes(node.outputs[0]) or layout.split.carried is not None:
-                for label, cuts in zip(labels, self.settled(value), strict=True):
+                for label, cuts in zip(labels, self.stored_chunks(value), strict=True):
                     if label is not None and layout.cuts[label] is None and is_cut(cuts):
                         layout.cuts[label] = cuts
 
-    def _make_room(self, node: Node, layout: Layout) -> None:
+    def _limit_chunk_bytes(self, node: Node, layout: ChunkLayout) -> None:
         """Where whole axes would make chunks too large, cut the other axes more finely."""
         values, labelled = (*node.inputs, *node.outputs), (*layout.operands, *layout.results)
         for value, labels in zip(values, labelled, strict=True):
@@ -206,14 +206,14 @@ class Chunking:
                 if label is not None and excess > 1:
                     layout.cuts[label] = _divided(chunks[labels.index(label)], excess)
 
-    def _moved(self, node: Node, layout: Layout) -> Chunks | None:
+    def _moved(self, node: Node, layout: ChunkLayout) -> Chunks | None:
         """The chunks of the result, if moving the data is better than gathering whole axes."""
         assert layout.split.move
         [result] = node.outputs
         sizes = [size for value in (result, *node.inputs) for size in value.shape]
         if node.sized_by or symbols_in(sizes) or not result.spec.size:
             return None
-        lazy = {v: self.settled(v) for v in node.inputs if self.data(v) is None}
+        lazy = {v: self.stored_chunks(v) for v in node.inputs if self.data(v) is None}
         gathers = any(
             label is None and is_cut(cuts)
             for value, labels in zip(node.inputs, layout.operands, strict=True)

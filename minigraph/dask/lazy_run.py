@@ -89,7 +89,7 @@ def _unlowered(op: Op) -> Op:
     return replace(op, lower=None)
 
 
-class _Sized(Unroller):
+class _ChunkUnroller(Unroller):
     """A loop is one task, so it is unrolled if it reads what may be in several chunks."""
 
     def __init__(self, arrays: Mapping[Value, Any]) -> None:
@@ -118,7 +118,7 @@ def _with_sizes(block: Block, arrays: Mapping[Value, Any], fed: Sizes) -> Block:
 
     So a size that is used as a number stays that of the whole array.
     """
-    builder = _Sized(arrays)
+    builder = _ChunkUnroller(arrays)
     outputs = builder.copy(block._replace(inputs=tuple(arrays)), builder.given, fed)
     block = remove_dead_code(Block(tuple(builder.given), tuple(builder.nodes), outputs))
     for each in PASSES["native"]:

@@ -8,7 +8,7 @@ from minigraph.core.graph.attrs import sizes_in
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import symbol_name, symbols_in
 from minigraph.core.graph.splits import Labels
-from minigraph.dask.chunking import Chunking, Cuts, Layout, is_cut, refined
+from minigraph.dask.chunking import Chunking, ChunkLayout, Cuts, is_cut, refined
 
 
 class Piece(NamedTuple):
@@ -18,9 +18,9 @@ class Piece(NamedTuple):
     labels: Labels
 
 
-class Member(NamedTuple):
+class GroupedNode(NamedTuple):
     node: Node
-    layout: Layout
+    layout: ChunkLayout
     labels: dict[int, int]  # the grid's label for each of the node's own that is cut
 
     def _pieces(self, values: tuple[Value, ...], labelled: list[Labels]) -> list[Piece]:
@@ -38,10 +38,10 @@ class Member(NamedTuple):
         return self._pieces(self.node.outputs, self.layout.results)
 
 
-class Region:
+class TaskGroup:
     """A node whose results are stored, and the nodes before it that need not be."""
 
-    def __init__(self, root: Member, grid: dict[int, Cuts], stored: list[Piece]) -> None:
+    def __init__(self, root: GroupedNode, grid: dict[int, Cuts], stored: list[Piece]) -> None:
         self.root, self.grid, self.stored = root, grid, stored
         self.members = [root]  # the last to run comes first
 
@@ -51,7 +51,7 @@ class Region:
         return [piece for piece in read if piece not in made]
 
     def symbols(self) -> list[Hashable]:
-        """The sizes that depend on the data, and that other regions have found."""
+        """The sizes that depend on the data, and that other groups have found."""
         used = (size for member in self.members for size in _sizes_of(member.node))
         return sorted(symbols_in(used), key=str)
 
@@ -71,35 +71,35 @@ def binders_of(block: Block) -> dict[Hashable, tuple[Value, int | None]]:
     return binders
 
 
-def regions_of(block: Block, chunking: Chunking) -> list[Region]:
-    """The regions, in an order in which they can run."""
+def task_groups_of(block: Block, chunking: Chunking) -> list[TaskGroup]:
+    """The groups, in an order in which they can run."""
     stored = {*block.outputs, *(value for value, _ in binders_of(block).values())}
-    readers: dict[Value, dict[tuple[Region, Labels], None]] = defaultdict(dict)
-    regions = []
+    readers: dict[Value, dict[tuple[TaskGroup, Labels], None]] = defaultdict(dict)
+    groups = []
     for node, layout in zip(reversed(block.nodes), reversed(chunking.layouts), strict=True):
-        first, free = node.outputs[0], _is_free(node)
+        first, free = node.outputs[0], _is_recomputed(node)
         joined = []
         if free or (len(readers[first]) == 1 and first not in stored):
-            for region, labels in list(readers[first]):
-                if _fits(node, layout, region, labels) and (free or {*labels} >= {*region.grid}):
+            for group, labels in list(readers[first]):
+                if _fits(node, layout, group, labels) and (free or {*labels} >= {*group.grid}):
                     pairs = zip(layout.results[0], labels, strict=True)
                     renamed = {own: n for own, n in pairs if own is not None and n is not None}
-                    region.members.append(member := Member(node, layout, renamed))
-                    joined.append((region, member))
-                    del readers[first][region, labels]
+                    group.members.append(member := GroupedNode(node, layout, renamed))
+                    joined.append((group, member))
+                    del readers[first][group, labels]
         if wanted := [value for value in node.outputs if value in stored or readers[value]]:
-            regions.append(region := _rooted_at(node, layout, wanted, chunking))
-            joined.append((region, region.root))
+            groups.append(group := _rooted_at(node, layout, wanted, chunking))
+            joined.append((group, group.root))
         if layout.moves:
             stored.update(node.inputs)
             continue
-        for region, member in joined:
+        for group, member in joined:
             for value, labels in member.operands:
-                readers[value][region, labels] = None
-    return regions[::-1]
+                readers[value][group, labels] = None
+    return groups[::-1]
 
 
-def _is_free(node: Node) -> bool:
+def _is_recomputed(node: Node) -> bool:
     """Whether each reader had better repeat the node: it only rearranges or spreads its operand."""
     if node.op.is_index_map or "shape" in node.attrs or (node.op.split and not node.inputs):
         sizes = [value.spec.size for value in (*node.inputs, node.outputs[0])]
@@ -107,8 +107,8 @@ def _is_free(node: Node) -> bool:
     return False
 
 
-def _fits(node: Node, layout: Layout, region: Region, labels: Labels) -> bool:
-    """Whether a node can give the piece that a region reads, from chunks no larger than its own."""
+def _fits(node: Node, layout: ChunkLayout, group: TaskGroup, labels: Labels) -> bool:
+    """Whether a node can give the piece that a group reads, from chunks no larger than its own."""
     if len(node.outputs) > 1 or node.binds or layout.moves or layout.merged or layout.carries:
         return False
     for own, label in zip(layout.results[0], labels, strict=True):
@@ -117,15 +117,17 @@ def _fits(node: Node, layout: Layout, region: Region, labels: Labels) -> bool:
             if is_cut(cuts):
                 return False
         elif own in (None, layout.split.carried) or (
-            cuts and cuts != region.grid[label] != refined(cuts, region.grid[label])
+            cuts and cuts != group.grid[label] != refined(cuts, group.grid[label])
         ):
             return False
     return True
 
 
-def _rooted_at(node: Node, layout: Layout, wanted: list[Value], chunking: Chunking) -> Region:
-    chosen = dict(zip(layout.results[0], chunking.settled(node.outputs[0]), strict=True))
+def _rooted_at(
+    node: Node, layout: ChunkLayout, wanted: list[Value], chunking: Chunking
+) -> TaskGroup:
+    chosen = dict(zip(layout.results[0], chunking.stored_chunks(node.outputs[0]), strict=True))
     cuts = {label: each or chosen.get(label, ()) for label, each in layout.cuts.items()}
     grid = {label: each for label, each in cuts.items() if is_cut(each)}
-    root = Member(node, layout._replace(cuts=dict(cuts)), {label: label for label in grid})
-    return Region(root, grid, [piece for piece in root.results if piece.value in wanted])
+    root = GroupedNode(node, layout._replace(cuts=dict(cuts)), {label: label for label in grid})
+    return TaskGroup(root, grid, [piece for piece in root.results if piece.value in wanted])

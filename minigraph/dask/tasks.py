@@ -19,7 +19,7 @@ _MOST_GRAPHS = 256  # that a worker keeps ready to run
 
 
 class ChunkFunction:
-    """A graph as a function of chunks. All the tasks of a region share one."""
+    """A graph as a function of chunks. All the tasks of a group share one."""
 
     def __init__(self, builder: Builder, backend: str) -> None:
         self._graph, self._backend = Recorded(builder), backend

@@ -17,7 +17,7 @@ class Item(NamedTuple):
     parent: int | None = None
 
 
-class Layout(NamedTuple):
+class Geometry(NamedTuple):
     size: Point
     rectangles: list[tuple[float, float, float, float]]  # left, top, width and height
     routes: list[list[Point]]  # empty for an edge that is too long to draw
@@ -39,18 +39,18 @@ class _Level:
     ports: dict[tuple[int, int], float] = field(default_factory=dict)
 
 
-def lay_out(items: Sequence[Item], edges: Sequence[tuple[int, int]]) -> Layout:
+def lay_out(items: Sequence[Item], edges: Sequence[tuple[int, int]]) -> Geometry:
     """Edges join boxes and point down. They make no cycle, even if a group counts as one box."""
     if not items:
-        return Layout((0, 0), [], [])
+        return Geometry((0, 0), [], [])
     levels: dict[int | None, _Level] = {}
     lineage: dict[int | None, tuple[int, ...]] = {None: ()}
     for i, item in enumerate(items):
         levels.setdefault(item.parent, _Level()).members.append(i)
         lineage[i] = (*lineage[item.parent], i)
-    journeys = [_journey(lineage[source], lineage[target]) for source, target in edges]
-    for journey in journeys:
-        for group, leg in journey:
+    paths = [_legs(lineage[source], lineage[target]) for source, target in edges]
+    for path in paths:
+        for group, leg in path:
             levels[group].legs[leg] = None
 
     sizes = [item.size for item in items]
@@ -67,22 +67,22 @@ def lay_out(items: Sequence[Item], edges: Sequence[tuple[int, int]]) -> Layout:
         if group is not None:
             left, top = corners[group]
             origins[group] = left + (sizes[group][0] - arranged[group].size[0]) / 2, top + _HEADING
-        placed = _moved(arranged[group].corners, origins[group])
+        placed = _translated(arranged[group].corners, origins[group])
         corners.update(zip(level.members, placed, strict=False))
 
-    def route(journey: list[tuple[int | None, _Leg]]) -> list[Point]:
+    def route(path: list[tuple[int | None, _Leg]]) -> list[Point]:
         points = []
-        for group, leg in journey:
+        for group, leg in path:
             if (link := levels[group].legs[leg]) not in arranged[group].routes:
                 return []
-            points += _moved(arranged[group].routes[link], origins[group])
+            points += _translated(arranged[group].routes[link], origins[group])
         return points
 
     rectangles = [(*corners[i], *size) for i, size in enumerate(sizes)]
-    return Layout(arranged[None].size, rectangles, list(map(route, journeys)))
+    return Geometry(arranged[None].size, rectangles, list(map(route, paths)))
 
 
-def _journey(source: tuple[int, ...], target: tuple[int, ...]) -> list[tuple[int | None, _Leg]]:
+def _legs(source: tuple[int, ...], target: tuple[int, ...]) -> list[tuple[int | None, _Leg]]:
     """Out of the groups around one box, across, and into those around the other."""
     fork = next(i for i, (a, b) in enumerate(zip(source, target, strict=False)) if a != b)
     signal = source[-1]
@@ -115,5 +115,5 @@ def _arranged(level: _Level, levels: dict[int | None, _Level], sizes: list[Point
     return result
 
 
-def _moved(points: Sequence[Point], by: Point) -> list[Point]:
+def _translated(points: Sequence[Point], by: Point) -> list[Point]:
     return [(x + by[0], y + by[1]) for x, y in points]

@@ -77,6 +77,6 @@ def shaped(name: str, value: Any, shape: Shape) -> Tensor:
     return tensor
 
 
-def from_the_start(role: str, indices: Tensor) -> Tensor:
+def nonnegative(role: str, indices: Tensor) -> Tensor:
     """Indices that may not count from the end. Indexing itself refuses those that are too large."""
     return checked(indices, indices >= 0, f"{role} is out of range: it is negative")

@@ -32,7 +32,7 @@ def _padded(x: Tensor, widths: Sequence[Pair], value: Any = 0) -> Tensor:
     return mg.pad(x, [(0, 0)] * (x.ndim - 2) + list(widths), constant_values=value)
 
 
-def _windows(x: Tensor, axis: int, size: int, stride: int, dilation: int = 1) -> Tensor:
+def axis_windows(x: Tensor, axis: int, size: int, stride: int, dilation: int = 1) -> Tensor:
     """The windows along one axis, with their elements on a new last axis."""
     span, axis = dilation * (size - 1) + 1, axis % x.ndim
     if never_negative(span - x.shape[axis] - 1):
@@ -44,7 +44,7 @@ def _windows(x: Tensor, axis: int, size: int, stride: int, dilation: int = 1) ->
 def _patches(x: Tensor, kernel: Pair, stride: Pair, dilation: Pair = (1, 1)) -> Tensor:
     """A view of shape `(..., rows, columns, *kernel)`."""
     for size, step, gap in zip(kernel, stride, dilation, strict=True):
-        x = _windows(x, -2, size, step, gap)
+        x = axis_windows(x, -2, size, step, gap)
     return x
 
 
@@ -163,7 +163,7 @@ def max_pool2d(
     lowest = np.iinfo(x.dtype).min if dt.within(x.dtype, dt.INTEGER) else -math.inf
     x = _padded(x, [(width, width) for width in padding], lowest)
     for axis in (-1, -2):  # within the rows first, so that "first" is in reading order
-        x = _first_maximum(_windows(x, axis, kernel[axis], stride[axis], dilation[axis]))
+        x = _first_maximum(axis_windows(x, axis, kernel[axis], stride[axis], dilation[axis]))
     return x
 
 

@@ -10,15 +10,7 @@ from minigraph.core.graph.sizes import differ, product
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor, array_of
 from minigraph.nn import weights
-from minigraph.nn.arguments import (
-    count,
-    explained,
-    floats,
-    fraction,
-    from_the_start,
-    shaped,
-    widened,
-)
+from minigraph.nn.arguments import count, explained, floats, fraction, nonnegative, shaped, widened
 from minigraph.nn.module import Module
 from minigraph.ops.indexing.taking import as_indices
 
@@ -67,7 +59,7 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor
     indices, weight = as_indices(input), _matrix(weight)
     if not dt.within(indices.dtype, dt.INTEGER):
         raise DTypeError(f"input must hold integers, not {indices.dtype}")
-    rows = mg.take(weight, from_the_start("an index", indices), axis=0)
+    rows = mg.take(weight, nonnegative("an index", indices), axis=0)
     if padding_idx is None:
         return rows
     is_padding = mg.astype(indices, dt.int64) == _padding_row(padding_idx, weight.shape[0])

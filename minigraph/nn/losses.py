@@ -8,15 +8,7 @@ from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.arguments import (
-    choice,
-    explained,
-    floats,
-    fraction,
-    from_the_start,
-    shaped,
-    widened,
-)
+from minigraph.nn.arguments import choice, explained, floats, fraction, nonnegative, shaped, widened
 from minigraph.nn.module import Module
 
 _REDUCTIONS = ("mean", "sum", "none")
@@ -52,16 +44,16 @@ class MSELoss(Module):
 
 
 def _label_losses(
-    surprise: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
+    nll: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
 ) -> tuple[Tensor, Tensor]:
     """The loss for each class index, and its share in the mean. Classes are the last axis."""
-    labels = mg.astype(shaped("a target of class indices", target, surprise.shape[:-1]), dt.int64)
+    labels = mg.astype(shaped("a target of class indices", target, nll.shape[:-1]), dt.int64)
     counted = labels != attrs.integer("ignore_index", ignore_index)
-    labels = from_the_start("a label", mg.where(counted, labels, 0))
-    losses = mg.take_along_axis(surprise, labels[..., None])[..., 0]
+    labels = nonnegative("a label", mg.where(counted, labels, 0))
+    losses = mg.take_along_axis(nll, labels[..., None])[..., 0]
     if smoothing:
-        losses = (1 - smoothing) * losses + smoothing * mg.mean(surprise, axis=-1)
-    shares = mg.astype(counted, surprise.dtype)
+        losses = (1 - smoothing) * losses + smoothing * mg.mean(nll, axis=-1)
+    shares = mg.astype(counted, nll.dtype)
     return mg.where(counted, losses, 0), shares if weight is None else shares * weight[labels]
 
 
@@ -83,19 +75,19 @@ def cross_entropy(
     if not logits.ndim:
         raise ShapeError("input needs an axis of classes, but is 0-d")
     axis, smoothing = min(1, logits.ndim - 1), fraction("label_smoothing", label_smoothing)
-    surprise = -mg.log_softmax(mg.moveaxis(widened(logits), axis, -1))
+    nll = -mg.log_softmax(mg.moveaxis(widened(logits), axis, -1))
     if weight is not None:
-        weight = mg.astype(shaped("weight", weight, surprise.shape[-1:]), surprise.dtype)
-        surprise = surprise * weight
+        weight = mg.astype(shaped("weight", weight, nll.shape[-1:]), nll.dtype)
+        nll = nll * weight
     if dt.within(target.dtype, dt.INTEGER):
-        losses, shares = _label_losses(surprise, target, weight, ignore_index, smoothing)
+        losses, shares = _label_losses(nll, target, weight, ignore_index, smoothing)
         return mg.astype(_reduced(losses, reduction, shares), logits.dtype, copy=False)
     if not dt.within(target.dtype, dt.FLOAT):
         raise DTypeError(f"target must hold class indices or probabilities, not {target.dtype}")
     target = shaped("target holds floats, so probabilities, and", target, logits.shape)
-    losses = mg.sum(surprise * mg.moveaxis(target, axis, -1), axis=-1)
+    losses = mg.sum(nll * mg.moveaxis(target, axis, -1), axis=-1)
     if smoothing:
-        losses = (1 - smoothing) * losses + smoothing * mg.mean(surprise, axis=-1)
+        losses = (1 - smoothing) * losses + smoothing * mg.mean(nll, axis=-1)
     return mg.astype(_reduced(losses, reduction), logits.dtype, copy=False)
 
 

@@ -86,21 +86,21 @@ class Module:
         }
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
-        return _once(self._members(Module))
+        return _unique(self._members(Module))
 
     def children(self) -> Iterator["Module"]:
         return (child for _, child in self.named_children())
 
     def named_modules(self) -> Iterator[tuple[str, "Module"]]:
         """This module, whose name is empty, and all below it."""
-        return _once(self._paths())
+        return _unique(self._paths())
 
     def modules(self) -> Iterator["Module"]:
         return (module for _, module in self.named_modules())
 
     def named_parameters(self) -> Iterator[tuple[str, Parameter]]:
         """Every parameter, a shared one under its first name only."""
-        return _once(self._parameter_paths().items())
+        return _unique(self._parameter_paths().items())
 
     def parameters(self) -> Iterator[Parameter]:
         return (parameter for _, parameter in self.named_parameters())
@@ -169,7 +169,7 @@ def _found_in(value: Any, name: str, kind: type[T]) -> Iterator[tuple[str, T]]:
             yield from _found_in(item, f"{name}.{key}", kind)
 
 
-def _once(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:
+def _unique(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:
     first: dict[int, tuple[str, T]] = {}
     for name, item in named:
         first.setdefault(id(item), (name, item))

@@ -9,7 +9,7 @@ from minigraph.core.graph.spec import spec_of
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.floats import gap_above
 from minigraph.onnx.exporting.rules import exports, portable, primitive, to
-from minigraph.onnx.exporting.scope import Names, Scope, writes
+from minigraph.onnx.exporting.scope import ExportScope, Names, writes
 from minigraph.onnx.exporting.writer import element_type
 
 
@@ -18,7 +18,7 @@ def _loses_nothing(old: dt.DType, new: dt.DType) -> bool:
 
 
 @writes("cast")
-def _write_cast(scope: Scope, node: Node) -> list[Names]:
+def _write_cast(scope: ExportScope, node: Node) -> list[Names]:
     """A cast back is left out. ONNX Runtime would drop it too, even if a region reads it."""
     [[name]], old, new = scope.names(node.inputs), node.inputs[0].dtype, node.outputs[0].dtype
     forms = scope.writer.namespace.narrower_forms

@@ -51,7 +51,7 @@ def put(x: Tensor, index: Tensor, value: Tensor, axis: int = 0, how: str = "none
     return raw("ScatterElements", x, places, value, shape=x.shape, axis=axis, reduction=how)
 
 
-def _in_turn(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> Tensor:
+def _scatter_in_rounds(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> Tensor:
     """In rounds, each of which makes the earliest write that is left for each element."""
     count, numbers = index.size, mg.arange(index.size)
 
@@ -73,7 +73,7 @@ def _combined(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> 
     if dt.common(x.dtype, value.dtype) != dt.widened(x.dtype) or dt.within(
         x.dtype, dt.HALF + dt.COMPLEX
     ):
-        return _in_turn(x, index, value, axis, mode)
+        return _scatter_in_rounds(x, index, value, axis, mode)
     dtype, value = x.dtype, to(value, x.dtype)
     if mode == "subtract":
         mode, value = "add", -value

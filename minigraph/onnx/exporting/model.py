@@ -20,7 +20,7 @@ from minigraph.core.tensors.state import LiveState
 from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder, Recorded
 from minigraph.executor.passes.unrolling import Unroller
-from minigraph.onnx.exporting.scope import Names, Scope
+from minigraph.onnx.exporting.scope import ExportScope, Names
 from minigraph.onnx.exporting.storing import save
 from minigraph.onnx.exporting.writer import Namespace, Writer, declared
 from minigraph.ops.checks.assertions import CHECK
@@ -85,12 +85,12 @@ def _all_nodes(block: Block) -> Iterator[Node]:
 def _written(builder: Builder, block: Block) -> tuple[onnx.GraphProto, dict[str, dt.Array]]:
     namespace = Namespace([*builder.inputs, *builder.outputs])
     writer = Writer(namespace)
-    inputs = [_taken_apart(writer, name, value) for name, value in builder.inputs.items()]
+    inputs = [_split_complex(writer, name, value) for name, value in builder.inputs.items()]
     for key, use in builder.states.items():
         _, label = builder.labels.get(key, (None, ""))
         inputs.append(namespace.initializer(label or "parameter", array_of(use.state)))
     refused = [(n, _RAISES) for n in _all_nodes(block) if n.op is CHECK and not n.attrs["own"]]
-    results = Scope(writer, refused).run(block, inputs)
+    results = ExportScope(writer, refused).run(block, inputs)
     if problems := _problems(refused, block, len(builder.outputs)):
         raise GraphFileError("\n".join(["the graph cannot be exported to ONNX:", *problems]))
     passed = builder.inputs.keys() & builder.outputs.keys()
@@ -99,7 +99,7 @@ def _written(builder: Builder, block: Block) -> tuple[onnx.GraphProto, dict[str,
         [_declared(*each) for each in builder.inputs.items()],
         [_declared(*each) for each in builder.outputs.items()],
         [
-            name if name in passed else _joined(writer, names)
+            name if name in passed else _join_complex(writer, names)
             for name, names in zip(builder.outputs, results, strict=True)
         ],
     )
@@ -141,13 +141,13 @@ def _size_name(size: Any) -> str | None:
     return None if any(str(name).startswith("?") for name in size.symbols) else str(size)
 
 
-def _taken_apart(writer: Writer, name: str, value: Value) -> Names:
+def _split_complex(writer: Writer, name: str, value: Value) -> Names:
     if value.dtype.kind != "c":
         return [name]
     return [writer.call("Gather", name, writer.integers(part), axis=-1) for part in (0, 1)]
 
 
-def _joined(writer: Writer, names: Names) -> str:
+def _join_complex(writer: Writer, names: Names) -> str:
     if len(names) == 1:
         return names[0]
     columns = (writer.call("Unsqueeze", name, writer.integers([-1])) for name in names)

@@ -19,7 +19,7 @@ def _matmul(a: Tensor, b: Tensor, *, out: Shape) -> Tensor:
     return mg.reshape(raw("MatMul", a, b, shape=(*stack, a.shape[-2], b.shape[-1])), out)
 
 
-def _slid(a: Tensor, v: Tensor, mode: str, out: Shape, late: Dim = 0) -> Tensor:
+def _convolve(a: Tensor, v: Tensor, mode: str, out: Shape, late: Dim = 0) -> Tensor:
     """A loop over the taps, since `Conv` is for floats, and runtimes have it for float32 alone."""
     overlap = minimum(a.size, v.size) - 1
     places = mg.arange(out[0]) + {"full": 0, "same": (overlap + late) // 2, "valid": overlap}[mode]
@@ -33,13 +33,13 @@ def _slid(a: Tensor, v: Tensor, mode: str, out: Shape, late: Dim = 0) -> Tensor:
     return mg.scan(add, mg.zeros(out, dtype=a.dtype), (mg.arange(taps.size), taps))[0]
 
 
-exports("convolve", shaped=True, on="all")(_slid)
+exports("convolve", shaped=True, on="all")(_convolve)
 
 
 @exports("correlate", shaped=True, on="all")
 def _correlate(a: Tensor, v: Tensor, *, mode: str, out: Shape) -> Tensor:
     # If `v` is the longer, NumPy swaps the signals and reverses the result.
-    return _slid(a, mg.conj(v)[::-1], mode, out, late=minimum(maximum(v.size - a.size, 0), 1))
+    return _convolve(a, mg.conj(v)[::-1], mode, out, late=minimum(maximum(v.size - a.size, 0), 1))
 
 
 def _resized(z: Tensor, size: Dim) -> Tensor:

@@ -13,7 +13,7 @@ from minigraph.core.graph.sizes import same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tracing.loops import round_count
 from minigraph.onnx.exporting.rules import Inexpressible, exports
-from minigraph.onnx.exporting.scope import Names, Scope, writes
+from minigraph.onnx.exporting.scope import ExportScope, Names, writes
 from minigraph.onnx.exporting.writer import Finished, Writer, declared
 
 
@@ -31,7 +31,7 @@ def _declarations(values: Sequence[Value], names: Sequence[Names]) -> list[onnx.
 
 
 def _subgraph(
-    scope: Scope,
+    scope: ExportScope,
     inputs: Sequence[onnx.ValueInfoProto],
     outputs: Sequence[Value],
     results: Sequence[Names],
@@ -41,14 +41,16 @@ def _subgraph(
     return scope.writer.finish(name, inputs, returned, _flat(results))
 
 
-def _node(scope: Scope, node: Node, operator: str, inputs: Names, **graphs: Any) -> list[Names]:
+def _node(
+    scope: ExportScope, node: Node, operator: str, inputs: Names, **graphs: Any
+) -> list[Names]:
     counts = [len(scope.fresh(value)) for value in node.outputs]
     names = iter(scope.writer.node(operator, inputs, sum(counts), **graphs))
     return [[*itertools.islice(names, count)] for count in counts]
 
 
 @writes("cond")
-def _cond(scope: Scope, node: Node) -> list[Names]:
+def _cond(scope: ExportScope, node: Node) -> list[Names]:
     pred, *operands = scope.names(node.inputs)
 
     def branch(block: Block) -> Finished:
@@ -62,7 +64,7 @@ def _cond(scope: Scope, node: Node) -> list[Names]:
 class _LoopBody:
     """ONNX's body takes a count and a condition before the carry, and returns the condition."""
 
-    def __init__(self, outer: Scope, carry: Sequence[Value]) -> None:
+    def __init__(self, outer: ExportScope, carry: Sequence[Value]) -> None:
         self.scope = outer.inner(Writer(outer.writer.namespace))
         self._values = [Value(Spec((), dt.int64)), Value(Spec((), dt.bool_)), *carry]
         self._names = [outer.fresh(value) for value in self._values]
@@ -75,7 +77,7 @@ class _LoopBody:
 
 
 @writes("loop")
-def _loop(scope: Scope, node: Node) -> list[Names]:
+def _loop(scope: ExportScope, node: Node) -> list[Names]:
     body, start, stop, step = (node.attrs[name] for name in ("body", "start", "stop", "step"))
     operands, changing = scope.names(node.inputs), len(body.outputs)
     loop = _LoopBody(scope, body.inputs[1:changing])
@@ -89,7 +91,7 @@ def _loop(scope: Scope, node: Node) -> list[Names]:
 
 
 @writes("while_loop")
-def _while_loop(scope: Scope, node: Node) -> list[Names]:
+def _while_loop(scope: ExportScope, node: Node) -> list[Names]:
     test, body = node.attrs["test"], node.attrs["body"]
     operands, carried = scope.names(node.inputs), len(node.outputs)
     loop, captured = _LoopBody(scope, node.inputs[:carried]), operands[carried:]
@@ -102,7 +104,7 @@ def _while_loop(scope: Scope, node: Node) -> list[Names]:
 
 
 @writes("scan")
-def _scan(scope: Scope, node: Node) -> list[Names]:
+def _scan(scope: ExportScope, node: Node) -> list[Names]:
     """As a `Loop`, since `Scan` needs an array to go through, and runtimes want a row in it."""
     step, reverse, writer = node.attrs["step"], node.attrs["reverse"], scope.writer
     operands, carried = scope.names(node.inputs), len(node.outputs) - node.attrs["ys"]

@@ -25,7 +25,7 @@ from minigraph.onnx.exporting.writer import Writer
 
 # The ONNX name of a value, or of each part of a complex one.
 Names = Sequence[str]
-Primitive = Callable[["Scope", Node], Sequence[Names]]
+Primitive = Callable[["ExportScope", Node], Sequence[Names]]
 P = TypeVar("P", bound=Primitive)
 
 # The ops that are written straight into the model, by name.
@@ -59,7 +59,7 @@ class _RuleBuilder(Builder):
         return f"?rule.{self.depth}."  # like no symbol of the graph's own
 
 
-class Scope:
+class ExportScope:
     """One use of a block. `refused` collects the nodes that cannot be exported, with the reason."""
 
     def __init__(self, writer: Writer, refused: list[tuple[Node, str]], depth: int = 0) -> None:
@@ -68,8 +68,8 @@ class Scope:
         self._builder = _RuleBuilder(depth)
         self._names: dict[Value, Names] = {}
 
-    def inner(self, writer: Writer) -> Scope:
-        return Scope(writer, self.refused, self.depth + 1)
+    def inner(self, writer: Writer) -> ExportScope:
+        return ExportScope(writer, self.refused, self.depth + 1)
 
     def run(self, block: Block, inputs: Sequence[Names]) -> list[Names]:
         """Write the block, given the names of its inputs, and return those of its outputs."""
@@ -191,7 +191,7 @@ def _fitted(x: Tensor, value: Value) -> Tensor:
 
 
 @writes("raw")
-def _raw(scope: Scope, node: Node) -> list[Names]:
+def _raw(scope: ExportScope, node: Node) -> list[Names]:
     attributes = dict(node.attrs)
     inputs = [name for [name] in scope.names(node.inputs)]
     outputs = scope.writer.node(attributes.pop("operator"), inputs, len(node.outputs), **attributes)
@@ -199,25 +199,25 @@ def _raw(scope: Scope, node: Node) -> list[Names]:
 
 
 @writes("vector")
-def _vector(scope: Scope, node: Node) -> list[Names]:
+def _vector(scope: ExportScope, node: Node) -> list[Names]:
     return [[scope.sizes.vector(node.attrs["sizes"])]]
 
 
 @writes("size")
-def _size(scope: Scope, node: Node) -> list[Names]:
+def _size(scope: ExportScope, node: Node) -> list[Names]:
     return [[scope.sizes.scalar(node.attrs["size"])]]
 
 
 @writes("pair")
-def _pair(scope: Scope, node: Node) -> list[Names]:
+def _pair(scope: ExportScope, node: Node) -> list[Names]:
     return [[name for [name] in scope.names(node.inputs)]]
 
 
 @writes("real")
-def _real(scope: Scope, node: Node) -> list[Names]:
+def _real(scope: ExportScope, node: Node) -> list[Names]:
     return [scope.names(node.inputs)[0][:1]]
 
 
 @writes("imaginary")
-def _imaginary(scope: Scope, node: Node) -> list[Names]:
+def _imaginary(scope: ExportScope, node: Node) -> list[Names]:
     return [scope.names(node.inputs)[0][1:]]

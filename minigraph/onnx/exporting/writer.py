@@ -56,7 +56,7 @@ class Finished(NamedTuple):
     reads: set[str]  # every name that it or a subgraph uses
 
 
-class _Step(NamedTuple):
+class _OnnxNode(NamedTuple):
     operator: str
     inputs: Sequence[str]
     outputs: list[str]
@@ -66,7 +66,7 @@ class _Step(NamedTuple):
 class Writer:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
-        self._steps: dict[Hashable, _Step] = {}
+        self._nodes: dict[Hashable, _OnnxNode] = {}
 
     def node(
         self, operator: str, inputs: Sequence[str], count: int, **attributes: Any
@@ -75,10 +75,10 @@ class Writer:
         identity = (
             id(each) if isinstance(each, Finished) else each for each in attributes.values()
         )
-        if (key := (operator, *inputs, *attributes, *identity)) not in self._steps:
+        if (key := (operator, *inputs, *attributes, *identity)) not in self._nodes:
             outputs = [self.namespace.fresh(operator) for _ in range(count)]
-            self._steps[key] = _Step(operator, inputs, outputs, attributes)
-        return self._steps[key].outputs
+            self._nodes[key] = _OnnxNode(operator, inputs, outputs, attributes)
+        return self._nodes[key].outputs
 
     def call(self, operator: str, *inputs: str, **attributes: Any) -> str:
         return self.node(operator, inputs, 1, **attributes)[0]
@@ -95,9 +95,9 @@ class Writer:
     ) -> Finished:
         """The graph in which each of `outputs` is one of `results`, without unused nodes."""
         pairs = dict(zip((output.name for output in outputs), results, strict=True))
-        last = [_Step("Identity", [old], [new], {}) for new, old in pairs.items() if new != old]
+        last = [_OnnxNode("Identity", [old], [new], {}) for new, old in pairs.items() if new != old]
         reads, nodes = set(pairs), []
-        for operator, operands, made, attributes in reversed([*self._steps.values(), *last]):
+        for operator, operands, made, attributes in reversed([*self._nodes.values(), *last]):
             if reads.isdisjoint(made):
                 continue
             graphs = {key: each for key, each in attributes.items() if isinstance(each, Finished)}

@@ -44,11 +44,11 @@ def _truth(x: Any) -> Tensor:
     return scalar(x)
 
 
-def _decided(truth: Tensor) -> bool | None:
+def _known_bool(truth: Tensor) -> bool | None:
     return None if (data := folding.data(truth)) is None else bool(data)
 
 
-def _in_doubt(subgraph: Subgraph, truth: Tensor) -> list[Any]:
+def _convert_branch(subgraph: Subgraph, truth: Tensor) -> list[Any]:
     """A branch need not suit the shapes for which it is not taken. The condition can tell."""
     try:
         return subgraph()
@@ -61,12 +61,12 @@ def _in_doubt(subgraph: Subgraph, truth: Tensor) -> list[Any]:
 @operator("If")
 def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> Any:
     truth, builder = _truth(condition), folding.model_builder()
-    if (decided := _decided(truth)) is not None:
+    if (decided := _known_bool(truth)) is not None:
         return tuple((then_branch if decided else else_branch)())
     regions, kinds = {}, []
     for name, subgraph in {"if_true": then_branch, "if_false": else_branch}.items():
         with RegionBuilder(builder).recording() as regions[name]:
-            if _tensors(results := _in_doubt(subgraph, truth)):
+            if _tensors(results := _convert_branch(subgraph, truth)):
                 regions[name].results = list(map(folding.value_of, results))
                 kinds.append([(x.ndim, x.dtype) for x in results])
     if len(kinds) == 2 and kinds[0] == kinds[1]:
@@ -89,8 +89,8 @@ def _stackable(ys: list[Any], body: Subgraph) -> list[Tensor]:
     builder, fixed = folding.model_builder(), []
     assert isinstance(builder, RegionBuilder)
     require(_tensors(ys), "a scan output must be a tensor")
-    for y, name in zip(ys, body.body.outputs[len(body.body.outputs) - len(ys) :], strict=True):
-        declared, shape = declared_shape(body.body.types[name]) or (), list(y.shape)
+    for y, name in zip(ys, body.graph.outputs[len(body.graph.outputs) - len(ys) :], strict=True):
+        declared, shape = declared_shape(body.graph.types[name]) or (), list(y.shape)
         for axis, size in enumerate(declared if len(declared) == y.ndim else ()):
             varies = not all(map(builder.outer.has_symbol, symbols_in([shape[axis]])))
             shape[axis] = size if varies and isinstance(size, int) else shape[axis]
@@ -116,7 +116,7 @@ def _probe(body: Subgraph, carry: list[Any], is_short: bool) -> tuple[bool, bool
         specs = [spec_of((), dt.int64), *(spec_of(x.shape, x.dtype) for x in carry)]
         number, *before = tensors_of(region, map(region.parameter, specs))
         goes_on, after, ys = _iteration(body, number, before)
-        never_stops = bool(_decided(goes_on))
+        never_stops = bool(_known_bool(goes_on))
         # Sizes that may or may not be equal are checked by a run, unless the loop can be unrolled.
         keeps = _tensors(after) and all(
             same_shape(a.shape, b.shape)
@@ -131,8 +131,8 @@ def _probe(body: Subgraph, carry: list[Any], is_short: bool) -> tuple[bool, bool
 def _unrolled(body: Subgraph, limit: Tensor, goes_on: Tensor, carry: list[Any]) -> Any:
     problem = "a loop whose values change shape, or are sequences, must have a known length"
     rows: list[list[Tensor]] = []
-    while _decided(going := goes_on & (len(rows) < limit)) is not False:
-        if _decided(going) is None:
+    while _known_bool(going := goes_on & (len(rows) < limit)) is not False:
+        if _known_bool(going) is None:
             raise not_constant(problem, going)
         require(len(rows) < MOST_UNROLLED, f"{problem} of at most {MOST_UNROLLED}")
         goes_on, carry, ys = _iteration(body, cast(len(rows), dt.int64), carry)
@@ -148,7 +148,7 @@ def loop(limit: Any = None, condition: Any = None, *initial: Any, body: Subgraph
     carry, bounded = list(initial), limit is not None
     limit = scalar(limit) if bounded else cast(np.iinfo(np.int64).max, dt.int64)
     starts = cast(True, dt.bool_) if condition is None else _truth(condition)
-    is_short = bool(_decided(starts & (limit <= MOST_UNROLLED)))
+    is_short = bool(_known_bool(starts & (limit <= MOST_UNROLLED)))
     fits, never_stops, draws = _probe(body, carry, is_short)
     if not fits:
         return _unrolled(body, limit, starts, carry)
@@ -167,7 +167,7 @@ def loop(limit: Any = None, condition: Any = None, *initial: Any, body: Subgraph
     else:
         first = cast(0, dt.int64), starts, carry
         count, _, last = mg.while_loop(lambda s: s[1] & (s[0] < limit), advance, first)
-        if len(body.body.outputs) == 1 + len(carry):
+        if len(body.graph.outputs) == 1 + len(carry):
             return tuple(last)
         # Scan outputs need the length ahead, so the loop runs again, and must repeat itself.
         require(not draws, "a loop with random draws and scan outputs must not stop early")
@@ -178,7 +178,7 @@ def loop(limit: Any = None, condition: Any = None, *initial: Any, body: Subgraph
 @operator("Scan")
 def scan(*inputs: Tensor, body: Subgraph, num_scan_inputs: int, **how: Any) -> Any:
     carried = len(inputs) - num_scan_inputs
-    stacked = len(body.body.outputs) - carried
+    stacked = len(body.graph.outputs) - carried
     require(0 <= carried < len(inputs) and stacked >= 0, "num_scan_inputs does not fit the body")
 
     def layout(side: str, count: int) -> Any:

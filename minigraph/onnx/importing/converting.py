@@ -16,14 +16,21 @@ from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph.sizes import Size, product
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import folding, schemas
-from minigraph.onnx.importing.reading import MOST_NESTING, MOST_NODES, Attribute, Body, Reader, Step
+from minigraph.onnx.importing.reading import (
+    MOST_NESTING,
+    MOST_NODES,
+    Attribute,
+    ModelGraph,
+    ModelNode,
+    Reader,
+)
 from minigraph.onnx.importing.registry import OPERATORS
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
 
 _MOST_TERMS = 256  # of a symbolic size
 
 
-class Scope(NamedTuple):
+class Environment(NamedTuple):
     values: ChainMap[str, Any]
     attributes: Mapping[str, Attribute]  # of the call of the function that this is in
     caller: Location | None  # of the operator that this is the definition of
@@ -33,17 +40,17 @@ class Subgraph(NamedTuple):
     """An attribute that is a graph. A call records its nodes, and gives its outputs."""
 
     converter: Converter
-    body: Body
-    scope: Scope
+    graph: ModelGraph
+    env: Environment
 
     def __call__(self, *arguments: Any) -> list[Any]:
-        if len(arguments) != len(self.body.inputs):
+        if len(arguments) != len(self.graph.inputs):
             raise GraphFileError(
-                f"its subgraph has {len(self.body.inputs)} inputs; expected {len(arguments)}"
+                f"its subgraph has {len(self.graph.inputs)} inputs; expected {len(arguments)}"
             )
-        inner = self.scope._replace(values=self.scope.values.new_child())
+        inner = self.env._replace(values=self.env.values.new_child())
         return self.converter.run(
-            self.body, dict(zip(self.body.inputs, arguments, strict=True)), inner
+            self.graph, dict(zip(self.graph.inputs, arguments, strict=True)), inner
         )
 
 
@@ -52,36 +59,38 @@ class Converter:
         self._reader, self._label = reader, label
         self._count = self._depth = 0
 
-    def run(self, body: Body, given: Mapping[str, Any], scope: Scope | None = None) -> list[Any]:
-        scope = scope or Scope(ChainMap(), {}, None)
-        self._count += len(body.steps)
+    def run(
+        self, body: ModelGraph, given: Mapping[str, Any], env: Environment | None = None
+    ) -> list[Any]:
+        env = env or Environment(ChainMap(), {}, None)
+        self._count += len(body.nodes)
         if self._count > MOST_NODES or self._depth > MOST_NESTING:
             raise GraphFileError(
                 f"it expands to more than {MOST_NODES:,} nodes, or over {MOST_NESTING} levels"
             )
-        scope.values.update({n: folding.constant(array, n) for n, array in body.constants.items()})
-        scope.values.update(given)
+        env.values.update({n: folding.constant(array, n) for n, array in body.constants.items()})
+        env.values.update(given)
         self._depth += 1
         try:
-            for number, step in enumerate(body.steps, 1):
+            for number, node in enumerate(body.nodes, 1):
                 # The angle brackets tell Python that there is no source text to look up.
-                location = scope.caller or Location(f"<{self._label}: {step}>", number)
+                location = env.caller or Location(f"<{self._label}: {node}>", number)
                 with in_mode(location=location):
-                    self._record(step, scope)
+                    self._record(node, env)
         finally:
             self._depth -= 1
-        return [_look_up(name, scope) for name in body.outputs]
+        return [_look_up(name, env) for name in body.outputs]
 
-    def _record(self, step: Step, scope: Scope) -> None:
+    def _record(self, node: ModelNode, env: Environment) -> None:
         inputs: list[Any] = []
         try:
-            inputs += [_look_up(name, scope) for name in step.inputs]
-            results = self._results(step, inputs, scope)
-            if any(step.outputs[len(results) :]):
-                raise GraphFileError(f"it has {len(step.outputs)} outputs; expected {len(results)}")
-            for name, result in zip(step.outputs, results, strict=False):
+            inputs += [_look_up(name, env) for name in node.inputs]
+            results = self._results(node, inputs, env)
+            if any(node.outputs[len(results) :]):
+                raise GraphFileError(f"it has {len(node.outputs)} outputs; expected {len(results)}")
+            for name, result in zip(node.outputs, results, strict=False):
                 if name:
-                    scope.values[name] = _checked(result) if isinstance(result, Tensor) else result
+                    env.values[name] = _checked(result) if isinstance(result, Tensor) else result
         except (Error, ValueError, IndexError, ArithmeticError) as error:
             # Python's own errors come from ranks and lengths that do not fit the operator.
             cause = str(error).partition("\n  at ")[0]
@@ -89,53 +98,57 @@ class Converter:
                 shown = [f"{x.dtype}{list(x.shape)}" for x in inputs[:6] if isinstance(x, Tensor)]
                 cause += f"\n  inputs: {', '.join(shown)}" if shown else ""
             refusal = error if isinstance(error, GraphFileError) else GraphFileError()
-            refusal.args = (f"{step}: {cause}",)
+            refusal.args = (f"{node}: {cause}",)
             raise refusal from (None if isinstance(error, Error) else error)
 
-    def _results(self, step: Step, inputs: list[Any], scope: Scope) -> Sequence[Any]:
-        attributes = self._attributes(step, scope)
-        function, caller = step.function, scope.caller
-        if schema := step.schema:
+    def _results(self, node: ModelNode, inputs: list[Any], env: Environment) -> Sequence[Any]:
+        attributes = self._attributes(node, env)
+        function, caller = node.function, env.caller
+        if schema := node.schema:
             schemas.check_attributes(schema, {name: a.proto for name, a in attributes.items()})
             schemas.check_inputs(schema, inputs)
             for name, proto in schemas.defaults(schema).items():
                 attributes.setdefault(name, Attribute(proto, schemas.plain_value(proto)))
-            if written := OPERATORS.get(step.operator):
+            if written := OPERATORS.get(node.operator):
                 options = {name: attribute.value for name, attribute in attributes.items()}
-                extras = {"version": schema.since_version, "outputs": len(step.outputs)}
+                extras = {"version": schema.since_version, "outputs": len(node.outputs)}
                 options |= {name: extras[name] for name in _parameters(written) & extras.keys()}
                 results = written(*inputs, **options)
                 return results if isinstance(results, tuple) else (results,)
-            function = function or self._function_for(step, inputs, attributes)
+            function = function or self._function_for(node, inputs, attributes)
             caller = current_mode().location
         assert function
         if len(inputs) > len(function.inputs):
             raise GraphFileError(f"it has {len(inputs)} inputs; expected {len(function.inputs)}")
         given = dict.fromkeys(function.inputs) | dict(zip(function.inputs, inputs, strict=False))
-        return self.run(function, given, Scope(ChainMap(), function.defaults | attributes, caller))
+        return self.run(
+            function, given, Environment(ChainMap(), function.defaults | attributes, caller)
+        )
 
-    def _attributes(self, step: Step, scope: Scope) -> dict[str, Attribute]:
+    def _attributes(self, node: ModelNode, env: Environment) -> dict[str, Attribute]:
         found = {}
-        for name, (proto, value) in step.attributes.items():
+        for name, (proto, value) in node.attributes.items():
             if proto.ref_attr_name:
-                if proto.ref_attr_name not in scope.attributes:
+                if proto.ref_attr_name not in env.attributes:
                     continue
-                proto, value = scope.attributes[proto.ref_attr_name]
-            bound = Subgraph(self, value, scope) if isinstance(value, Body) else value
+                proto, value = env.attributes[proto.ref_attr_name]
+            bound = Subgraph(self, value, env) if isinstance(value, ModelGraph) else value
             found[name] = Attribute(proto, bound)
         return found
 
-    def _function_for(self, step: Step, inputs: Any, attributes: Mapping[str, Attribute]) -> Body:
-        assert step.schema
-        domain = step.schema.domain
-        node = onnx.helper.make_node(step.schema.name, step.inputs, step.outputs, domain=domain)
+    def _function_for(
+        self, node: ModelNode, inputs: Any, attributes: Mapping[str, Attribute]
+    ) -> ModelGraph:
+        assert node.schema
+        domain = node.schema.domain
+        call = onnx.helper.make_node(node.schema.name, node.inputs, node.outputs, domain=domain)
         for name, attribute in attributes.items():
-            node.attribute.append(attribute.proto)
-            node.attribute[-1].name = name
-        proto = schemas.function_for(step.schema, step.opset, node, inputs)
-        body = self._reader.supported(proto, {**self._reader.opsets, domain: step.opset})
+            call.attribute.append(attribute.proto)
+            call.attribute[-1].name = name
+        proto = schemas.function_for(node.schema, node.opset, call, inputs)
+        body = self._reader.supported(proto, {**self._reader.opsets, domain: node.opset})
         # It makes only the outputs that this node asks for.
-        body.outputs = [a and b for a, b in zip(step.outputs, body.outputs, strict=False)]
+        body.outputs = [a and b for a, b in zip(node.outputs, body.outputs, strict=False)]
         return body
 
 
@@ -144,10 +157,10 @@ def _parameters(function: Callable[..., Any]) -> set[str]:
     return set(inspect.signature(function).parameters)
 
 
-def _look_up(name: str, scope: Scope) -> Any:
-    if name and name not in scope.values:
+def _look_up(name: str, env: Environment) -> Any:
+    if name and name not in env.values:
         raise GraphFileError(f"the value {name!r} is used before anything defines it")
-    return scope.values[name] if name else None
+    return env.values[name] if name else None
 
 
 def _checked(result: Tensor) -> Tensor:
@@ -157,4 +170,4 @@ def _checked(result: Tensor) -> Tensor:
         raise GraphFileError(f"its result has more than {MOST_ELEMENTS:,} elements")
     if any(max(len(size.terms), *map(len, size.terms)) > _MOST_TERMS for size in symbolic):
         raise GraphFileError(f"a size of its result has more than {_MOST_TERMS} terms or factors")
-    return folding.settled(result)
+    return folding.folded(result)

@@ -7,7 +7,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, differ, maximum, never_negative, product, same
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
-from minigraph.nn.images import _windows
+from minigraph.nn.images import axis_windows
 from minigraph.onnx.importing.arguments import (
     along,
     cast,
@@ -81,7 +81,7 @@ def windows(x: Tensor, sweeps: list[Sweep], value: Any = 0) -> Tensor:
     """The windows over the last axes of `x`, padded with `value`: `(..., *places, *kernel)`."""
     x = with_margins(x, sweeps, value)
     for axis, sweep in enumerate(sweeps, x.ndim - len(sweeps)):
-        x = _windows(x, axis, sweep.size, sweep.stride, sweep.dilation)
+        x = axis_windows(x, axis, sweep.size, sweep.stride, sweep.dilation)
     return x
 
 

@@ -31,12 +31,12 @@ _MOST_SIZES = 128  # elements of a tensor that may hold sizes: the pads of 64 ax
 _MOVERS = {"concat": None, "full": 1, "gather": 1, "scatter": 2, "update_slice": 2}
 
 
-class _Known:
+class _Propagator:
     def __init__(self) -> None:
         # Data, or an array of objects as `size_arithmetic` describes them.
         self.arrays: dict[Value, dt.Array] = {}
         self.makers: dict[Value, Node] = {}
-        self.followed: dict[Builder, int] = {}
+        self.visited: dict[Builder, int] = {}
 
     def of(self, value: Value, builder: Builder) -> dt.Array | None:
         while value not in self.arrays and isinstance(builder, RegionBuilder):
@@ -46,7 +46,7 @@ class _Known:
     def catch_up(self, builder: Builder) -> None:
         if isinstance(builder, RegionBuilder):
             self.catch_up(builder.outer)
-        for node in builder.nodes[self.followed.get(builder, 0) :]:
+        for node in builder.nodes[self.visited.get(builder, 0) :]:
             self.makers.update(dict.fromkeys(node.outputs, node))
             if (
                 not node.op.folds
@@ -56,19 +56,19 @@ class _Known:
                 continue
             operands: list[Any] = [self.of(value, builder) for value in node.inputs]
             try:
-                results = quietly(_follow, node, operands)
+                results = quietly(_propagate, node, operands)
             except Error:
                 continue  # the node stays, and fails if it ever runs
             self.arrays.update(zip(node.outputs, results, strict=False))
-        self.followed[builder] = len(builder.nodes)
+        self.visited[builder] = len(builder.nodes)
 
 
-_known: ContextVar[_Known] = ContextVar("known")
+_known: ContextVar[_Propagator] = ContextVar("known")
 
 
 @contextmanager
-def following() -> Iterator[None]:
-    token = _known.set(_Known())
+def propagating() -> Iterator[None]:
+    token = _known.set(_Propagator())
     try:
         yield
     finally:
@@ -89,7 +89,7 @@ def _objects(value: Value, array: dt.Array | None) -> dt.Array:
     return size_arithmetic.from_data(array) if _is_data(array) else array
 
 
-def _follow(node: Node, operands: list[Any]) -> list[Any]:
+def _propagate(node: Node, operands: list[Any]) -> list[Any]:
     if not node.sized_by and all(map(_is_data, operands)):
         # A view of a small constant can still be too large to work on.
         cheap = node.op.kind == "view" or all(x.size <= _MOST_FOLDED**2 for x in operands)
@@ -165,7 +165,7 @@ def _tensor(value: Value) -> Tensor:
     return traced(Cell(model_builder(), value, ordered=False))
 
 
-def settled(x: Tensor) -> Tensor:
+def folded(x: Tensor) -> Tensor:
     """`x` as a constant if it is one, and without its chain of views, as nothing writes to it."""
     value = value_of(x)
     known = None if value.constant is not None else data(_tensor(value))

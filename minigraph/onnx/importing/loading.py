@@ -83,7 +83,7 @@ class Model:
             self._named_in_errors(),
             in_mode(profile=None),
             in_mode(gradients=True),
-            folding.following(),
+            folding.propagating(),
             graph.Graph() as built,
         ):
             given = {name: graph.input(name, s.shape, s.dtype) for name, s in inputs.items()}

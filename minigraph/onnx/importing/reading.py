@@ -34,7 +34,7 @@ class Attribute(NamedTuple):
     value: Any
 
 
-class Step(NamedTuple):
+class ModelNode(NamedTuple):
     """A node. Its operator is one of ours, or else a function, or else its schema makes one."""
 
     operator: str
@@ -44,19 +44,19 @@ class Step(NamedTuple):
     attributes: dict[str, Attribute]
     opset: int
     schema: OpSchema | None
-    function: Body | None
+    function: ModelGraph | None
 
     def __str__(self) -> str:
         return f"{self.operator} {self.name!r}"
 
 
 @dataclass
-class Body:
+class ModelGraph:
     """A graph, a subgraph or a function."""
 
     inputs: list[str]
     outputs: list[str]
-    steps: list[Step]
+    nodes: list[ModelNode]
     constants: dict[str, Array]
     types: dict[str, onnx.TypeProto]  # as declared for the inputs and outputs
     defaults: dict[str, Attribute]  # of a function's attributes
@@ -102,12 +102,12 @@ class Reader:
         self._local = {
             (schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions
         }
-        self._functions: dict[Any, Body | None] = {}  # None while one is being read
+        self._functions: dict[Any, ModelGraph | None] = {}  # None while one is being read
         self._unsupported: set[str] = set()
         self._bad_types: set[str] = set()
         self._depth = 0
 
-    def main(self) -> Body:
+    def main(self) -> ModelGraph:
         model = self._model
         if model.ir_version > onnx.IR_VERSION:
             raise GraphFileError(
@@ -119,7 +119,7 @@ class Reader:
             raise GraphFileError(f"it has no {missing}, so it is truncated or not an ONNX model")
         return self.supported(model.graph, self.opsets)
 
-    def supported(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> Body:
+    def supported(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> ModelGraph:
         """Read a graph or a function. If anything in it is not supported, list it all."""
         self._unsupported, self._bad_types, self._depth = set(), set(), 0
         body = self._body(proto, opsets)
@@ -130,52 +130,54 @@ class Reader:
             raise GraphFileError("; ".join(problems))
         return body
 
-    def _body(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> Body:
+    def _body(self, proto: GraphProto | FunctionProto, opsets: Opsets) -> ModelGraph:
         self._depth += 1
         if self._depth > MOST_NESTING:
             raise GraphFileError(f"subgraphs and functions are nested over {MOST_NESTING} deep")
         if isinstance(proto, FunctionProto):
             opsets = {**opsets, **_opsets(proto.opset_import)}
-            body = Body(_names(proto.input), _names(proto.output), [], {}, {}, {}, 0)
+            body = ModelGraph(_names(proto.input), _names(proto.output), [], {}, {}, {}, 0)
             body.defaults = self._attributes(proto.attribute_proto, opsets)
         else:
             declared: list[ValueInfoProto] = [*proto.output, *proto.input]
             names = (_names(v.name for v in values) for values in (proto.input, proto.output))
-            body = Body(next(names), next(names), [], {}, {v.name: v.type for v in declared}, {}, 0)
+            body = ModelGraph(
+                next(names), next(names), [], {}, {v.name: v.type for v in declared}, {}, 0
+            )
             body.constants = {t.name: self._array(t) for t in proto.initializer}
             body.constants |= {t.values.name: self._array(t) for t in proto.sparse_initializer}
-        for position, node in enumerate(proto.node):
-            body.steps.append(step := self._step(node, position, opsets))
-            inner = [a.value for a in step.attributes.values() if isinstance(a.value, Body)]
-            cost = sum(each.cost for each in (*inner, step.function) if each)
-            body.cost += 1 + cost * (_LOOP_TRACES if step.operator == "Loop" else 1)
+        for position, each in enumerate(proto.node):
+            body.nodes.append(node := self._node(each, position, opsets))
+            inner = [a.value for a in node.attributes.values() if isinstance(a.value, ModelGraph)]
+            cost = sum(each.cost for each in (*inner, node.function) if each)
+            body.cost += 1 + cost * (_LOOP_TRACES if node.operator == "Loop" else 1)
             if body.cost > MOST_NODES:
                 raise GraphFileError(f"it expands to more than {MOST_NODES:,} nodes")
         _check_order(body)
         self._depth -= 1
         return body
 
-    def _step(self, node: NodeProto, position: int, opsets: Opsets) -> Step:
-        domain = schemas.domain_of(node.domain)
-        operator = ".".join(filter(None, _names([domain, node.op_type])))
-        inputs, outputs = tuple(_names(node.input)), tuple(_names(node.output))
-        attributes, opset = self._attributes(node.attribute, opsets), opsets.get(domain, 0)
-        schema, function = schemas.find(node.op_type, opset, domain), None
-        key = domain, node.op_type, node.overload
+    def _node(self, proto: NodeProto, position: int, opsets: Opsets) -> ModelNode:
+        domain = schemas.domain_of(proto.domain)
+        operator = ".".join(filter(None, _names([domain, proto.op_type])))
+        inputs, outputs = tuple(_names(proto.input)), tuple(_names(proto.output))
+        attributes, opset = self._attributes(proto.attribute, opsets), opsets.get(domain, 0)
+        schema, function = schemas.find(proto.op_type, opset, domain), None
+        key = domain, proto.op_type, proto.overload
         if schema is None and key in self._local:
             function = self._function(key, self._local[key], opsets)
         elif schema is None or schemas.is_too_old(schema):
-            known = onnx.defs.has(node.op_type, domain)
+            known = onnx.defs.has(proto.op_type, domain)
             self._unsupported.add(f"{operator} at opset {opset}" if known else operator)
         elif operator not in OPERATORS and not schemas.depends_on_types(schema):
-            if proto := schemas.fixed_function(schema, opset):
-                function = self._function((domain, node.op_type, opset), proto, opsets)
+            if body := schemas.fixed_function(schema, opset):
+                function = self._function((domain, proto.op_type, opset), body, opsets)
             else:
                 self._unsupported.add(operator)
-        name = str(node.name or next(filter(None, outputs), position))
-        return Step(operator, name, inputs, outputs, attributes, opset, schema, function)
+        name = str(proto.name or next(filter(None, outputs), position))
+        return ModelNode(operator, name, inputs, outputs, attributes, opset, schema, function)
 
-    def _function(self, key: Any, proto: FunctionProto, opsets: Opsets) -> Body:
+    def _function(self, key: Any, proto: FunctionProto, opsets: Opsets) -> ModelGraph:
         if key not in self._functions:
             self._functions[key] = None
             self._functions[key] = self._body(proto, opsets)
@@ -213,25 +215,25 @@ def _names(given: Iterable[Any]) -> list[str]:
     return names
 
 
-def _check_order(body: Body) -> None:
+def _check_order(body: ModelGraph) -> None:
     """Each value must be made once, and before it is used."""
     given, makers = {*body.inputs, *body.constants}, {}
-    for position, step in enumerate(body.steps):
-        for name in filter(None, step.outputs):
+    for position, node in enumerate(body.nodes):
+        for name in filter(None, node.outputs):
             if name in makers or name in given:
                 raise GraphFileError(f"the value {name!r} is defined twice")
             makers[name] = position
-    needs = {i: [makers[n] for n in s.inputs if n in makers] for i, s in enumerate(body.steps)}
+    needs = {i: [makers[n] for n in s.inputs if n in makers] for i, s in enumerate(body.nodes)}
     if early := next(((i, j) for i, made in needs.items() for j in made if j >= i), None):
         try:
             graphlib.TopologicalSorter(needs).prepare()
         except graphlib.CycleError as error:
-            raise GraphFileError(f"it has a cycle through {body.steps[error.args[1][0]]}") from None
-        user, maker = (body.steps[position] for position in early)
+            raise GraphFileError(f"it has a cycle through {body.nodes[error.args[1][0]]}") from None
+        user, maker = (body.nodes[position] for position in early)
         raise GraphFileError(f"its nodes are not sorted: {user} needs {maker}, which comes later")
 
 
-def read(source: Any) -> tuple[Reader, Body]:
+def read(source: Any) -> tuple[Reader, ModelGraph]:
     if isinstance(source, ModelProto):
         reader = Reader(source, None)
     else:

@@ -79,7 +79,7 @@ def _position(search: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return found
 
 
-def _running(total: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _cumulative(total: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def totals(x: Tensor, axis: Any, *, exclusive: int, reverse: int) -> Tensor:
         axis = axis_of(x, integer(axis, "axis"))
         ordered = mg.flip(x, axis=axis) if reverse else x
@@ -122,8 +122,8 @@ OPERATORS.update(
     {f"Reduce{name}": _reduction(reduce) for name, reduce in _REDUCTIONS.items()},
     ArgMax=_position(mg.argmax),
     ArgMin=_position(mg.argmin),
-    CumSum=_running(mg.cumulative_sum),
-    CumProd=_running(mg.cumulative_prod),
+    CumSum=_cumulative(mg.cumulative_sum),
+    CumProd=_cumulative(mg.cumulative_prod),
     Softmax=_over_rows(_softmax),
     LogSoftmax=_over_rows(mg.log_softmax),
     Hardmax=_over_rows(_hardmax),

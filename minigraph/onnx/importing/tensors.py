@@ -57,7 +57,7 @@ class Tensors:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._stretches: dict[tuple[Path, int, int], dt.Array] = {}
+        self._byte_ranges: dict[tuple[Path, int, int], dt.Array] = {}
         self._taken: Counter[Path] = Counter()
         self._sparse_bytes = 0
 
@@ -102,12 +102,12 @@ class Tensors:
                 f"{entries['location']!r} has {held} bytes, too few for {size} at offset {offset}; "
                 "it may be truncated"
             )
-        if (key := (file, offset, size)) not in self._stretches:
+        if (key := (file, offset, size)) not in self._byte_ranges:
             self._taken[file] += size
             if self._taken[file] > 2 * held:
                 raise ValueError(f"tensors overlap in {entries['location']!r}, to twice its size")
-            self._stretches[key] = np.fromfile(file, np.uint8, size, offset=offset)
-        return self._stretches[key]
+            self._byte_ranges[key] = np.fromfile(file, np.uint8, size, offset=offset)
+        return self._byte_ranges[key]
 
     def _data_file(self, location: str) -> Path:
         if self._path is None:
