@@ -7,16 +7,8 @@ from typing import Any
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor, constant_data
-from minigraph.onnx.exporting.rules import (
-    direct,
-    double,
-    exports,
-    ordered,
-    portable,
-    raw,
-    to,
-    unordered,
-)
+from minigraph.onnx.exporting import rules
+from minigraph.onnx.exporting.rules import direct, double, exports, raw, to
 from minigraph.ops.maths.quotients import fmod
 
 
@@ -74,7 +66,7 @@ def _reciprocal(x: Tensor) -> Tensor:
 
 
 def _extreme(operator: str) -> Callable[..., Tensor]:
-    return lambda a, b: unordered(raw(operator, ordered(a), ordered(b)), a.dtype)
+    return lambda a, b: rules.unordered(raw(operator, rules.ordered(a), rules.ordered(b)), a.dtype)
 
 
 exports("maximum", "clip_below")(_extreme("Max"))
@@ -83,7 +75,7 @@ exports("minimum", "clip_above")(_extreme("Min"))
 
 @exports("sign")
 def _sign(x: Tensor) -> Tensor:
-    signs = to(x > 0, portable(x.dtype)) - (x < 0)
+    signs = to(x > 0, rules.portable(x.dtype)) - (x < 0)
     return mg.where(mg.isnan(x), math.nan, signs) if x.dtype.kind == "f" else signs
 
 

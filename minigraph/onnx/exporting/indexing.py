@@ -8,19 +8,9 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Shape, product
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.onnx.exporting import rules
 from minigraph.onnx.exporting.complex_numbers import by_parts
-from minigraph.onnx.exporting.rules import (
-    Inexpressible,
-    along,
-    exports,
-    ordered,
-    portable,
-    raw,
-    take,
-    to,
-    unordered,
-    with_size,
-)
+from minigraph.onnx.exporting.rules import along, exports, raw, take, to, with_size
 
 _REDUCTIONS = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}
 
@@ -69,7 +59,7 @@ def _scatter_in_rounds(x: Tensor, index: Tensor, value: Tensor, axis: int, mode:
 def _combined(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> Tensor:
     """What `ScatterElements` can do in one go, it does in a dtype that loses nothing."""
     if x.dtype.kind == "c" and mode in ("maximum", "minimum"):
-        raise Inexpressible(f"ONNX has no {mode} of complex values")
+        raise rules.Inexpressible(f"ONNX has no {mode} of complex values")
     if dt.common(x.dtype, value.dtype) != dt.widened(x.dtype) or dt.within(
         x.dtype, dt.HALF + dt.COMPLEX
     ):
@@ -78,12 +68,11 @@ def _combined(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> 
     if mode == "subtract":
         mode, value = "add", -value
     if mode in ("add", "multiply"):
-        return put(
-            to(x, portable(dtype)), index, to(value, portable(dtype)), axis, _REDUCTIONS[mode]
-        )
-    result = put(ordered(x), index, ordered(value), axis, _REDUCTIONS[mode])
+        wide = rules.portable(dtype)
+        return put(to(x, wide), index, to(value, wide), axis, _REDUCTIONS[mode])
+    result = put(rules.ordered(x), index, rules.ordered(value), axis, _REDUCTIONS[mode])
     if dtype.kind != "f":
-        return unordered(result, dtype)
+        return rules.unordered(result, dtype)
     return mg.where(_combined(mg.isnan(x), index, mg.isnan(value), axis, "add"), math.nan, result)
 
 

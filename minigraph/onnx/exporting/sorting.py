@@ -12,39 +12,29 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim
 from minigraph.core.graph.spec import spec_of
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.onnx.exporting import rules
 from minigraph.onnx.exporting.indexing import put
 from minigraph.onnx.exporting.reductions import rows
-from minigraph.onnx.exporting.rules import (
-    exports,
-    ordered,
-    pair,
-    parts,
-    primitive,
-    raw,
-    take,
-    to,
-    vector,
-    with_size,
-)
+from minigraph.onnx.exporting.rules import exports, raw, take, to, vector, with_size
 
 
 def _keys(x: Tensor) -> list[Tensor]:
     """Keys without NaN that sort as `x` does, the least significant first."""
     if x.dtype.kind in "biu":
-        return [ordered(x)]
+        return [rules.ordered(x)]
     if x.dtype.itemsize < 8:  # float64 has room for NaN above these infinities
         return [mg.where(mg.isnan(x), math.inf, mg.minimum(to(x, dt.float64), 1e300))]
-    reals = parts(x)[::-1] if x.dtype.kind == "c" else [x]
+    reals = rules.parts(x)[::-1] if x.dtype.kind == "c" else [x]
     nans = [mg.isnan(each) for each in reals]
     return [
         *(mg.where(nan, 0, each) for nan, each in zip(nans, reals, strict=True)),
-        *map(ordered, nans),
+        *map(rules.ordered, nans),
     ]
 
 
 def _picked(x: Tensor, order: Tensor, axis: int) -> Tensor:
     if x.dtype.kind == "c":
-        return pair(*(_picked(part, order, axis) for part in parts(x)))
+        return rules.pair(*(_picked(part, order, axis) for part in rules.parts(x)))
     return raw("GatherElements", x, order, shape=order.shape, axis=axis)
 
 
@@ -57,7 +47,7 @@ def _order(
         count = key.shape[axis] if count is None else count
         specs = [spec_of(with_size(key.shape, axis, count), d) for d in (key.dtype, dt.int64)]
         options = {"operator": "TopK", "axis": axis, "largest": int(largest)}
-        return primitive("raw", [key, vector([count])], specs, **options)[1]
+        return rules.primitive("raw", [key, vector([count])], specs, **options)[1]
 
     keys = [key for x in arrays for key in _keys(x)]
     order = best(keys[0], None if keys[1:] else k)

@@ -15,15 +15,8 @@ from minigraph.core.base.locations import Location
 from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph.sizes import Size, product
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing import folding, schemas
-from minigraph.onnx.importing.reading import (
-    MOST_NESTING,
-    MOST_NODES,
-    Attribute,
-    ModelGraph,
-    ModelNode,
-    Reader,
-)
+from minigraph.onnx.importing import folding, reading, schemas
+from minigraph.onnx.importing.reading import Attribute, ModelGraph, ModelNode, Reader
 from minigraph.onnx.importing.registry import OPERATORS
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
 
@@ -64,9 +57,9 @@ class Converter:
     ) -> list[Any]:
         env = env or Environment(ChainMap(), {}, None)
         self._count += len(body.nodes)
-        if self._count > MOST_NODES or self._depth > MOST_NESTING:
+        if self._count > reading.MOST_NODES or self._depth > reading.MOST_NESTING:
             raise GraphFileError(
-                f"it expands to more than {MOST_NODES:,} nodes, or over {MOST_NESTING} levels"
+                f"it expands to more than {reading.MOST_NODES:,} nodes, or over {reading.MOST_NESTING} levels"
             )
         env.values.update({n: folding.constant(array, n) for n, array in body.constants.items()})
         env.values.update(given)

@@ -8,15 +8,8 @@ from minigraph.core.graph.sizes import Dim, differ, maximum, never_negative, pro
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.nn.images import axis_windows
-from minigraph.onnx.importing.arguments import (
-    along,
-    cast,
-    on_axis,
-    per_axis,
-    require,
-    wide,
-    with_shape,
-)
+from minigraph.onnx.importing import arguments
+from minigraph.onnx.importing.arguments import cast, per_axis, require, wide
 from minigraph.onnx.importing.registry import operator
 from minigraph.onnx.importing.shapes import padded
 
@@ -122,7 +115,7 @@ def _checked(x: Tensor, weight: Tensor, channels: Dim, group: int, kernel_shape:
         len(kernel_shape) == len(kernel) and not any(map(differ, kernel_shape, kernel))
     )
     require(fits, f"kernel_shape is {kernel_shape}, but W has {list(kernel)}")
-    return with_shape(x, (x.shape[0], channels, *x.shape[2:]))
+    return arguments.with_shape(x, (x.shape[0], channels, *x.shape[2:]))
 
 
 def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
@@ -131,7 +124,7 @@ def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
     require(
         bias.ndim == 1 and not differ(bias.size, x.shape[1]), f"B must have {x.shape[1]} values"
     )
-    return x + on_axis(bias, 1, x.ndim)
+    return x + arguments.on_axis(bias, 1, x.ndim)
 
 
 @operator("Conv")
@@ -143,7 +136,7 @@ def convolve(
     result = _correlate(x, weight, sweeps, group)
     if how["auto_pad"].startswith("SAME"):
         places = [(n + s.stride - 1) // s.stride for n, s in zip(x.shape[2:], sweeps, strict=True)]
-        result = with_shape(result, (*result.shape[:2], *places))
+        result = arguments.with_shape(result, (*result.shape[:2], *places))
     return _biased(result, bias)
 
 
@@ -157,7 +150,8 @@ def _phases(weight: Tensor, sweeps: list[Sweep], groups: int) -> Tensor:
     for axis, sweep in enumerate(sweeps, 2):
         if sweep.dilation > 1:
             spaced = padded(
-                along(weight, axis, slice(None), None), {axis + 1: (0, sweep.dilation - 1)}
+                arguments.along(weight, axis, slice(None), None),
+                {axis + 1: (0, sweep.dilation - 1)},
             )
             shape = (*weight.shape[:axis], sweep.size * sweep.dilation, *weight.shape[axis + 1 :])
             weight = mg.reshape(spaced, shape)

@@ -10,16 +10,8 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import minimum, product, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.arguments import (
-    along,
-    axis_of,
-    cast,
-    integer,
-    integers,
-    on_axis,
-    one_size,
-    wide,
-)
+from minigraph.onnx.importing import arguments
+from minigraph.onnx.importing.arguments import along, axis_of, cast, on_axis, wide
 from minigraph.onnx.importing.registry import OPERATORS, operator
 
 
@@ -60,7 +52,7 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def reduced(
         x: Tensor, axes: Any = None, *, keepdims: int, noop_with_empty_axes: int = 0
     ) -> Tensor:
-        named = [] if axes is None else integers(axes, "axes")
+        named = [] if axes is None else arguments.integers(axes, "axes")
         chosen = {
             axis_of(x, a) for a in (named if named or noop_with_empty_axes else range(x.ndim))
         }
@@ -81,7 +73,7 @@ def _position(search: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def _cumulative(total: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def totals(x: Tensor, axis: Any, *, exclusive: int, reverse: int) -> Tensor:
-        axis = axis_of(x, integer(axis, "axis"))
+        axis = axis_of(x, arguments.integer(axis, "axis"))
         ordered = mg.flip(x, axis=axis) if reverse else x
         result = total(ordered, axis=axis, dtype=x.dtype, include_initial=bool(exclusive))
         result = along(result, axis, slice(x.shape[axis])) if exclusive else result
@@ -132,4 +124,4 @@ OPERATORS.update(
 
 @operator("TopK")
 def top_k(x: Tensor, k: Any, *, axis: int, largest: int = 1, sorted: int = 1) -> Any:
-    return mg.top_k(x, one_size(k, "K"), axis=axis, largest=bool(largest))
+    return mg.top_k(x, arguments.one_size(k, "K"), axis=axis, largest=bool(largest))

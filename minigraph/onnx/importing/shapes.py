@@ -7,45 +7,20 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.sizes import (
-    Dim,
-    Size,
-    differ,
-    maximum,
-    minimum,
-    never_negative,
-    product,
-    same,
-)
+from minigraph.core.graph import sizes
+from minigraph.core.graph.sizes import Dim, Size, never_negative, product, same
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
-from minigraph.onnx.importing import folding
-from minigraph.onnx.importing.arguments import (
-    along,
-    at_most_one,
-    axis_of,
-    cast,
-    common_shape,
-    fitted,
-    flat,
-    integers,
-    partly_known,
-    require,
-    scalar,
-    size_of,
-    sizes,
-    vector,
-    wide,
-    with_shape,
-)
+from minigraph.onnx.importing import arguments, folding
+from minigraph.onnx.importing.arguments import along, axis_of, cast, flat, require, scalar, wide
 from minigraph.onnx.importing.registry import OPERATORS, operator
 from minigraph.onnx.importing.tensors import dtype_of
 
 OPERATORS.update(
-    Shape=lambda x, start=0, end=None: vector(x.shape[start:end]),
-    Size=lambda x: scalar(vector([x.size])),
+    Shape=lambda x, start=0, end=None: arguments.vector(x.shape[start:end]),
+    Size=lambda x: scalar(arguments.vector([x.size])),
     Transpose=lambda x, perm=None: x.transpose(perm),
-    Unsqueeze=lambda x, axes: mg.expand_dims(x, integers(axes, "axes")),
+    Unsqueeze=lambda x, axes: mg.expand_dims(x, arguments.integers(axes, "axes")),
     Concat=lambda *parts, axis: concat(list(parts), axis),
 )
 
@@ -61,7 +36,7 @@ def constant(**given: Any) -> Tensor:
 
 @operator("ConstantOfShape")
 def filled(shape: Tensor, *, value: Any = None) -> Tensor:
-    return mg.full(sizes(shape), np.float32(0) if value is None else value.reshape(()))
+    return mg.full(arguments.sizes(shape), np.float32(0) if value is None else value.reshape(()))
 
 
 @operator("EyeLike")
@@ -89,16 +64,18 @@ def steps(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -
         start, limit, delta = map(wide, (start, limit, delta))
         count = cast(mg.ceil((limit - start) / delta), dt.int64)
     else:
-        first, last = partly_known(start)[0], partly_known(limit)[0]
+        first, last = arguments.partly_known(start)[0], arguments.partly_known(limit)[0]
         if step is not None and first is not None and last is not None:
             return mg.arange(first, last, step.item(), dtype=dtype)
         count = -((cast(start, dt.int64) - limit) // delta)
-    return cast(start + cast(mg.arange(size_of(mg.maximum(count, 0))), start.dtype) * delta, dtype)
+    return cast(
+        start + cast(mg.arange(arguments.size_of(mg.maximum(count, 0))), start.dtype) * delta, dtype
+    )
 
 
 @operator("Reshape")
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    target = partly_known(shape)
+    target = arguments.partly_known(shape)
     for axis, size in enumerate(target):
         if same(size, 0) and not allowzero:
             require(axis < x.ndim, f"the 0 at position {axis} of the shape has no size to copy")
@@ -107,10 +84,12 @@ def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
         # Any of these may turn out to be 0 or -1.
         fed = flat(shape)
         if not allowzero:
-            fed = mg.where(fed == 0, vector([*x.shape, *[0] * len(target)][: len(target)]), fed)
+            fed = mg.where(
+                fed == 0, arguments.vector([*x.shape, *[0] * len(target)][: len(target)]), fed
+            )
         fed = mg.where(fed == -1, cast(x.size, dt.int64) // -mg.prod(fed), fed)
         for axis in unknown:
-            target[axis] = size_of(fed[axis])
+            target[axis] = arguments.size_of(fed[axis])
     others = product(size for size in target if not same(size, -1))
     if sum(same(size, -1) for size in target) == 1 and isinstance(others, Size):
         # Where the sizes cancel, the -1 has a meaning even for an empty batch.
@@ -129,26 +108,26 @@ def flatten(x: Tensor, *, axis: int) -> Tensor:
 
 @operator("Squeeze")
 def squeeze(x: Tensor, axes: Any = None) -> Tensor:
-    named = [] if axes is None else integers(axes, "axes")
-    ones = [axis for axis, size in enumerate(x.shape) if at_most_one(size)]
+    named = [] if axes is None else arguments.integers(axes, "axes")
+    ones = [axis for axis, size in enumerate(x.shape) if arguments.at_most_one(size)]
     return mg.squeeze(x, sorted({axis_of(x, axis) for axis in named}) or ones)
 
 
 @operator("Expand")
 def expand(x: Tensor, shape: Tensor) -> Tensor:
-    wanted = partly_known(shape)
+    wanted = arguments.partly_known(shape)
     for axis, size in enumerate(wanted, -len(wanted)):
         if size is None:
             own, fed = x.shape[axis] if -axis <= x.ndim else 1, flat(shape)[axis]
-            wanted[axis] = size_of(fed if same(own, 1) else mg.where(fed == 1, own, fed))
+            wanted[axis] = arguments.size_of(fed if same(own, 1) else mg.where(fed == 1, own, fed))
     mg.broadcast_shapes(x.shape, wanted)  # refuses numbers that differ
-    target = common_shape(x.shape, wanted)
-    return with_shape(fitted(x, target), target)
+    target = arguments.common_shape(x.shape, wanted)
+    return arguments.with_shape(arguments.fitted(x, target), target)
 
 
 @operator("Tile")
 def tile(x: Tensor, repeats: Tensor) -> Tensor:
-    counts = sizes(repeats)
+    counts = arguments.sizes(repeats)
     require(len(counts) == x.ndim, f"repeats must have {x.ndim} numbers, not {len(counts)}")
     return mg.tile(x, counts)
 
@@ -163,8 +142,10 @@ def concat(parts: list[Tensor], axis: int) -> Tensor:
 def pieces(x: Tensor, axis: int, lengths: list[Dim]) -> list[Tensor]:
     require(not any(never_negative(-n - 1) for n in lengths), f"cannot split into sizes {lengths}")
     ends = list(itertools.accumulate(lengths, initial=0))
-    require(not differ(x.shape[axis], ends[-1]), f"cannot split {x.shape[axis]} into {lengths}")
-    x = with_shape(x, [ends[-1] if each == axis else n for each, n in enumerate(x.shape)])
+    require(
+        not sizes.differ(x.shape[axis], ends[-1]), f"cannot split {x.shape[axis]} into {lengths}"
+    )
+    x = arguments.with_shape(x, [ends[-1] if each == axis else n for each, n in enumerate(x.shape)])
     return [along(x, axis, slice(start, end)) for start, end in itertools.pairwise(ends)]
 
 
@@ -173,7 +154,7 @@ def split(
     x: Tensor, split: Any = None, *, axis: int, outputs: int, num_outputs: int | None = None
 ) -> Any:
     axis = axis_of(x, axis)
-    size, lengths = x.shape[axis], [] if split is None else sizes(split)
+    size, lengths = x.shape[axis], [] if split is None else arguments.sizes(split)
     if not lengths and num_outputs is None:
         lengths = [size // outputs] * outputs
     elif not lengths:
@@ -187,8 +168,8 @@ def split(
 def _cropped(x: Tensor, widths: dict[int, tuple[Any, Any]]) -> Tensor:
     for axis, (before, after) in widths.items():
         if not (never_negative(before) and never_negative(after)):
-            stop = maximum(x.shape[axis] + minimum(after, 0), 0)
-            x = along(x, axis, slice(maximum(-before, 0), stop))
+            stop = sizes.maximum(x.shape[axis] + sizes.minimum(after, 0), 0)
+            x = along(x, axis, slice(sizes.maximum(-before, 0), stop))
     return x
 
 
@@ -197,15 +178,17 @@ def padded(x: Tensor, widths: dict[int, tuple[Any, Any]], **how: Any) -> Tensor:
     # The other modes repeat what is left; a constant may itself be taken away from the far side.
     crops_first = "mode" in how
     x = _cropped(x, widths) if crops_first else x
-    added = {axis: (maximum(a, 0), maximum(b, 0)) for axis, (a, b) in widths.items()}
+    added = {axis: (sizes.maximum(a, 0), sizes.maximum(b, 0)) for axis, (a, b) in widths.items()}
     x = x if all(same(a + b, 0) for a, b in added.values()) else mg.pad(x, added, **how)
     return x if crops_first else _cropped(x, widths)
 
 
 @operator("Pad")
 def pad(x: Tensor, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Tensor:
-    chosen = range(x.ndim) if axes is None else [axis_of(x, a) for a in integers(axes, "axes")]
-    given = sizes(pads, signed=True)
+    chosen = (
+        range(x.ndim) if axes is None else [axis_of(x, a) for a in arguments.integers(axes, "axes")]
+    )
+    given = arguments.sizes(pads, signed=True)
     require(len(given) == 2 * len(chosen), f"pads must have {2 * len(chosen)} numbers")
     widths = {axis: (given[i], given[i + len(chosen)]) for i, axis in enumerate(chosen)}
     if choice("mode", mode, ("constant", "reflect", "edge", "wrap")) != "constant":

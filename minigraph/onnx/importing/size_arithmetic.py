@@ -15,17 +15,9 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import sizes
 from minigraph.core.graph.ir import Node
-from minigraph.core.graph.sizes import (
-    Dim,
-    Size,
-    differ,
-    key_of,
-    maximum,
-    minimum,
-    never_negative,
-    same,
-)
+from minigraph.core.graph.sizes import Dim, Size, never_negative, same
 
 _LONGEST_SIZE = 2000  # characters of its key
 _EXACT_IN_FLOAT32 = 1 << 24  # symbolic sizes are taken to stay below this
@@ -64,25 +56,25 @@ def to_data(elements: dt.Array, dtype: dt.DType) -> dt.Array | None:
 
 
 def _at_least(a: Dim, b: Dim) -> Dim:
-    return minimum(maximum(a - b + 1, 0), 1)
+    return sizes.minimum(sizes.maximum(a - b + 1, 0), 1)
 
 
 def _equal(a: Dim, b: Dim) -> Dim:
-    return 0 if differ(a, b) else _at_least(a, b) + _at_least(b, a) - 1
+    return 0 if sizes.differ(a, b) else _at_least(a, b) + _at_least(b, a) - 1
 
 
 def _floored(a: Dim, b: Dim) -> Dim | None:
     if same(b, 0) or not (isinstance(b, int) or never_negative(b)):
         return None
     # A size must not divide by zero, which in a tensor gives 0.
-    return a // b if isinstance(b, int) or same(a // b * b, a) else a // maximum(b, 1)
+    return a // b if isinstance(b, int) or same(a // b * b, a) else a // sizes.maximum(b, 1)
 
 
 def _truncated(a: Dim, b: Dim) -> Dim | None:
     if not never_negative(b):
         quotient = _truncated(a, -b) if isinstance(b, int) else None
         return None if quotient is None else -quotient
-    above, below = _floored(maximum(a, 0), b), _floored(maximum(-a, 0), b)
+    above, below = _floored(sizes.maximum(a, 0), b), _floored(sizes.maximum(-a, 0), b)
     return None if above is None or below is None else above - below
 
 
@@ -104,10 +96,10 @@ _SCALING: dict[str, Callable[..., Any]] = {
     "subtract": lambda a, b: a - b,
     "negative": lambda a: -a,
     "abs": abs,
-    "maximum": maximum,
-    "minimum": minimum,
-    "clip_below": maximum,
-    "clip_above": minimum,
+    "maximum": sizes.maximum,
+    "minimum": sizes.minimum,
+    "clip_below": sizes.maximum,
+    "clip_above": sizes.minimum,
 }
 _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     **_COMPARISONS,
@@ -116,8 +108,8 @@ _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "floor_divide": _floored,
     "remainder": _left_by(_floored),
     "fmod": _left_by(_truncated),
-    "logical_and": minimum,
-    "logical_or": maximum,
+    "logical_and": sizes.minimum,
+    "logical_or": sizes.maximum,
     "logical_not": lambda a: 1 - a,
 }
 _REDUCTIONS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -185,7 +177,7 @@ def _element(name: str, dtype: dt.DType, *operands: Any) -> Any:
     size = result.top if isinstance(result, Ratio) else result
     if isinstance(size, int) and dtype.kind == "i":
         return result if np.iinfo(dtype).min <= size <= np.iinfo(dtype).max else None
-    return result if size is not None and len(key_of(size)) <= _LONGEST_SIZE else None
+    return result if size is not None and len(sizes.key_of(size)) <= _LONGEST_SIZE else None
 
 
 def compute(node: Node, operands: Sequence[dt.Array]) -> Any:
