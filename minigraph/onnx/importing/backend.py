@@ -16,8 +16,8 @@ from minigraph.executor.executor import Executor
 from minigraph.executor.feeds import bind_feed
 from minigraph.front.graph import Graph
 from minigraph.onnx.importing import schemas
-from minigraph.onnx.importing.arguments import NotConstantError, declared_shape
 from minigraph.onnx.importing.loading import Model
+from minigraph.onnx.importing.rules import NotConstantError, declared_shape
 
 _MOST_GRAPHS = 32
 

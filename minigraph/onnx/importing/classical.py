@@ -6,8 +6,7 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
-from minigraph.onnx.importing.arguments import cast, flat, require, vector
-from minigraph.onnx.importing.registry import operator
+from minigraph.onnx.importing.rules import cast, flat, operator, require, vector
 
 _TRANSFORMS = {"NONE": lambda x: x, "SOFTMAX": mg.softmax, "LOGISTIC": mg.sigmoid}
 

@@ -12,10 +12,9 @@ from minigraph.core.graph.spec import spec_of
 from minigraph.core.graph.substitution import substitute
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions
-from minigraph.onnx.importing import arguments, folding
-from minigraph.onnx.importing.arguments import cast, per_axis, require, scalar
+from minigraph.onnx.importing import folding, rules
 from minigraph.onnx.importing.converting import Subgraph
-from minigraph.onnx.importing.registry import operator
+from minigraph.onnx.importing.rules import cast, operator, per_axis, require, scalar
 from minigraph.ops.checks.assertions import checked
 from minigraph.ops.control.branches import COND
 from minigraph.ops.control.calling_convention import shapes_differ, tensors_of
@@ -41,10 +40,10 @@ def _convert_branch(subgraph: Subgraph, truth: Tensor) -> list[Any]:
     """A branch need not suit the shapes for which it is not taken. The condition can tell."""
     try:
         return subgraph()
-    except arguments.NotConstantError:
+    except rules.NotConstantError:
         raise
     except GraphFileError as error:
-        raise arguments.not_constant(str(error), truth) from None
+        raise rules.not_constant(str(error), truth) from None
 
 
 @operator("If")
@@ -62,8 +61,8 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
         outputs = append_with_regions(builder, COND, regions, [], leading=[folding.value_of(truth)])
         return tuple(tensors_of(builder, outputs))
     problem = "its branches give sequences, or differ in rank or dtype"
-    if (on_sizes := arguments.partly_known(truth)[0]) is None:
-        raise arguments.not_constant(problem, truth)
+    if (on_sizes := rules.partly_known(truth)[0]) is None:
+        raise rules.not_constant(problem, truth)
     # This is how exporters squeeze an axis if it has size 1. A graph has one rank, so it takes the
     # branch for ordinary sizes, and checks that when it runs.
     taken = bool(substitute(on_sizes, dict.fromkeys(on_sizes.symbols, _ORDINARY_SIZE)))
@@ -79,11 +78,11 @@ def _stackable(ys: list[Any], body: Subgraph) -> list[Tensor]:
     assert isinstance(builder, RegionBuilder)
     require(_tensors(ys), "a scan output must be a tensor")
     for y, name in zip(ys, body.graph.outputs[len(body.graph.outputs) - len(ys) :], strict=True):
-        declared, shape = arguments.declared_shape(body.graph.types[name]) or (), list(y.shape)
+        declared, shape = rules.declared_shape(body.graph.types[name]) or (), list(y.shape)
         for axis, size in enumerate(declared if len(declared) == y.ndim else ()):
             varies = not all(map(builder.outer.has_symbol, symbols_in([shape[axis]])))
             shape[axis] = size if varies and isinstance(size, int) else shape[axis]
-        fixed.append(arguments.with_shape(y, shape))
+        fixed.append(rules.with_shape(y, shape))
     return fixed
 
 
@@ -122,7 +121,7 @@ def _unrolled(body: Subgraph, limit: Tensor, goes_on: Tensor, carry: list[Any]) 
     rows: list[list[Tensor]] = []
     while _known_bool(going := goes_on & (len(rows) < limit)) is not False:
         if _known_bool(going) is None:
-            raise arguments.not_constant(problem, going)
+            raise rules.not_constant(problem, going)
         require(len(rows) < MOST_UNROLLED, f"{problem} of at most {MOST_UNROLLED}")
         goes_on, carry, ys = _iteration(body, cast(len(rows), dt.int64), carry)
         require(_tensors(ys), "a scan output must be a tensor")
@@ -160,7 +159,7 @@ def loop(limit: Any = None, condition: Any = None, *initial: Any, body: Subgraph
             return tuple(last)
         # Scan outputs need the length ahead, so the loop runs again, and must repeat itself.
         require(not draws, "a loop with random draws and scan outputs must not stop early")
-    last, ys = mg.scan(step, carry, mg.arange(arguments.size_of(count)))
+    last, ys = mg.scan(step, carry, mg.arange(rules.size_of(count)))
     return *last, *ys
 
 

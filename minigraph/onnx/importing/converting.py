@@ -17,7 +17,7 @@ from minigraph.core.graph.sizes import Size, product
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import folding, reading, schemas
 from minigraph.onnx.importing.reading import Attribute, ModelGraph, ModelNode, Reader
-from minigraph.onnx.importing.registry import OPERATORS
+from minigraph.onnx.importing.rules import OPERATORS
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
 
 _MOST_TERMS = 256  # of a symbolic size

@@ -6,11 +6,10 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, differ, maximum, never_negative, product, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.arguments import choice
 from minigraph.nn.images import axis_windows
-from minigraph.onnx.importing import arguments
-from minigraph.onnx.importing.arguments import cast, per_axis, require, wide
-from minigraph.onnx.importing.registry import operator
+from minigraph.nn.rules import choice
+from minigraph.onnx.importing import rules
+from minigraph.onnx.importing.rules import cast, operator, per_axis, require, wide
 from minigraph.onnx.importing.shapes import padded
 
 # A kernel whose patches would take more than this many times the memory of the input and the
@@ -115,7 +114,7 @@ def _checked(x: Tensor, weight: Tensor, channels: Dim, group: int, kernel_shape:
         len(kernel_shape) == len(kernel) and not any(map(differ, kernel_shape, kernel))
     )
     require(fits, f"kernel_shape is {kernel_shape}, but W has {list(kernel)}")
-    return arguments.with_shape(x, (x.shape[0], channels, *x.shape[2:]))
+    return rules.with_shape(x, (x.shape[0], channels, *x.shape[2:]))
 
 
 def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
@@ -124,7 +123,7 @@ def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
     require(
         bias.ndim == 1 and not differ(bias.size, x.shape[1]), f"B must have {x.shape[1]} values"
     )
-    return x + arguments.on_axis(bias, 1, x.ndim)
+    return x + rules.on_axis(bias, 1, x.ndim)
 
 
 @operator("Conv")
@@ -136,7 +135,7 @@ def convolve(
     result = _correlate(x, weight, sweeps, group)
     if how["auto_pad"].startswith("SAME"):
         places = [(n + s.stride - 1) // s.stride for n, s in zip(x.shape[2:], sweeps, strict=True)]
-        result = arguments.with_shape(result, (*result.shape[:2], *places))
+        result = rules.with_shape(result, (*result.shape[:2], *places))
     return _biased(result, bias)
 
 
@@ -150,7 +149,7 @@ def _phases(weight: Tensor, sweeps: list[Sweep], groups: int) -> Tensor:
     for axis, sweep in enumerate(sweeps, 2):
         if sweep.dilation > 1:
             spaced = padded(
-                arguments.along(weight, axis, slice(None), None),
+                rules.along(weight, axis, slice(None), None),
                 {axis + 1: (0, sweep.dilation - 1)},
             )
             shape = (*weight.shape[:axis], sweep.size * sweep.dilation, *weight.shape[axis + 1 :])

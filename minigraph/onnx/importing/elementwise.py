@@ -11,8 +11,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn import functional
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding
-from minigraph.onnx.importing.arguments import aligned, cast, require, scalar, wide
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.onnx.importing.rules import OPERATORS, aligned, cast, operator, require, scalar, wide
 from minigraph.onnx.importing.tensors import dtype_of
 
 _SAME_NAME = (

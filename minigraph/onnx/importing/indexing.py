@@ -7,10 +7,9 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Size, maximum, never_negative, same
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.arguments import choice
-from minigraph.onnx.importing import arguments, folding
-from minigraph.onnx.importing.arguments import along, axis_of, cast, flat, on_axis, require
-from minigraph.onnx.importing.registry import operator
+from minigraph.nn.rules import choice
+from minigraph.onnx.importing import folding, rules
+from minigraph.onnx.importing.rules import along, axis_of, cast, flat, on_axis, operator, require
 from minigraph.ops.checks.positions import symbolic_position
 from minigraph.ops.indexing.gather import GATHER, SCATTER
 from minigraph.ops.indexing.masks import NONZERO, nonzero_rows
@@ -22,7 +21,7 @@ _MODES = {"none": "set", "add": "add", "mul": "multiply", "max": "maximum", "min
 
 def _bound(given: Any, position: int, size: Dim, step: int) -> Dim:
     """A start or an end of a slice."""
-    if (bound := arguments.partly_known(given)[position]) is None:
+    if (bound := rules.partly_known(given)[position]) is None:
         return symbolic_position(flat(given)[position], size, step)
     if isinstance(size, Size) and isinstance(bound, int) and abs(bound) >= _ENDLESS:
         return size if bound > 0 else -size - 1
@@ -31,10 +30,10 @@ def _bound(given: Any, position: int, size: Dim, step: int) -> Dim:
 
 @operator("Slice")
 def sliced(x: Tensor, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Tensor:
-    count = len(arguments.partly_known(starts))
-    axes = range(count) if axes is None else arguments.integers(axes, "axes")
-    steps = [1] * count if steps is None else arguments.integers(steps, "steps")
-    lengths = {count, len(arguments.partly_known(ends)), len(axes), len(steps)}
+    count = len(rules.partly_known(starts))
+    axes = range(count) if axes is None else rules.integers(axes, "axes")
+    steps = [1] * count if steps is None else rules.integers(steps, "steps")
+    lengths = {count, len(rules.partly_known(ends)), len(axes), len(steps)}
     require(len(lengths) == 1, "starts, ends, axes and steps must have one length")
     key = [slice(None)] * x.ndim
     for position, (axis, step) in enumerate(zip(axes, steps, strict=True)):
@@ -48,7 +47,7 @@ def sliced(x: Tensor, starts: Any, ends: Any, axes: Any = None, steps: Any = Non
 
 @operator("Gather")
 def gather(x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
-    if not indices.ndim and (index := arguments.partly_known(indices)[0]) is not None:
+    if not indices.ndim and (index := rules.partly_known(indices)[0]) is not None:
         size = x.shape[axis_of(x, axis)]
         # One that is out of range must fail only if it runs.
         if not never_negative(maximum(index, -index - 1) - size):
@@ -82,7 +81,7 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     key = _coordinates(x, indices, batch_dims)
     if same(indices.shape[-1], 0):
         lined_up = along(x[None], batch_dims + 1, *[None] * (indices.ndim - 1 - batch_dims))[0]
-        return arguments.with_shape(lined_up, (*indices.shape[:-1], *x.shape[batch_dims:]))
+        return rules.with_shape(lined_up, (*indices.shape[:-1], *x.shape[batch_dims:]))
     return apply(GATHER, x, *key)
 
 
@@ -142,7 +141,7 @@ def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor
 
 @operator("OneHot")
 def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int) -> Tensor:
-    count = arguments.one_size(cast(depth, dt.int64), "depth")
+    count = rules.one_size(cast(depth, dt.int64), "depth")
     chosen = mg.expand_dims(cast(indices, dt.int64), axis)
     places = on_axis(mg.arange(count), axis, chosen.ndim)
     return mg.where((chosen == places) | (chosen == places - count), values[1], values[0])

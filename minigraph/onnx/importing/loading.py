@@ -34,9 +34,9 @@ from minigraph.onnx.importing import (  # noqa: F401  each family adds itself to
     sequences,
     shapes,
 )
-from minigraph.onnx.importing.arguments import declared_shape
 from minigraph.onnx.importing.converting import Converter
 from minigraph.onnx.importing.reading import read
+from minigraph.onnx.importing.rules import declared_shape
 from minigraph.onnx.importing.tensors import dtype_of
 
 

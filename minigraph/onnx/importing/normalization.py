@@ -4,10 +4,9 @@ from typing import Any
 
 import minigraph as mg
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.arguments import aligned, axis_of, cast, on_axis, require, wide
 from minigraph.onnx.importing.convolution import Sweep, windows
 from minigraph.onnx.importing.pooling import p_norm
-from minigraph.onnx.importing.registry import operator
+from minigraph.onnx.importing.rules import aligned, axis_of, cast, on_axis, operator, require, wide
 from minigraph.onnx.importing.tensors import dtype_of
 
 

@@ -6,10 +6,9 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import minimum, product, same, same_shape
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.arguments import cast, require, wide
 from minigraph.onnx.importing.convolution import Sweep, sweeps_over, windows, with_margins
 from minigraph.onnx.importing.reductions import limit
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.onnx.importing.rules import OPERATORS, cast, operator, require, wide
 
 
 def _rounded_up(sweeps: list[Sweep], ceil_mode: int) -> list[Sweep]:

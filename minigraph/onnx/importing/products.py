@@ -5,21 +5,11 @@ from typing import Any
 import minigraph as mg
 from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.arguments import (
-    aligned,
-    axis_of,
-    cast,
-    common_shape,
-    fitted,
-    integer,
-    one_size,
-    require,
-    wide,
-)
+from minigraph.onnx.importing import rules
 from minigraph.onnx.importing.convolution import Sweep, windows
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.onnx.importing.rules import cast, fitted, integer, one_size, operator, require, wide
 
-OPERATORS.update(
+rules.OPERATORS.update(
     Einsum=lambda *operands, equation: cast(mg.einsum(equation, *operands), operands[0].dtype),
     Det=lambda x: cast(mg.linalg.det(x), x.dtype),
 )
@@ -28,7 +18,7 @@ OPERATORS.update(
 @operator("MatMul")
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     if a.ndim > 2 and b.ndim > 2:
-        stack = common_shape(a.shape[:-2], b.shape[:-2])
+        stack = rules.common_shape(a.shape[:-2], b.shape[:-2])
         mg.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # refuses numbers that differ
         a, b = (fitted(x, (*stack, *x.shape[-2:])) for x in (a, b))
     return a @ b
@@ -43,7 +33,7 @@ def general_product(
     result = left @ (b.T if transposed["transB"] else b)
     result = result if alpha == 1 else result * alpha
     if c is not None and beta:
-        result = mg.add(*aligned(result, c if beta == 1 else c * beta))
+        result = mg.add(*rules.aligned(result, c if beta == 1 else c * beta))
     return cast(result, a.dtype)
 
 
@@ -61,7 +51,7 @@ def _to_parts(z: Tensor, like: Tensor) -> Tensor:
 
 @operator("DFT")
 def fourier(x: Tensor, length: Any = None, axis: Any = None, *, inverse: int, onesided: int) -> Any:
-    axis = axis_of(x, -2 if axis is None else integer(axis, "axis"))
+    axis = rules.axis_of(x, -2 if axis is None else integer(axis, "axis"))
     count = None if length is None else one_size(length, "dft_length")
     transform = getattr(mg.fft, f"{'i' * bool(inverse)}{'r' * bool(onesided)}fft")
     return _to_parts(transform(_from_parts(x), n=count, axis=axis), x)

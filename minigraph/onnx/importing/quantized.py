@@ -8,10 +8,9 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import product, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.arguments import axis_of, cast, on_axis, require, scalar
 from minigraph.onnx.importing.convolution import convolve
 from minigraph.onnx.importing.products import matmul
-from minigraph.onnx.importing.registry import operator
+from minigraph.onnx.importing.rules import axis_of, cast, on_axis, operator, require, scalar
 from minigraph.onnx.importing.tensors import dtype_of
 
 

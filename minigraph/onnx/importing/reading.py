@@ -18,7 +18,7 @@ from minigraph.core.base.errors import GraphFileError
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.tracing.regions import MAX_DEPTH
 from minigraph.onnx.importing import schemas
-from minigraph.onnx.importing.registry import OPERATORS
+from minigraph.onnx.importing.rules import OPERATORS
 from minigraph.onnx.importing.tensors import Tensors, UnsupportedTypeError
 
 MOST_FILE_BYTES = (1 << 31) - 1  # protobuf's own limit

@@ -9,8 +9,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import elementwise  # noqa: F401  it adds the activations to the table
-from minigraph.onnx.importing.arguments import cast, require, wide, with_shape
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.onnx.importing.rules import OPERATORS, cast, operator, require, wide, with_shape
 from minigraph.onnx.importing.shapes import pieces
 
 # Each with the defaults of the parameters that it takes, alpha and then beta.

@@ -10,9 +10,8 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import minimum, product, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing import arguments
-from minigraph.onnx.importing.arguments import along, axis_of, cast, on_axis, wide
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.onnx.importing import rules
+from minigraph.onnx.importing.rules import OPERATORS, along, axis_of, cast, on_axis, operator, wide
 
 
 def limit(dtype: dt.DType, sign: int) -> Any:
@@ -52,7 +51,7 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def reduced(
         x: Tensor, axes: Any = None, *, keepdims: int, noop_with_empty_axes: int = 0
     ) -> Tensor:
-        named = [] if axes is None else arguments.integers(axes, "axes")
+        named = [] if axes is None else rules.integers(axes, "axes")
         chosen = {
             axis_of(x, a) for a in (named if named or noop_with_empty_axes else range(x.ndim))
         }
@@ -73,7 +72,7 @@ def _position(search: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def _cumulative(total: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def totals(x: Tensor, axis: Any, *, exclusive: int, reverse: int) -> Tensor:
-        axis = axis_of(x, arguments.integer(axis, "axis"))
+        axis = axis_of(x, rules.integer(axis, "axis"))
         ordered = mg.flip(x, axis=axis) if reverse else x
         result = total(ordered, axis=axis, dtype=x.dtype, include_initial=bool(exclusive))
         result = along(result, axis, slice(x.shape[axis])) if exclusive else result
@@ -124,4 +123,4 @@ OPERATORS.update(
 
 @operator("TopK")
 def top_k(x: Tensor, k: Any, *, axis: int, largest: int = 1, sorted: int = 1) -> Any:
-    return mg.top_k(x, arguments.one_size(k, "K"), axis=axis, largest=bool(largest))
+    return mg.top_k(x, rules.one_size(k, "K"), axis=axis, largest=bool(largest))

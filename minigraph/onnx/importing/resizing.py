@@ -9,10 +9,9 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.arguments import choice
-from minigraph.onnx.importing import arguments, folding
-from minigraph.onnx.importing.arguments import axis_of, cast, flat, on_axis, require, size_of, wide
-from minigraph.onnx.importing.registry import operator
+from minigraph.nn.rules import choice
+from minigraph.onnx.importing import folding, rules
+from minigraph.onnx.importing.rules import cast, flat, on_axis, operator, require, size_of, wide
 
 _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "round_prefer_floor": lambda x: mg.ceil(x - 0.5),
@@ -76,7 +75,7 @@ def _by_scales(olds: list[Dim], scales: Tensor, dtype: dt.DType) -> list[_Axis]:
 
 
 def _by_sizes(olds: list[Dim], sizes: Tensor, policy: str, dtype: dt.DType) -> list[_Axis]:
-    news = arguments.sizes(sizes)
+    news = rules.sizes(sizes)
     require(len(news) == len(olds), f"sizes must have {len(olds)} numbers")
     scales = [cast(new, dtype) / cast(old, dtype) for old, new in zip(olds, news, strict=True)]
     if (
@@ -127,7 +126,7 @@ def resize(
     choice("mode", mode, ("nearest", "linear", "cubic"))
     transform = options["coordinate_transformation_mode"]
     crops = choice("coordinate_transformation_mode", transform, _TRANSFORMS) == _TRANSFORMS[-1]
-    axes = range(x.ndim) if axes is None else [axis_of(x, axis) for axis in axes]
+    axes = range(x.ndim) if axes is None else [rules.axis_of(x, axis) for axis in axes]
     olds, dtype = (
         [x.shape[axis] for axis in axes],
         dt.float64 if x.dtype == dt.float64 else dt.float32,

@@ -9,10 +9,9 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
-from minigraph.onnx.importing.arguments import cast, on_axis, require, scalar, size_of, wide
 from minigraph.onnx.importing.indexing import nonzero
-from minigraph.onnx.importing.registry import operator
 from minigraph.onnx.importing.resizing import cubic
+from minigraph.onnx.importing.rules import cast, on_axis, operator, require, scalar, size_of, wide
 from minigraph.ops.indexing.gather import GATHER
 
 # Where the elements that a mode blends lie, from the one before the place.

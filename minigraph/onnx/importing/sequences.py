@@ -5,13 +5,13 @@ from typing import Any
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.arguments import axis_of, cast, integer, require, sizes
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.onnx.importing import rules
+from minigraph.onnx.importing.rules import axis_of, cast, integer, operator, require, sizes
 from minigraph.onnx.importing.shapes import concat, pieces
 
 MOST_ITEMS = 4096
 
-OPERATORS.update(
+rules.OPERATORS.update(
     SequenceEmpty=lambda dtype=None: [],
     SequenceConstruct=lambda *items: list(items),
     SequenceLength=lambda items: cast(len(items), dt.int64),

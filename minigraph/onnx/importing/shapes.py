@@ -10,17 +10,16 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import sizes
 from minigraph.core.graph.sizes import Dim, Size, never_negative, product, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.arguments import choice
-from minigraph.onnx.importing import arguments, folding
-from minigraph.onnx.importing.arguments import along, axis_of, cast, flat, require, scalar, wide
-from minigraph.onnx.importing.registry import OPERATORS, operator
+from minigraph.nn.rules import choice
+from minigraph.onnx.importing import folding, rules
+from minigraph.onnx.importing.rules import along, axis_of, cast, flat, operator, require, scalar
 from minigraph.onnx.importing.tensors import dtype_of
 
-OPERATORS.update(
-    Shape=lambda x, start=0, end=None: arguments.vector(x.shape[start:end]),
-    Size=lambda x: scalar(arguments.vector([x.size])),
+rules.OPERATORS.update(
+    Shape=lambda x, start=0, end=None: rules.vector(x.shape[start:end]),
+    Size=lambda x: scalar(rules.vector([x.size])),
     Transpose=lambda x, perm=None: x.transpose(perm),
-    Unsqueeze=lambda x, axes: mg.expand_dims(x, arguments.integers(axes, "axes")),
+    Unsqueeze=lambda x, axes: mg.expand_dims(x, rules.integers(axes, "axes")),
     Concat=lambda *parts, axis: concat(list(parts), axis),
 )
 
@@ -36,7 +35,7 @@ def constant(**given: Any) -> Tensor:
 
 @operator("ConstantOfShape")
 def filled(shape: Tensor, *, value: Any = None) -> Tensor:
-    return mg.full(arguments.sizes(shape), np.float32(0) if value is None else value.reshape(()))
+    return mg.full(rules.sizes(shape), np.float32(0) if value is None else value.reshape(()))
 
 
 @operator("EyeLike")
@@ -61,21 +60,21 @@ def steps(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -
     require(step is None or step.all(), "delta must not be 0")
     start, limit, delta = map(scalar, (start, limit, delta))
     if dt.within(dtype, dt.FLOAT):
-        start, limit, delta = map(wide, (start, limit, delta))
+        start, limit, delta = map(rules.wide, (start, limit, delta))
         count = cast(mg.ceil((limit - start) / delta), dt.int64)
     else:
-        first, last = arguments.partly_known(start)[0], arguments.partly_known(limit)[0]
+        first, last = rules.partly_known(start)[0], rules.partly_known(limit)[0]
         if step is not None and first is not None and last is not None:
             return mg.arange(first, last, step.item(), dtype=dtype)
         count = -((cast(start, dt.int64) - limit) // delta)
     return cast(
-        start + cast(mg.arange(arguments.size_of(mg.maximum(count, 0))), start.dtype) * delta, dtype
+        start + cast(mg.arange(rules.size_of(mg.maximum(count, 0))), start.dtype) * delta, dtype
     )
 
 
 @operator("Reshape")
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    target = arguments.partly_known(shape)
+    target = rules.partly_known(shape)
     for axis, size in enumerate(target):
         if same(size, 0) and not allowzero:
             require(axis < x.ndim, f"the 0 at position {axis} of the shape has no size to copy")
@@ -85,11 +84,11 @@ def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
         fed = flat(shape)
         if not allowzero:
             fed = mg.where(
-                fed == 0, arguments.vector([*x.shape, *[0] * len(target)][: len(target)]), fed
+                fed == 0, rules.vector([*x.shape, *[0] * len(target)][: len(target)]), fed
             )
         fed = mg.where(fed == -1, cast(x.size, dt.int64) // -mg.prod(fed), fed)
         for axis in unknown:
-            target[axis] = arguments.size_of(fed[axis])
+            target[axis] = rules.size_of(fed[axis])
     others = product(size for size in target if not same(size, -1))
     if sum(same(size, -1) for size in target) == 1 and isinstance(others, Size):
         # Where the sizes cancel, the -1 has a meaning even for an empty batch.
@@ -108,26 +107,26 @@ def flatten(x: Tensor, *, axis: int) -> Tensor:
 
 @operator("Squeeze")
 def squeeze(x: Tensor, axes: Any = None) -> Tensor:
-    named = [] if axes is None else arguments.integers(axes, "axes")
-    ones = [axis for axis, size in enumerate(x.shape) if arguments.at_most_one(size)]
+    named = [] if axes is None else rules.integers(axes, "axes")
+    ones = [axis for axis, size in enumerate(x.shape) if rules.at_most_one(size)]
     return mg.squeeze(x, sorted({axis_of(x, axis) for axis in named}) or ones)
 
 
 @operator("Expand")
 def expand(x: Tensor, shape: Tensor) -> Tensor:
-    wanted = arguments.partly_known(shape)
+    wanted = rules.partly_known(shape)
     for axis, size in enumerate(wanted, -len(wanted)):
         if size is None:
             own, fed = x.shape[axis] if -axis <= x.ndim else 1, flat(shape)[axis]
-            wanted[axis] = arguments.size_of(fed if same(own, 1) else mg.where(fed == 1, own, fed))
+            wanted[axis] = rules.size_of(fed if same(own, 1) else mg.where(fed == 1, own, fed))
     mg.broadcast_shapes(x.shape, wanted)  # refuses numbers that differ
-    target = arguments.common_shape(x.shape, wanted)
-    return arguments.with_shape(arguments.fitted(x, target), target)
+    target = rules.common_shape(x.shape, wanted)
+    return rules.with_shape(rules.fitted(x, target), target)
 
 
 @operator("Tile")
 def tile(x: Tensor, repeats: Tensor) -> Tensor:
-    counts = arguments.sizes(repeats)
+    counts = rules.sizes(repeats)
     require(len(counts) == x.ndim, f"repeats must have {x.ndim} numbers, not {len(counts)}")
     return mg.tile(x, counts)
 
@@ -145,7 +144,7 @@ def pieces(x: Tensor, axis: int, lengths: list[Dim]) -> list[Tensor]:
     require(
         not sizes.differ(x.shape[axis], ends[-1]), f"cannot split {x.shape[axis]} into {lengths}"
     )
-    x = arguments.with_shape(x, [ends[-1] if each == axis else n for each, n in enumerate(x.shape)])
+    x = rules.with_shape(x, [ends[-1] if each == axis else n for each, n in enumerate(x.shape)])
     return [along(x, axis, slice(start, end)) for start, end in itertools.pairwise(ends)]
 
 
@@ -154,7 +153,7 @@ def split(
     x: Tensor, split: Any = None, *, axis: int, outputs: int, num_outputs: int | None = None
 ) -> Any:
     axis = axis_of(x, axis)
-    size, lengths = x.shape[axis], [] if split is None else arguments.sizes(split)
+    size, lengths = x.shape[axis], [] if split is None else rules.sizes(split)
     if not lengths and num_outputs is None:
         lengths = [size // outputs] * outputs
     elif not lengths:
@@ -186,9 +185,9 @@ def padded(x: Tensor, widths: dict[int, tuple[Any, Any]], **how: Any) -> Tensor:
 @operator("Pad")
 def pad(x: Tensor, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Tensor:
     chosen = (
-        range(x.ndim) if axes is None else [axis_of(x, a) for a in arguments.integers(axes, "axes")]
+        range(x.ndim) if axes is None else [axis_of(x, a) for a in rules.integers(axes, "axes")]
     )
-    given = arguments.sizes(pads, signed=True)
+    given = rules.sizes(pads, signed=True)
     require(len(given) == 2 * len(chosen), f"pads must have {2 * len(chosen)} numbers")
     widths = {axis: (given[i], given[i + len(chosen)]) for i, axis in enumerate(chosen)}
     if choice("mode", mode, ("constant", "reflect", "edge", "wrap")) != "constant":

@@ -1,7 +1,13 @@
-"""What operators share: inputs as sizes and axes, ONNX's broadcasting, and checks."""
+"""How an operator is imported: the table of rules, and their helpers for sizes and broadcasting.
 
-from collections.abc import Sequence
-from typing import Any
+A rule is a function of tensors. It gets a node's inputs by position, with None for one that is
+left out, and its attributes by keyword, with ONNX's defaults. If it has a parameter `version` or
+`outputs`, that gets the opset of the operator's definition, or the number of the node's outputs.
+It returns one value or a tuple. A sequence is a list, and an empty optional is None.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
@@ -19,6 +25,19 @@ from minigraph.onnx.importing import folding
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
 from minigraph.ops.checks.assertions import checked
 from minigraph.ops.checks.positions import symbolic_position
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# By name, with the domain in front of those outside the standard one.
+OPERATORS: dict[str, Callable[..., Any]] = {}
+
+
+def operator(*names: str) -> Callable[[F], F]:
+    def add(function: F) -> F:
+        OPERATORS.update(dict.fromkeys(names, function))
+        return function
+
+    return add
 
 
 class NotConstantError(GraphFileError):
