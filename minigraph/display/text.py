@@ -87,9 +87,8 @@ class Names:
 
     def node_line(self, node: Node) -> str:
         arguments = ", ".join([*map(self.of, node.inputs), *attributes_text(node)])
-        return (
-            f"{', '.join(map(self.typed, node.outputs))} = {plain_name(node.op.name)}({arguments})"
-        )
+        results = ", ".join(map(self.typed, node.outputs))
+        return f"{results} = {plain_name(node.op.name)}({arguments})"
 
     def return_line(self, labels: Sequence[str], values: Sequence[Value]) -> str:
         results = [

@@ -117,7 +117,6 @@ def read(path: str | os.PathLike[str]) -> dict[str, dt.Array]:
     for name, entry in sorted(entries):
         if (stored := entry["dtype"]) not in _STORED:
             raise DTypeError(f"{name!r} in {path} has dtype {stored}, which minigraph lacks")
-        arrays[name] = np.frombuffer(entry["data"], dt.named(_STORED[stored])).reshape(
-            entry["shape"]
-        )
+        flat = np.frombuffer(entry["data"], dt.named(_STORED[stored]))
+        arrays[name] = flat.reshape(entry["shape"])
     return arrays

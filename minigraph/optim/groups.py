@@ -80,8 +80,7 @@ class ParamGroup(MutableMapping[str, Any]):
         """Whether a setting is on. A jit function traces again when that changes."""
 
         def read() -> bool:
-            return bool(
-                array_of(self._entries[name][0]) if name in _NUMBERS else self._entries[name]
-            )
+            entry = self._entries[name]
+            return bool(array_of(entry[0]) if name in _NUMBERS else entry)
 
         return guarded(name, read)

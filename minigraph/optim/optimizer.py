@@ -129,9 +129,8 @@ class Optimizer:
         if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
             raise AttrError('expected a dict with "state" and "param_groups"')
         saved_groups = state_dict["param_groups"]
-        found, expected = (
-            [len(g["params"]) for g in gs] for gs in (saved_groups, self.param_groups)
-        )
+        found = [len(group["params"]) for group in saved_groups]
+        expected = [len(group["params"]) for group in self.param_groups]
         if found != expected:
             raise AttrError(f"the groups have {found} parameters; expected {expected}")
         settings, loaded = [], []

@@ -36,10 +36,8 @@ def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
 
 
 def spacing(x: Tensor) -> Tensor:
-    # NumPy's float16 always steps upwards.
-    target = (
-        math.inf if x.dtype == dt.float16 else mg.where(x < 0, to(-math.inf, x.dtype), math.inf)
-    )
+    upwards = x.dtype == dt.float16  # NumPy's float16 always steps that way
+    target = math.inf if upwards else mg.where(x < 0, to(-math.inf, x.dtype), math.inf)
     return mg.where(mg.isinf(x), math.nan, mg.nextafter(x, target) - x)
 
 

@@ -60,9 +60,8 @@ def _combined(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> 
     """What `ScatterElements` can do in one go, it does in a dtype that loses nothing."""
     if x.dtype.kind == "c" and mode in ("maximum", "minimum"):
         raise rules.Inexpressible(f"ONNX has no {mode} of complex values")
-    if dt.common(x.dtype, value.dtype) != dt.widened(x.dtype) or dt.within(
-        x.dtype, dt.HALF + dt.COMPLEX
-    ):
+    promotes = dt.common(x.dtype, value.dtype) != dt.widened(x.dtype)
+    if promotes or dt.within(x.dtype, dt.HALF + dt.COMPLEX):
         return _scatter_in_rounds(x, index, value, axis, mode)
     dtype, value = x.dtype, to(value, x.dtype)
     if mode == "subtract":
@@ -80,9 +79,8 @@ def _combined(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> 
 def _scatter(
     x: Tensor, value: Tensor, *indices: Tensor, axis: int, mask_sizes: Any, mode: str
 ) -> Tensor:
-    if x.dtype.kind == "c" and (
-        mode == "set" or (mode in ("add", "subtract") and value.dtype == x.dtype)
-    ):
+    separable = mode == "set" or (mode in ("add", "subtract") and value.dtype == x.dtype)
+    if x.dtype.kind == "c" and separable:
         attrs = {"axis": axis, "mask_sizes": mask_sizes, "mode": mode}
         return by_parts("scatter")(x, to(value, x.dtype), *indices, **attrs)
     flat, places = _flattened(x, indices, axis)

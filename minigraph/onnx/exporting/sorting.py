@@ -26,10 +26,8 @@ def _keys(x: Tensor) -> list[Tensor]:
         return [mg.where(mg.isnan(x), math.inf, mg.minimum(to(x, dt.float64), 1e300))]
     reals = rules.parts(x)[::-1] if x.dtype.kind == "c" else [x]
     nans = [mg.isnan(each) for each in reals]
-    return [
-        *(mg.where(nan, 0, each) for nan, each in zip(nans, reals, strict=True)),
-        *map(rules.ordered, nans),
-    ]
+    numbers = [mg.where(nan, 0, each) for nan, each in zip(nans, reals, strict=True)]
+    return [*numbers, *map(rules.ordered, nans)]
 
 
 def _picked(x: Tensor, order: Tensor, axis: int) -> Tensor:
@@ -52,9 +50,8 @@ def _order(
     keys = [key for x in arrays for key in _keys(x)]
     order = best(keys[0], None if keys[1:] else k)
     for key in keys[1:]:
-        order = _picked(
-            order, best(_picked(key, order, axis), k if key is keys[-1] else None), axis
-        )
+        ranking = best(_picked(key, order, axis), k if key is keys[-1] else None)
+        order = _picked(order, ranking, axis)
     return order
 
 

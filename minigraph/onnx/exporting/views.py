@@ -51,9 +51,8 @@ def _sliced(x: Tensor, axis: int, item: slice) -> Tensor:
         start, stop = (None if n is None else -1 - n for n in (start, stop))
     if start is None and stop is None and abs(step) == 1:
         return x
-    return _cut(
-        x, axis, length, 0 if start is None else start, _FAR if stop is None else stop, abs(step)
-    )
+    start, stop = 0 if start is None else start, _FAR if stop is None else stop
+    return _cut(x, axis, length, start, stop, abs(step))
 
 
 @exports("slice", via=None, shaped=True)

@@ -181,12 +181,8 @@ def scan(*inputs: Tensor, body: Subgraph, num_scan_inputs: int, **how: Any) -> A
         require(_tensors(results), "its body must give tensors")
         return results[:carried], _stackable(results[carried:], body)
 
-    xs = [
-        mg.moveaxis(mg.flip(x, axis=axis) if backwards else x, axis, 0)
-        for x, axis, backwards in zip(
-            inputs[carried:], *layout("input", num_scan_inputs), strict=True
-        )
-    ]
+    scanned = zip(inputs[carried:], *layout("input", num_scan_inputs), strict=True)
+    xs = [mg.moveaxis(mg.flip(x, axis=axis) if flip else x, axis, 0) for x, axis, flip in scanned]
     last, ys = mg.scan(step, list(inputs[:carried]), xs)
     return *last, *(
         mg.moveaxis(mg.flip(y, axis=0) if backwards else y, 0, axis)

@@ -42,9 +42,8 @@ class Subgraph(NamedTuple):
                 f"its subgraph has {len(self.graph.inputs)} inputs; expected {len(arguments)}"
             )
         inner = self.env._replace(values=self.env.values.new_child())
-        return self.converter.run(
-            self.graph, dict(zip(self.graph.inputs, arguments, strict=True)), inner
-        )
+        given = dict(zip(self.graph.inputs, arguments, strict=True))
+        return self.converter.run(self.graph, given, inner)
 
 
 class Converter:
@@ -114,9 +113,8 @@ class Converter:
         if len(inputs) > len(function.inputs):
             raise GraphFileError(f"it has {len(inputs)} inputs; expected {len(function.inputs)}")
         given = dict.fromkeys(function.inputs) | dict(zip(function.inputs, inputs, strict=False))
-        return self.run(
-            function, given, Environment(ChainMap(), function.defaults | attributes, caller)
-        )
+        inner = Environment(ChainMap(), function.defaults | attributes, caller)
+        return self.run(function, given, inner)
 
     def _attributes(self, node: ModelNode, env: Environment) -> dict[str, Attribute]:
         found = {}

@@ -120,9 +120,8 @@ def _checked(x: Tensor, weight: Tensor, channels: Dim, group: int, kernel_shape:
 def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
     if bias is None:
         return x
-    require(
-        bias.ndim == 1 and not differ(bias.size, x.shape[1]), f"B must have {x.shape[1]} values"
-    )
+    fits = bias.ndim == 1 and not differ(bias.size, x.shape[1])
+    require(fits, f"B must have {x.shape[1]} values")
     return x + rules.on_axis(bias, 1, x.ndim)
 
 
@@ -148,10 +147,8 @@ def _phases(weight: Tensor, sweeps: list[Sweep], groups: int) -> Tensor:
     split: list[Dim] = []
     for axis, sweep in enumerate(sweeps, 2):
         if sweep.dilation > 1:
-            spaced = padded(
-                rules.along(weight, axis, slice(None), None),
-                {axis + 1: (0, sweep.dilation - 1)},
-            )
+            expanded = rules.along(weight, axis, slice(None), None)
+            spaced = padded(expanded, {axis + 1: (0, sweep.dilation - 1)})
             shape = (*weight.shape[:axis], sweep.size * sweep.dilation, *weight.shape[axis + 1 :])
             weight = mg.reshape(spaced, shape)
         taps = (sweep.span + sweep.stride - 1) // sweep.stride

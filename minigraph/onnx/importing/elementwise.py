@@ -96,14 +96,10 @@ def modulo(a: Tensor, b: Tensor, *, fmod: int) -> Tensor:
 @operator("Pow")
 def power(x: Tensor, y: Tensor) -> Tensor:
     x, y = aligned(x, y)
-    exponent = folding.data(y)
-    if (
-        exponent is not None
-        and exponent.size == 1
-        and y.ndim <= x.ndim
-        and exponent.item() in (2, 3)
-    ):
-        return x * x if exponent.item() == 2 else cast(x * x * x, x.dtype)
+    known = folding.data(y)
+    exponent = known.item() if known is not None and known.size == 1 else None
+    if y.ndim <= x.ndim and exponent in (2, 3):
+        return x * x if exponent == 2 else cast(x * x * x, x.dtype)
     if dt.within(x.dtype, dt.INTEGER) and dt.within(y.dtype, dt.INTEGER):
         # A negative power of anything but 1 and -1 truncates to 0.
         whole = mg.pow(x, cast(mg.where(y < 0, y % 2, y), x.dtype))

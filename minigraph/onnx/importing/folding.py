@@ -48,11 +48,8 @@ class _Propagator:
             self.catch_up(builder.outer)
         for node in builder.nodes[self.visited.get(builder, 0) :]:
             self.makers.update(dict.fromkeys(node.outputs, node))
-            if (
-                not node.op.folds
-                or node.binds
-                or not all(_fits(v, _MOST_FOLDED) for v in node.outputs)
-            ):
+            foldable = node.op.folds and not node.binds
+            if not (foldable and all(_fits(v, _MOST_FOLDED) for v in node.outputs)):
                 continue
             operands: list[Any] = [self.of(value, builder) for value in node.inputs]
             try:

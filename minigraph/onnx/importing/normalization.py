@@ -56,10 +56,8 @@ def batch_norm(
     require(spatial, "training with spatial=0 is not supported")
     mean, centred, variance = _moments(x, (0, *range(2, x.ndim)))
     result = cast(centred * (scale / mg.sqrt(variance + epsilon)) + bias, x.dtype)
-    pairs = [
-        (old, mg.reshape(new, old.shape))
-        for old, new in zip(weights[2:], (mean, variance), strict=True)
-    ]
+    statistics = zip(weights[2:], (mean, variance), strict=True)
+    pairs = [(old, mg.reshape(new, old.shape)) for old, new in statistics]
     running = [cast(old * momentum + new * (1 - momentum), old.dtype) for old, new in pairs]
     return result, *running, *(cast(new, old.dtype) for old, new in pairs)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 from onnx.defs import OpSchema
 
 from minigraph.core.base.errors import GraphFileError
@@ -139,11 +139,9 @@ class Reader:
             body = ModelGraph(_names(proto.input), _names(proto.output), [], {}, {}, {}, 0)
             body.defaults = self._attributes(proto.attribute_proto, opsets)
         else:
-            declared: list[ValueInfoProto] = [*proto.output, *proto.input]
-            names = (_names(v.name for v in values) for values in (proto.input, proto.output))
-            body = ModelGraph(
-                next(names), next(names), [], {}, {v.name: v.type for v in declared}, {}, 0
-            )
+            types = {v.name: v.type for v in (*proto.output, *proto.input)}
+            inputs, outputs = (_names(v.name for v in side) for side in (proto.input, proto.output))
+            body = ModelGraph(inputs, outputs, [], {}, types, {}, 0)
             body.constants = {t.name: self._array(t) for t in proto.initializer}
             body.constants |= {t.values.name: self._array(t) for t in proto.sparse_initializer}
         for position, each in enumerate(proto.node):

@@ -52,9 +52,8 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
         x: Tensor, axes: Any = None, *, keepdims: int, noop_with_empty_axes: int = 0
     ) -> Tensor:
         named = [] if axes is None else rules.integers(axes, "axes")
-        chosen = {
-            axis_of(x, a) for a in (named if named or noop_with_empty_axes else range(x.ndim))
-        }
+        given = named if named or noop_with_empty_axes else range(x.ndim)
+        chosen = {axis_of(x, axis) for axis in given}
         return cast(reduce(x, axis=tuple(sorted(chosen)), keepdims=bool(keepdims)), x.dtype)
 
     return reduced

@@ -78,10 +78,8 @@ def _by_sizes(olds: list[Dim], sizes: Tensor, policy: str, dtype: dt.DType) -> l
     news = rules.sizes(sizes)
     require(len(news) == len(olds), f"sizes must have {len(olds)} numbers")
     scales = [cast(new, dtype) / cast(old, dtype) for old, new in zip(olds, news, strict=True)]
-    if (
-        choice("keep_aspect_ratio_policy", policy, ("stretch", "not_larger", "not_smaller"))
-        != "stretch"
-    ):
+    choice("keep_aspect_ratio_policy", policy, ("stretch", "not_larger", "not_smaller"))
+    if policy != "stretch":
         scale = functools.reduce(mg.minimum if policy == "not_larger" else mg.maximum, scales)
         scales = [scale] * len(olds)
         news = [size_of(cast(scale * cast(old, dtype) + 0.5, dt.int64)) for old in olds]
@@ -102,11 +100,10 @@ def _interpolate(
     half = size_of(cast(mg.ceil(reach / stretch), dt.int64))
     taps = mg.floor(sources) + cast(mg.arange(1 - half, half + 1), sources.dtype)[:, None]
     distance = mg.abs(taps - sources) * stretch
-    weights = (
-        mg.maximum(1 - distance, 0)
-        if mode == "linear"
-        else cubic(distance, options["cubic_coeff_a"])
-    )
+    if mode == "linear":
+        weights = mg.maximum(1 - distance, 0)
+    else:
+        weights = cubic(distance, options["cubic_coeff_a"])
     if options.get("exclude_outside"):
         weights = mg.where((taps < 0) | (taps >= each.old), 0, weights)
     if options.get("exclude_outside") or options.get("antialias"):
@@ -127,10 +124,8 @@ def resize(
     transform = options["coordinate_transformation_mode"]
     crops = choice("coordinate_transformation_mode", transform, _TRANSFORMS) == _TRANSFORMS[-1]
     axes = range(x.ndim) if axes is None else [rules.axis_of(x, axis) for axis in axes]
-    olds, dtype = (
-        [x.shape[axis] for axis in axes],
-        dt.float64 if x.dtype == dt.float64 else dt.float32,
-    )
+    olds = [x.shape[axis] for axis in axes]
+    dtype = dt.float64 if x.dtype == dt.float64 else dt.float32
     policy = options.get("keep_aspect_ratio_policy", "stretch")
     plans = (
         _by_scales(olds, scales, dtype) if sizes is None else _by_sizes(olds, sizes, policy, dtype)

@@ -188,15 +188,13 @@ def with_shape(x: Tensor, shape: Sequence[Dim]) -> Tensor:
 
 def common_shape(*shapes: Sequence[Dim]) -> Shape:
     """What the shapes broadcast to. Of sizes that must be equal, it has the simplest."""
+
+    def complexity(size: Dim) -> tuple[int, ...]:
+        return same(size, 1), at_most_one(size), isinstance(size, Size), len(key_of(size))
+
     result = []
     for axis in range(-max(map(len, shapes)), 0):
-        found = [shape[axis] for shape in shapes if len(shape) >= -axis]
-        result.append(
-            min(
-                found,
-                key=lambda n: (same(n, 1), at_most_one(n), isinstance(n, Size), len(key_of(n))),
-            )
-        )
+        result.append(min((s[axis] for s in shapes if len(s) >= -axis), key=complexity))
     return tuple(result)
 
 

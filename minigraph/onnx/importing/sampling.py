@@ -87,9 +87,8 @@ def suppress(
         sides = mg.maximum(mg.minimum(high, own_high) - mg.maximum(low, own_low), 0)
         shared, own = mg.prod(sides, axis=-1), mg.take_along_axis(areas, best)
         covered = shared / (areas + own - shared) > (0 if overlap is None else scalar(overlap))
-        return left & ~covered & (numbers != best), mg.where(
-            mg.any(left, axis=-1), best[..., 0], -1
-        )
+        remaining = left & ~covered & (numbers != best)
+        return remaining, mg.where(mg.any(left, axis=-1), best[..., 0], -1)
 
     candidates = mg.max(mg.sum(left, axis=-1))
     rounds = 0 if most is None else size_of(mg.clip(scalar(most), 0, candidates))

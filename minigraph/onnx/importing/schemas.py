@@ -30,9 +30,8 @@ _schema = cache(onnx.defs.get_schema)
 
 
 def is_too_old(schema: OpSchema) -> bool:
-    oldest = (
-        None if schema.domain else find(schema.name, 9 if schema.name == "Scan" else _OLDEST, "")
-    )
+    opset = 9 if schema.name == "Scan" else _OLDEST
+    oldest = None if schema.domain else find(schema.name, opset, "")
     return oldest is not None and schema.since_version < oldest.since_version
 
 

@@ -131,14 +131,11 @@ def _on_ratios(name: str, *operands: Ratio) -> Any:
     if name == "multiply":
         return Ratio(a.top * b.top, a.bottom * b.bottom)
     if name == "divide":
-        positive = never_negative(b.top) and not same(b.top, 0)
-        if (
-            positive
-            and (times := _floored(a.top, b.top)) is not None
-            and same(times * b.top, a.top)
-        ):
+        if not never_negative(b.top) or same(b.top, 0):
+            return None
+        if (times := _floored(a.top, b.top)) is not None and same(times * b.top, a.top):
             return Ratio(times * b.bottom, a.bottom)
-        return Ratio(a.top * b.bottom, a.bottom * b.top) if positive else None
+        return Ratio(a.top * b.bottom, a.bottom * b.top)
     bottom = max(a.bottom, b.bottom)
     tops = [each.top * (bottom // each.bottom) for each in operands]
     if name in _SCALING:
