@@ -97,21 +97,19 @@ from minigraph.ops.logic import (
     logical_or,
     logical_xor,
 )
-from minigraph.ops.maths.classification import isfinite, isinf, isnan
 from minigraph.ops.maths.clipping import clip
 from minigraph.ops.maths.error_function import erf
 from minigraph.ops.maths.exponential import exp, expm1, sigmoid
 from minigraph.ops.maths.exponential_sums import log_softmax, logsumexp, softmax
+from minigraph.ops.maths.floating_point import copysign, isfinite, isinf, isnan, nextafter, signbit
 from minigraph.ops.maths.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
 from minigraph.ops.maths.inverse_trigonometry import acos, angle, asin, atan, atan2
 from minigraph.ops.maths.log_of_sum import logaddexp
 from minigraph.ops.maths.logarithm import log, log1p, log2, log10, log_
-from minigraph.ops.maths.neighbours import nextafter
 from minigraph.ops.maths.power import pow
 from minigraph.ops.maths.quotients import reciprocal
 from minigraph.ops.maths.roots import hypot
 from minigraph.ops.maths.rounding import ceil, floor, round, trunc, trunc_
-from minigraph.ops.maths.signs import copysign, signbit
 from minigraph.ops.maths.trigonometry import cos, sin, sinc, sinc_, tan
 from minigraph.ops.reductions.cumulative import cumulative_prod, cumulative_sum, diff
 from minigraph.ops.reductions.extremes import argmax, argmin

@@ -24,7 +24,7 @@ from minigraph.ops.casts import copy as copy_of
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.complex_views import PART, UPDATE_PART
 from minigraph.ops.maths import inverse_trigonometry, rounding
-from minigraph.ops.maths.classification import isfinite, isnan
+from minigraph.ops.maths.floating_point import isfinite, isnan
 from minigraph.ops.views import broadcast_to
 
 

@@ -18,7 +18,7 @@ from minigraph.ops.casts import asarray
 from minigraph.ops.checks.assertions import checked
 from minigraph.ops.comparison import where
 from minigraph.ops.indexing.taking import take_along_axis
-from minigraph.ops.maths.classification import isnan
+from minigraph.ops.maths.floating_point import isnan
 from minigraph.ops.maths.rounding import ceil, floor, round
 from minigraph.ops.reductions.products import count_nonzero
 from minigraph.ops.reductions.variance import float_dtype

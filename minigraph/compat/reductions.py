@@ -21,7 +21,7 @@ from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.ops import arithmetic
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import checked
-from minigraph.ops.maths.classification import isnan
+from minigraph.ops.maths.floating_point import isnan
 from minigraph.ops.reductions import extremes, products, totals
 from minigraph.ops.reductions.variance import float_dtype, mean_square, root_of_variance
 from minigraph.ops.reshaping import expand_dims

@@ -14,7 +14,7 @@ from minigraph.ops.arithmetic import minimum
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange
 from minigraph.ops.indexing.taking import nonzero, take, take_along_axis
-from minigraph.ops.maths.classification import isnan
+from minigraph.ops.maths.floating_point import isnan
 from minigraph.ops.reductions.products import count_nonzero
 from minigraph.ops.sorting import searching, sets, sorts
 from minigraph.ops.sorting.partitions import ARGPARTITION, LEXSORT, PARTITION, SLICE_RANKS

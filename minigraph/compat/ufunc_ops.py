@@ -16,9 +16,9 @@ from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conj
 from minigraph.ops.linalg.products import vecdot
 from minigraph.ops.maths.exponential import exp2
+from minigraph.ops.maths.floating_point import copysign
 from minigraph.ops.maths.logarithm import log, log1p, log2, log10
 from minigraph.ops.maths.rounding import trunc
-from minigraph.ops.maths.signs import copysign
 from minigraph.ops.maths.ufuncs import UFUNC
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")

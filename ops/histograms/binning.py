@@ -25,7 +25,7 @@ from minigraph.ops.creation import arange, zeros
 from minigraph.ops.indexing.indirect_loads import is_small
 from minigraph.ops.indexing.taking import take
 from minigraph.ops.linspace import linspace_grad
-from minigraph.ops.maths.classification import isfinite
+from minigraph.ops.maths.floating_point import isfinite
 from minigraph.ops.reductions import totals
 from minigraph.ops.reductions.extremes import largest_size
 from minigraph.ops.reshaping import reshape

@@ -21,10 +21,10 @@ from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.control.while_loops import while_loop
 from minigraph.ops.creation import ones_like
 from minigraph.ops.elementwise import binary, to_number, widening
-from minigraph.ops.maths.classification import isfinite
 from minigraph.ops.maths.complex_functions import MOST_FACTORS, power, whole_power
 from minigraph.ops.maths.exp_formulas import exp_formula
 from minigraph.ops.maths.float_bits import LN2, pieces
+from minigraph.ops.maths.floating_point import isfinite
 from minigraph.ops.maths.log_formulas import logarithm, split
 from minigraph.ops.maths.logarithm import log
 

@@ -18,7 +18,6 @@ from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import chain_rule
 from minigraph.ops.elementwise import Unary, in_place, to_inexact, unary
 from minigraph.ops.maths import rounding
-from minigraph.ops.maths.classification import isinf
 from minigraph.ops.maths.float_bits import (
     PI,
     flip_sign,
@@ -27,6 +26,7 @@ from minigraph.ops.maths.float_bits import (
     nearest_multiple,
     subtract_multiple,
 )
+from minigraph.ops.maths.floating_point import isinf
 from minigraph.ops.maths.huge_angles import mended_formula, mended_kernel
 from minigraph.ops.maths.sinc_derivatives import sinc_rule
 

@@ -15,8 +15,8 @@ from minigraph.core.tensors.tensor import NUMPY_SCALAR, Tensor, with_form
 from minigraph.ops.arithmetic import sqrt
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import check
-from minigraph.ops.maths.classification import isfinite, isinf, isnan
 from minigraph.ops.maths.exponential import exp
+from minigraph.ops.maths.floating_point import isfinite, isinf, isnan
 from minigraph.ops.maths.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
 from minigraph.ops.maths.inverse_trigonometry import acos, asin, atan, atan2
 from minigraph.ops.maths.logarithm import log, log10

@@ -16,7 +16,7 @@ from minigraph.ops.casts import astype, known_size
 from minigraph.ops.checks.assertions import check
 from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.maths import power
-from minigraph.ops.maths.classification import isfinite
+from minigraph.ops.maths.floating_point import isfinite
 
 _HIGHEST, _LOWEST = (1 << 63) - 1, -1 << 63
 _BITWISE = ("and", "or", "xor")

@@ -22,17 +22,15 @@ from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
 from minigraph.ops.maths import power
 from minigraph.ops.maths.c_library import ERFC, GAMMA, LGAMMA
-from minigraph.ops.maths.classification import isfinite, isinf, isnan
 from minigraph.ops.maths.error_function import erf
 from minigraph.ops.maths.exponential import exp, exp2, expm1
+from minigraph.ops.maths.floating_point import copysign, isfinite, isinf, isnan, nextafter
 from minigraph.ops.maths.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
 from minigraph.ops.maths.inverse_trigonometry import acos, asin, atan, atan2
 from minigraph.ops.maths.logarithm import log, log1p, log2, log10
-from minigraph.ops.maths.neighbours import nextafter
 from minigraph.ops.maths.quotients import fmod
 from minigraph.ops.maths.roots import cbrt, hypot
 from minigraph.ops.maths.rounding import floor, trunc
-from minigraph.ops.maths.signs import copysign
 from minigraph.ops.maths.trigonometry import cos, sin, tan
 from minigraph.ops.python_numbers.scalars import as_python, as_real, is_open, replacing
 
