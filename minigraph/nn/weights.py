@@ -14,7 +14,7 @@ from minigraph.core.base.by_name import from_extra
 from minigraph.core.base.errors import AttrError, DTypeError, Error, GraphFileError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.mode import quietly
-from minigraph.core.gradients.initial import Parameter
+from minigraph.core.gradients.parameter import Parameter
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
