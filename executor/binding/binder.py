@@ -14,7 +14,7 @@ from minigraph.core.tracing.loops import TRUE
 from minigraph.executor.binding import control, nests, parallel_loops, python_steps
 from minigraph.executor.binding.writer import Writer
 from minigraph.executor.binding.writes import run_write
-from minigraph.executor.commands.memory import Location, Scope, Slot
+from minigraph.executor.commands.memory import MemRef, Scope, Slot
 from minigraph.executor.commands.tree import (
     Assign,
     Check,
@@ -64,10 +64,10 @@ class Binder(Writer):
     def bind_block(
         self,
         schedule: Schedule,
-        inputs: Sequence[Location | None],
+        inputs: Sequence[MemRef | None],
         owned: Collection[Slot],
         index: Value | None = None,
-    ) -> list[Location]:
+    ) -> list[MemRef]:
         """Bind the steps in a new scope, which stays the present one. Returns the outputs."""
         block, checked, outer_step = schedule.block, set(self._checked), self._step
         self.scope = scope = Scope(self.arena, owned)
@@ -85,11 +85,11 @@ class Binder(Writer):
         for position, unit in enumerate(unit for _, units in parts for unit in units):
             scope.last_use.update(dict.fromkeys((*unit.reads, *unit.makes), position))
         scope.last_use.update(dict.fromkeys(block.outputs, math.inf))
-        for value, location in zip(block.inputs, inputs, strict=True):
+        for value, memref in zip(block.inputs, inputs, strict=True):
             if value is index and value in scope.last_use:
-                self.emit(Assign(location := self.allocate((), value.dtype), value.sizes[0]))
-            if location:
-                scope.define(value, location)
+                self.emit(Assign(memref := self.allocate((), value.dtype), value.sizes[0]))
+            if memref:
+                scope.define(value, memref)
         for wave, units in parts:
             self._step = wave.steps[0]
             first, scope.node = len(self.allocated), self._step.nodes[-1]
@@ -106,22 +106,22 @@ class Binder(Writer):
                 break
         self._checked, self._step, self.arena.given_sizes = checked, outer_step, given_sizes
         self.beside_blas = beside_blas
-        return list(map(self.location, block.outputs))
+        return list(map(self.memref, block.outputs))
 
-    def release(self, *locations: Location) -> None:
-        if self._step and locations:  # scratch space counts towards a step's peak
+    def release(self, *memrefs: MemRef) -> None:
+        if self._step and memrefs:  # scratch space counts towards a step's peak
             self._tally(self._step, PEAK, self.arena.held.values())
-        super().release(*locations)
+        super().release(*memrefs)
 
     def _leave_unmade(self, outputs: Sequence[Value]) -> None:
         """After a check that is sure to fail nothing runs, so these only need a place."""
         for value in outputs:
-            if value.constant is None and value not in self.scope.locations:
+            if value.constant is None and value not in self.scope.memrefs:
                 shape = tuple(
                     max(n, 0) if isinstance(n, int) else n for n in self.sized(value.shape)
                 )
                 self.scope.adopt(slot := self.arena.new(Slot(None)))
-                self.scope.define(value, Location.dense(slot, shape, value.dtype))
+                self.scope.define(value, MemRef.dense(slot, shape, value.dtype))
 
     def _tally(self, step: Step, counter: int, sizes: Iterable[Dim]) -> None:
         if step in self._measured:
@@ -177,13 +177,13 @@ class Binder(Writer):
         if node.regions:
             (control.bind_loop if "body" in node.regions else control.bind_branches)(self, step)
         elif node.op.is_check:
-            self.emit(Check(self.location(node.inputs[0]), python_steps.failure(self, node)))
-            self.scope.define(node.outputs[0], self.location(TRUE))
+            self.emit(Check(self.memref(node.inputs[0]), python_steps.failure(self, node)))
+            self.scope.define(node.outputs[0], self.memref(TRUE))
         elif isinstance(view := node.op.lowering, AsIndexMap):
             self.scope.define(node.outputs[0], self._view(node, view))
         else:
             assert step.routine
-            routine, operands = step.routine, list(map(self.location, node.inputs))
+            routine, operands = step.routine, list(map(self.memref, node.inputs))
             attrs = {name: self.sized(value) for name, value in node.attrs.items()}
             # Sizes that were symbols may now show that the NumPy kernel is the better one.
             specs = (each.spec for each in operands)
@@ -193,23 +193,23 @@ class Binder(Writer):
                 ]
                 return python_steps.run_wave(self, Wave([NumpyStep(node, "", used)]))
             results = routine.bind(self, node, *operands, **attrs)
-            for value, location in zip(node.outputs, results, strict=False):
-                if location:
-                    self.scope.define(value, location)
+            for value, memref in zip(node.outputs, results, strict=False):
+                if memref:
+                    self.scope.define(value, memref)
         return None
 
-    def new_memory(self, value: Value, order: Sequence[int] | None = None) -> Location:
+    def new_memory(self, value: Value, order: Sequence[int] | None = None) -> MemRef:
         return self.allocate(
             self.sized(value.shape), value.dtype, order, is_result=value in self.results
         )
 
-    def _view(self, node: Node, index_map: AsIndexMap) -> Location:
-        source, shape = self.location(node.inputs[0]), self.sized(node.outputs[0].shape)
+    def _view(self, node: Node, index_map: AsIndexMap) -> MemRef:
+        source, shape = self.memref(node.inputs[0]), self.sized(node.outputs[0].shape)
         if node.op is RESHAPE:
             if (view := source.reshaped(shape)) is not None:
                 return view
             dense = nests.copied(self, source, is_result=node.outputs[0] in self.results)
-            return Location.dense(dense.slot, shape, dense.dtype)
+            return MemRef.dense(dense.slot, shape, dense.dtype)
         index: Any = index_map.source(
             nests.variables(len(shape)), node.inputs[0].spec, lambda *_: None, **node.attrs
         )
@@ -222,40 +222,40 @@ class Binder(Writer):
         if into := nest.stores[-1].into:
             value = nest.stores[-1].value
             scope.define(value, run_write(self, nest, is_result=value in self.results))
-            if scope.locations[value].slot is self.location(into).slot:
+            if scope.memrefs[value].slot is self.memref(into).slot:
                 step.reuses[0] = step.inputs.index(into)
             return
-        places = [self.location(load.value) for load in nest.loads]
-        donors = self._donors(nest, places, Counter(place.slot for place in places))
+        refs = [self.memref(load.value) for load in nest.loads]
+        donors = self._donors(nest, refs, Counter(ref.slot for ref in refs))
         for store in nest.stores:
-            if store.value not in scope.locations:
-                self._place(step, nest, store, places, donors)
-        nests.run_nest(self, nest, [*places, *(scope.locations[s.value] for s in nest.stores)])
+            if store.value not in scope.memrefs:
+                self._place(step, nest, store, refs, donors)
+        nests.run_nest(self, nest, [*refs, *(scope.memrefs[s.value] for s in nest.stores)])
 
     def _bind_bands(self, step: FusedStep, height: Dim) -> None:
         assert step.rows is not None
         reads = Counter(
-            self.location(v).slot for n in step.nests for v in n.reads if v in step.inputs
+            self.memref(v).slot for n in step.nests for v in n.reads if v in step.inputs
         )
         for nest in (nests.sized(self, each) for each in step.nests):
             loads = [load for load in nest.loads if load.value in step.inputs]
             own = nest._replace(statements=tuple(loads))
-            donors = self._donors(own, [self.location(load.value) for load in loads], reads)
+            donors = self._donors(own, [self.memref(load.value) for load in loads], reads)
             for store in nest.stores:
-                if store.value in step.outputs and store.value not in self.scope.locations:
+                if store.value in step.outputs and store.value not in self.scope.memrefs:
                     self._place(step, nest, store, (), donors)
-        outside = {value: self.location(value) for value in (*step.inputs, *step.outputs)}
+        outside = {value: self.memref(value) for value in (*step.inputs, *step.outputs)}
         parallel_loops.run_in_bands(self, step.nests, step.rows, height, outside)
 
     def _donors(
-        self, nest: Nest, places: Sequence[Location], reads: Mapping[Slot, int]
+        self, nest: Nest, refs: Sequence[MemRef], reads: Mapping[Slot, int]
     ) -> dict[Value, Index]:
         """The operands that an element may be written over once it is read, with their index."""
         return {
             load.value: load.at
-            for load, place in zip(nest.loads, places, strict=True)
-            if place.shape and place.is_whole and reads[place.slot] == 1 and not load.picks
-            if self.scope.is_dying(place.slot)
+            for load, ref in zip(nest.loads, refs, strict=True)
+            if ref.shape and ref.is_whole and reads[ref.slot] == 1 and not load.indirect
+            if self.scope.is_dying(ref.slot)
         }
 
     def _place(
@@ -263,7 +263,7 @@ class Binder(Writer):
         step: Step,
         nest: Nest,
         store: Store,
-        places: Sequence[Location],
+        refs: Sequence[MemRef],
         donors: dict[Value, Index],
     ) -> None:
         """In C order, or in that of the operands if a lone elementwise nest makes it."""
@@ -272,27 +272,23 @@ class Binder(Writer):
         covers = not store.reduction and same_shape(tuple(nest.extents.values()), shape)
         is_lone = isinstance(step, FusedStep) and len(step.nests) == 1 and not nest.reduction
         if covers and is_lone and list(nest.extents) == list(order) and all(map(self.guess, shape)):
-            order = agreed_order(nest.extents, nests.addresses_of(nest, places), self.guess)
+            order = agreed_order(nest.extents, nests.addresses_of(nest, refs), self.guess)
         strides = dense_strides(shape, order, value.dtype.itemsize)
         for donor, at in donors.items() if covers else ():
-            location = self.location(donor)
-            exact = value not in self.results or _is_exact(location)
-            if (
-                (at, donor.spec) == (store.at, value.spec)
-                and location.has_strides(strides)
-                and exact
-            ):
+            memref = self.memref(donor)
+            exact = value not in self.results or _is_exact(memref)
+            if (at, donor.spec) == (store.at, value.spec) and memref.has_strides(strides) and exact:
                 del donors[donor]
-                self.will_write(location)
-                self.scope.define(value, location)
+                self.will_write(memref)
+                self.scope.define(value, memref)
                 if value in step.outputs and donor in step.inputs:
                     step.reuses[step.outputs.index(value)] = step.inputs.index(donor)
                 return
         self.scope.define(value, self.new_memory(value, order))
 
 
-def _is_exact(location: Location) -> bool:
-    return location.slot.size is None or same(location.slot.size, location.nbytes)
+def _is_exact(memref: MemRef) -> bool:
+    return memref.slot.size is None or same(memref.slot.size, memref.nbytes)
 
 
 def result_values(block: Block) -> set[Value]:

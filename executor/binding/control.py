@@ -12,7 +12,7 @@ from minigraph.core.tracing.loops import round_count
 from minigraph.executor.binding.moves import move, order_of
 from minigraph.executor.binding.nests import copied
 from minigraph.executor.binding.parallel_loops import can_share, share_out
-from minigraph.executor.commands.memory import Location, Scope, Slot
+from minigraph.executor.commands.memory import MemRef, Scope, Slot
 from minigraph.executor.commands.tree import Command, For, If, Let, Time, time_of
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.schedule.independence import has_independent_rounds
@@ -26,19 +26,19 @@ _USUAL_ROUNDS = 16  # of a loop without a stop
 
 
 def _new_sizes(
-    values: Sequence[Value], axes: Sequence[Sequence[int]], held: Sequence[Location]
+    values: Sequence[Value], axes: Sequence[Sequence[int]], held: Sequence[MemRef]
 ) -> Let:
     """Give the symbols on these axes of `values` the sizes of the arrays that they stand for."""
-    sizes: dict[Hashable, Dim | Location] = {}
-    for value, some, location in zip(values, axes, held, strict=True):
-        sizes |= {symbol_name(value.shape[axis]): location.shape[axis] for axis in some}
+    sizes: dict[Hashable, Dim | MemRef] = {}
+    for value, some, memref in zip(values, axes, held, strict=True):
+        sizes |= {symbol_name(value.shape[axis]): memref.shape[axis] for axis in some}
     return Let(sizes)
 
 
 def bind_loop(w: Binder, step: Step) -> None:
     [node], schedule, outer = step.nodes, step.regions["body"], w.scope
     body, varying = schedule.block, [[], *varying_axes(schedule.block)]
-    given, count = list(map(w.location, node.inputs)), len(body.outputs)
+    given, count = list(map(w.memref, node.inputs)), len(body.outputs)
     # A scalar from outside is read into a register once.
     fixed = [
         each if each.shape or each.slot.on_stack else copied(w, each) for each in given[count:]
@@ -50,7 +50,7 @@ def bind_loop(w: Binder, step: Step) -> None:
     own, axes = body.inputs[count - len(firsts) : count], varying[count - len(firsts) :]
     w.emit(_new_sizes(own, axes, firsts))
     carry = [
-        Location.dense(first.slot, w.sized(value.shape), value.dtype) if some else first
+        MemRef.dense(first.slot, w.sized(value.shape), value.dtype) if some else first
         for first, value, some in zip(firsts, own, axes, strict=True)
     ]
 
@@ -92,39 +92,31 @@ def bind_loop(w: Binder, step: Step) -> None:
 
     carry, axes = carry[stops_early:], axes[stops_early:]
     w.emit(_new_sizes(node.outputs, axes, carry))
-    for value, location, some in zip(node.outputs, carry, axes, strict=True):
+    for value, memref, some in zip(node.outputs, carry, axes, strict=True):
         outer.define(
             value,
-            Location.dense(location.slot, w.sized(value.shape), value.dtype) if some else location,
+            MemRef.dense(memref.slot, w.sized(value.shape), value.dtype) if some else memref,
         )
     w.release(*firsts, *fixed)
 
 
-def _first_carry(
-    w: Binder, body: Block, i: int, given: Sequence[Location], varies: bool
-) -> Location:
+def _first_carry(w: Binder, body: Block, i: int, given: Sequence[MemRef], varies: bool) -> MemRef:
     """The operand's own memory, if the loop may write to it, and else a copy."""
-    location = given[i]
-    alone = sum(each.slot is location.slot for each in given) == 1
-    in_place = (
-        bool(location.shape) and alone and location.is_writable and w.scope.is_dying(location.slot)
-    )
+    memref = given[i]
+    alone = sum(each.slot is memref.slot for each in given) == 1
+    in_place = bool(memref.shape) and alone and memref.is_writable and w.scope.is_dying(memref.slot)
     if varies:
-        in_c_order = dense_strides(
-            location.shape, range(len(location.shape)), location.dtype.itemsize
-        )
-        in_place &= (
-            location.slot.is_movable and location.is_whole and location.has_strides(in_c_order)
-        )
-    elif not (location.slot.is_movable and location.is_whole):
-        in_place &= not _changes_places(body, i)
+        in_c_order = dense_strides(memref.shape, range(len(memref.shape)), memref.dtype.itemsize)
+        in_place &= memref.slot.is_movable and memref.is_whole and memref.has_strides(in_c_order)
+    elif not (memref.slot.is_movable and memref.is_whole):
+        in_place &= not _is_swapped(body, i)
     if not in_place:
-        order = order_of(w, location) if location.is_whole and not varies else None
-        location = copied(w, location, order, movable=varies)
-    return location
+        order = order_of(w, memref) if memref.is_whole and not varies else None
+        memref = copied(w, memref, order, movable=varies)
+    return memref
 
 
-def _changes_places(body: Block, i: int) -> bool:
+def _is_swapped(body: Block, i: int) -> bool:
     """Whether a part of the carry becomes another, as two buffers that are swapped do."""
     makers = {value: (node, j) for node in body.nodes for j, value in enumerate(node.outputs)}
     value = body.outputs[i]
@@ -138,9 +130,9 @@ def _changes_places(body: Block, i: int) -> bool:
 
 def bind_branches(w: Binder, step: Step) -> None:
     [node], outer = step.nodes, w.scope
-    test, *given = map(w.location, node.inputs)
+    test, *given = map(w.memref, node.inputs)
     owned = {each.slot for each in given if each.shape and outer.is_dying(each.slot)}
-    arms: list[tuple[list[Command], Scope, list[Location]]] = []
+    arms: list[tuple[list[Command], Scope, list[MemRef]]] = []
     for schedule in step.regions.values():
         with w.collecting() as commands:
             results = w.bind_block(schedule, given, owned)
@@ -148,7 +140,7 @@ def bind_branches(w: Binder, step: Step) -> None:
         w.scope = outer
 
     pairs = list(zip(*(results for _, _, results in arms), strict=True))
-    targets = _meeting_places(w, node, pairs, given, owned)
+    targets = _join_targets(w, node, pairs, given, owned)
     axes = [
         [
             axis
@@ -170,13 +162,13 @@ def bind_branches(w: Binder, step: Step) -> None:
         outer.define(value, target)
 
 
-def _meeting_places(
+def _join_targets(
     w: Binder,
     node: Node,
-    pairs: Sequence[Sequence[Location]],
-    given: Sequence[Location],
+    pairs: Sequence[Sequence[MemRef]],
+    given: Sequence[MemRef],
     owned: set[Slot],
-) -> list[Location]:
+) -> list[MemRef]:
     """Each result lies where both branches leave it, or where one has it in place, or anew."""
     outside = {each.slot for each in given}
     agreed = [first.is_same(second) and first.slot in outside for first, second in pairs]
@@ -189,7 +181,7 @@ def _meeting_places(
         if not (target := pair[0] if stays and not varies else next(usable, None)):
             if varies:  # it gets its memory by a swap
                 w.scope.adopt(slot := w.arena.growing())
-                target = Location.dense(slot, shape, value.dtype)
+                target = MemRef.dense(slot, shape, value.dtype)
             else:
                 target = w.allocate(shape, value.dtype)
         claimed.add(target.slot)

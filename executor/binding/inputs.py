@@ -11,7 +11,7 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.sizes import Dim, Size, symbol
 from minigraph.core.graph.substitution import concrete
-from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.loops.guesses import USUAL_SIZE, Guesses
 
@@ -89,21 +89,21 @@ class Signature(NamedTuple):
             *strides,
         ]
 
-    def locations(self, inputs: Sequence[Value]) -> list[Location | None]:
+    def memrefs(self, inputs: Sequence[Value]) -> list[MemRef | None]:
         return [
-            None if layout is None else self._location(position, value, layout)
+            None if layout is None else self._memref(position, value, layout)
             for position, (value, layout) in enumerate(zip(inputs, self.layouts, strict=True))
         ]
 
-    def _location(self, position: int, value: Value, layout: Any) -> Location:
+    def _memref(self, position: int, value: Value, layout: Any) -> MemRef:
         slot, shape = Slot(None, given=position), concrete(value.shape, self.exact())
         axes = range(len(shape))
         if isinstance(layout, str):
-            return Location.dense(slot, shape, value.dtype, axes if layout == "C" else axes[::-1])
+            return MemRef.dense(slot, shape, value.dtype, axes if layout == "C" else axes[::-1])
         strides: list[Dim] = [
             each.sign * symbol(f"?stride.{position}.{axis}") if isinstance(each, _Stride) else each
             for axis, each in enumerate(layout)
         ]
-        location = Location(slot, 0, shape, tuple(strides), value.dtype)
+        memref = MemRef(slot, 0, shape, tuple(strides), value.dtype)
         dense = (dense_strides(shape, order, value.dtype.itemsize) for order in (axes, axes[::-1]))
-        return location._replace(is_whole=any(map(location.has_strides, dense)))
+        return memref._replace(is_whole=any(map(memref.has_strides, dense)))

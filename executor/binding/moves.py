@@ -5,19 +5,17 @@ from collections.abc import Container, Sequence
 from minigraph.core.graph.sizes import same_shape
 from minigraph.executor.binding.nests import copied, copy
 from minigraph.executor.binding.writer import Writer
-from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.commands.tree import Swap
 from minigraph.executor.loops.addresses import dense_strides
 
 
-def order_of(w: Writer, location: Location) -> list[int]:
+def order_of(w: Writer, memref: MemRef) -> list[int]:
     """Its axes, from the one with the largest stride to the one with the smallest."""
-    return sorted(
-        range(len(location.shape)), key=lambda axis: -abs(w.guess(location.strides[axis]))
-    )
+    return sorted(range(len(memref.shape)), key=lambda axis: -abs(w.guess(memref.strides[axis])))
 
 
-def _layout_for(w: Writer, source: Location, target: Location) -> list[int]:
+def _layout_for(w: Writer, source: MemRef, target: MemRef) -> list[int]:
     """A target whose size changes is in C order."""
     return (
         order_of(w, target)
@@ -26,7 +24,7 @@ def _layout_for(w: Writer, source: Location, target: Location) -> list[int]:
     )
 
 
-def _fits(w: Writer, source: Location, target: Location) -> bool:
+def _fits(w: Writer, source: MemRef, target: MemRef) -> bool:
     """Whether the source's slot, as it is, holds what the target's must."""
     if not (source.is_whole and target.is_whole):
         return False
@@ -37,7 +35,7 @@ def _fits(w: Writer, source: Location, target: Location) -> bool:
 
 
 def move(
-    w: Writer, sources: Sequence[Location], targets: Sequence[Location], owned: Container[Slot]
+    w: Writer, sources: Sequence[MemRef], targets: Sequence[MemRef], owned: Container[Slot]
 ) -> None:
     """An array in an `owned` slot changes places with its target, and any other is copied."""
     pairs = [

@@ -14,13 +14,13 @@ from minigraph.core.graph.lowering import Index
 from minigraph.core.graph.sizes import Dim, Shape, bounds, product, same, symbol, symbols_in
 from minigraph.core.graph.spec import spec_of
 from minigraph.executor.binding.writer import Writer
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import compiled
 from minigraph.executor.llvm.structure import Access, parameters_of, structure_of
 from minigraph.executor.loops.addresses import Address, address_of
-from minigraph.executor.loops.layout import TILE, WITH_GAPS, Layout, lay_out, rereads
 from minigraph.executor.loops.nest import Constant, Load, Nest, Store
+from minigraph.executor.loops.tiling import TILE, WITH_GAPS, Tiling, rereads, tile_nest
 
 # A rough time for each element, which only has to tell when threads pay.
 _NANOSECONDS_PER_INSTRUCTION = 0.02
@@ -51,17 +51,17 @@ def sized(w: Writer, nest: Nest) -> Nest:
     return Nest(extents, tuple(statements), tuple(stores), nest.reduced)
 
 
-def addresses_of(nest: Nest, places: Sequence[Location]) -> list[Address]:
+def addresses_of(nest: Nest, refs: Sequence[MemRef]) -> list[Address]:
     return [
-        address_of(a.at, _reached(a, place), place.strides, place.dtype.itemsize, nest.extents)
-        for a, place in zip(nest.accesses, places, strict=False)
+        address_of(a.at, _reached(a, ref), ref.strides, ref.dtype.itemsize, nest.extents)
+        for a, ref in zip(nest.accesses, refs, strict=False)
     ]
 
 
-def _reached(access: Load | Store, place: Location) -> Shape:
+def _reached(access: Load | Store, ref: MemRef) -> Shape:
     """Picks are checked as the program runs, so an axis that is picked from may even be empty."""
-    picked = dict(access.picks)
-    return tuple(1 if axis in picked else size for axis, size in enumerate(place.shape))
+    indirect_axes = dict(access.indirect)
+    return tuple(1 if axis in indirect_axes else size for axis, size in enumerate(ref.shape))
 
 
 def time_for_each(nest: Nest) -> Time:
@@ -72,7 +72,7 @@ def time_for_each(nest: Nest) -> Time:
     return Time(usual, usual * (_LIBRARY_SLOWDOWN if calls else _WORST_SLOWDOWN))
 
 
-def run_nest(w: Writer, nest: Nest, places: Sequence[Location], count: Dim | None = None) -> None:
+def run_nest(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim | None = None) -> None:
     """`places` has a location for each access. `count` is what a mean divides by."""
     extents = list(nest.extents.values())
     if any(same(extent, 0) for name, extent in nest.extents.items() if name not in nest.reduced):
@@ -81,14 +81,14 @@ def run_nest(w: Writer, nest: Nest, places: Sequence[Location], count: Dim | Non
     elements = product(extents)
     most = _most_inline(w, nest)
     if bounds(elements)[1] <= most:
-        _inline(w, nest, places, count)
+        _inline(w, nest, refs, count)
     elif bounds(elements)[0] > most or most == 1 or w.guess(elements) > 4 * most:
-        _launch_unless_empty(w, nest, places, count)
+        _launch_unless_empty(w, nest, refs, count)
     else:
         with w.collecting() as small:
-            _inline(w, nest, places, count, most)
+            _inline(w, nest, refs, count, most)
         with w.collecting() as large:
-            _launch(w, nest, places, count)
+            _launch(w, nest, refs, count)
         w.when(most - elements, small, large)
 
 
@@ -101,77 +101,79 @@ def _most_inline(w: Writer, nest: Nest) -> int:
     return int(_LONGEST_INLINE / time_for_each(nest).usual)
 
 
-def _pointers(addresses: Sequence[Address], places: Sequence[Location]) -> list[Pointer]:
-    return [Pointer(p.slot, p.offset + a.offset) for a, p in zip(addresses, places, strict=True)]
+def _pointers(addresses: Sequence[Address], refs: Sequence[MemRef]) -> list[Pointer]:
+    return [Pointer(p.slot, p.offset + a.offset) for a, p in zip(addresses, refs, strict=True)]
 
 
-def _picked(nest: Nest, places: Sequence[Location]) -> list[Sequence[Dim]]:
+def _indirect_axes(nest: Nest, refs: Sequence[MemRef]) -> list[Sequence[Dim]]:
     return [
-        [word for axis, _ in access.picks for word in (place.shape[axis], place.strides[axis])]
-        for access, place in zip(nest.accesses, places, strict=True)
+        [word for axis, _ in access.indirect for word in (ref.shape[axis], ref.strides[axis])]
+        for access, ref in zip(nest.accesses, refs, strict=True)
     ]
 
 
 def _inline(
-    w: Writer, nest: Nest, places: Sequence[Location], count: Dim, most: float = math.inf
+    w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim, most: float = math.inf
 ) -> None:
-    addresses, each = addresses_of(nest, places), time_for_each(nest)
-    layout = lay_out(nest, addresses, w.guess, whole=True)
+    addresses, each = addresses_of(nest, refs), time_for_each(nest)
+    tiling = tile_nest(nest, addresses, w.guess, whole=True)
     usual, worst = w.time(product(nest.extents.values()), each)
-    slowdown = _SCALAR_SLOWDOWN if not layout.loops else 3 if "strided" in layout.motions else 1
-    time = Time(usual * slowdown + 2 * len(layout.loops), min(worst, most * each.worst) + 1)
+    slowdown = _SCALAR_SLOWDOWN if not tiling.loops else 3 if "strided" in tiling.motions else 1
+    time = Time(usual * slowdown + 2 * len(tiling.loops), min(worst, most * each.worst) + 1)
     w.emit(
-        InlineNest(nest, layout, _pointers(addresses, places), _picked(nest, places), count, time)
+        InlineNest(
+            nest, tiling, _pointers(addresses, refs), _indirect_axes(nest, refs), count, time
+        )
     )
 
 
-def _launch_unless_empty(w: Writer, nest: Nest, places: Sequence[Location], count: Dim) -> None:
+def _launch_unless_empty(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim) -> None:
     with w.unless_empty(list(nest.extents.values())) as otherwise:
-        _launch(w, nest, places, count)
+        _launch(w, nest, refs, count)
         if nest.reduction and not all(w.guess.least(nest.extents[n]) > 0 for n in nest.reduced):
-            result = places[-1]
-            none = Location.dense(result.slot, (0, *result.shape), nest.reduction.partial_dtype)
+            result = refs[-1]
+            none = MemRef.dense(result.slot, (0, *result.shape), nest.reduction.partial_dtype)
             with w.collecting(otherwise):
                 _inline(w, _combining(nest, none, result), [none, result], count)
 
 
-def _launch(w: Writer, nest: Nest, places: Sequence[Location], count: Dim) -> None:
-    places, temporaries = repacked(w, nest, places, range(len(nest.loads)))
-    for i, place in enumerate(places[: len(nest.loads)] if w.repeated else ()):
-        if place.slot.on_stack and not place.shape:  # or it could not stay in a register
-            places[i] = copied(w, place)
-            temporaries.append(places[i])
-    addresses = addresses_of(nest, places)
-    layout = lay_out(nest, addresses, w.guess, whole=False)
+def _launch(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim) -> None:
+    refs, temporaries = repacked(w, nest, refs, range(len(nest.loads)))
+    for i, ref in enumerate(refs[: len(nest.loads)] if w.repeated else ()):
+        if ref.slot.on_stack and not ref.shape:  # or it could not stay in a register
+            refs[i] = copied(w, ref)
+            temporaries.append(refs[i])
+    addresses = addresses_of(nest, refs)
+    tiling = tile_nest(nest, addresses, w.guess, whole=False)
     threads = w.threads_for(product(nest.extents.values()), time_for_each(nest).usual)
-    if same(layout.pieces, 1):
-        launch_kernel(w, nest, layout, places, count, threads)
+    if same(tiling.pieces, 1):
+        launch_kernel(w, nest, tiling, refs, count, threads)
     else:
         assert nest.reduction
-        result = places[-1]
-        parts = w.allocate((layout.pieces, *result.shape), nest.reduction.partial_dtype)
-        places[-1] = parts._replace(shape=result.shape, strides=parts.strides[1:])
-        loops = lay_out(nest, addresses_of(nest, places), w.guess, whole=True)
-        assert [loop.names for loop in loops.loops] == [loop.names for loop in layout.loops]
-        layout = loops._replace(tile=layout.tile, whole=False)
-        launch_kernel(w, nest, layout, places, count, threads, per_piece=parts.strides[0])
+        result = refs[-1]
+        parts = w.allocate((tiling.pieces, *result.shape), nest.reduction.partial_dtype)
+        refs[-1] = parts._replace(shape=result.shape, strides=parts.strides[1:])
+        loops = tile_nest(nest, addresses_of(nest, refs), w.guess, whole=True)
+        assert [loop.names for loop in loops.loops] == [loop.names for loop in tiling.loops]
+        tiling = loops._replace(tile=tiling.tile, whole=False)
+        launch_kernel(w, nest, tiling, refs, count, threads, per_piece=parts.strides[0])
         combine(w, nest, parts, result, count)
         temporaries.append(parts)
     w.release(*temporaries)
 
 
-def combine(w: Writer, reducing: Nest, parts: Location, result: Location, count: Dim) -> None:
+def combine(w: Writer, reducing: Nest, parts: MemRef, result: MemRef, count: Dim) -> None:
     """Finish a reduction from the totals of its pieces."""
-    nest, places = _combining(reducing, parts, result), [parts, result]
+    nest, refs = _combining(reducing, parts, result), [parts, result]
     elements = product(nest.extents.values())
-    if w.guess(product(places[1].shape)) == 1 or w.guess(elements) <= _MOST_COMBINED_INLINE:
-        _inline(w, nest, places, count)
+    if w.guess(product(refs[1].shape)) == 1 or w.guess(elements) <= _MOST_COMBINED_INLINE:
+        _inline(w, nest, refs, count)
         return
-    layout = lay_out(nest, addresses_of(nest, places), w.guess, whole=True)
-    launch_kernel(w, nest, layout, places, count, 1)
+    tiling = tile_nest(nest, addresses_of(nest, refs), w.guess, whole=True)
+    launch_kernel(w, nest, tiling, refs, count, 1)
 
 
-def _combining(nest: Nest, parts: Location, result: Location) -> Nest:
+def _combining(nest: Nest, parts: MemRef, result: MemRef) -> Nest:
     """The nest that finishes a reduction, from the totals of its pieces."""
     assert nest.reduction
     at = variables(len(parts.shape))
@@ -183,8 +185,8 @@ def _combining(nest: Nest, parts: Location, result: Location) -> Nest:
 def launch_kernel(
     w: Writer,
     nest: Nest,
-    layout: Layout,
-    places: Sequence[Location],
+    tiling: Tiling,
+    refs: Sequence[MemRef],
     count: Dim,
     threads: Dim,
     *,
@@ -192,17 +194,21 @@ def launch_kernel(
     per_band: Sequence[Dim] = (),
 ) -> None:
     accesses = []
-    for i, picked in enumerate(_picked(nest, places)):
+    for i, indirect_axes in enumerate(_indirect_axes(nest, refs)):
         # A costly stage has time to fetch the next band, which a cheap one would wait for.
         next_band = per_band and nest.work > _COSTLY and not same(per_band[i], 0)
         accesses.append(
-            Access(per_band[i] if next_band else layout.ahead(i, w.guess), 0, tuple(picked))
+            Access(
+                per_band[i] if next_band else tiling.prefetch_bytes(i, w.guess),
+                0,
+                tuple(indirect_axes),
+            )
         )
     accesses[-1] = accesses[-1]._replace(per_piece=per_piece)
-    kernel = partial(compiled, structure_of(nest, layout))
+    kernel = partial(compiled, structure_of(nest, tiling))
     words, pointers = (
-        parameters_of(nest, layout, accesses, count),
-        _pointers(addresses_of(nest, places), places),
+        parameters_of(nest, tiling, accesses, count),
+        _pointers(addresses_of(nest, refs), refs),
     )
     usual, worst = w.time(product(nest.extents.values()), time_for_each(nest))
     w.emit(Launch(kernel, words, pointers, Time(usual + 30, worst + 30), threads))
@@ -211,40 +217,40 @@ def launch_kernel(
 def repacked(
     w: Writer,
     nest: Nest,
-    places: Sequence[Location],
+    refs: Sequence[MemRef],
     loads: Sequence[int],
     *,
     band: Nest | None = None,
-) -> tuple[list[Location], list[Location]]:
+) -> tuple[list[MemRef], list[MemRef]]:
     """The places, with small operands transposed ahead where that spares many strided loads.
 
     Only these `loads` may be. The second list has the copies.
     """
-    places, extents = list(places), {name: w.guess(n) for name, n in nest.extents.items()}
+    refs, extents = list(refs), {name: w.guess(n) for name, n in nest.extents.items()}
     if (elements := math.prod(extents.values())) <= TILE or len(extents) < 2:
-        return places, []
-    addresses, copies = addresses_of(nest, places), []
+        return refs, []
+    addresses, copies = addresses_of(nest, refs), []
     movable = {
         i
         for i in loads
-        if w.guess(product(places[i].shape)) <= min(elements // 8, LONGEST_ROW)
+        if w.guess(product(refs[i].shape)) <= min(elements // 8, LONGEST_ROW)
         and rereads(addresses[i], extents)
     }
     if movable:
-        layout = lay_out(band or nest, addresses, w.guess, whole=True, movable=movable)
-        name = layout.loops[layout.vector].names[-1:]
-        for i in (i for i in sorted(movable) if layout.motions[i] in WITH_GAPS):
+        tiling = tile_nest(band or nest, addresses, w.guess, whole=True, movable=movable)
+        name = tiling.loops[tiling.vector].names[-1:]
+        for i in (i for i in sorted(movable) if tiling.motions[i] in WITH_GAPS):
             along = [
                 a for a, at in enumerate(nest.loads[i].at) if symbols_in([at]).intersection(name)
             ]
             if along:
-                order = [*(a for a in range(len(places[i].shape)) if a != along[-1]), along[-1]]
-                places[i] = copied(w, places[i], order)
-                copies.append(places[i])
-    return places, copies
+                order = [*(a for a in range(len(refs[i].shape)) if a != along[-1]), along[-1]]
+                refs[i] = copied(w, refs[i], order)
+                copies.append(refs[i])
+    return refs, copies
 
 
-def copy(w: Writer, source: Location, target: Location) -> None:
+def copy(w: Writer, source: MemRef, target: MemRef) -> None:
     """The two must not overlap."""
     shape: Shape = target.shape
     constant = (
@@ -257,13 +263,11 @@ def copy(w: Writer, source: Location, target: Location) -> None:
     is_number = constant is not None and not constant.shape
     read = Constant(constant.flat[0]) if constant is not None and is_number else Load(value, at)
     w.will_write(target)
-    places = [*[source._replace(shape=shape)] * (not is_number), target]
-    run_nest(w, Nest(dict(enumerate(shape)), (read,), (Store(value, at, 0),)), places)
+    refs = [*[source._replace(shape=shape)] * (not is_number), target]
+    run_nest(w, Nest(dict(enumerate(shape)), (read,), (Store(value, at, 0),)), refs)
 
 
-def copied(
-    w: Writer, source: Location, order: Sequence[int] | None = None, **how: bool
-) -> Location:
+def copied(w: Writer, source: MemRef, order: Sequence[int] | None = None, **how: bool) -> MemRef:
     """A copy in new memory, which is allocated as `how` says."""
     copy(w, source, target := w.allocate(source.shape, source.dtype, order, **how))
     return target

@@ -20,7 +20,7 @@ from minigraph.core.graph.spec import spec_of
 from minigraph.executor.binding import nests as binding
 from minigraph.executor.binding.nests import variables
 from minigraph.executor.binding.writer import Writer
-from minigraph.executor.commands.memory import Location, Slot, aligned
+from minigraph.executor.commands.memory import MemRef, Slot, aligned
 from minigraph.executor.commands.tree import (
     Check,
     Command,
@@ -31,9 +31,9 @@ from minigraph.executor.commands.tree import (
     time_of,
     walk,
 )
-from minigraph.executor.loops.layout import TILE, lay_out, parts_of, within
 from minigraph.executor.loops.nest import Nest
 from minigraph.executor.loops.stages import TINY, band_variable
+from minigraph.executor.loops.tiling import TILE, parts_of, tile_nest, within
 
 _ROWS_PER_TOTAL = 16
 
@@ -63,7 +63,7 @@ def band_height(w: Writer, nests: Sequence[Nest], rows: Dim) -> Dim | None:
 
 
 def run_in_bands(
-    w: Writer, nests: Sequence[Nest], rows: Dim, height: Dim, outside: Mapping[Value, Location]
+    w: Writer, nests: Sequence[Nest], rows: Dim, height: Dim, outside: Mapping[Value, MemRef]
 ) -> None:
     """Values that are not `outside` need memory for one band only."""
     names = list(map(band_variable, nests))
@@ -74,50 +74,50 @@ def run_in_bands(
     w.guess.expect(present, w.guess(height))
     stored = {store.value for nest in nests for store in nest.stores}
     last_read = {load.value: i for i, nest in enumerate(nests) for load in nest.loads}
-    own: dict[Value, Location] = {}
+    own: dict[Value, MemRef] = {}
     private: list[Slot] = []
     spare: list[Slot] = []
-    temporaries: list[Location] = []
+    temporaries: list[MemRef] = []
     stages, totals = [], []
     for i, (nest, name) in enumerate(zip(nests, names, strict=True)):
         for value in (
             s.value for s in nest.stores if s.value not in outside and s.value not in own
         ):
             own[value] = _one_band(w, value, height, private, spare)
-        places = [own.get(access.value) or outside[access.value] for access in nest.accesses]
+        refs = [own.get(access.value) or outside[access.value] for access in nest.accesses]
         band = nest._replace(extents={**nest.extents, name: height})  # type: ignore[dict-item]
         given = [i for i, load in enumerate(nest.loads) if load.value not in stored]
         whole = [
             p._replace(shape=w.sized(a.value.shape))
-            for a, p in zip(nest.accesses, places, strict=True)
+            for a, p in zip(nest.accesses, refs, strict=True)
         ]
-        places, copies = binding.repacked(w, nest, whole, given, band=band)
+        refs, copies = binding.repacked(w, nest, whole, given, band=band)
         temporaries += copies
         if name in nest.reduced:
             assert nest.reduction
-            result, partial = places[-1], nest.reduction.partial_dtype
+            result, partial = refs[-1], nest.reduction.partial_dtype
             parts = w.allocate((bands, *result.shape), partial, movable=True)
             totals.append((nest, parts, result))
-            places[-1] = parts.view(result.shape, (symbol(index), *variables(len(result.shape))))
+            refs[-1] = parts.view(result.shape, (symbol(index), *variables(len(result.shape))))
             nest = _unfinished(nest)
-        stages.append((nest, name, places))
+        stages.append((nest, name, refs))
         spare += (own[v].slot for v in dict.fromkeys(nest.reads) if v in own and last_read[v] == i)
 
     with w.collecting() as body:
-        for nest, name, places in stages:
-            addresses = binding.addresses_of(nest, places)
+        for nest, name, refs in stages:
+            addresses = binding.addresses_of(nest, refs)
             per_band = [
                 0 if access.value in own else height * address.strides.get(name, 0)
                 for access, address in zip(nest.accesses, addresses, strict=True)
             ]
             moved = [
                 p._replace(offset=p.offset + symbol(index) * step)
-                for p, step in zip(places, per_band, strict=True)
+                for p, step in zip(refs, per_band, strict=True)
             ]
             band = nest._replace(extents={**nest.extents, name: present})  # type: ignore[dict-item]
-            layout = lay_out(band, binding.addresses_of(band, moved), w.guess, whole=True)
+            tiling = tile_nest(band, binding.addresses_of(band, moved), w.guess, whole=True)
             count = product(nest.extents[each] for each in nest.reduced)
-            binding.launch_kernel(w, band, layout, moved, count, 1, per_band=per_band)
+            binding.launch_kernel(w, band, tiling, moved, count, 1, per_band=per_band)
     each = sum(
         binding.time_for_each(nest).usual * w.guess(_row_length(nest, name))
         for nest, name, _ in stages
@@ -146,7 +146,7 @@ def _unfinished(nest: Nest) -> Nest:
 
 def _one_band(
     w: Writer, value: Value, height: Dim, private: list[Slot], spare: list[Slot]
-) -> Location:
+) -> MemRef:
     lead = list(itertools.takewhile(lambda size: same(size, 1), value.shape))
     shape = (*lead, height, *w.sized(value.shape[len(lead) + 1 :]))
     size = product(shape) * value.dtype.itemsize
@@ -154,7 +154,7 @@ def _one_band(
         spare.remove(slot)
     else:
         private.append(slot := w.arena.new(Slot(size)))
-    return Location.dense(slot, shape, value.dtype)
+    return MemRef.dense(slot, shape, value.dtype)
 
 
 _LONGEST_LAUNCH = 200_000_000  # nanoseconds at worst; inside a shared round, Ctrl-C waits for one
@@ -165,7 +165,7 @@ def can_share(body: Sequence[Command], private: Sequence[Slot]) -> bool:
     for command in walk(body):
         if isinstance(command, PythonCall):
             return False
-        if isinstance(command, Reserve) and command.location.slot.bytes_ahead is None:
+        if isinstance(command, Reserve) and command.memref.slot.bytes_ahead is None:
             return False
         if isinstance(command, Launch) and command.time.worst > _LONGEST_LAUNCH:
             return False
@@ -177,7 +177,7 @@ def can_share(body: Sequence[Command], private: Sequence[Slot]) -> bool:
 
 
 def share_out(
-    w: Writer, loop: For, threads: Dim, private: Sequence[Slot], written: Iterable[Location]
+    w: Writer, loop: For, threads: Dim, private: Sequence[Slot], written: Iterable[MemRef]
 ) -> None:
     """Append the loop, with a copy of the `private` slots for each thread."""
     sizes = [
@@ -187,6 +187,6 @@ def share_out(
     ]
     scratch = w.scratch(threads, sum_of(sizes))
     loop.threads, loop.private, loop.scratch = threads, private, scratch
-    loop.written = {location.slot for location in written}
+    loop.written = {memref.slot for memref in written}
     w.emit(loop)
     w.release(scratch)

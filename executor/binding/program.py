@@ -13,7 +13,7 @@ from minigraph.executor.binding.inputs import Signature
 from minigraph.executor.binding.moves import move
 from minigraph.executor.binding.nests import copied
 from minigraph.executor.binding.undo import add_undo
-from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.commands.tree import Command, Let, PythonCall, Tally
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import Step
@@ -24,7 +24,7 @@ class Bound(NamedTuple):
     slots: list[Slot]
     # For each output: the argument that it is written into, or where it lies if that is allocated
     # ahead. None if a call to Python delivers it.
-    results: list[Location | int | None]
+    results: list[MemRef | int | None]
     arguments: int  # how many arrays it is given; if it has symbols, the last holds their sizes
     symbols: list[Hashable]
     notes: dict[Step, str]
@@ -44,17 +44,17 @@ def bind_program(
     w.results = result_values(
         block._replace(outputs=tuple(v for i, v in enumerate(block.outputs) if i not in written))
     )
-    inputs, names = signature.locations(block.inputs), signature.names()
+    inputs, names = signature.memrefs(block.inputs), signature.names()
     sizes, w.arena.given_sizes = Slot(None, given=len(inputs)), frozenset(names)
-    w.emit(Let({name: Location(sizes, 8 * i, (), (), dt.int64) for i, name in enumerate(names)}))
-    targets = {i: location for i, position in written.items() if (location := inputs[position])}
+    w.emit(Let({name: MemRef(sizes, 8 * i, (), (), dt.int64) for i, name in enumerate(names)}))
+    targets = {i: memref for i, position in written.items() if (memref := inputs[position])}
     outputs = w.bind_block(schedule, inputs, [target.slot for target in targets.values()])
 
     makers = {value: node for node in block.nodes for value in node.outputs}
     claimed: set[Slot] = set()
     for i in (i for i in range(len(outputs)) if i not in written):
         w.scope.node = makers.get(block.outputs[i])
-        if not _may_leave(outputs[i]) or outputs[i].slot in claimed:
+        if not _can_be_result(outputs[i]) or outputs[i].slot in claimed:
             outputs[i] = copied(w, outputs[i], is_result=True)
         outputs[i].slot.is_exact = True
         claimed.add(outputs[i].slot)
@@ -70,22 +70,20 @@ def bind_program(
     return Bound(w.commands, w.arena.slots, results, len(inputs) + bool(names), names, w.notes)
 
 
-def _may_leave(location: Location) -> bool:
+def _can_be_result(memref: MemRef) -> bool:
     """Whether its memory is the program's own, and holds nothing more."""
-    size = location.slot.size
+    size = memref.slot.size
     return (
-        location.slot.is_movable
-        and location.is_whole
-        and (size is None or same(size, location.nbytes))
+        memref.slot.is_movable and memref.is_whole and (size is None or same(size, memref.nbytes))
     )
 
 
-def _ahead_or_delivered(w: Binder, position: int, location: Location) -> Location | None:
+def _ahead_or_delivered(w: Binder, position: int, memref: MemRef) -> MemRef | None:
     if (
-        location.slot.size is not None
-        and len(location.slot.peers) == 1
-        and symbols_in([*location.shape, *location.strides]) <= w.arena.given_sizes
+        memref.slot.size is not None
+        and len(memref.slot.peers) == 1
+        and symbols_in([*memref.shape, *memref.strides]) <= w.arena.given_sizes
     ):
-        return location
-    w.emit(PythonCall(partial(python_calls.deliver, position), (), [location]))
+        return memref
+    w.emit(PythonCall(partial(python_calls.deliver, position), (), [memref]))
     return None

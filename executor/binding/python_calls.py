@@ -19,7 +19,7 @@ from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Size
 from minigraph.core.runtime import buffers
 from minigraph.core.runtime.interpreter import blame, check_conditions, run_node
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import COMMITTED, PythonCall
 from minigraph.executor.llvm.thread_pool import POOL
 from minigraph.executor.schedule.scheduler import Wave
@@ -38,7 +38,7 @@ def _address(array: Array) -> int:
     return array.__array_interface__["data"][0]
 
 
-class Run:
+class RunState:
     """One run of a program. Native code calls it with a message, and reads its reply there."""
 
     def __init__(
@@ -83,19 +83,19 @@ class Run:
                 np.copyto(part, held)
 
 
-def _operand(location: Location, words: Iterator[int]) -> Array:
-    if not location.shape:
-        return np.array([next(words), next(words)], np.int64).view(location.dtype)[:1].reshape(())
+def _operand(memref: MemRef, words: Iterator[int]) -> Array:
+    if not memref.shape:
+        return np.array([next(words), next(words)], np.int64).view(memref.dtype)[:1].reshape(())
     address = next(words)
-    shape: Any = [next(words) if isinstance(n, Size) else n for n in location.shape]
-    strides: Any = [next(words) if isinstance(n, Size) else n for n in location.strides]
+    shape: Any = [next(words) if isinstance(n, Size) else n for n in memref.shape]
+    strides: Any = [next(words) if isinstance(n, Size) else n for n in memref.strides]
     if not all(shape):
-        return np.empty(shape, location.dtype)
-    return np.ndarray(shape, location.dtype, _MEMORY, address - 1, strides)
+        return np.empty(shape, memref.dtype)
+    return np.ndarray(shape, memref.dtype, _MEMORY, address - 1, strides)
 
 
 def grow(
-    node: Node | None, dtype: DType, repeated: bool, run: Run, shape: Sequence[int], _: Any
+    node: Node | None, dtype: DType, repeated: bool, run: RunState, shape: Sequence[int], _: Any
 ) -> list[Array]:
     """In a loop an array may go on growing, so it gets room to."""
     try:
@@ -107,7 +107,7 @@ def grow(
         raise
 
 
-def deliver(position: int, run: Run, _: Any, arrays: Sequence[Array]) -> tuple[()]:
+def deliver(position: int, run: RunState, _: Any, arrays: Sequence[Array]) -> tuple[()]:
     """A result takes its slot's memory, unless that would keep more alive."""
     [array] = arrays
     block = run.blocks.get(_address(array))
@@ -123,7 +123,7 @@ def deliver(position: int, run: Run, _: Any, arrays: Sequence[Array]) -> tuple[(
     return ()
 
 
-def save(position: int, run: Run, _: Any, parts: Sequence[Array]) -> list[Array]:
+def save(position: int, run: RunState, _: Any, parts: Sequence[Array]) -> list[Array]:
     """Keep what a part of an argument holds, or all of it. Says whether some is still unsaved."""
     whole = run.arguments[position]
     cost = run.saving_cost.get(position, 0) + sum(_BYTES_PER_SAVE + part.nbytes for part in parts)
@@ -139,7 +139,7 @@ def refuse_sizes(
     node: Node,
     condition: Condition,
     names: Sequence[Hashable],
-    run: Run,
+    run: RunState,
     sizes: Sequence[int],
     _: Any,
 ) -> NoReturn:
@@ -148,16 +148,20 @@ def refuse_sizes(
 
 
 def refuse_operands(
-    node: Node, names: Sequence[Hashable], run: Run, sizes: Sequence[int], arrays: Sequence[Array]
+    node: Node,
+    names: Sequence[Hashable],
+    run: RunState,
+    sizes: Sequence[int],
+    arrays: Sequence[Array],
 ) -> NoReturn:
     run_node(node, arrays, dict(zip(names, sizes, strict=True)))
     raise AssertionError(f"native code refused operands that {node.op} takes")
 
 
-class _Lent:
+class _KeepAlive:
     """An array that keeps its run's memory alive, as a user's function may hold on to it."""
 
-    def __init__(self, array: Array, run: Run) -> None:
+    def __init__(self, array: Array, run: RunState) -> None:
         interface = array.__array_interface__
         self.__array_interface__ = interface | {
             "typestr": f"|V{array.itemsize}",
@@ -177,7 +181,7 @@ class WaveCall:
     makes: Sequence[Value]
     binds: Sequence[Hashable]
 
-    def __call__(self, run: Run, given: Sequence[int], operands: Sequence[Array]) -> list[Any]:
+    def __call__(self, run: RunState, given: Sequence[int], operands: Sequence[Array]) -> list[Any]:
         sizes, arrays = (
             dict(zip(self.names, given, strict=True)),
             dict(zip(self.reads, operands, strict=True)),
@@ -190,7 +194,7 @@ class WaveCall:
             if op.uses_all_cores:
                 POOL.rest()
             if not op.built_in or op.name == "callback":
-                inputs = [np.asarray(_Lent(x, run)).view(x.dtype) for x in inputs]
+                inputs = [np.asarray(_KeepAlive(x, run)).view(x.dtype) for x in inputs]
             results = step.run(inputs, sizes)
             arrays.update(
                 zip(step.outputs, map(np.array, results) if step.is_view else results, strict=True)

@@ -12,7 +12,7 @@ from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import Dim, symbol, symbol_name, symbols_in
 from minigraph.executor.binding import python_calls
 from minigraph.executor.binding.writer import Writer
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import PythonCall
 from minigraph.executor.passes.scopes import symbols_of
 from minigraph.executor.schedule.scheduler import Wave
@@ -32,7 +32,7 @@ def size_failure(w: Writer, node: Node, condition: Condition) -> PythonCall:
 def failure(w: Writer, node: Node) -> PythonCall:
     """The node's own kernel knows best what is wrong with its operands."""
     names, sizes = _sizes(w, symbols_in(sizes_in(tuple(node.attrs.values()))))
-    operands = list(map(w.location, node.inputs))
+    operands = list(map(w.memref, node.inputs))
     return PythonCall(partial(python_calls.refuse_operands, node, names), sizes, operands)
 
 
@@ -63,11 +63,11 @@ def run_wave(w: Writer, wave: Wave) -> None:
         for v, wanted in zip(step.outputs, step.wanted, strict=True)
         if wanted
     ]
-    operands, results = list(map(w.location, reads)), []
+    operands, results = list(map(w.memref, reads)), []
     for value in makes:
         if value.shape:
             w.scope.adopt(slot := w.arena.growing())
-            results.append(Location.dense(slot, w.sized(value.shape), value.dtype))
+            results.append(MemRef.dense(slot, w.sized(value.shape), value.dtype))
             w.arena.held[slot] = results[-1].nbytes
             w.allocated.append(results[-1].nbytes)
         else:

@@ -12,7 +12,7 @@ from functools import partial
 from minigraph.core.graph import dtypes as dt
 from minigraph.executor.binding import python_calls
 from minigraph.executor.binding.writer import Writer
-from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.commands.tree import (
     Assign,
     Check,
@@ -35,7 +35,7 @@ _NANOSECONDS_PER_BYTE = 0.03  # of a loop's work, from which a copy of the argum
 _SMALLEST_IN_PARTS = 1 << 16  # bytes
 
 
-def add_undo(w: Writer, arguments: Mapping[Slot, Location]) -> None:
+def add_undo(w: Writer, arguments: Mapping[Slot, MemRef]) -> None:
     commands, last, worst = w.commands, len(w.commands), 0.0
     while last and not _may_fail(command := commands[last - 1]):
         worst += 0 if _is_copy(command) else time_of([command]).worst
@@ -46,8 +46,13 @@ def add_undo(w: Writer, arguments: Mapping[Slot, Location]) -> None:
         unsaved = {slot: w.allocate((), dt.bool_) for slot in _written(commands[:last])}
         for flag in unsaved.values():
             w.emit(Assign(flag, 1))
-    guarded = _Guards(w, arguments, unsaved).add(commands[:last], set())
-    w.commands = [*flags, *guarded, *[Commit()] * bool(_written(commands[last:])), *commands[last:]]
+    with_saves = _SaveInserter(w, arguments, unsaved).add(commands[:last], set())
+    w.commands = [
+        *flags,
+        *with_saves,
+        *[Commit()] * bool(_written(commands[last:])),
+        *commands[last:],
+    ]
 
 
 def _is_copy(command: Command) -> bool:
@@ -61,7 +66,7 @@ def _may_fail(command: Command) -> bool:
     return any(
         isinstance(each, PythonCall | Check)
         or (isinstance(each, Locate) and each.failure is not None)
-        or (isinstance(each, Reserve) and each.location.slot.bytes_ahead is None)
+        or (isinstance(each, Reserve) and each.memref.slot.bytes_ahead is None)
         for each in walk([command])
     )
 
@@ -70,23 +75,23 @@ def _written(commands: list[Command]) -> dict[Slot, None]:
     return {each.part.slot: None for each in walk(commands) if isinstance(each, Overwrite)}
 
 
-class _Guards:
+class _SaveInserter:
     def __init__(
-        self, w: Writer, arguments: Mapping[Slot, Location], unsaved: Mapping[Slot, Location]
+        self, w: Writer, arguments: Mapping[Slot, MemRef], unsaved: Mapping[Slot, MemRef]
     ) -> None:
         self._guess, self._arguments, self._unsaved = w.guess, arguments, unsaved
 
     def add(self, commands: list[Command], saved: set[Slot]) -> list[Command]:
         """`saved` are the arguments that are sure to be saved whole by now."""
-        guarded: list[Command] = []
+        with_saves: list[Command] = []
         for command in commands:
             for slot in (slot for slot in _written([command]) if slot not in saved):
                 if self._is_worth_a_copy(command, self._guess(self._arguments[slot].nbytes)):
-                    guarded.append(self._saving(slot, []))
+                    with_saves.append(self._saving(slot, []))
                     saved.add(slot)
                 elif isinstance(command, Overwrite):
                     part = command.part
-                    guarded.append(
+                    with_saves.append(
                         self._saving(
                             slot, [part if part.shape else part._replace(shape=(1,), strides=(0,))]
                         )
@@ -94,8 +99,8 @@ class _Guards:
             if not saved.issuperset(_written([command])):
                 for body in command.bodies():
                     body[:] = self.add(body, set(saved))
-            guarded.append(command)
-        return guarded
+            with_saves.append(command)
+        return with_saves
 
     def _is_worth_a_copy(self, command: Command, size: int) -> bool:
         if isinstance(command, For) and command.scratch:
@@ -105,7 +110,7 @@ class _Guards:
         is_most = isinstance(command, Overwrite) and 2 * self._guess(command.part.nbytes) >= size
         return size < _SMALLEST_IN_PARTS or is_most
 
-    def _saving(self, slot: Slot, parts: list[Location]) -> Command:
+    def _saving(self, slot: Slot, parts: list[MemRef]) -> Command:
         assert isinstance(slot.given, int)
         flag = self._unsaved[slot]
         save = PythonCall(partial(python_calls.save, slot.given), (), parts, [flag])

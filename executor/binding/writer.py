@@ -11,10 +11,10 @@ from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.sizes import Dim, Shape, bounds, never_negative
 from minigraph.executor.binding import python_calls
-from minigraph.executor.commands.memory import ALIGNMENT, Arena, Location, Scope, Slot, aligned
+from minigraph.executor.commands.memory import ALIGNMENT, Arena, MemRef, Scope, Slot, aligned
 from minigraph.executor.commands.tree import Command, If, Overwrite, PythonCall, Reserve, Time
 from minigraph.executor.loops.guesses import Guesses
-from minigraph.executor.loops.layout import within
+from minigraph.executor.loops.tiling import within
 
 # The least work that is worth one more thread. In a loop the helpers are awake, so less will do.
 NANOSECONDS_PER_THREAD = 12_000
@@ -34,7 +34,7 @@ class Writer:
         self.beside_blas = False  # and that loop calls BLAS or LAPACK
         self.allocated: list[Dim] = []  # the bytes of each value that has taken new memory
         self.replaced: set[Slot] = set()  # the slots that a whole array has been moved into
-        self._constants: dict[Value, Location] = {}
+        self._constants: dict[Value, MemRef] = {}
 
     def sized(self, value: Any) -> Any:
         """A size, shape or attribute, with the exact symbols filled in."""
@@ -72,12 +72,12 @@ class Writer:
         else:
             self.emit(If(margin, then, otherwise))
 
-    def location(self, value: Value) -> Location:
+    def memref(self, value: Value) -> MemRef:
         if (array := value.constant) is None:
-            return self.scope.locations[value]
+            return self.scope.memrefs[value]
         if value not in self._constants:
             slot = Slot(None, given=array)
-            self._constants[value] = Location(
+            self._constants[value] = MemRef(
                 slot, 0, array.shape, array.strides, array.dtype, False, False
             )
         return self._constants[value]
@@ -90,28 +90,28 @@ class Writer:
         *,
         is_result: bool = False,
         movable: bool = False,
-    ) -> Location:
+    ) -> MemRef:
         """New memory, which goes back to the arena with `release`, or with the values put in it."""
-        size = Location.dense(Slot(None), shape, dtype).nbytes
+        size = MemRef.dense(Slot(None), shape, dtype).nbytes
         slot = self.arena.take(size, is_exact=is_result, may_be_on_stack=not (is_result or movable))
         self.scope.adopt(slot)
         self.allocated.append(size)
-        location = Location.dense(slot, shape, dtype, order)
+        memref = MemRef.dense(slot, shape, dtype, order)
         if not slot.on_stack:
             grow = partial(python_calls.grow, self.scope.node, dtype, self.repeated)
-            self.emit(Reserve(location, PythonCall(grow, shape, (), [location])))
-        return location
+            self.emit(Reserve(memref, PythonCall(grow, shape, (), [memref])))
+        return memref
 
-    def release(self, *locations: Location) -> None:
-        for location in locations:
-            self.scope.release(location.slot)
+    def release(self, *memrefs: MemRef) -> None:
+        for memref in memrefs:
+            self.scope.release(memref.slot)
 
-    def scratch(self, threads: Dim, own_bytes: Dim) -> Location:
+    def scratch(self, threads: Dim, own_bytes: Dim) -> MemRef:
         """A row of memory for each thread, with a cache line between one and the next."""
         shape = threads, aligned(own_bytes) + ALIGNMENT
         return self.allocate(shape, dt.named("uint8"), movable=True)
 
-    def will_write(self, part: Location) -> None:
+    def will_write(self, part: MemRef) -> None:
         if part.slot.given is not None:
             self.emit(Overwrite(part))
 

@@ -9,36 +9,36 @@ from minigraph.core.graph.substitution import substitute
 from minigraph.executor.binding.moves import order_of
 from minigraph.executor.binding.nests import copied, copy, run_nest, variables
 from minigraph.executor.binding.writer import Writer
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.loops.nest import Load, Nest, Store
 
 
-def run_write(w: Writer, nest: Nest, *, is_result: bool) -> Location:
+def run_write(w: Writer, nest: Nest, *, is_result: bool) -> MemRef:
     """Bind a nest whose one store goes into another value. Returns where the new value lies."""
-    [store], places = nest.stores, [w.location(load.value) for load in nest.loads]
+    [store], refs = nest.stores, [w.memref(load.value) for load in nest.loads]
     assert store.into
-    old = w.location(store.into)
+    old = w.memref(store.into)
     if not (old.is_writable and w.scope.is_dying(old.slot)):
-        return _into_a_copy(w, nest, places, old, is_result)
+        return _into_a_copy(w, nest, refs, old, is_result)
     hazards = [
         i
-        for i, (load, place) in enumerate(zip(nest.loads, places, strict=True))
-        if place.slot is old.slot and nest.extents
+        for i, (load, ref) in enumerate(zip(nest.loads, refs, strict=True))
+        if ref.slot is old.slot and nest.extents
         if load.value is not store.into or not _reads_safely(load, store, nest.extents)
     ]
     part = _part(nest, store.at, old)
     if all(_is_repeated(nest.loads[i], nest) for i in hazards):
         for i in hazards:
-            nest, places[i] = _with_a_copy(w, nest, i, places[i])
+            nest, refs[i] = _with_a_copy(w, nest, i, refs[i])
         w.will_write(part)
-        run_nest(w, nest, [*places, old])
-        w.release(*(places[i] for i in hazards))
+        run_nest(w, nest, [*refs, old])
+        w.release(*(refs[i] for i in hazards))
     elif old.slot.is_movable and old.is_whole and _is_most(w, nest, old):
-        return _into_a_copy(w, nest, places, old, is_result)
+        return _into_a_copy(w, nest, refs, old, is_result)
     else:
         new = w.allocate(part.shape, part.dtype, order_of(w, part))
         at = _own_index(nest.extents)
-        run_nest(w, nest._replace(stores=(store._replace(at=at),)), [*places, new])
+        run_nest(w, nest._replace(stores=(store._replace(at=at),)), [*refs, new])
         copy(w, new, part)
         w.release(new)
     return old
@@ -49,8 +49,8 @@ def _own_index(names: Sequence[int] | Mapping[int, Dim]) -> tuple[Dim, ...]:
 
 
 def _part(
-    nest: Nest, at: Sequence[Dim], whole: Location, names: Sequence[int] | None = None
-) -> Location:
+    nest: Nest, at: Sequence[Dim], whole: MemRef, names: Sequence[int] | None = None
+) -> MemRef:
     """What an access touches, with an axis for each of these loops, or of all."""
     names = list(nest.extents) if names is None else names
     single = {name: 0 for name in nest.extents if name not in names}
@@ -62,7 +62,7 @@ def _part(
 
 def _reads_safely(load: Load, store: Store, extents: Mapping[int, Dim]) -> bool:
     """Whether each element that is read is either never written, or written just afterwards."""
-    if load.picks:
+    if load.indirect:
         return False
     pairs = list(zip(load.at, store.at, strict=True))
     if all(same(a, b) or symbols_in((a, b)).isdisjoint(extents) for a, b in pairs):
@@ -86,24 +86,24 @@ def _reach(position: Dim, extents: Mapping[int, Dim]) -> tuple[Dim, Dim]:
 def _is_repeated(load: Load, nest: Nest) -> bool:
     """Whether a load comes to each element many times, so that a copy of what it reads is cheap."""
     moving = {name for name, extent in nest.extents.items() if not same(extent, 1)}
-    return not load.picks and not moving <= symbols_in(load.at)
+    return not load.indirect and not moving <= symbols_in(load.at)
 
 
-def _with_a_copy(w: Writer, nest: Nest, number: int, place: Location) -> tuple[Nest, Location]:
+def _with_a_copy(w: Writer, nest: Nest, number: int, ref: MemRef) -> tuple[Nest, MemRef]:
     load = nest.loads[number]
     names = [name for name in nest.extents if name in symbols_in(load.at)]
-    saved = copied(w, _part(nest, load.at, place, names))
+    saved = copied(w, _part(nest, load.at, ref, names))
     new = Load(Value(spec_of(saved.shape, saved.dtype)), _own_index(names))
     return nest._replace(statements=tuple(new if s is load else s for s in nest.statements)), saved
 
 
-def _is_most(w: Writer, nest: Nest, whole: Location) -> bool:
+def _is_most(w: Writer, nest: Nest, whole: MemRef) -> bool:
     return 2 * w.guess(product(nest.extents.values())) >= w.guess(product(whole.shape))
 
 
 def _into_a_copy(
-    w: Writer, nest: Nest, places: Sequence[Location], old: Location, is_result: bool
-) -> Location:
+    w: Writer, nest: Nest, refs: Sequence[MemRef], old: MemRef, is_result: bool
+) -> MemRef:
     """Where the part is most of the array, only the frame round it is copied."""
     new = w.allocate(
         old.shape, old.dtype, order_of(w, old) if old.is_whole else None, is_result=is_result
@@ -120,5 +120,5 @@ def _into_a_copy(
             source, target = source.part(axis, start, length), target.part(axis, start, length)
     else:
         copy(w, old, new)
-    run_nest(w, nest, [*places, new])
+    run_nest(w, nest, [*refs, new])
     return new

@@ -59,7 +59,7 @@ class Slot:
                 peer.peers = self.peers
 
 
-class Location(NamedTuple):
+class MemRef(NamedTuple):
     """An array in a slot. Offset and strides are in bytes."""
 
     slot: Slot
@@ -73,7 +73,7 @@ class Location(NamedTuple):
     @classmethod
     def dense(
         cls, slot: Slot, shape: Shape, dtype: DType, order: Sequence[int] | None = None
-    ) -> Location:
+    ) -> MemRef:
         axes = range(len(shape)) if order is None else order
         return cls(slot, 0, shape, dense_strides(shape, axes, dtype.itemsize), dtype, True)
 
@@ -89,17 +89,17 @@ class Location(NamedTuple):
         triples = zip(self.shape, self.strides, strides, strict=True)
         return all(same(size, 1) or same(ours, theirs) for size, ours, theirs in triples)
 
-    def is_same(self, other: Location) -> bool:
+    def is_same(self, other: MemRef) -> bool:
         alike = self.slot is other.slot and same(self.offset, other.offset)
         alike = alike and all(map(same, self.shape, other.shape))
         return alike and self.has_strides(other.strides)
 
-    def part(self, axis: int, start: Dim, length: Dim) -> Location:
+    def part(self, axis: int, start: Dim, length: Dim) -> MemRef:
         shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
         offset = self.offset + start * self.strides[axis]
         return self._replace(offset=offset, shape=shape, is_whole=False)
 
-    def view(self, shape: Shape, index: Sequence[Dim], *, is_writable: bool = True) -> Location:
+    def view(self, shape: Shape, index: Sequence[Dim], *, is_writable: bool = True) -> MemRef:
         """The array of `shape` that has this one's element `index`, in the variables 0, 1, ..."""
         address = address_of(
             index, self.shape, self.strides, self.dtype.itemsize, dict(enumerate(shape))
@@ -112,9 +112,9 @@ class Location(NamedTuple):
             and all(map(never_negative, strides))
         )
         offset, is_writable = self.offset + address.offset, is_writable and self.is_writable
-        return Location(self.slot, offset, shape, strides, self.dtype, fills, is_writable)
+        return MemRef(self.slot, offset, shape, strides, self.dtype, fills, is_writable)
 
-    def reshaped(self, shape: Shape) -> Location | None:
+    def reshaped(self, shape: Shape) -> MemRef | None:
         """The same elements in C order in another shape, if no copy is needed for that."""
         strides: list[Dim] = [0] * len(shape)
         for old, new in matching_runs(self.shape, shape):
@@ -198,7 +198,7 @@ class Scope:
 
     def __init__(self, arena: Arena, owned: Iterable[Slot] = ()) -> None:
         self._arena = arena
-        self.locations: dict[Value, Location] = {}
+        self.memrefs: dict[Value, MemRef] = {}
         self.owned = set(owned)  # the slots that may be written once their values are dead
         self.taken: dict[Slot, None] = {}  # those of them that then go back to the arena
         self.last_use: dict[Value, float] = {}
@@ -206,9 +206,9 @@ class Scope:
         self.node: Node | None = None  # the one being bound
         self._alive: defaultdict[Slot, set[Value]] = defaultdict(set)
 
-    def define(self, value: Value, location: Location) -> None:
-        self.locations[value] = location
-        self._alive[location.slot].add(value)
+    def define(self, value: Value, memref: MemRef) -> None:
+        self.memrefs[value] = memref
+        self._alive[memref.slot].add(value)
 
     def adopt(self, slot: Slot) -> None:
         self.owned.add(slot)
@@ -222,8 +222,8 @@ class Scope:
     def forget(self, values: Iterable[Value]) -> None:
         """Drop those that the present step was the last to use."""
         for value in values:
-            if value in self.locations and self.last_use.get(value, -1) <= self.now:
-                slot = self.locations.pop(value).slot
+            if value in self.memrefs and self.last_use.get(value, -1) <= self.now:
+                slot = self.memrefs.pop(value).slot
                 self._alive[slot].discard(value)
                 self.release(slot)
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from minigraph.core.graph.sizes import Dim, Size
-from minigraph.executor.commands.memory import Location, Slot
-from minigraph.executor.loops.layout import Layout
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.loops.nest import Nest
+from minigraph.executor.loops.tiling import Tiling
 
 
 class Time(NamedTuple):
@@ -38,9 +38,11 @@ class InlineNest(Command):
     """A loop nest that is part of the program's own code. It has a pointer for each access."""
 
     nest: Nest
-    layout: Layout
+    tiling: Tiling
     pointers: list[Pointer]
-    picked: list[Sequence[Dim]]  # for each access: the size and stride of the axes it picks from
+    indirect_axes: list[
+        Sequence[Dim]
+    ]  # for each access: the size and stride of the axes it picks from
     count: Dim  # of the values that a reduction gathers
     time: Time
 
@@ -54,7 +56,7 @@ class Launch(Command):
     pointers: Sequence[Pointer]
     time: Time
     threads: Dim = 1
-    scratch: Location | None = None
+    scratch: MemRef | None = None
 
 
 @dataclass(eq=False)
@@ -67,13 +69,13 @@ class For(Command):
     step: int
     body: list[Command]
     time: Time
-    goes_on: Location | None = None
+    goes_on: MemRef | None = None
     is_users: bool = False  # as opposed to one over bands or rows, whose rounds are only calls
     # With `scratch` the rounds are shared out. Each thread has its `private` slots in a row of it.
     threads: Dim = 1
     private: Sequence[Slot] = ()
     written: Collection[Slot] = ()
-    scratch: Location | None = None
+    scratch: MemRef | None = None
 
     def bodies(self) -> Sequence[list[Command]]:
         return (self.body,)
@@ -83,7 +85,7 @@ class For(Command):
 class If(Command):
     """The test is a bool in memory, or a size, which passes if it is not negative."""
 
-    test: Location | Dim
+    test: MemRef | Dim
     then: list[Command]
     otherwise: list[Command] = field(default_factory=list)
     is_seldom: bool = False  # it passes too seldom to count, and has no `otherwise`
@@ -101,8 +103,8 @@ class PythonCall(Command):
 
     function: Callable[..., Sequence[Any]]
     sizes: Sequence[Dim] = ()
-    operands: Sequence[Location] = ()
-    results: Sequence[Location] = ()
+    operands: Sequence[MemRef] = ()
+    results: Sequence[MemRef] = ()
     binds: Sequence[Hashable] = ()
 
 
@@ -110,7 +112,7 @@ class PythonCall(Command):
 class Check(Command):
     """Unless the test, which is as an `If`'s, passes, `failure` raises and the program ends."""
 
-    test: Location | Dim
+    test: MemRef | Dim
     failure: PythonCall
 
 
@@ -119,7 +121,7 @@ class Locate(Command):
     """Bind a symbol to where an integer lies on an axis, as the op `position` does."""
 
     name: Hashable
-    index: Location
+    index: MemRef
     size: Dim
     step: int | None
     failure: PythonCall | None = None
@@ -129,14 +131,14 @@ class Locate(Command):
 class Let(Command):
     """Bind symbols, all at once: to sizes, or to integers in memory."""
 
-    sizes: dict[Hashable, Dim | Location]
+    sizes: dict[Hashable, Dim | MemRef]
 
 
 @dataclass(eq=False)
 class Assign(Command):
     """Store a size as an integer or a bool."""
 
-    target: Location
+    target: MemRef
     size: Dim
 
 
@@ -144,7 +146,7 @@ class Assign(Command):
 class Reserve(Command):
     """Have a slot hold at least an array like `location`, by `growth` if it has too little."""
 
-    location: Location
+    memref: MemRef
     growth: PythonCall
 
 
@@ -160,7 +162,7 @@ class Swap(Command):
 class Overwrite(Command):
     """Says that this part of an argument is about to be written. It does nothing; see `undo`."""
 
-    part: Location
+    part: MemRef
 
 
 @dataclass(eq=False)
@@ -218,9 +220,9 @@ def time_of(commands: Sequence[Command]) -> Time:
 COMMITTED = -1  # in place of a message's site: the last writes have begun, and none is undone
 
 
-def carried_sizes(location: Location) -> list[Size]:
+def carried_sizes(memref: MemRef) -> list[Size]:
     """What a message tells of an array, after its address."""
-    return [size for size in (*location.shape, *location.strides) if isinstance(size, Size)]
+    return [size for size in (*memref.shape, *memref.strides) if isinstance(size, Size)]
 
 
 def message_words(call: PythonCall) -> int:

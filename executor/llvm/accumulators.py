@@ -6,7 +6,7 @@ from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.formulas import Code, Reduction
 
 
-class Gathering:
+class Accumulator:
     def __init__(self, vectors: Vectors, reduction: Reduction) -> None:
         self.vectors, self.reduction = vectors, reduction
         self.types = [vectors.type_of(code.instructions[-1].dtype) for code in reduction.identity]

@@ -8,7 +8,7 @@ from functools import singledispatchmethod
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Atom, Dim, Size
 from minigraph.executor.commands import tree
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import carried_sizes
 from minigraph.executor.llvm import tasks
 from minigraph.executor.llvm.frame import Frame, Module
@@ -69,7 +69,7 @@ class CommandWriter(Frame):
     def _let(self, command: tree.Let) -> None:
         known: dict[Atom, str] = {}
         sizes = command.sizes.values()
-        values = [self.load(x) if isinstance(x, Location) else self.size(x, known) for x in sizes]
+        values = [self.load(x) if isinstance(x, MemRef) else self.size(x, known) for x in sizes]
         for name, value in zip(command.sizes, values, strict=True):
             self.f.set_word(self.variable(name), 0, value)
 
@@ -87,11 +87,9 @@ class CommandWriter(Frame):
             f.set_pointer(holder, 0, pointer)
             f.set_word(holder, 8, size)
 
-    def _passes(self, test: Location | Dim) -> str:
+    def _passes(self, test: MemRef | Dim) -> str:
         return (
-            self.load(test)
-            if isinstance(test, Location)
-            else self.f.test("sge", self.size(test), 0)
+            self.load(test) if isinstance(test, MemRef) else self.f.test("sge", self.size(test), 0)
         )
 
     @command.register
@@ -139,7 +137,7 @@ class CommandWriter(Frame):
         f.set_word(self.variable(command.name), 0, position)
 
     def write_message(self, call: tree.PythonCall) -> None:
-        """What `python_calls.Run` reads: the site, sizes, operands, and the results' memory."""
+        """What `python_calls.RunState` reads: the site, sizes, operands, and the results' memory."""
         f, message = self.f, self.message()
         known: dict[Atom, str] = {}
         words = [

@@ -10,7 +10,7 @@ import numpy as np
 
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import Atom, Dim, Size, bounds, never_negative, terms_of
-from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.commands.tree import Pointer, PythonCall
 from minigraph.executor.llvm.compiler import Kernel
 from minigraph.executor.llvm.function import Function
@@ -193,7 +193,7 @@ class Frame:
         assert isinstance(slot.size, int)
         return self.f.buffer(max(slot.size, 1), 8)
 
-    def pointer(self, place: Pointer | Location, known: dict[Atom, str] | None = None) -> str:
+    def pointer(self, place: Pointer | MemRef, known: dict[Atom, str] | None = None) -> str:
         base = self.base(place.slot)
         if isinstance(place.offset, int) and not place.offset:
             return base
@@ -204,13 +204,13 @@ class Frame:
             self.module.tag(slot) if self.module.optimised and not slot.on_stack else ""
         )
 
-    def load(self, location: Location) -> str:
+    def load(self, memref: MemRef) -> str:
         """The one element of a location."""
-        given: Any = location.slot.given
+        given: Any = memref.slot.given
         is_number = isinstance(given, np.ndarray) and not given.shape
-        pointer = self.constant(given[()]) if is_number else self.pointer(location)
-        with self.accessing(location.slot):
-            return self.memory.load(Stream(location.dtype, "fixed", pointer, "0"))
+        pointer = self.constant(given[()]) if is_number else self.pointer(memref)
+        with self.accessing(memref.slot):
+            return self.memory.load(Stream(memref.dtype, "fixed", pointer, "0"))
 
     def copy_bytes(self, target: str, source: str, count: int) -> None:
         how = ("ptr", target), ("ptr", source), ("i64", str(count)), ("i1", "false")

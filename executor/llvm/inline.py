@@ -9,7 +9,7 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Atom, Dim, bounds
 from minigraph.executor.commands.tree import InlineNest
-from minigraph.executor.llvm.accumulators import Gathering
+from minigraph.executor.llvm.accumulators import Accumulator
 from minigraph.executor.llvm.frame import Frame
 from minigraph.executor.llvm.kernel import lanes_for
 from minigraph.executor.llvm.memory import Memory, Stream
@@ -19,7 +19,7 @@ from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.nest import Constant, Load
 
 # LLVM is told to leave these loops as they are, which saves it much time.
-AS_IT_IS = "!llvm.loop !3"
+_NO_VECTORISING = "!llvm.loop !3"
 LOOP_METADATA = (
     '!3 = distinct !{!3, !4, !5}\n!4 = !{!"llvm.loop.vectorize.width", i32 1}\n'
     '!5 = !{!"llvm.loop.interleave.count", i32 1}'
@@ -36,13 +36,13 @@ State = list[str]
 class InlineWriter:
     def __init__(self, frame: Frame, command: InlineNest) -> None:
         self.frame, self.f, self.command = frame, frame.f, command
-        self.nest, self.layout = command.nest, command.layout
-        self.kept = sum(not loop.reduced for loop in self.layout.loops)
+        self.nest, self.tiling = command.nest, command.tiling
+        self.kept = sum(not loop.reduced for loop in self.tiling.loops)
         self._known: dict[Atom, str] = {}
         size = self._size
-        self.lengths = [size(loop.length) for loop in self.layout.loops]
-        self.steps = [[size(step) for step in loop.steps] for loop in self.layout.loops]
-        self.picked = [[size(word) for word in words] for words in command.picked]
+        self.lengths = [size(loop.length) for loop in self.tiling.loops]
+        self.steps = [[size(step) for step in loop.steps] for loop in self.tiling.loops]
+        self.indirect_axes = [[size(word) for word in words] for words in command.indirect_axes]
         self.count = size(command.count) if self.nest.reduction else ""
         self.unrolls = self._is_tiny()
         self.wide = self._wide_lanes()
@@ -52,27 +52,27 @@ class InlineWriter:
 
     def _is_tiny(self) -> bool:
         elements = 1.0
-        for loop in self.layout.loops:
+        for loop in self.tiling.loops:
             elements *= loop.length if isinstance(loop.length, int) else float("inf")
         cost = sum(code.cost for code in self.nest.codes) + len(self.nest.accesses)
         fits = elements <= _MOST_UNROLLED and elements * cost <= _MOST_UNROLLED_INSTRUCTIONS
         return fits and self.frame.module.optimised
 
     def _wide_lanes(self) -> Memory | None:
-        if not self.layout.loops or not self.frame.module.optimised or any(self.picked):
+        if not self.tiling.loops or not self.frame.module.optimised or any(self.indirect_axes):
             return None
-        loop, vector_bytes = self.layout.loops[self.layout.vector], self.frame.module.vector_bytes
+        loop, vector_bytes = self.tiling.loops[self.tiling.vector], self.frame.module.vector_bytes
         chains = 2 if loop.reduced and loop.extent >= _LONG else 1
-        lanes = lanes_for(structure_of(self.nest, self.layout), chains * vector_bytes)
+        lanes = lanes_for(structure_of(self.nest, self.tiling), chains * vector_bytes)
         while lanes > 4 and lanes > loop.extent:
             lanes //= 2
-        strided = self.layout.motions.count("strided")
+        strided = self.tiling.motions.count("strided")
         gains = self.nest.work >= _WORTH_GATHERING * strided or (loop.reduced and loop.extent >= 16)
         if lanes < 2 or bounds(loop.length)[1] < lanes or not gains:
             return None
         vectors = Vectors(self.f, lanes)
         vectors.helpers = self.frame.module.definitions  # type: ignore[assignment]
-        return Memory(vectors, masks_freely=vector_bytes == 64)
+        return Memory(vectors, fast_masks=vector_bytes == 64)
 
     def write(self) -> None:
         pointers = [self.frame.pointer(each, self._known) for each in self.command.pointers]
@@ -80,7 +80,7 @@ class InlineWriter:
 
     def _loops(self, axis: int, pointers: Sequence[str], lanes: Lanes, state: State) -> State:
         """The loops from `axis` in. `state` is what a reduction has gathered, before and after."""
-        if axis == len(self.layout.loops):
+        if axis == len(self.tiling.loops):
             return self._element(pointers, lanes, state)
         if axis == self.kept:
             self._reduce(pointers, lanes)
@@ -88,7 +88,7 @@ class InlineWriter:
         return self._loop(axis, pointers, lanes, state)
 
     def _loop(self, axis: int, pointers: Sequence[str], lanes: Lanes, state: State) -> State:
-        length = self.layout.loops[axis].length
+        length = self.tiling.loops[axis].length
 
         def body(some: Lanes) -> Callable[[str, State], State]:
             def step(counter: str, state: State) -> State:
@@ -100,7 +100,7 @@ class InlineWriter:
 
             return step
 
-        if axis != self.layout.vector or not self.wide:
+        if axis != self.tiling.vector or not self.wide:
             types = [*self._types(self.wide), *self._types(lanes)][-len(state) :] if state else []
             return self._repeat("0", self.lengths[axis], 1, types, state, body(lanes))
         width = self.wide.lanes
@@ -132,7 +132,7 @@ class InlineWriter:
                 return state
         with (
             f.when(f.test("slt", start, stop)) as branch,
-            f.loop(start, stop, step, zip(types, state, strict=True), AS_IT_IS) as (
+            f.loop(start, stop, step, zip(types, state, strict=True), _NO_VECTORISING) as (
                 counter,
                 carried,
             ),
@@ -140,38 +140,42 @@ class InlineWriter:
             carried[:] = body(counter, list(carried))
         return [branch.merge(*each) for each in zip(types, carried, state, strict=True)]
 
-    def _gathering(self, lanes: Lanes) -> Gathering:
+    def _accumulator(self, lanes: Lanes) -> Accumulator:
         assert self.nest.reduction
-        return Gathering(lanes.vectors, self.nest.reduction)
+        return Accumulator(lanes.vectors, self.nest.reduction)
 
     def _types(self, lanes: Lanes | None) -> list[str]:
-        return self._gathering(lanes).types if lanes else []
+        return self._accumulator(lanes).types if lanes else []
 
     def _reduce(self, pointers: Sequence[str], lanes: Lanes) -> None:
         """Along a reduced vector loop, the lanes and the rest each have a state of their own."""
-        f, gathering = self.f, self._gathering(lanes)
-        wide = self._gathering(self.wide) if self.wide and self.layout.vector >= self.kept else None
+        f, accumulator = self.f, self._accumulator(lanes)
+        wide = (
+            self._accumulator(self.wide) if self.wide and self.tiling.vector >= self.kept else None
+        )
         state = self._loop(
-            self.kept, pointers, lanes, [*(wide.start() if wide else ()), *gathering.start()]
+            self.kept, pointers, lanes, [*(wide.start() if wide else ()), *accumulator.start()]
         )
         if wide:
             vectors, state = state[: len(wide.types)], state[len(wide.types) :]
             with f.when(f.test("sge", self.lengths[-1], wide.vectors.lanes)) as branch:
                 pairs = zip(wide.types, wide.across_lanes(vectors), strict=True)
                 firsts = [f.value(f"extractelement {type_} {part}, i32 0") for type_, part in pairs]
-                merged = gathering.merge(firsts, state)
+                merged = accumulator.merge(firsts, state)
             state = [
-                branch.merge(*each) for each in zip(gathering.types, merged, state, strict=True)
+                branch.merge(*each) for each in zip(accumulator.types, merged, state, strict=True)
             ]
-        count = lanes.spread(self.count) if isinstance(lanes, Memory) else self.count
+        count = lanes.broadcast(self.count) if isinstance(lanes, Memory) else self.count
         types = [lanes.vectors.type_of(dtype) for dtype in (dt.int64, dt.float64)]
-        result = gathering.result(state, f.value(f"sitofp {types[0]} {count} to {types[1]}"), True)
+        result = accumulator.result(
+            state, f.value(f"sitofp {types[0]} {count} to {types[1]}"), True
+        )
         self._store(len(pointers) - 1, pointers, lanes, result)
 
     def _stream(self, access: int, pointer: str) -> Stream:
-        stride = self.steps[self.layout.vector][access] if self.steps else "0"
+        stride = self.steps[self.tiling.vector][access] if self.steps else "0"
         return Stream(
-            self.nest.accesses[access].value.dtype, self.layout.motions[access], pointer, stride
+            self.nest.accesses[access].value.dtype, self.tiling.motions[access], pointer, stride
         )
 
     def _store(self, access: int, pointers: Sequence[str], lanes: Lanes, value: str) -> None:
@@ -189,9 +193,9 @@ class InlineWriter:
         for statement in self.nest.statements:
             if isinstance(statement, Load):
                 pointer = pointers[access]
-                if picks := [values[given] for _, given in statement.picks]:
+                if indirect := [values[given] for _, given in statement.indirect]:
                     pointer = self.f.offset(
-                        pointer, self.frame.memory.offset_of(picks, self.picked[access])
+                        pointer, self.frame.memory.offset_of(indirect, self.indirect_axes[access])
                     )
                 with self.frame.accessing(self.command.pointers[access].slot):
                     values.append(lanes.load(self._stream(access, pointer)))
@@ -206,6 +210,6 @@ class InlineWriter:
                 values.append(lanes.vectors.run(code, operands, list(map(number, arguments))))
         for i, store in enumerate(self.nest.stores, access):
             if store.reduction:
-                return self._gathering(lanes).add(state, values[store.statement], None)
+                return self._accumulator(lanes).add(state, values[store.statement], None)
             self._store(i, pointers, lanes, values[store.statement])
         return []

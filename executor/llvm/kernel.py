@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
-from minigraph.executor.llvm.accumulators import Gathering
+from minigraph.executor.llvm.accumulators import Accumulator
 from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.staging import Staging
 from minigraph.executor.llvm.statements import Statements
 from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read, Structure
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
-from minigraph.executor.llvm.transposing import turn_onto_stack
+from minigraph.executor.llvm.transposing import transpose_onto_stack
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.layout import STEPS, Motion
+from minigraph.executor.loops.tiling import STEPS, Motion
 
 _ROWS_AHEAD = 12
 _ROWS_PER_POLL = 64
@@ -47,8 +47,8 @@ def lanes_for(structure: Structure, vector_bytes: int) -> int:
         else:
             dtypes.append(statement.dtype)
     widest = max(dt.real_part(dtype).itemsize for dtype in dtypes)
-    picks = any(isinstance(each, Read) and each.picks for each in structure.statements)
-    most = 8 if "strided" in structure.motions else 16 if picks else 32
+    indirect = any(isinstance(each, Read) and each.indirect for each in structure.statements)
+    most = 8 if "strided" in structure.motions else 16 if indirect else 32
     return min(vector_bytes // widest, most)
 
 
@@ -57,9 +57,9 @@ class _KernelWriter:
         self.structure, self.lanes = structure, lanes
         self.function = Function()
         self.vectors = Vectors(self.function, lanes)
-        self.memory = Memory(self.vectors, masks_freely=vector_bytes == 64)
+        self.memory = Memory(self.vectors, fast_masks=vector_bytes == 64)
         self.staging = Staging(self.memory)
-        self.gathering = structure.reduction and Gathering(self.vectors, structure.reduction)
+        self.accumulator = structure.reduction and Accumulator(self.vectors, structure.reduction)
         self.position = 0  # in the parameters
         self.body = Statements(structure.statements, self.memory)
         self.box: list[tuple[str, str]] = []
@@ -73,8 +73,8 @@ class _KernelWriter:
             self.body.reads.items(), structure.motions, strict=False
         ):
             accesses.append(self._access(len(accesses), read.dtype, motion))
-            if read.picks:
-                self.body.picked[position] = self._words(2 * len(read.picks))
+            if read.indirect:
+                self.body.indirect_axes[position] = self._words(2 * len(read.indirect))
         for number, write in enumerate(structure.writes, len(accesses)):
             accesses.append(self._access(number, write.dtype, structure.motions[number]))
         self._read_numbers()
@@ -137,7 +137,7 @@ class _KernelWriter:
             self.position += NUMBER_BYTES
             return self.memory.load(Stream(dtype, "fixed", pointer, "0"))
 
-        count = self.memory.spread(*self._words(1))
+        count = self.memory.broadcast(*self._words(1))
         types = [self.vectors.type_of(dtype) for dtype in (dt.int64, dt.float64)]
         self.count = self.function.value(f"sitofp {types[0]} {count} to {types[1]}")
         for position, statement in enumerate(self.structure.statements):
@@ -166,16 +166,16 @@ class _KernelWriter:
         if axis == structure.rank:
             return self._vector_step(streams, state)
         if axis == structure.rank - 2:
-            accesses = [self._turned(a) if a.stream.motion == "turned" else a for a in accesses]
-        gathering = self.gathering if axis == structure.kept else None
-        if gathering:
-            state = gathering.start()
+            accesses = [self._transposed(a) if a.stream.motion == "turned" else a for a in accesses]
+        accumulator = self.accumulator if axis == structure.kept else None
+        if accumulator:
+            state = accumulator.start()
         if axis == structure.vector == structure.rank - 1:
-            accesses = self._on_picked_rows(accesses) if self.body.picked else accesses
+            accesses = self._on_indirect_rows(accesses) if self.body.indirect_axes else accesses
             self.body.compute(streams, ("fixed", "still"))
 
         (start, stop), step = self.box[axis], self.lanes if axis == structure.vector else 1
-        types = self.gathering.types if self.gathering and state else []
+        types = self.accumulator.types if self.accumulator and state else []
         with self.function.loop(start, stop, step, zip(types, state, strict=True)) as (
             counter,
             carried,
@@ -192,16 +192,16 @@ class _KernelWriter:
             if axis == structure.rank - 1:
                 self._prefetch(moved)
             carried[:] = self._loops(axis + 1, moved, list(carried))
-        if not gathering:
+        if not accumulator:
             return carried
 
         if structure.vector >= structure.kept:
-            result = gathering.result(
-                gathering.across_lanes(carried), self.count, structure.finishes
+            result = accumulator.result(
+                accumulator.across_lanes(carried), self.count, structure.finishes
             )
             self.memory.store_first(streams[-1], result)
         else:
-            result = gathering.result(carried, self.count, structure.finishes)
+            result = accumulator.result(carried, self.count, structure.finishes)
             with self.staging.staged([], streams[-1:], self.left) as (_, [target]):
                 self.memory.store(target, result)
         return []
@@ -214,20 +214,22 @@ class _KernelWriter:
         with function.seldom(due):
             stop_if_interrupted(function)
 
-    def _turned(self, access: _Access) -> _Access:
+    def _transposed(self, access: _Access) -> _Access:
         dtype, _, pointer, stride = access.stream
         size = dtype.itemsize
-        pointer, pitch = turn_onto_stack(self.vectors, size, pointer, stride, *self.box[-2:])
+        pointer, pitch = transpose_onto_stack(self.vectors, size, pointer, stride, *self.box[-2:])
         strides = [*access.strides[:-2], str(pitch), str(size)]
         stream = Stream(dtype, "forward", pointer, str(size))
         return access._replace(stream=stream, strides=strides, ahead="")
 
-    def _on_picked_rows(self, accesses: Sequence[_Access]) -> list[_Access]:
+    def _on_indirect_rows(self, accesses: Sequence[_Access]) -> list[_Access]:
         """Place each read that picks whole rows, and have it prefetch one of its next few."""
         function, body, placed = self.function, self.body, list(accesses)
         left = function.integer("sub", self.box[-2][1], self.row)
         steps = function.least(function.integer("sub", left, 1), _ROWS_AHEAD)
-        later = body.rows_picked_at([self._moved(a, steps, a.strides[-2]).stream for a in accesses])
+        later = body.indirect_rows_at(
+            [self._moved(a, steps, a.strides[-2]).stream for a in accesses]
+        )
         body.compute([access.stream for access in accesses], ("fixed", "still"))
         for position, pointer in later.items():
             access = accesses[i := body.stream_of[position]]
@@ -238,33 +240,33 @@ class _KernelWriter:
         return placed
 
     def _prefetch(self, accesses: Sequence[_Access]) -> None:
-        picked = [self.body.stream_of[position] for position in self.body.picked]
+        indirect = [self.body.stream_of[position] for position in self.body.indirect_axes]
         # Many more lines can be on their way to the second level than to the first.
-        level = 1 if any(read.picks for read in self.body.reads.values()) else 2
-        for i, access in enumerate(accesses[: -1 if self.gathering else None]):
-            if i not in picked and access.ahead:
+        level = 1 if any(read.indirect for read in self.body.reads.values()) else 2
+        for i, access in enumerate(accesses[: -1 if self.accumulator else None]):
+            if i not in indirect and access.ahead:
                 self.memory.prefetch(access.stream, access.ahead, self.row, level)
 
     def _vector_step(self, streams: Sequence[Stream], state: State) -> State:
         structure, reads = self.structure, len(self.body.stream_of)
-        plain = streams[reads : -1 if self.gathering else None]
-        sources, scattered = list(streams[:reads]), {}
-        if self.body.picked:
+        plain = streams[reads : -1 if self.accumulator else None]
+        sources, gathered = list(streams[:reads]), {}
+        if self.body.indirect_axes:
             self.body.compute(sources, ("fixed", "still"))
-        for position in list(self.body.picked):
+        for position in list(self.body.indirect_axes):
             i = self.body.stream_of[position]
             if self.body.can_place(position):
                 sources[i] = self.body.placed(position, sources[i])
             else:  # it minds the row's end itself
-                scattered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
+                gathered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
         with self.staging.staged(sources, plain, self.left) as (sources, targets):
             self.body.compute(
-                [scattered.get(i, each) for i, each in enumerate(sources)], left=self.left
+                [gathered.get(i, each) for i, each in enumerate(sources)], left=self.left
             )
             for write, target in zip(structure.writes, targets, strict=False):
                 self.memory.store(target, self.body.values[write.statement])
-        if not self.gathering:
+        if not self.accumulator:
             return []
         # In a reduced vector loop, the lanes past the end must add nothing.
         left = self.left if structure.vector >= structure.kept else None
-        return self.gathering.add(state, self.body.values[structure.writes[-1].statement], left)
+        return self.accumulator.add(state, self.body.values[structure.writes[-1].statement], left)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.layout import CACHE_LINE, STEPS, Motion
+from minigraph.executor.loops.tiling import CACHE_LINE, STEPS, Motion
 
 
 class Stream(NamedTuple):
@@ -30,9 +30,9 @@ class Stream(NamedTuple):
 class Memory:
     """Moves vectors as words: integers of an element's size, or two for a complex128."""
 
-    def __init__(self, vectors: Vectors, *, masks_freely: bool) -> None:
+    def __init__(self, vectors: Vectors, *, fast_masks: bool) -> None:
         """`masks_freely`: whether a masked load or store of any type is as quick as a whole one."""
-        self.masks_freely = masks_freely
+        self.fast_masks = fast_masks
         self.vectors, self.function, self.lanes = vectors, vectors.function, vectors.lanes
 
     def words(self, dtype: DType) -> tuple[str, int, str]:
@@ -57,7 +57,7 @@ class Memory:
             raw = self._load_spaced(stream)
         else:
             raw = self.load_words(dtype, self._addresses(stream, count))
-        return self._cooked(dtype, raw)
+        return self._from_words(dtype, raw)
 
     def prefetch(self, stream: Stream, ahead: str, row: str, level: int) -> None:
         """The lines of a vector some bytes `ahead`. Of lanes far apart, each `row` fetches one."""
@@ -104,34 +104,34 @@ class Memory:
                 (f"<{width} x i1>", f"<{mask}>"),
             )
 
-    def offsets(self, picks: Sequence[str], axes: Sequence[str]) -> str:
+    def offsets(self, indirect: Sequence[str], axes: Sequence[str]) -> str:
         """The bytes to the picked positions, given a size and a stride for each.
 
         The positions were checked, but those of lanes past a row's end are anything at all.
         """
         emit, type_, total = self.function.value, self.vectors.type_of(dt.int64), "zeroinitializer"
-        for given, size, stride in zip(picks, axes[::2], axes[1::2], strict=True):
-            wrapped = emit(f"add {type_} {given}, {self.spread(size)}")
-            last = self.spread(self.function.integer("sub", size, 1))
+        for given, size, stride in zip(indirect, axes[::2], axes[1::2], strict=True):
+            wrapped = emit(f"add {type_} {given}, {self.broadcast(size)}")
+            last = self.broadcast(self.function.integer("sub", size, 1))
             position = self._lowest(self._lowest(given, wrapped), last)
-            step = emit(f"mul {type_} {position}, {self.spread(stride)}")
+            step = emit(f"mul {type_} {position}, {self.broadcast(stride)}")
             total = emit(f"add {type_} {total}, {step}")
         return total
 
-    def load_scattered(self, stream: Stream, offsets: str, left: str) -> str:
+    def gather(self, stream: Stream, offsets: str, left: str) -> str:
         emit, type_ = self.function.value, self.vectors.type_of(dt.int64)
         if stream.moves:
             lanes = f"<{', '.join(f'i64 {lane}' for lane in range(self.lanes))}>"
-            lanes = self._lowest(lanes, self.spread(self.function.integer("sub", left, 1)))
-            steps = emit(f"mul {type_} {lanes}, {self.spread(stream.stride)}")
+            lanes = self._lowest(lanes, self.broadcast(self.function.integer("sub", left, 1)))
+            steps = emit(f"mul {type_} {lanes}, {self.broadcast(stream.stride)}")
             offsets = emit(f"add {type_} {offsets}, {steps}")
         lanes_at = (emit(f"extractelement {type_} {offsets}, i32 {n}") for n in range(self.lanes))
         elements = [self.function.offset(stream.pointer, each) for each in lanes_at]
         count = self.words(stream.dtype)[1]
         addresses = [self.function.offset(each, 8 * k) for each in elements for k in range(count)]
-        return self._cooked(stream.dtype, self.load_words(stream.dtype, addresses))
+        return self._from_words(stream.dtype, self.load_words(stream.dtype, addresses))
 
-    def spread(self, word: str) -> str:
+    def broadcast(self, word: str) -> str:
         one = self.function.value(f"insertelement <1 x i64> poison, i64 {word}, i32 0")
         return self.vectors.shuffle("<1 x i64>", one, [0] * self.lanes)
 
@@ -147,17 +147,17 @@ class Memory:
             raw = self.function.value(f"insertelement {words} {raw}, {word} {one}, i32 {position}")
         return raw
 
-    def _cooked(self, dtype: DType, raw: str) -> str:
+    def _from_words(self, dtype: DType, raw: str) -> str:
         words = self.words(dtype)[2]
         if dtype == dt.bool_:
             return self.function.value(f"icmp ne {words} {raw}, zeroinitializer")
         return self.function.value(f"bitcast {words} {raw} to {self.vectors.type_of(dtype)}")
 
     def store(self, stream: Stream, value: str) -> None:
-        raw, (_, count, words) = self._raw(stream.dtype, value), self.words(stream.dtype)
+        raw, (_, count, words) = self._to_words(stream.dtype, value), self.words(stream.dtype)
         if stream.motion == "forward":
             self.function.do(f"store {words} {raw}, ptr {stream.pointer}, align 1")
-        elif stream.step and self.masks_freely:
+        elif stream.step and self.fast_masks:
             self._store_spaced(stream, raw)
         else:
             assert stream.step or stream.motion == "strided", stream.motion
@@ -168,9 +168,9 @@ class Memory:
         words = [
             self.function.offset(stream.pointer, 8 * k) for k in range(self.words(stream.dtype)[1])
         ]
-        self._store_words(stream.dtype, self._raw(stream.dtype, value), words)
+        self._store_words(stream.dtype, self._to_words(stream.dtype, value), words)
 
-    def _raw(self, dtype: DType, value: str) -> str:
+    def _to_words(self, dtype: DType, value: str) -> str:
         how, words = "zext" if dtype == dt.bool_ else "bitcast", self.words(dtype)[2]
         return self.function.value(f"{how} {self.vectors.type_of(dtype)} {value} to {words}")
 

@@ -15,14 +15,14 @@ from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, W
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
-from minigraph.executor.loops.layout import CACHE_LINE
+from minigraph.executor.loops.micro import CACHE_LINE
 
 _ROWS_AHEAD = 12
 _UNROLLED = 4
 LONGEST_STRETCH = 256
 
 
-class Tiling(NamedTuple):
+class Microkernel(NamedTuple):
     """What decides the code."""
 
     dtype: DType
@@ -65,32 +65,30 @@ class _Leg(NamedTuple):
     adds: str  # to the earlier stretches
 
 
-def product_text(tiling: Tiling) -> str:
-    return _ProductWriter(tiling).write()
+def product_text(micro: Microkernel) -> str:
+    return _ProductWriter(micro).write()
 
 
 class _ProductWriter:
-    def __init__(self, tiling: Tiling) -> None:
-        self.tiling, self.size = tiling, tiling.dtype.itemsize
+    def __init__(self, micro: Microkernel) -> None:
+        self.micro, self.size = micro, micro.dtype.itemsize
         self.f = f = Function()
-        self.vectors = Vectors(f, tiling.lanes)
-        self.type = self.vectors.type_of(tiling.dtype)
-        self.vector_bytes = tiling.lanes * self.size
-        self.panel_row = tiling.columns * self.size
+        self.vectors = Vectors(f, micro.lanes)
+        self.type = self.vectors.type_of(micro.dtype)
+        self.vector_bytes = micro.lanes * self.size
+        self.panel_row = micro.columns * self.size
         self.given: Words[str] = Words._make(f.words(len(Words._fields)))
-        self.tile_per_step = (
-            str(tiling.rows * self.size) if tiling.packs_a else self.given.a_per_step
-        )
+        self.tile_per_step = str(micro.rows * self.size) if micro.packs_a else self.given.a_per_step
         self.panels = f.aligned("%scratch", CACHE_LINE)
 
     def write(self) -> str:
-        f, given, tiling = self.f, self.given, self.tiling
+        f, given, micro = self.f, self.given, self.micro
         with tasks(f, str(given.tasks)) as number:
             number, left, width = self._part(number, given.columns, given.task_columns)
             number, top, height = self._part(number, given.rows, given.task_rows)
             height = self._needed_rows(top, height, f.integer("add", left, width))
             a, b, c = self._matrices(number)
-            b_per_step, b_per_column = (given.b_stride, self.size)[:: 1 - 2 * tiling.b_by_columns]
+            b_per_step, b_per_column = (given.b_stride, self.size)[:: 1 - 2 * micro.b_by_columns]
             a, b = f.advance(a, top, given.a_per_row), f.advance(b, left, b_per_column)
             c = f.advance(f.advance(c, top, given.c_per_row), left, self.size)
             with (
@@ -108,7 +106,7 @@ class _ProductWriter:
                         pauses=f.test("sgt", rest, given.leg),
                         adds=f.test("ne", start, 0),
                     )
-                    pack = self._pack_columns if tiling.b_by_columns else self._pack_rows
+                    pack = self._pack_columns if micro.b_by_columns else self._pack_rows
                     pack(f.advance(b, step, b_per_step), leg.depth, width)
                     self._block(
                         f.advance(a, step, given.a_per_step), c, top, left, height, width, leg
@@ -149,35 +147,33 @@ class _ProductWriter:
 
     def _load_some(self, pointer: str, count: str) -> str:
         """The first `count` lanes, if any, and zeros."""
-        return self.vectors.load_first(self.type, pointer, self.f.least(count, self.tiling.lanes))
+        return self.vectors.load_first(self.type, pointer, self.f.least(count, self.micro.lanes))
 
     def _pack_rows(self, b: str, depth: str, width: str) -> None:
-        f, tiling = self.f, self.tiling
-        with f.loop(0, depth) as (step, _), f.loop(0, width, tiling.columns) as (column, _):
+        f, micro = self.f, self.micro
+        with f.loop(0, depth) as (step, _), f.loop(0, width, micro.columns) as (column, _):
             source = f.advance(f.advance(b, step, self.given.b_stride), column, self.size)
             target = f.advance(self._panel(column, depth), step, self.panel_row)
-            for i in range(tiling.vectors):
+            for i in range(micro.vectors):
                 at, left = i * self.vector_bytes, f.integer("sub", width, column)
-                if not tiling.streams:
+                if not micro.streams:
                     f.prefetch(f.advance(f.offset(source, at), _ROWS_AHEAD, self.given.b_stride))
-                count = f.integer("sub", left, i * tiling.lanes)
+                count = f.integer("sub", left, i * micro.lanes)
                 self._store(f.offset(target, at), self._load_some(f.offset(source, at), count))
 
     def _pack_columns(self, b: str, depth: str, width: str) -> None:
         """Columns past the edge repeat the last one, and the last chunk overlaps the one before."""
-        f, tiling, chunk = self.f, self.tiling, CHUNK_BYTES // self.size
+        f, micro, chunk = self.f, self.micro, CHUNK_BYTES // self.size
         last_column, last_step = f.integer("sub", width, 1), f.integer("sub", depth, chunk)
-        with f.loop(0, width, tiling.columns) as (column, _), f.loop(0, tiling.vectors) as (i, _):
-            first = f.integer("add", column, f.integer("mul", i, tiling.lanes))
-            columns = [
-                f.least(f.integer("add", first, n), last_column) for n in range(tiling.lanes)
-            ]
+        with f.loop(0, width, micro.columns) as (column, _), f.loop(0, micro.vectors) as (i, _):
+            first = f.integer("add", column, f.integer("mul", i, micro.lanes))
+            columns = [f.least(f.integer("add", first, n), last_column) for n in range(micro.lanes)]
             sources = [f.advance(b, each, self.given.b_stride) for each in columns]
             panel = f.advance(self._panel(column, depth), i, self.vector_bytes)
             with f.loop(0, depth, chunk) as (step, _):
                 step = f.least(step, last_step)
                 chunks = [f.advance(each, step, self.size) for each in sources]
-                rows = transposed(self.vectors, element_type(tiling.dtype), self.size, chunks)
+                rows = transposed(self.vectors, element_type(micro.dtype), self.size, chunks)
                 target = f.advance(panel, step, self.panel_row)
                 for n, row in enumerate(rows):
                     self._store(f.offset(target, n * self.panel_row), row)
@@ -186,26 +182,26 @@ class _ProductWriter:
         self, a: str, c: str, top: str, left: str, height: str, width: str, leg: _Leg
     ) -> None:
         """Rows past the edge repeat the last one."""
-        f, given, tiling = self.f, self.given, self.tiling
+        f, given, micro = self.f, self.given, self.micro
         waiting = self._panel(given.task_columns, given.leg)
-        with f.loop(0, height, tiling.rows) as (row, _):
-            rows = [f.integer("add", row, i) for i in range(tiling.rows)]
+        with f.loop(0, height, micro.rows) as (row, _):
+            rows = [f.integer("add", row, i) for i in range(micro.rows)]
             last, rows_left = f.integer("sub", height, 1), f.integer("sub", height, row)
             sources = [f.advance(a, f.least(each, last), given.a_per_row) for each in rows]
-            sources = self._pack_tile(sources, leg.depth) if tiling.packs_a else sources
+            sources = self._pack_tile(sources, leg.depth) if micro.packs_a else sources
             with f.loop(
-                self._first_column(f.integer("add", top, row), left), width, tiling.columns
+                self._first_column(f.integer("add", top, row), left), width, micro.columns
             ) as (column, _):
                 corner = f.advance(f.advance(c, row, given.c_per_row), column, self.size)
                 tile = f.integer(
                     "add",
                     f.product([row, given.task_columns]),
-                    f.product([column, str(tiling.rows)]),
+                    f.product([column, str(micro.rows)]),
                 )
                 first = f.advance(waiting, tile, self.size)
                 places = [
                     f.offset(first, i * self.vector_bytes)
-                    for i in range(tiling.rows * tiling.vectors)
+                    for i in range(micro.rows * micro.vectors)
                 ]
                 with f.when(f.value(f"xor i1 {leg.pauses}, true")):
                     for target in self._targets(corner):
@@ -233,7 +229,7 @@ class _ProductWriter:
 
     def _first_column(self, row: str, left: str) -> str:
         """That of the first tile which this row of `c` needs, counted from the task's `left`."""
-        f, columns = self.f, self.tiling.columns
+        f, columns = self.f, self.micro.columns
         skipped = self._at_least(f.integer("sub", self._band_start(row), left), 0)
         return f.integer("and", skipped, -columns)
 
@@ -241,7 +237,7 @@ class _ProductWriter:
         return self.f.call("i64", "llvm.smax.i64", ("i64", value), ("i64", str(least)))
 
     def _pack_tile(self, sources: Sequence[str], depth: str) -> list[str]:
-        f, element = self.f, element_type(self.tiling.dtype)
+        f, element = self.f, element_type(self.micro.dtype)
         tile = f.buffer(LONGEST_STRETCH * len(sources) * self.size)
         targets = [f.offset(tile, i * self.size) for i in range(len(sources))]
         with f.loop(0, depth) as (step, _):
@@ -253,9 +249,9 @@ class _ProductWriter:
         return targets
 
     def _targets(self, corner: str) -> list[str]:
-        f, tiling = self.f, self.tiling
-        starts = [f.advance(corner, i, self.given.c_per_row) for i in range(tiling.rows)]
-        return [f.offset(p, i * self.vector_bytes) for p in starts for i in range(tiling.vectors)]
+        f, micro = self.f, self.micro
+        starts = [f.advance(corner, i, self.given.c_per_row) for i in range(micro.rows)]
+        return [f.offset(p, i * self.vector_bytes) for p in starts for i in range(micro.vectors)]
 
     def _sums(self, sums: list[str], sources: Sequence[str], column: str, leg: _Leg) -> list[str]:
         """Several steps at a time, and then the rest one by one."""
@@ -265,11 +261,9 @@ class _ProductWriter:
             f.integer("and", leg.depth, -_UNROLLED),
         )
         # Each tile fetches one of the rows of `a` that come next.
-        tile = f.integer("udiv", column, self.tiling.columns)
-        rows_on = f.integer("add", f.integer("urem", tile, self.tiling.rows), 1)
-        next_a = (
-            "" if self.tiling.packs_a else f.advance(sources[-1], rows_on, self.given.a_per_row)
-        )
+        tile = f.integer("udiv", column, self.micro.columns)
+        rows_on = f.integer("add", f.integer("urem", tile, self.micro.rows), 1)
+        next_a = "" if self.micro.packs_a else f.advance(sources[-1], rows_on, self.given.a_per_row)
         for start, stop, count in (("0", whole, _UNROLLED), (whole, leg.depth, 1)):
             carried = [
                 ("i64", f.product([start, self.tile_per_step])),
@@ -291,45 +285,45 @@ class _ProductWriter:
     def _step(
         self, sources: Sequence[str], at: str, panel: str, ahead: str, *before: str
     ) -> list[str]:
-        f, tiling, one = self.f, self.tiling, f"<1 x {element_type(self.tiling.dtype)}>"
-        if tiling.streams:
+        f, micro, one = self.f, self.micro, f"<1 x {element_type(self.micro.dtype)}>"
+        if micro.streams:
             for line in range(0, self.panel_row, CACHE_LINE):
                 f.prefetch(f.offset(ahead, line), 2)
             ahead = f.offset(ahead, self.given.b_stride)
-        across = [self._load(f.offset(panel, i * self.vector_bytes)) for i in range(tiling.vectors)]
+        across = [self._load(f.offset(panel, i * self.vector_bytes)) for i in range(micro.vectors)]
         sums: list[str] = []
         for source in sources:
             factor = f.value(f"load {one}, ptr {f.offset(source, at)}, align 1")
-            factor = self.vectors.shuffle(one, factor, [0] * tiling.lanes)
+            factor = self.vectors.shuffle(one, factor, [0] * micro.lanes)
             for each in across:
                 sums.append(self._multiply_add(factor, each, before[len(sums)]))
         at = f.integer("add", at, self.tile_per_step)
         return [at, f.offset(panel, self.panel_row), ahead, *sums]
 
     def _multiply_add(self, x: str, y: str, total: str) -> str:
-        if self.tiling.dtype.kind != "f":
+        if self.micro.dtype.kind != "f":
             return self._add(self.f.value(f"mul {self.type} {x}, {y}"), total)
-        name = f"llvm.fma.v{self.tiling.lanes}f{8 * self.size}"
+        name = f"llvm.fma.v{self.micro.lanes}f{8 * self.size}"
         return self.f.call(self.type, name, *((self.type, each) for each in (x, y, total)))
 
     def _add(self, x: str, y: str) -> str:
-        return self.f.value(f"{'f' * (self.tiling.dtype.kind == 'f')}add {self.type} {x}, {y}")
+        return self.f.value(f"{'f' * (self.micro.dtype.kind == 'f')}add {self.type} {x}, {y}")
 
     def _put(self, sums: list[str], corner: str, height: str, width: str, adds: str) -> None:
         """Store a tile, or add it to the earlier stretches'. An edge goes through the stack."""
-        f, tiling = self.f, self.tiling
-        short, narrow = f.test("slt", height, tiling.rows), f.test("slt", width, tiling.columns)
+        f, micro = self.f, self.micro
+        short, narrow = f.test("slt", height, micro.rows), f.test("slt", width, micro.columns)
         stack = f.slot(f"[{len(sums)} x {self.type}]")
         with f.either(f.value(f"or i1 {short}, {narrow}")) as otherwise:
             for i, each in enumerate(sums):
                 self._store(f.offset(stack, i * self.vector_bytes), each)
             with (
-                f.loop(0, f.least(height, tiling.rows)) as (row, _),
-                f.loop(0, f.least(width, tiling.columns), tiling.lanes) as (column, _),
+                f.loop(0, f.least(height, micro.rows)) as (row, _),
+                f.loop(0, f.least(width, micro.columns), micro.lanes) as (column, _),
             ):
                 source = f.advance(f.advance(stack, row, self.panel_row), column, self.size)
                 target = f.advance(f.advance(corner, row, self.given.c_per_row), column, self.size)
-                count = f.least(f.integer("sub", width, column), tiling.lanes)
+                count = f.least(f.integer("sub", width, column), micro.lanes)
                 old = self._load_some(target, f.value(f"select i1 {adds}, i64 {count}, i64 0"))
                 self.vectors.store_first(
                     self.type, target, self._add(self._load(source), old), count

@@ -8,7 +8,7 @@ import numpy as np
 
 from minigraph.core.graph.sizes import Dim, bounds, same
 from minigraph.executor.commands import tree
-from minigraph.executor.commands.memory import Location, Slot
+from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.commands.tree import COMMITTED
 from minigraph.executor.llvm import python_api, tasks, thread_pool
 from minigraph.executor.llvm.command_writer import CommandWriter, is_brief
@@ -99,12 +99,12 @@ class _Entry(CommandWriter):
         match command:
             case tree.PythonCall():
                 self._call_python(command)
-            case tree.Reserve(location, growth) if location.slot.bytes_ahead is None:
-                needed = str(location.dtype.itemsize)
-                for size in location.shape:  # a product that wrapped round would pass for small
+            case tree.Reserve(memref, growth) if memref.slot.bytes_ahead is None:
+                needed = str(memref.dtype.itemsize)
+                for size in memref.shape:  # a product that wrapped round would pass for small
                     factors = ("i64", needed), ("i64", self.size(size)), ("i32", "0")
                     needed = f.call("i64", "llvm.umul.fix.sat.i64", *factors)
-                with f.seldom(f.test("ugt", needed, f.word(self.holder(location.slot), 8))):
+                with f.seldom(f.test("ugt", needed, f.word(self.holder(memref.slot), 8))):
                     self._call_python(growth)
             case tree.Commit():
                 python_api.stop_polling(f, self._run)
@@ -153,11 +153,11 @@ class _Entry(CommandWriter):
             )
 
     def _share(
-        self, kernel: str, parameters: str, arrays: str, threads: Dim, scratch: Location | None
+        self, kernel: str, parameters: str, arrays: str, threads: Dim, scratch: MemRef | None
     ) -> None:
         f = self.f
         self.needs_polls()
-        tasks.enlist(f, self.worker, 0, 1, self.worker)
+        tasks.init_worker(f, self.worker, 0, 1, self.worker)
         rows = self.pointer(scratch) if scratch else "null"
         given = f"ptr {parameters}, ptr {arrays}, ptr {self.worker}, ptr {rows}"
         if same(threads, 1):

@@ -71,7 +71,7 @@ def rows_text(dtype: DType) -> str:
             with f.loop(*span) as (i, _):
                 word = f.fill(x, halves[0], i, number)
                 for digit in range(DIGITS):
-                    f.draw(f.offset(tables, digit * _TABLE_BYTES), word, digit)
+                    f.increment(f.offset(tables, digit * _TABLE_BYTES), word, digit)
             with f.loop(0, DIGITS, carried=[("ptr", half) for half in halves]) as (d, halves):
                 halves[:] = _pass(f, halves, f.advance(tables, d, _TABLE_BYTES), d, span)
         f.finish(halves[0], f.advance(f.array(1), f.integer("mul", row, span[1]), 8), span)
@@ -104,11 +104,11 @@ def pieces_text(dtype: DType) -> str:
             with f.when(now):
                 f.clear(table, 1)
                 with f.loop(span[0], span[1]) as (i, _):
-                    f.draw(table, f.fill(x, words, i, each), 0)
+                    f.increment(table, f.fill(x, words, i, each), 0)
         with f.when(f.test("eq", f.given.phase, COUNT)):
             f.clear(table, 1)
             with f.loop(span[0], span[1]) as (i, _):
-                f.draw(table, f.word(f.advance(words, i, 8), 0), step)
+                f.increment(table, f.word(f.advance(words, i, 8), 0), step)
         with f.when(f.test("eq", f.given.phase, SCATTER)):
             f.scatter(words, target, table, step, span, ahead=True)
         with f.when(f.test("eq", f.given.phase, FINISH)):
@@ -180,7 +180,7 @@ class _Writer(Function):
         shift = self.integer("add", self.integer("mul", digit, 8), 32)
         return self.advance(table, self.integer("and", self.integer("lshr", word, shift), 255), 4)
 
-    def draw(self, table: str, word: str, digit: str | int) -> str:
+    def increment(self, table: str, word: str, digit: str | int) -> str:
         """The count for a word's digit, which then goes up by one."""
         count = self.value(f"load i32, ptr {(bucket := self.bucket(table, word, digit))}")
         self.do(f"store i32 {self.value(f'add i32 {count}, 1')}, ptr {bucket}")
@@ -191,7 +191,7 @@ class _Writer(Function):
     ) -> None:
         with self.loop(span[0], span[1]) as (i, _):
             word = self.word(self.advance(words, i, 8), 0)
-            place = self.advance(target, self.draw(table, word, digit), 8)
+            place = self.advance(target, self.increment(table, word, digit), 8)
             self.do(f"store i64 {word}, ptr {place}")
             if ahead:  # a processor cannot follow so many streams by itself
                 self.prefetch(self.offset(place, 64))

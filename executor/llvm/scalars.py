@@ -70,10 +70,10 @@ class ScalarMemory:
             type_, value = "i8", self.function.value(f"zext i1 {value} to i8")
         self.function.do(f"store {type_} {value}, ptr {stream.pointer}, align 1")
 
-    def offset_of(self, picks: Sequence[str], axes: Sequence[str]) -> str:
+    def offset_of(self, indirect: Sequence[str], axes: Sequence[str]) -> str:
         """The bytes to checked positions, given a size and a stride for each."""
         f, total = self.function, "0"
-        for given, size, stride in zip(picks, axes[::2], axes[1::2], strict=True):
+        for given, size, stride in zip(indirect, axes[::2], axes[1::2], strict=True):
             wrapped = f.integer("add", given, size)
             position = f.call("i64", "llvm.umin.i64", ("i64", given), ("i64", wrapped))
             total = f.integer("add", total, f.integer("mul", position, stride))

@@ -49,7 +49,7 @@ class Staging:
         by_lanes = []
         for source, target in (pair for pair in pairs if pair[0].moves):
             size, words = source.dtype.itemsize, self.memory.words(source.dtype)[2]
-            quick = size <= 8 if self.memory.masks_freely else loads and size in (4, 8)
+            quick = size <= 8 if self.memory.fast_masks else loads and size in (4, 8)
             if source.motion != "forward" or not quick:
                 by_lanes.append((source, target))
             elif loads:

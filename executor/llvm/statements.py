@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from minigraph.core.graph import dtypes as dt
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.structure import Apply, Number, Read
-from minigraph.executor.loops.layout import Motion
+from minigraph.executor.loops.tiling import Motion
 
 
 class Statements:
@@ -18,7 +18,7 @@ class Statements:
         self.values: dict[int, str] = {}
         self.arguments: dict[int, list[str]] = {}
         # For each read that picks, and has not been placed yet: (size, stride) for each position.
-        self.picked: dict[int, list[str]] = {}
+        self.indirect_axes: dict[int, list[str]] = {}
 
     def compute(
         self, streams: Sequence[Stream], motions: Sequence[Motion] | None = None, left: str = "1"
@@ -32,21 +32,19 @@ class Statements:
                 stream = streams[self.stream_of[position]]
                 if (motions and stream.motion not in motions) or not self.can_place(position):
                     continue
-                if position not in self.picked:
+                if position not in self.indirect_axes:
                     self.values[position] = memory.load(stream)
                 elif motions:
                     self.values[position] = memory.load(self.placed(position, stream))
                 else:
-                    self.values[position] = memory.load_scattered(
-                        stream, self._offsets(position), left
-                    )
+                    self.values[position] = memory.gather(stream, self._offsets(position), left)
             elif isinstance(statement, Apply) and self._knows(statement.operands):
                 operands = [self.values[i] for i in statement.operands]
                 arguments = self.arguments[position]
                 self.values[position] = self._vectors.run(statement.code, operands, arguments)
 
     def can_place(self, position: int) -> bool:
-        return self._knows(self.reads[position].picks)
+        return self._knows(self.reads[position].indirect)
 
     def placed(self, position: int, stream: Stream) -> Stream:
         """The stream of a read whose positions are the same in all lanes."""
@@ -55,21 +53,21 @@ class Statements:
         first = function.value(f"extractelement {offsets}, i32 0")
         return stream._replace(pointer=function.offset(stream.pointer, first))
 
-    def rows_picked_at(self, streams: Sequence[Stream]) -> dict[int, str]:
+    def indirect_rows_at(self, streams: Sequence[Stream]) -> dict[int, str]:
         """Where the reads that pick whole rows would be, with other streams. Nothing is kept."""
-        known = dict(self.values), dict(self.picked)
+        known = dict(self.values), dict(self.indirect_axes)
         self.compute(streams, ("fixed", "still"))
         rows = {
             position: self.placed(position, streams[self.stream_of[position]]).pointer
-            for position in list(self.picked)
+            for position in list(self.indirect_axes)
             if self.can_place(position)
         }
-        self.values, self.picked = known
+        self.values, self.indirect_axes = known
         return rows
 
     def _knows(self, statements: Sequence[int]) -> bool:
         return all(each in self.values for each in statements)
 
     def _offsets(self, position: int) -> str:
-        picks = [self.values[given] for given in self.reads[position].picks]
-        return self._memory.offsets(picks, self.picked.pop(position))
+        indirect = [self.values[given] for given in self.reads[position].indirect]
+        return self._memory.offsets(indirect, self.indirect_axes.pop(position))

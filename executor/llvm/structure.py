@@ -9,15 +9,15 @@ import numpy as np
 from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.sizes import Dim, Shape, same
 from minigraph.executor.loops.formulas import Code, Reduction
-from minigraph.executor.loops.layout import Layout, Motion
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest
+from minigraph.executor.loops.tiling import Motion, Tiling
 
 NUMBER_BYTES = 16
 
 
 class Read(NamedTuple):
     dtype: DType
-    picks: tuple[int, ...]  # the statements that give positions
+    indirect: tuple[int, ...]  # the statements that give positions
 
 
 class Number(NamedTuple):
@@ -47,24 +47,24 @@ class Structure(NamedTuple):
     finishes: bool  # or else it stores each tile's partial result
 
 
-def structure_of(nest: Nest, layout: Layout) -> Structure:
+def structure_of(nest: Nest, tiling: Tiling) -> Structure:
     statements: list[Read | Number | Apply] = []
     for statement in nest.statements:
         match statement:
-            case Load(value, _, picks):
-                statements.append(Read(value.dtype, tuple(given for _, given in picks)))
+            case Load(value, _, indirect):
+                statements.append(Read(value.dtype, tuple(given for _, given in indirect)))
             case Constant(number):
                 statements.append(Number(number.dtype))
             case Compute(formula, operands):
                 statements.append(Apply(formula.code, operands))
     writes = [Write(store.value.dtype, store.statement) for store in nest.stores]
-    finishes = same(layout.pieces, 1)
+    finishes = same(tiling.pieces, 1)
     if nest.reduction and not finishes:
         writes[-1] = writes[-1]._replace(dtype=nest.reduction.partial_dtype)
-    kept = sum(not loop.reduced for loop in layout.loops)
-    shape = len(layout.loops), kept, layout.vector
+    kept = sum(not loop.reduced for loop in tiling.loops)
+    shape = len(tiling.loops), kept, tiling.vector
     return Structure(
-        tuple(statements), tuple(writes), layout.motions, *shape, nest.reduction, finishes
+        tuple(statements), tuple(writes), tiling.motions, *shape, nest.reduction, finishes
     )
 
 
@@ -73,14 +73,14 @@ class Access(NamedTuple):
 
     ahead: Dim  # how far to prefetch
     per_piece: Dim = 0  # of a reduction that is cut into tiles
-    picked: Shape = ()  # the size and the stride of each axis that is picked from
+    indirect_axes: Shape = ()  # the size and the stride of each axis that is picked from
 
 
-def parameters_of(nest: Nest, layout: Layout, accesses: Sequence[Access], count: Dim) -> list[Dim]:
+def parameters_of(nest: Nest, tiling: Tiling, accesses: Sequence[Access], count: Dim) -> list[Dim]:
     """Loops, accesses, the `count` of values that a reduction gathers, then the numbers."""
-    words = [*(loop.length for loop in layout.loops), *layout.tile, *layout.tiles]
-    for i, (ahead, per_piece, picked) in enumerate(accesses):
-        words += [per_piece, ahead, *(loop.steps[i] for loop in layout.loops), *picked]
+    words = [*(loop.length for loop in tiling.loops), *tiling.tile, *tiling.tiles]
+    for i, (ahead, per_piece, indirect_axes) in enumerate(accesses):
+        words += [per_piece, ahead, *(loop.steps[i] for loop in tiling.loops), *indirect_axes]
     words.append(count)
     for statement in nest.statements:
         if isinstance(statement, Constant):

@@ -19,7 +19,9 @@ FAILED, LOCK, THREAD_STATE, NEXT_POLL, RUN_BYTES = (8 * word for word in range(5
 NONE_FAILED, INTERRUPTED = (1 << 63) - 1, -1
 
 
-def enlist(f: Function, worker: str, number: str | int, workers: str | int, following: str) -> None:
+def init_worker(
+    f: Function, worker: str, number: str | int, workers: str | int, following: str
+) -> None:
     """Make a worker's record ready for a job."""
     for offset, word in ((TAKEN, 0), (NUMBER, number), (WORKERS, workers)):
         f.set_word(worker, offset, word)

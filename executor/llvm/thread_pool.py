@@ -49,12 +49,12 @@ class _ThreadPool:
         self.words[board.ACQUIRE] = python_function("PyThread_acquire_lock")
         self.words[board.RELEASE] = python_function("PyThread_release_lock")
         self.size = 1  # with the caller
-        self._hiring = threading.Lock()
+        self._growing = threading.Lock()
 
     def grow(self, size: int) -> None:
         """If the process may have no more threads, the others take their tasks."""
         serve = _kernels()[1].address
-        with self._hiring:
+        with self._growing:
             while self.size < size:
                 first = board.MEMBERS + board.MEMBER_WORDS * self.size
                 _acquire(lock := _new_lock(), 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.layout import CACHE_LINE, SMALLEST_TURNED, turned_tile
+from minigraph.executor.loops.tiling import CACHE_LINE, SMALLEST_TRANSPOSED, transposed_tile
 
 CHUNK_BYTES = 16  # vector units shuffle quickly within this many
 
@@ -32,7 +32,7 @@ def transposed(vectors: Vectors, element: str, size: int, sources: Sequence[str]
     return rows
 
 
-def turn_onto_stack(
+def transpose_onto_stack(
     vectors: Vectors, size: int, pointer: str, stride: str, rows: Span, columns: Span
 ) -> tuple[str, int]:
     """Copy a tile whose columns are contiguous, `stride` apart, into contiguous rows.
@@ -40,8 +40,8 @@ def turn_onto_stack(
     Gives where row 0 and column 0 would lie in the copy, and the stride of its rows.
     """
     f, element, chunk = vectors.function, f"i{8 * size}", CHUNK_BYTES // size
-    lanes = min(SMALLEST_TURNED, CACHE_LINE // size)
-    height, width = turned_tile(size)
+    lanes = min(SMALLEST_TRANSPOSED, CACHE_LINE // size)
+    height, width = transposed_tile(size)
     pitch = width * size + CACHE_LINE  # a power of two would crowd a few places in the cache
     # The last block of either loop overlaps the one before, or the tile before.
     last_row, last_column = f.integer("sub", rows[1], chunk), f.integer("sub", columns[1], lanes)

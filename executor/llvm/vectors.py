@@ -62,8 +62,8 @@ class Vectors:
     def shuffle(
         self, type_: str, first: str, order: Iterable[int | str], second: str = "poison"
     ) -> str:
-        picks = [f"i32 {lane}" for lane in order]
-        mask = f"<{len(picks)} x i32> <{', '.join(picks)}>"
+        indices = [f"i32 {lane}" for lane in order]
+        mask = f"<{len(indices)} x i32> <{', '.join(indices)}>"
         return self.function.value(f"shufflevector {type_} {first}, {type_} {second}, {mask}")
 
     def is_partial(self, left: str) -> str:

@@ -76,7 +76,7 @@ def launch_text(triple: str) -> str:
         f.set_pointer(f.board, 8 * word, pointer)
     f.set_word(f.board, 8 * SCRATCH_STRIDE, "%stride")
     f.set_word(f.board, 8 * RESTS, 0)
-    own = _enlist_all(f)
+    own = _init_workers(f)
     serial = f.job(f.change("add", f.at(SERIAL), _SERIAL_STEP))
     f.change("xchg", f.at(GATE), f.integer("or", serial, "%threads"))
     with f.loop(1, "%threads") as (number, _):
@@ -98,13 +98,13 @@ def launch_text(triple: str) -> str:
     return "\n".join([f.text(_LAUNCH), *f.declarations, BRANCH_WEIGHTS])
 
 
-def _enlist_all(f: _Writer) -> str:
+def _init_workers(f: _Writer) -> str:
     """Returns the caller's record on the board."""
     run = f.pointer(f.offset("%worker", tasks.RUN))
     with f.loop(0, "%threads") as (number, _):
         following = f.integer("urem", f.integer("add", number, 1), "%threads")
         worker, neighbour = (f.at(WORKER, f.member(each)) for each in (number, following))
-        tasks.enlist(f, worker, number, "%threads", neighbour)
+        tasks.init_worker(f, worker, number, "%threads", neighbour)
         f.set_pointer(worker, tasks.RUN, run)
     own = f.at(WORKER, f.member("0"))
     f.set_pointer(own, tasks.POLL, f.pointer(f.offset("%worker", tasks.POLL)))

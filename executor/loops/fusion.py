@@ -24,7 +24,7 @@ from minigraph.core.graph.lowering import (
 )
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_of
 from minigraph.executor.loops.groups import MOST_STORES, Group, Member, Root
-from minigraph.executor.loops.nest import PICK_COST
+from minigraph.executor.loops.nest import INDIRECT_LOAD_COST
 
 # A view or a copy is repeated in at most this many places. Without a bound, a chain of them that
 # is read at every link would take quadratic time.
@@ -218,7 +218,7 @@ def _overwritable(node: Node) -> Sequence[Value]:
 
 
 def _cost(formula: Formula | None) -> int:
-    return formula.code.cost if formula else PICK_COST
+    return formula.code.cost if formula else INDIRECT_LOAD_COST
 
 
 def _waste(uses: Sequence[Use], cost: int) -> int:

@@ -154,10 +154,12 @@ class Group:
         for key, (node, formula, indices) in reversed(self.members.items()):
             if isinstance(node.op.lowering, AsIndirectLoad):
                 at = indices[0]
-                picked = [axis for axis, position in enumerate(at) if position is None]
-                picks = zip(picked, map(statement_for, node.inputs[1:], indices[1:]), strict=True)
+                indirect_axes = [axis for axis, position in enumerate(at) if position is None]
+                indirect = zip(
+                    indirect_axes, map(statement_for, node.inputs[1:], indices[1:]), strict=True
+                )
                 at = refined(tuple(0 if position is None else position for position in at))
-                statements.append(Load(node.inputs[0], at, tuple(picks)))
+                statements.append(Load(node.inputs[0], at, tuple(indirect)))
                 made[key] = len(statements) - 1
                 continue
             operands = tuple(map(statement_for, node.inputs, indices))

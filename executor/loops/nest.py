@@ -9,7 +9,7 @@ from minigraph.core.graph.lowering import Index
 from minigraph.core.graph.sizes import Dim
 from minigraph.executor.loops.formulas import Code, Formula, Reduction
 
-PICK_COST = 16  # in instructions; more than fusion would ever repeat
+INDIRECT_LOAD_COST = 16  # in instructions; more than fusion would ever repeat
 
 
 class Load(NamedTuple):
@@ -17,7 +17,7 @@ class Load(NamedTuple):
 
     value: Value
     at: Index
-    picks: tuple[tuple[int, int], ...] = ()
+    indirect: tuple[tuple[int, int], ...] = ()
 
 
 class Constant(NamedTuple):
@@ -41,7 +41,7 @@ class Store(NamedTuple):
     into: Value | None = None  # what `value` holds wherever nothing is stored
 
     @property
-    def picks(self) -> tuple[tuple[int, int], ...]:
+    def indirect(self) -> tuple[tuple[int, int], ...]:
         return ()
 
 
@@ -75,7 +75,7 @@ class Nest(NamedTuple):
     def work(self) -> int:
         """Instructions for each element."""
         own = sum(code.work for code in self.codes)
-        own += PICK_COST * sum(bool(load.picks) for load in self.loads)
+        own += INDIRECT_LOAD_COST * sum(bool(load.indirect) for load in self.loads)
         return own + (self.reduction.work if self.reduction else 0)
 
     @property

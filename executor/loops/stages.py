@@ -48,7 +48,7 @@ def _across_rows(nest: Nest) -> int | None:
     if not nest.reduction or nest.reduction.reducer.in_turn:
         return None
     large = _large_operands(nest)
-    loads = (load for load in nest.loads if load.value in large and not load.picks)
+    loads = (load for load in nest.loads if load.value in large and not load.indirect)
     names = (n for load in loads for n in sorted(nest.reduced) if _by_rows(load, n, nest))
     return next(names, None)
 
@@ -82,7 +82,7 @@ def _is_tiny(nest: Nest) -> bool:
     return isinstance(elements, int) and elements <= TINY
 
 
-class Run:
+class StageChain:
     def __init__(self) -> None:
         self.stages: list[Stage] = []
         self.made: set[Value] = set()
@@ -115,19 +115,19 @@ class Run:
         return True
 
 
-def in_runs(parts: Iterable[list[Group] | Unfused]) -> Iterator[Run | Unfused]:
+def chain_stages(parts: Iterable[list[Group] | Unfused]) -> Iterator[StageChain | Unfused]:
     """A part's groups, which make the pieces of one value, are never parted."""
-    run = Run()
+    chain = StageChain()
     for part in parts:
         stages = [] if isinstance(part, Unfused) else [Stage(g, g.nest()) for g in part]
-        if stages and run.take(stages):
+        if stages and chain.take(stages):
             continue
-        if run.stages:
-            yield run
-            run = Run()
+        if chain.stages:
+            yield chain
+            chain = StageChain()
         if isinstance(part, Unfused):
             yield part
         else:
-            run.take(stages)
-    if run.stages:
-        yield run
+            chain.take(stages)
+    if chain.stages:
+        yield chain

@@ -28,7 +28,7 @@ from minigraph.ops.reductions.totals import MEAN, SUM
 from minigraph.ops.reshaping import reshape
 
 
-class _Spread(NamedTuple):
+class _Masked(NamedTuple):
     """A vector of picked values is `whole[mask]`."""
 
     mask: Value
@@ -54,7 +54,7 @@ class _Fuser(OpenBuilder):
         self._masks: dict[Value, Value] = {}  # by the positions that each gives
         self._rows: dict[Value, tuple[Value, int]] = {}  # the mask and axis of a row of positions
         self._counts: dict[object, Value] = {}  # by the symbol that counts its true elements
-        self._spread: dict[Value, _Spread] = {}
+        self._masked: dict[Value, _Masked] = {}
 
     def _tensor(self, value: Value) -> Tensor:
         return traced(Cell(self, value))
@@ -68,13 +68,13 @@ class _Fuser(OpenBuilder):
             if same_shape(result.shape, first.shape[1:]) and node.attrs["key"][1] == slice(None):
                 self._rows[result] = self._masks[first], node.attrs["key"][0]
         elif node.op is GATHER and first and (mask := self._mask_of(first, node.inputs[1:])):
-            self._spread[result] = _Spread(mask, self._tensor(first))
+            self._masked[result] = _Masked(mask, self._tensor(first))
         elif node.op is SCATTER and first and node.attrs["mode"] == "set":
             mask = self._mask_of(first, node.inputs[2:])
             if mask and (new := self._wholes(mask, node.inputs[1:2])):
                 return where(self._tensor(mask), astype(new[0], first.dtype), self._tensor(first))
-        elif node.op in (SUM, MEAN) and first in self._spread and node.attrs["axis"] == (0,):
-            return self._total(node, *self._spread[first])
+        elif node.op in (SUM, MEAN) and first in self._masked and node.attrs["axis"] == (0,):
+            return self._total(node, *self._masked[first])
         elif node.op is SIZE and isinstance(size := node.attrs["size"], Size):
             if mask := self._counts.get(symbol_name(size)):
                 return count_nonzero(self._tensor(mask))
@@ -83,10 +83,10 @@ class _Fuser(OpenBuilder):
             and len(result.shape) == 1
             and "shape" not in node.attrs
         ):
-            mask = next((self._spread[v].mask for v in node.inputs if v in self._spread), None)
+            mask = next((self._masked[v].mask for v in node.inputs if v in self._masked), None)
             wholes = mask and self._wholes(mask, node.inputs)
             if mask and wholes and not isinstance(formula_of(node), str):
-                self._spread[result] = _Spread(mask, dispatch(node.op, wholes, node.attrs)[0])
+                self._masked[result] = _Masked(mask, dispatch(node.op, wholes, node.attrs)[0])
                 node = node._replace(pinned=False)  # one mask gave all its operands their size
         self.nodes.append(node)
         return None
@@ -101,11 +101,11 @@ class _Fuser(OpenBuilder):
 
     def _wholes(self, mask: Value, operands: Sequence[Value]) -> list[Tensor] | None:
         if any(
-            v.shape and (v not in self._spread or self._spread[v].mask is not mask)
+            v.shape and (v not in self._masked or self._masked[v].mask is not mask)
             for v in operands
         ):
             return None
-        return [self._spread[v].whole if v.shape else self._tensor(v) for v in operands]
+        return [self._masked[v].whole if v.shape else self._tensor(v) for v in operands]
 
     def _total(self, node: Node, mask: Value, whole: Tensor) -> Tensor:
         [result], chosen = node.outputs, self._tensor(mask)

@@ -10,11 +10,11 @@ from minigraph.core.graph.sizes import Dim, product, same, unsimplified
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.cumulative import Strip, Words, cumulative_text
-from minigraph.executor.loops.layout import TILE, parts_of, within
+from minigraph.executor.loops.tiling import TILE, parts_of, within
 
 _DTYPES = (dt.float32, dt.float64, dt.int64, dt.uint64)
 _EACH = Time(0.5, 10)  # element
@@ -26,9 +26,7 @@ def refusal(x: Spec, *, dtype: DType | None, repeated: bool, **_: Any) -> str:
     return "it is small" if isinstance(x.size, int) and x.size < TILE and not repeated else ""
 
 
-def bind(
-    operator: str, w: Binder, node: Node, x: Location, *, axis: int, **_: Any
-) -> list[Location]:
+def bind(operator: str, w: Binder, node: Node, x: MemRef, *, axis: int, **_: Any) -> list[MemRef]:
     result = w.new_memory(node.outputs[0])
     source = x if x.has_strides(result.strides) else copied(w, x)
     length, inner, elements = x.shape[axis], product(x.shape[axis + 1 :]), product(x.shape)

@@ -12,7 +12,7 @@ from minigraph.core.graph.sizes import product
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied
-from minigraph.executor.commands.memory import Location
+from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import routine
 from minigraph.executor.llvm.draws import BIT_GENERATORS, OWN_DRAWS, Draw, draw_text
@@ -55,13 +55,13 @@ def refusal(
 def bind(
     w: Binder,
     node: Node,
-    state: Location,
-    *parameters: Location,
+    state: MemRef,
+    *parameters: MemRef,
     method: str,
     kind: str,
     legacy: bool,
     **_: Any,
-) -> list[Location]:
+) -> list[MemRef]:
     if not (state.is_writable and state.slot.given is None and w.scope.is_dying(state.slot)):
         state = copied(w, state, is_result=node.outputs[0] in w.results)
     result = w.new_memory(node.outputs[1])

@@ -11,13 +11,13 @@ from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsi
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, copy
-from minigraph.executor.commands.memory import ALIGNMENT, Location
+from minigraph.executor.commands.memory import ALIGNMENT, MemRef
 from minigraph.executor.commands.tree import For, Launch, Pointer, Time, time_of
 from minigraph.executor.llvm.compiler import host, routine
-from minigraph.executor.llvm.product import LONGEST_STRETCH, Tiling, Words, product_text
+from minigraph.executor.llvm.product import LONGEST_STRETCH, Microkernel, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
-from minigraph.executor.loops.layout import parts_of, within
+from minigraph.executor.loops.micro import parts_of, within
 
 _FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
 _THINNEST = 4
@@ -58,14 +58,14 @@ def refusal(a: Spec, b: Spec, *, repeated: bool, **_: Any) -> str:
     return ""
 
 
-def _tiling(dtype: DType, rows: Dim, columns: int, **how: bool) -> Tiling:
+def _microkernel(dtype: DType, rows: Dim, columns: int, **how: bool) -> Microkernel:
     """As many sums as there are registers for, but no wider than the result needs."""
     lanes, widest = host().vector_bytes // dtype.itemsize, 4 if host().vector_bytes == 64 else 2
     padded = {n: -(-columns // (n * lanes)) * n for n in (4, 2, 1) if n <= widest}
     vectors = min(padded, key=lambda n: padded[n] * (1 + 0.25 / n))
     wastes_less = isinstance(rows, int) and rows <= _MOST_STREAMING_ROWS and -rows % 4 < -rows % 6
     height = 8 if vectors < widest else 4 if wastes_less else 6
-    return Tiling(dtype, lanes, height, vectors, **how)
+    return Microkernel(dtype, lanes, height, vectors, **how)
 
 
 def _evenly(total: Dim, most: Dim, multiple: int) -> Dim:
@@ -74,20 +74,20 @@ def _evenly(total: Dim, most: Dim, multiple: int) -> Dim:
     return unsimplified("max", parts_of(total, parts * multiple), 1) * multiple
 
 
-def bind(w: Binder, node: Node, a: Location, b: Location) -> list[Location]:
+def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
     result = w.new_memory(node.outputs[0])
     a = a if len(a.shape) > 1 else a._replace(shape=(1, *a.shape), strides=(0, *a.strides))
     b = b if len(b.shape) > 1 else b._replace(shape=(*b.shape, 1), strides=(*b.strides, 0))
     with w.unless_empty([*result.shape, a.shape[-1]]) as otherwise:
         _multiply(w, a, b, result)
         if w.guess.least(a.shape[-1]) < 1:
-            zero = w.location(Value.holding(np.zeros(1, result.dtype)))
+            zero = w.memref(Value.holding(np.zeros(1, result.dtype)))
             with w.collecting(otherwise):
                 copy(w, zero._replace(shape=result.shape, strides=(0,) * len(result.shape)), result)
     return [result]
 
 
-def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None:
+def _multiply(w: Binder, a: MemRef, given: MemRef, result: MemRef) -> None:
     """The order of each sum depends on the inner size alone."""
     size, (rows, depth), columns = a.dtype.itemsize, a.shape[-2:], given.shape[-1]
     batch = result.shape[: max(len(a.shape), len(given.shape)) - 2]
@@ -108,12 +108,12 @@ def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None
     streams &= w.guess(depth * columns) * size >= _STREAMED_BYTES
     packs_a = not same(a.strides[-1], size) and w.guess(columns) >= _FEWEST_COLUMNS_PACKED
     how = {"packs_a": packs_a, "b_by_columns": by_columns, "streams": streams}
-    tiling = _tiling(a.dtype, rows, w.guess(columns) or 1, **how)
+    micro = _microkernel(a.dtype, rows, w.guess(columns) or 1, **how)
     matrices = product(axis[0] for axis in axes)
-    vectors = matrices * rows * depth * parts_of(columns, tiling.lanes)
+    vectors = matrices * rows * depth * parts_of(columns, micro.lanes)
     threads = w.threads_for(vectors, _EACH.usual)
     leg = _LEG if streams else stretch
-    height, width = _task_size(w, tiling, matrices, rows, columns, leg, threads)
+    height, width = _task_size(w, micro, matrices, rows, columns, leg, threads)
     tasks = matrices * parts_of(rows, height) * parts_of(columns, width)
     threads = within(1, threads, tasks)
     axes = axes[::-1] or [(1, 0, 0, 0)]
@@ -124,29 +124,29 @@ def _multiply(w: Binder, a: Location, given: Location, result: Location) -> None
     most = (leg if isinstance(leg, int) else LONGEST_STRETCH) + height * streams
     scratch = w.scratch(threads, most * width * size + ALIGNMENT)
     pointers = [Pointer(each.slot, each.offset) for each in (a, b, result)]
-    kernel = partial(routine, product_text, tiling)
+    kernel = partial(routine, product_text, micro)
     w.emit(Launch(kernel, words, pointers, w.time(vectors, _EACH), threads, scratch))
     w.release(scratch, b)
     if band:
         _mirror(w, result)
 
 
-def _transposed(x: Location) -> Location:
+def _transposed(x: MemRef) -> MemRef:
     return x._replace(shape=x.shape[::-1], strides=x.strides[::-1], is_whole=False)
 
 
-def _is_symmetric(a: Location, b: Location) -> bool:
+def _is_symmetric(a: MemRef, b: MemRef) -> bool:
     """Whether this is `x @ x.T`, and large enough for half of the work to be worth saving."""
     return isinstance(a.shape[0], int) and a.shape[0] >= 4 * _BAND and a.is_same(_transposed(b))
 
 
-def _mirror(w: Binder, c: Location) -> None:
+def _mirror(w: Binder, c: MemRef) -> None:
     """Fill what lies below each band's own square, from what lies to its right."""
     size: Any = c.shape[0]
     index = limited(f"?band.{len(w.arena.slots)}", count := (size - 1) // _BAND)
     top = symbol(index) * _BAND
 
-    def beside(x: Location) -> Location:
+    def beside(x: MemRef) -> MemRef:
         return x.part(0, top, _BAND).part(1, top + _BAND, size - top - _BAND)
 
     with w.collecting() as body:
@@ -162,30 +162,30 @@ def _has_whole_chunks(w: Binder, depth: Dim, size: int) -> bool:
     return False
 
 
-def _batch_strides(x: Location, rank: int) -> list[Dim]:
+def _batch_strides(x: MemRef, rank: int) -> list[Dim]:
     own = [0 if same(n, 1) else stride for n, stride in zip(x.shape[:-2], x.strides, strict=False)]
     return [*[0] * (rank - len(own)), *own]
 
 
 def _task_size(
-    w: Binder, tiling: Tiling, matrices: Dim, rows: Dim, columns: Dim, leg: Dim, threads: Dim
+    w: Binder, micro: Microkernel, matrices: Dim, rows: Dim, columns: Dim, leg: Dim, threads: Dim
 ) -> tuple[Dim, Dim]:
     """The rows and columns of a task. Each packs `b` anew, so tall ones are better."""
     longest = leg if isinstance(leg, int) else LONGEST_STRETCH
-    widest = min(1024, _PANEL_BYTES // (longest * tiling.dtype.itemsize))
-    each = 1 if tiling.streams else _TASKS_PER_THREAD
+    widest = min(1024, _PANEL_BYTES // (longest * micro.dtype.itemsize))
+    each = 1 if micro.streams else _TASKS_PER_THREAD
     wanted = (
         1 if same(threads, 1) else each * (threads if isinstance(threads, int) else w.thread_limit)
     )
     count, all_rows, all_columns = (max(w.guess(n), 1) for n in (matrices, rows, columns))
-    height: Any = _evenly(all_rows, _MOST_TASK_ROWS, tiling.rows)
-    width: Any = _evenly(all_columns, widest, tiling.columns)
+    height: Any = _evenly(all_rows, _MOST_TASK_ROWS, micro.rows)
+    width: Any = _evenly(all_columns, widest, micro.columns)
     while count * parts_of(all_rows, height) * parts_of(all_columns, width) < wanted:
-        narrows, shortens = width > tiling.columns, height >= 2 * _FEWEST_TASK_ROWS
+        narrows, shortens = width > micro.columns, height >= 2 * _FEWEST_TASK_ROWS
         if shortens and isinstance(rows, int) and (height > 2 * width or not narrows):
-            height = _evenly(height, parts_of(height, 2), tiling.rows)
+            height = _evenly(height, parts_of(height, 2), micro.rows)
         elif narrows:
-            width = _evenly(width, parts_of(width, 2), tiling.columns)
+            width = _evenly(width, parts_of(width, 2), micro.columns)
         else:
             break
     if not isinstance(rows, int):  # the run then cuts them into as many parts as are still wanted
@@ -195,5 +195,5 @@ def _task_size(
             parts_of(rows, unsimplified("max", parts_of(wanted, others), 1)),
             _MOST_TASK_ROWS,
         )
-        height = _evenly(rows, most, tiling.rows)
+        height = _evenly(rows, most, micro.rows)
     return height, width

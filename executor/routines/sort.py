@@ -15,12 +15,12 @@ from minigraph.core.graph.sizes import Dim, bounds, limited, product, symbol, un
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, run_nest, variables
-from minigraph.executor.commands.memory import ALIGNMENT, Location
+from minigraph.executor.commands.memory import ALIGNMENT, MemRef
 from minigraph.executor.commands.tree import For, If, Launch, Pointer, Swap, Time, time_of
-from minigraph.executor.llvm import network, radix
+from minigraph.executor.llvm import bitonic, radix
 from minigraph.executor.llvm.compiler import host, routine
-from minigraph.executor.loops.layout import parts_of, within
 from minigraph.executor.loops.nest import Load, Nest, Store
+from minigraph.executor.loops.tiling import parts_of, within
 
 _FEWEST_ELEMENTS = 1 << 13
 _SHORTEST_ROW = 96  # each pass goes over all the buckets, however short the row
@@ -44,16 +44,16 @@ def refusal(x: Spec, *, wanted: Sequence[bool], axis: int, repeated: bool, **_: 
 
 
 def bind(
-    w: Binder, node: Node, x: Location, *, axis: int, descending: bool, **_: Any
-) -> list[Location | None]:
+    w: Binder, node: Node, x: MemRef, *, axis: int, descending: bool, **_: Any
+) -> list[MemRef | None]:
     last = [*(each for each in range(len(x.shape)) if each != axis), axis]
     moved = x._replace(
         shape=tuple(x.shape[a] for a in last), strides=tuple(x.strides[a] for a in last)
     )
     shape = (product(moved.shape[:-1]), length := x.shape[axis])
-    rows = moved.reshaped(shape) or Location.dense(copied(w, moved).slot, shape, x.dtype)
+    rows = moved.reshaped(shape) or MemRef.dense(copied(w, moved).slot, shape, x.dtype)
     indices = w.new_memory(node.outputs[1], last)
-    order = Location.dense(indices.slot, shape, dt.int64)
+    order = MemRef.dense(indices.slot, shape, dt.int64)
     with w.unless_empty(x.shape):
         short = isinstance(length, int) and length <= _LONGEST_NETWORK and x.dtype.itemsize <= 4
         if short and w.guess(shape[0]) >= host().vector_bytes // 8:
@@ -68,10 +68,10 @@ def bind(
     w.release(rows)
     if w.scope.last_use[node.outputs[0]] == w.scope.now:
         return [None, indices]
-    return [_picked(w, node.outputs[0], x, indices, axis), indices]
+    return [_gathered(w, node.outputs[0], x, indices, axis), indices]
 
 
-def _picked(w: Binder, value: Value, x: Location, indices: Location, axis: int) -> Location:
+def _gathered(w: Binder, value: Value, x: MemRef, indices: MemRef, axis: int) -> MemRef:
     at, values = variables(len(x.shape)), w.new_memory(value)
     loads = (
         Load(Value(indices.spec), at),
@@ -81,28 +81,28 @@ def _picked(w: Binder, value: Value, x: Location, indices: Location, axis: int) 
     return values
 
 
-def _sort_short(w: Binder, rows: Location, order: Location, flip: int) -> None:
+def _sort_short(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
     (count, length), lanes = rows.shape, host().vector_bytes // 8
     per_row, per_element = rows.strides
     assert isinstance(length, int)
     padded = 1 << (length - 1).bit_length()
-    passes, each = list(network.passes(padded)), lanes * max(1, 512 // padded)
-    words = network.Words[Dim](
+    passes, each = list(bitonic.passes(padded)), lanes * max(1, 512 // padded)
+    words = bitonic.Words[Dim](
         parts_of(count, each), count, each, length, padded, per_row, per_element, flip, len(passes)
     )
     given = [*words, *(word for each in passes for word in each)]
-    variant = network.network_text, (rows.dtype, lanes)
+    variant = bitonic.network_text, (rows.dtype, lanes)
     _launch(w, *variant, given, [rows, order], count * length, 8 * lanes * padded + ALIGNMENT)
 
 
-def _sort_rows(w: Binder, rows: Location, order: Location, flip: int) -> None:
+def _sort_rows(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
     (count, length), (per_row, per_element) = rows.shape, rows.strides
     each = unsimplified("max", 1, _PIECE // 8 // unsimplified("max", length, 1))
     words = radix.Words[Dim](parts_of(count, each), count, each, length, per_row, per_element, flip)
     _launch(w, radix.rows_text, rows.dtype, words, [rows, order], count * length, 16 * length)
 
 
-def _sort_long(w: Binder, rows: Location, order: Location, flip: int) -> None:
+def _sort_long(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
     (count, length), (per_row, per_element) = rows.shape, rows.strides
     words = radix.Words[Dim](
         parts_of(length, _PIECE), length, _PIECE, length, per_row, per_element, flip
@@ -113,7 +113,7 @@ def _sort_long(w: Binder, rows: Location, order: Location, flip: int) -> None:
     index = limited(f"?row.{len(w.arena.slots)}", bounds(count)[1])
     row, target = (each.part(0, symbol(index), 1) for each in (rows, order))
 
-    def phase(which: int, step: int, into: Location) -> None:
+    def phase(which: int, step: int, into: MemRef) -> None:
         given = words._replace(phase=which, step=step)
         _launch(w, radix.pieces_text, rows.dtype, given, [row, halves[0], into, counts], length)
 
@@ -136,7 +136,7 @@ def _launch(
     text: Callable[[Any], str],
     variant: Any,
     words: Sequence[Dim],
-    arrays: Sequence[Location],
+    arrays: Sequence[MemRef],
     elements: Dim,
     own_bytes: Dim | None = None,
 ) -> None:

@@ -14,8 +14,8 @@ from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.substitution import concrete
 from minigraph.core.runtime import buffers
 from minigraph.executor.binding.program import Bound
-from minigraph.executor.binding.python_calls import Run
-from minigraph.executor.commands.memory import ALIGNMENT, Location, Slot, aligned
+from minigraph.executor.binding.python_calls import RunState
+from minigraph.executor.commands.memory import ALIGNMENT, MemRef, Slot, aligned
 from minigraph.executor.commands.tree import For, message_words, walk
 from minigraph.executor.llvm.compiler import compiled_program, host
 from minigraph.executor.llvm.frame import Module
@@ -39,7 +39,7 @@ class Runner:
 
     def __init__(self, bound: Bound, threads: int) -> None:
         self._results, self._thread_limit = bound.results, threads
-        ahead = [each for each in bound.results if isinstance(each, Location)]
+        ahead = [each for each in bound.results if isinstance(each, MemRef)]
         self._layouts: list[Any] = [(each.shape, each.dtype, each.strides) for each in ahead]
         places = {each.slot: (bound.arguments + i, -1) for i, each in enumerate(ahead)}
         self._place_slots(bound, places)
@@ -135,7 +135,7 @@ class Runner:
         memory: list[Array],
         counters: Array | None,
     ) -> dict[int, Array]:
-        run = Run(self._sites, self._words, arguments, self._thread_limit)
+        run = RunState(self._sites, self._words, arguments, self._thread_limit)
         run.kept = arguments, memory, self._loaded
         for i in self._large:
             run.blocks[memory[i].ctypes.data] = memory[i]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.lowering import AsRoutine
 from minigraph.executor.loops.fusion import Unfused, fuse
-from minigraph.executor.loops.stages import in_runs
+from minigraph.executor.loops.stages import chain_stages
 from minigraph.executor.schedule.scheduler import Schedule, schedule
 from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Routine, Step
 
@@ -14,7 +14,7 @@ def native_schedule(
     block: Block, threads: int, routines: Mapping[str, Routine], *, repeated: bool = False
 ) -> Schedule:
     used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
-    parts, wanted = list(in_runs(fuse(block))), set(block.outputs)
+    parts, wanted = list(chain_stages(fuse(block))), set(block.outputs)
     for part in parts:
         if isinstance(part, Unfused):
             wanted.update(part.node.needs)

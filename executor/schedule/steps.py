@@ -14,7 +14,7 @@ from minigraph.core.graph.spec import spec_of
 from minigraph.core.graph.substitution import concrete
 from minigraph.core.runtime.interpreter import Sizes, blame, run_node
 from minigraph.core.runtime.kernels import bound_kernel
-from minigraph.executor.loops.stages import Run
+from minigraph.executor.loops.stages import StageChain
 
 if TYPE_CHECKING:
     from minigraph.executor.schedule.scheduler import Schedule
@@ -67,16 +67,16 @@ class FusedStep(Step):
 
     is_view = False
 
-    def __init__(self, run: Run, wanted: Collection[Value]) -> None:
+    def __init__(self, chain: StageChain, wanted: Collection[Value]) -> None:
         """`wanted` are the values that anything outside the step needs."""
-        self.stages, self.rows = run.stages, run.rows
-        self.nests = nests = [stage.nest for stage in run.stages]
-        inputs = dict.fromkeys(v for nest in nests for v in nest.reads if v not in run.made)
+        self.stages, self.rows = chain.stages, chain.rows
+        self.nests = nests = [stage.nest for stage in chain.stages]
+        inputs = dict.fromkeys(v for nest in nests for v in nest.reads if v not in chain.made)
         stored = dict.fromkeys(store.value for nest in nests for store in nest.stores)
-        nodes = {id(node): node for stage in run.stages for node in stage.group.nodes()}
+        nodes = {id(node): node for stage in chain.stages for node in stage.group.nodes()}
         outputs = [value for value in stored if value in wanted]
-        super().__init__(list(nodes.values()), list(inputs), outputs, run.stages[-1].group.reason)
-        self.needs = [value for value in self.needs if value not in run.made]
+        super().__init__(list(nodes.values()), list(inputs), outputs, chain.stages[-1].group.reason)
+        self.needs = [value for value in self.needs if value not in chain.made]
 
 
 class NumpyStep(Step):

@@ -27,7 +27,7 @@ _LOWERED = {
     "executor.routines.sort._SHORTEST_ROW": 2,
     "executor.binding.writer.NANOSECONDS_PER_THREAD": 10,
     "executor.binding.writer._NANOSECONDS_PER_THREAD_IN_LOOPS": 10,
-    "executor.loops.layout.TILE": 256,
+    "executor.loops.tiling.TILE": 256,
     "executor.loops.stages.TINY": 64,
     "ops.indexing.indirect_loads._FEWEST_ELEMENTS": 2,
     "ops.linalg.matmul._FEWEST_STREAMED": 64,

@@ -15,7 +15,7 @@ from minigraph.executor.llvm.memory import Memory
 from minigraph.executor.llvm.radix import key_of
 from minigraph.executor.llvm.tasks import tasks
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.layout import CACHE_LINE
+from minigraph.executor.loops.tiling import CACHE_LINE
 
 _POSITION_BITS = 16
 _ONE = 0x3FF << 52
@@ -82,15 +82,15 @@ class _NetworkWriter:
 
     def _fill(self, rows: list[str]) -> None:
         f, given, wide = self.f, self.given, self.vectors.type_of(dt.int64)
-        memory = Memory(self.vectors, masks_freely=False)
+        memory = Memory(self.vectors, fast_masks=False)
         with f.loop(0, given.length) as (i, _):
             bits = memory.load_words(self.dtype, [f.advance(p, i, given.per_element) for p in rows])
             key = key_of(f, self.dtype, self.lanes, bits)
-            flip = memory.spread(f.integer("and", given.flip, (1 << 32) - 1))
+            flip = memory.broadcast(f.integer("and", given.flip, (1 << 32) - 1))
             key = f.value(
                 f"shl {wide} {f.value(f'xor {wide} {key}, {flip}')}, splat (i64 {_POSITION_BITS})"
             )
-            word = f.value(f"or {wide} {key}, {memory.spread(f.integer('or', i, _ONE))}")
+            word = f.value(f"or {wide} {key}, {memory.broadcast(f.integer('or', i, _ONE))}")
             f.do(f"store {wide} {word}, ptr {self._place(i)}")
         with (
             f.when(f.test("slt", given.length, given.padded)),

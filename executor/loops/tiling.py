@@ -33,11 +33,11 @@ CACHE_LINE = 64
 _PAGE = 4096
 # An operand that is read this many times over is worth copying into a better order first.
 _REREAD = 8
-SMALLEST_TURNED = 16  # steps of either loop
-_MOST_TURNED = 3  # reads of a kernel; each has a tile on the stack
+SMALLEST_TRANSPOSED = 16  # steps of either loop
+_MOST_TRANSPOSED = 3  # reads of a kernel; each has a tile on the stack
 
 
-def turned_tile(itemsize: int) -> tuple[int, int]:
+def transposed_tile(itemsize: int) -> tuple[int, int]:
     """The most rows and columns that are transposed at a time."""
     return 256 // itemsize, 256
 
@@ -56,7 +56,7 @@ def _one_step(strides: tuple[int, ...], *, reduced: bool = False) -> Loop:
     return Loop(1, strides, 1, strides, reduced)
 
 
-class Layout(NamedTuple):
+class Tiling(NamedTuple):
     """The loops, outermost first. The reduced ones come last. A single element needs none."""
 
     loops: tuple[Loop, ...]
@@ -79,7 +79,7 @@ class Layout(NamedTuple):
         """Into how many tiles the reduced loops are cut."""
         return product(n for loop, n in zip(self.loops, self.tiles, strict=True) if loop.reduced)
 
-    def ahead(self, access: int, guess: Guesses) -> int:
+    def prefetch_bytes(self, access: int, guess: Guesses) -> int:
         """How many bytes on from its present place an access should be prefetched."""
         if not self.loops:
             return 0
@@ -112,14 +112,14 @@ def within(low: Dim, size: Dim, high: Dim) -> Dim:
     return unsimplified("max", low, unsimplified("min", size, high))
 
 
-def lay_out(
+def tile_nest(
     nest: Nest,
     addresses: Sequence[Address],
     guess: Guesses,
     *,
     whole: bool,
     movable: Collection[int] = (),
-) -> Layout:
+) -> Tiling:
     """`whole` makes it a single tile. The `movable` accesses could be copied into any order."""
     order = agreed_order(nest.extents, addresses, guess)
     in_turn = nest.reduction and nest.reduction.reducer.in_turn
@@ -136,7 +136,7 @@ def lay_out(
     natural = _merged(map(loop_of, order))
     reads, itemsizes = len(nest.loads), tuple(address.itemsize for address in addresses)
     if not natural and not nest.reduction:
-        return Layout((), 0, (), tuple("forward" for _ in addresses), whole=True)
+        return Tiling((), 0, (), tuple("forward" for _ in addresses), whole=True)
     if not natural or (in_turn and natural[0].reduced):
         natural.insert(0, _one_step(itemsizes))
     eligible = [loop for loop in natural if not (in_turn and loop.reduced)]
@@ -164,39 +164,41 @@ def lay_out(
         else:
             motions.append("strided" if motion == "backward" else motion)
     if whole:
-        return Layout(tuple(loops), vector, tuple(x.length for x in loops), tuple(motions), True)
-    layout = Layout(tuple(loops), vector, _tile(loops, vector, motions, itemsizes), tuple(motions))
-    return _with_turned_reads(layout, nest, itemsizes, guess)
+        return Tiling(tuple(loops), vector, tuple(x.length for x in loops), tuple(motions), True)
+    tiling = Tiling(tuple(loops), vector, _tile(loops, vector, motions, itemsizes), tuple(motions))
+    return _with_transposed_reads(tiling, nest, itemsizes, guess)
 
 
-def _with_turned_reads(
-    layout: Layout, nest: Nest, itemsizes: Sequence[int], guess: Guesses
-) -> Layout:
-    *outer, inner = layout.loops
-    if nest.reduction or any(load.picks for load in nest.loads):
-        return layout
-    few = math.prod(loop.extent for loop in layout.loops) <= TILE
-    if few or guess.least(inner.length) < SMALLEST_TURNED:
-        return layout
+def _with_transposed_reads(
+    tiling: Tiling, nest: Nest, itemsizes: Sequence[int], guess: Guesses
+) -> Tiling:
+    *outer, inner = tiling.loops
+    if nest.reduction or any(load.indirect for load in nest.loads):
+        return tiling
+    few = math.prod(loop.extent for loop in tiling.loops) <= TILE
+    if few or guess.least(inner.length) < SMALLEST_TRANSPOSED:
+        return tiling
 
     def reads_along(loop: Loop) -> list[int]:
         return [
             i
-            for i in range(len(nest.loads) if guess.least(loop.length) >= SMALLEST_TURNED else 0)
-            if layout.motions[i] == "strided" and same(loop.steps[i], itemsizes[i])
+            for i in range(
+                len(nest.loads) if guess.least(loop.length) >= SMALLEST_TRANSPOSED else 0
+            )
+            if tiling.motions[i] == "strided" and same(loop.steps[i], itemsizes[i])
             if itemsizes[i] <= 8
         ]
 
     across = max(outer, key=lambda loop: len(reads_along(loop)), default=None)
-    if not across or not (turned := reads_along(across)[:_MOST_TURNED]):
-        return layout
+    if not across or not (transposed := reads_along(across)[:_MOST_TRANSPOSED]):
+        return tiling
     loops = (*(loop for loop in outer if loop is not across), across, inner)
-    height, width = turned_tile(max(itemsizes[i] for i in turned))
+    height, width = transposed_tile(max(itemsizes[i] for i in transposed))
     tile: list[Dim] = [1] * len(outer[1:])
     tile += within(1, across.length, height), within(1, inner.length, width)
     _fill(tile, loops, reversed(range(len(loops) - 2)), TILE)
-    motions = tuple("turned" if i in turned else each for i, each in enumerate(layout.motions))
-    return Layout(loops, layout.vector, tuple(tile), motions)
+    motions = tuple("turned" if i in transposed else each for i, each in enumerate(tiling.motions))
+    return Tiling(loops, tiling.vector, tuple(tile), motions)
 
 
 def rereads(address: Address, extents: Mapping[int, int]) -> bool:
