@@ -36,7 +36,7 @@ def read_arrays(
 
 
 def write_arrays(path: str, arrays: Mapping[str, dt.Array], *, named: bool) -> None:
-    """`np.savez` would take some names for its own options."""
+    """Write a .npz or a .npy file. `np.savez` would take some names for its own options."""
     with replacing(path) as file:
         if not named:
             [(name, array)] = arrays.items()

@@ -26,7 +26,7 @@ Source = tuple[str | None, str]  # the input, if one is named, and a path or a n
 
 
 def source_of(text: str, graph: Graph) -> Source:
-    """A name or a path may itself hold `=`, so the graph's own names decide where one ends."""
+    """Parse NAME=FILE. Either part may hold `=`, so the graph's input names decide the split."""
     names = list(graph.inputs)
     if name := max((each for each in names if text.startswith(f"{each}=")), key=len, default=None):
         return name, os.path.expanduser(text[len(name) + 1 :])  # which a shell leaves after `=`

@@ -13,7 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _inert(text: object) -> str:
-    """Text from a file must not steer the terminal."""
+    """Escape control characters, so that text from a file cannot control the terminal."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
 
 

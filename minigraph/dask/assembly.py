@@ -1,4 +1,4 @@
-"""Turning each group into a layer of Dask tasks."""
+"""Turning each task group into a layer of Dask tasks."""
 
 import itertools
 import math
@@ -192,7 +192,7 @@ class _Layer:
             self._add(_key(name, result, place), run_merge, last, *level)
 
     def _add_carry_chains(self, name: str) -> None:
-        """Each chunk goes on from the one before, so it rounds as the whole array would."""
+        """Each chunk starts from the carry of the one before, so it rounds as a whole array."""
         group = self._group
         [result], along = group.stored, group.root.layout.split.carried
         assert along is not None

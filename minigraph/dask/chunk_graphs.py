@@ -1,4 +1,4 @@
-"""The graphs that tasks run: a group on one chunk, and the merging of partial results.
+"""The graphs that tasks run: a task group on one chunk, and the merging of partial results.
 
 The size of a chunk is a symbol, so chunks of all sizes share one graph and its kernels.
 """
@@ -24,7 +24,7 @@ from minigraph.ops.casts import astype
 
 
 def is_embedded(value: Value) -> bool:
-    """A constant number is part of the graph, where the compiler may look at it."""
+    """A scalar constant stays in the graph, so that the compiler can specialise on it."""
     return value.constant is not None and not value.shape
 
 
@@ -45,7 +45,7 @@ class _Recorder:
         return self.builder.add_input(name, spec_of(shape, dtype))
 
     def _size(self, name: str) -> Size:
-        """An empty input gives the size, which no operand may have."""
+        """Bind a size by an empty input, since it may be in no operand's shape."""
         self.input(name, (symbol(name), 0), dt.bool_)
         return symbol(name)
 

@@ -1,4 +1,4 @@
-"""Going forward through a block, to find where each value is cut into chunks."""
+"""A forward analysis that chooses the chunks of each value in a block."""
 
 import itertools
 import math
@@ -23,14 +23,14 @@ from minigraph.core.graph.sizes import Size, symbols_in
 from minigraph.core.graph.splits import Counting, Labels, Split
 
 Cuts: TypeAlias = tuple[Any, ...]  # the sizes of the chunks along one axis
-# None is an axis that no Dask array has a say in, such as that of `arange`. Its reader cuts it.
+# None is an axis that no Dask array constrains, such as `arange`'s. Its reader chooses the chunks.
 Chunks: TypeAlias = tuple[Cuts | None, ...]
 
 _WARNING_BYTES = 1 << 30
 
 
 class ChunkLayout(NamedTuple):
-    """How one node is cut. Here each axis has a label, which is None unless it can be cut."""
+    """How one node is chunked. Each axis has a label, as in einsum, or None if it stays whole."""
 
     split: Split
     operands: list[Labels]
@@ -63,7 +63,7 @@ def whole(size: Any) -> Cuts:
 
 
 def refined(*several: Cuts) -> Cuts:
-    """The chunks that have the boundaries of all of these, and of which none is empty."""
+    """The common refinement: chunks with the boundaries of all of these, and none empty."""
     ends = sorted({0, *(end for cuts in several for end in itertools.accumulate(cuts))})
     return tuple(int(b - a) for a, b in itertools.pairwise(ends)) or (0,)
 
@@ -106,7 +106,7 @@ def _labels(given: Labels, value: Value) -> Labels:
 
 
 def _bytes(value: Value, chunks: Iterable[Cuts]) -> float:
-    """Of the largest chunk. NaN if that depends on the data."""
+    """The size of the largest chunk. NaN if that depends on the data."""
     return math.prod(map(max, chunks)) * value.dtype.itemsize
 
 
@@ -130,7 +130,7 @@ class Chunking:
         self.layouts = [self._lay_out(node) for node in nodes]
 
     def data(self, value: Value) -> Any:
-        """The NumPy array that a value is, if it is one."""
+        """The NumPy array of a constant or of an input that is not lazy, or else None."""
         return self._known.get(value, value.constant)
 
     def _of(self, value: Value) -> Chunks:
@@ -228,7 +228,7 @@ class Chunking:
             return None
         first = node.inputs[0]
         if first.shape == result.shape and any(map(is_cut, lazy.get(first, ()))):
-            return lazy[first]  # or many writes would leave it in splinters
+            return lazy[first]  # or many writes would fragment its chunks
         return tuple(map(refined, moved.chunks))
 
 

@@ -85,7 +85,7 @@ def _refuse_lazy_writes(writes: Block, lazy: set[Value]) -> None:
 
 @cache
 def _unlowered(op: Op) -> Op:
-    """An op's own way to split comes before that of its lowering."""
+    """The op without its `lower` rule, so that its own `split` rule applies."""
     return replace(op, lower=None)
 
 

@@ -1,4 +1,4 @@
-"""Going back through a block, to gather the nodes that run as one task for each chunk."""
+"""A backward pass that fuses nodes into task groups. A group runs as one task for each chunk."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -39,7 +39,7 @@ class GroupedNode(NamedTuple):
 
 
 class TaskGroup:
-    """A node whose results are stored, and the nodes before it that need not be."""
+    """A root node, whose results become Dask arrays, and the producers that are fused into it."""
 
     def __init__(self, root: GroupedNode, grid: dict[int, Cuts], stored: list[Piece]) -> None:
         self.root, self.grid, self.stored = root, grid, stored
@@ -62,7 +62,7 @@ def _sizes_of(node: Node) -> Iterator[object]:
 
 
 def binders_of(block: Block) -> dict[Hashable, tuple[Value, int | None]]:
-    """The value that tells each size that depends on the data, and its axis unless it is 0-d."""
+    """For each data-dependent size, the value that binds it, and the axis (None if it is 0-d)."""
     binders: dict[Hashable, tuple[Value, int | None]] = {}
     for value in (value for node in block.nodes if node.binds for value in node.outputs):
         for axis, size in enumerate(value.sizes):
@@ -100,7 +100,7 @@ def task_groups_of(block: Block, chunking: Chunking) -> list[TaskGroup]:
 
 
 def _is_recomputed(node: Node) -> bool:
-    """Whether each reader had better repeat the node: it only rearranges or spreads its operand."""
+    """Whether each reader recomputes the node, as it only rearranges or broadcasts its operand."""
     if node.op.is_index_map or "shape" in node.attrs or (node.op.split and not node.inputs):
         sizes = [value.spec.size for value in (*node.inputs, node.outputs[0])]
         return node.op.built_in and not symbols_in(sizes) and sizes[-1] == max(sizes)

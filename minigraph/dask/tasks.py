@@ -1,4 +1,4 @@
-"""What a worker runs. A graph travels as its nodes, and is compiled where it arrives."""
+"""What a worker runs. A graph is sent as its nodes, and compiled on the worker."""
 
 import pickle
 from collections.abc import Sequence

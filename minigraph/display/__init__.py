@@ -1,1 +1,1 @@
-"""Graphs as text, DOT, pictures and networkx. This knows only the core."""
+"""Graphs as text, DOT, pictures and networkx. It imports only the core."""

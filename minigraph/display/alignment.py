@@ -36,17 +36,12 @@ _Distances = dict[int, dict[int, float]]  # between columns
 def centres(layers: Layers, segments: Segments, widths: Sequence[float]) -> list[float]:
     """The x of each vertex's centre. The drawing starts at 0."""
     x = _balanced(layers, segments, widths)
-    if (
-        extent(x, widths)
-        > 2 * max(sum(widths[vertex] for vertex in layer) for layer in layers) + _SLACK
-    ):
+    widest = max(sum(widths[vertex] for vertex in layer) for layer in layers)
+    if extent(x, widths) > 2 * widest + _SLACK:
         # Long columns that overlap in part make a wide staircase, so let them bend.
         bendable = [
-            [
-                t if layer % _BEND_EVERY or t.priority == RIGID else t._replace(priority=0)
-                for t in between
-            ]
-            for layer, between in enumerate(segments, 1)
+            [s if i % _BEND_EVERY or s.priority == RIGID else s._replace(priority=0) for s in each]
+            for i, each in enumerate(segments, 1)
         ]
         x = _balanced(layers, bendable, widths)
     return x

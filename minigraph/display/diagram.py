@@ -10,7 +10,7 @@ _MOST_LINES = 4  # of attributes in a box, and of results
 
 
 class Frame(NamedTuple):
-    """A region, as the key of its node's box and a title."""
+    """The outline around a region: the key of its node's box, and a title."""
 
     owner: str
     title: str
@@ -27,7 +27,7 @@ class Box(NamedTuple):
     within: tuple[Frame, ...] = ()  # the regions around it, from the outermost
 
     def lines(self) -> list[str]:
-        """What is written in it."""
+        """The lines of its label."""
         lines = [self.title]
         for part in (self.notes, list(map(type_text, self.values))):
             more = f"and {len(part) - _MOST_LINES + 1} more"
@@ -95,7 +95,7 @@ def _opened(
 
 
 def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Diagram:
-    """The inputs come first. A constant number is written in the box that uses it."""
+    """The boxes of one block, inputs first. A scalar constant is shown in its reader's box."""
     titles = {value: value.name or names.of(value) for value in block.inputs}
     boxes = [Box(f"{scope}input {t}", "input", t, [], [v], names) for v, t in titles.items()]
     boxes += [

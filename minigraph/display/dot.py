@@ -26,7 +26,7 @@ _LONGEST_LINE = 80
 
 
 def _quoted(*lines: str) -> str:
-    """Lines as a DOT string that shows them as they are: no escape or entity in them is live."""
+    """Lines as a DOT string that shows them as they are: escapes and entities are quoted."""
 
     def escaped(line: str) -> str:
         shown = visible(line, _LONGEST_LINE)

@@ -1,4 +1,4 @@
-"""The ways of looking that graphs and plans share."""
+"""`Drawable`: `draw`, `to_dot` and `to_networkx` for graphs, plans and profiles."""
 
 import importlib.util
 import os

@@ -68,9 +68,8 @@ def arrange(
             segments[layer_of[tail]].append(Segment(tail, first, out, 0, int(tail in entries)))
             segments[layer_of[last]].append(Segment(last, head, 0, into, int(head in exits)))
         else:  # the longest path through the graph is the straightest
-            segments[layer_of[tail]].append(
-                Segment(tail, head, out, into, 2 + depth[tail] + height[head])
-            )
+            priority = 2 + depth[tail] + height[head]
+            segments[layer_of[tail]].append(Segment(tail, head, out, into, priority))
 
     widths = [width + _BOX_GAP if width else _LANE_GAP for width, _ in sizes]
     widths += [_LANE_GAP] * (len(layer_of) - len(sizes))

@@ -83,7 +83,7 @@ def lay_out(items: Sequence[Item], edges: Sequence[tuple[int, int]]) -> Geometry
 
 
 def _legs(source: tuple[int, ...], target: tuple[int, ...]) -> list[tuple[int | None, _Leg]]:
-    """Out of the groups around one box, across, and into those around the other."""
+    """An edge's legs: out of the groups around its source, across, and into its target's."""
     fork = next(i for i, (a, b) in enumerate(zip(source, target, strict=False)) if a != b)
     signal = source[-1]
     out = [(source[i - 1], _Leg(signal, source[i], _EXIT)) for i in range(fork + 1, len(source))]

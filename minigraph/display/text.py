@@ -43,7 +43,7 @@ def attribute_text(value: Any) -> str:
 
 
 def type_text(value: Value) -> str:
-    """With the symbol that a 0-d integer binds."""
+    """A value's type, with the symbol that it binds if it is a 0-d integer."""
     return str(value.spec) if value.symbol is None else f"{value.spec} as {value.sizes[0]}"
 
 
@@ -73,7 +73,7 @@ class Names:
         self._names |= {value: f"${next(self._counts[1])}" for value in self.constants}
 
     def of(self, value: Value) -> str:
-        """A constant number stands for itself."""
+        """The name of a value. A scalar constant is shown as its number."""
         return self._names.get(value) or str(value.constant[()])  # type: ignore[index]
 
     def typed(self, value: Value) -> str:

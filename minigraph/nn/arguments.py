@@ -70,7 +70,7 @@ def widened(x: Tensor) -> Tensor:
 
 
 def shaped(name: str, value: Any, shape: Shape) -> Tensor:
-    """A tensor that has `shape` itself. One that only broadcasts to it is most often a mistake."""
+    """Check for exactly `shape`. A tensor that only broadcasts to it is most often a mistake."""
     tensor = as_tensor(value)
     if tensor.ndim != len(shape) or any(map(differ, tensor.shape, shape)):
         raise ShapeError(f"{name} has shape {tensor.shape}; expected {shape}")
@@ -78,5 +78,5 @@ def shaped(name: str, value: Any, shape: Shape) -> Tensor:
 
 
 def nonnegative(role: str, indices: Tensor) -> Tensor:
-    """Indices that may not count from the end. Indexing itself refuses those that are too large."""
+    """Check that no index is negative. Indexing itself refuses those that are too large."""
     return checked(indices, indices >= 0, f"{role} is out of range: it is negative")

@@ -20,7 +20,7 @@ _NUMBERS = ("lr", "momentum", "weight_decay", "eps", "betas")
 
 
 def frozen_state(array: Any) -> State:
-    """A frozen parameter is a state that is still one after `pickle` or `deepcopy`."""
+    """Live state as a frozen parameter, which stays live state after `pickle` or `deepcopy`."""
     return Parameter(array, requires_grad=False)
 
 

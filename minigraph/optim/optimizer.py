@@ -43,13 +43,13 @@ class Optimizer:
             self.add_param_group(group)
 
     def _initial(self, group: ParamGroup, zeros: dt.Array) -> dict[str, dt.Array]:
-        """What is kept for a parameter, before its first step."""
+        """A parameter's optimiser state before its first step."""
         raise NotImplementedError
 
     def _update(
         self, group: ParamGroup, value: Tensor, gradient: Tensor, kept: Mapping[str, Tensor]
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The parameter and what is kept for it, one step later."""
+        """The parameter and its optimiser state after one step."""
         raise NotImplementedError
 
     def _fresh(self, group: ParamGroup, parameter: Tensor) -> dict[str, State]:

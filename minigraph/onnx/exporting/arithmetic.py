@@ -15,7 +15,7 @@ from minigraph.ops.maths.quotients import fmod
 def _mistaken_for(neutral: float, x: Tensor) -> bool:
     """ONNX Runtime drops `a + x` and `a * x` if `x` is a constant that is 0 or 1 in float32.
 
-    With both signs turned, the result is the same, and the node stays.
+    With both signs flipped, the result is the same, and the node stays.
     """
     known = constant_data(x)
     if known is None or known.size != 1 or x.dtype.kind != "f":
@@ -139,7 +139,7 @@ def _hypot(a: Tensor, b: Tensor) -> Tensor:
 @exports("cbrt", via=double)
 def _cbrt(x: Tensor) -> Tensor:
     rough = mg.copysign(abs(x) ** (1 / 3), x)
-    excess = (rough - x / (rough * rough)) / 3  # one step of Newton's
+    excess = (rough - x / (rough * rough)) / 3  # one Newton step
     return rough - mg.where(mg.isnan(excess), 0, excess)
 
 

@@ -19,7 +19,7 @@ def _loses_nothing(old: dt.DType, new: dt.DType) -> bool:
 
 @writes("cast")
 def _write_cast(scope: ExportScope, node: Node) -> list[Names]:
-    """A cast back is left out. ONNX Runtime would drop it too, even if a region reads it."""
+    """Skips undoing a lossless cast: ONNX Runtime drops it even if a region reads it."""
     [[name]], old, new = scope.names(node.inputs), node.inputs[0].dtype, node.outputs[0].dtype
     forms = scope.writer.namespace.narrower_forms
     known = forms.get(name, {}) | {old: name}
@@ -36,7 +36,7 @@ def _cast(x: Tensor, dtype: dt.DType) -> Tensor:
 
 
 def _saturated(x: Tensor, dtype: dt.DType) -> Tensor:
-    """`Cast` leaves NaN, and floats out of range, open."""
+    """A saturating cast: `Cast` is undefined for NaN and for floats out of range."""
     limits = np.iinfo(dtype)
     too_high = x >= float(limits.max + 1)
     inside = mg.where(too_high | mg.isnan(x), 0, mg.maximum(x, float(limits.min)))

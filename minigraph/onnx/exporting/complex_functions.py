@@ -15,7 +15,7 @@ _in_double = functools.partial(exports, via=double, on="complex")
 
 
 def _times(size: Tensor, factor: Tensor) -> Tensor:
-    """A zero stays one, even if `size` has overflowed."""
+    """`size * factor`, but 0 for a zero factor even if `size` has overflowed."""
     return mg.where(mg.isinf(size) & (factor == 0), mg.sign(size), size) * factor
 
 

@@ -85,7 +85,7 @@ on_complex("matmul")(functools.partial(_product, mg.matmul))
 
 @on_complex("divide")
 def _divide(z: Tensor, w: Tensor) -> Tensor:
-    """Smith's way: the divisor is scaled by its larger part, so that no square overflows."""
+    """Smith's method: the divisor is scaled by its larger part, so that no square overflows."""
     (a, b), (c, d) = parts(z), parts(w)
     wide = abs(c) >= abs(d)
     across, up = mg.where(wide, 1, c / d), mg.where(wide, mg.where(d == 0, 0, d / c), 1)

@@ -13,7 +13,7 @@ from minigraph.onnx.exporting.rules import along, exports, raw, take, to
 
 
 def counting(count: Tensor, size: Dim | None) -> Tensor:
-    """0 to `count`. With a `size` of None, that is a new symbol."""
+    """`arange(count)`, of length `size`. If that is None, the length is a new symbol."""
     return raw("Range", to(0, dt.int64), count, to(1, dt.int64), shape=(size,))
 
 

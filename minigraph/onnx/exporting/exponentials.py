@@ -17,7 +17,7 @@ exports("exp2")(lambda x: raw("Pow", to(2, x.dtype), x))
 
 @exports("expm1", via=double)
 def _expm1(x: Tensor) -> Tensor:
-    # Kahan's way: the rounding error of exp(x) is in both terms of the quotient, and cancels.
+    # Kahan's trick: the rounding error of exp(x) is in both terms of the quotient, and cancels.
     power = mg.exp(x)
     near = mg.where(power == 1, x, (power - 1) * (x / mg.log(power)))
     return mg.where(abs(x) < 1, near, power - 1)

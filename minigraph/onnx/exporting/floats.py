@@ -1,4 +1,4 @@
-"""The exponent and the spacing of floats, worked out in float64, since ONNX shows no bits."""
+"""The exponent and the spacing of floats, worked out in float64, since ONNX has no bit cast."""
 
 import math
 
@@ -17,7 +17,7 @@ def _exponent(x: Tensor) -> Tensor:
 
 
 def gap_above(x: Tensor, dtype: dt.DType) -> Tensor:
-    """The distance between the values of `dtype` just beyond a float64, seen from 0."""
+    """The distance between the values of `dtype` next to a float64, on its side away from 0."""
     info = mg.finfo(dtype)
     return exp2(_exponent(mg.maximum(abs(x), info.smallest_normal))) * info.eps
 

@@ -1,4 +1,4 @@
-"""Gathers, scatters, and the positions that only the data can tell."""
+"""Gathers, scatters, and data-dependent indices."""
 
 import math
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def _gather(x: Tensor, *indices: Tensor, axis: int, mask_sizes: Any, out: Shape)
 
 
 def put(x: Tensor, index: Tensor, value: Tensor, axis: int = 0, how: str = "none") -> Tensor:
-    """`x` with the slices of `value` at a vector of positions. Only `how` lets those repeat.
+    """`x` with the slices of `value` at a vector of positions. Repeats need a `how`.
 
     This is not `ScatterND`, in which ONNX Runtime's threads race for a repeated position.
     """
@@ -57,7 +57,7 @@ def _scatter_in_rounds(x: Tensor, index: Tensor, value: Tensor, axis: int, mode:
 
 
 def _combined(x: Tensor, index: Tensor, value: Tensor, axis: int, mode: str) -> Tensor:
-    """What `ScatterElements` can do in one go, it does in a dtype that loses nothing."""
+    """A scatter with a reduction: one `ScatterElements`, in a lossless dtype, where that works."""
     if x.dtype.kind == "c" and mode in ("maximum", "minimum"):
         raise rules.Inexpressible(f"ONNX has no {mode} of complex values")
     promotes = dt.common(x.dtype, value.dtype) != dt.widened(x.dtype)
@@ -90,7 +90,7 @@ def _scatter(
     if mode != "set":
         return mg.reshape(_combined(flat, index, value, axis, mode), x.shape)
     if places.ndim and sum(size is not None for size in mask_sizes) < len(indices):
-        # ONNX leaves open which write to an element stays, so each gets the value of the last.
+        # ONNX does not say which write to an element wins, so each gets the value of the last.
         table = mg.zeros(flat.shape[axis], dtype=dt.int64)
         value = take(value, take(put(table, index, mg.arange(index.size), how="max"), index), axis)
     return mg.reshape(put(flat, index, to(value, x.dtype), axis), x.shape)

@@ -67,7 +67,7 @@ _bitwise("bitwise_invert", "logical_not", "Not")
 
 
 def _shifted(x: Tensor, count: Tensor, direction: str) -> Tensor:
-    """`BitShift` takes unsigned integers, and leaves a shift by the width or more open."""
+    """`BitShift` takes unsigned integers, and is undefined for a shift by the width or more."""
     unsigned = dt.uint64 if x.dtype.itemsize == 8 else dt.uint32
     count = to(count, unsigned)
     fits = to(count < 8 * x.dtype.itemsize, unsigned)

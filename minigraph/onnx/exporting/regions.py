@@ -1,4 +1,4 @@
-"""`cond` and the loops as `If` and `Loop`, and what can have no place in a model."""
+"""`cond` and the loops as `If` and `Loop`, and the ops that a model cannot express."""
 
 import itertools
 from collections.abc import Iterable, Sequence

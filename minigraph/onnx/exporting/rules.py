@@ -23,11 +23,11 @@ Widening = Callable[[dt.DType], dt.DType]
 
 
 class Inexpressible(Exception):
-    """ONNX has no way to say what an op does. The message tells why."""
+    """An op cannot be expressed in ONNX. The message says why."""
 
 
 class Rule(NamedTuple):
-    """Its results are cast to the op's dtypes, and broadcast to its shapes."""
+    """How one op is exported. Results are cast and broadcast to the op's dtypes and shapes."""
 
     function: Callable[..., Any]  # (*tensors, **attrs) -> a tensor, or several
     via: Widening | None  # what each operand is cast to first
@@ -92,7 +92,7 @@ def with_size(shape: Sequence[Any], axis: int, *sizes: Any) -> tuple[Any, ...]:
 
 
 def primitive(kind: str, operands: Sequence[Any], results: Sequence[Spec], **attrs: Any) -> Any:
-    """Record a step that needs no rule, as a list of its results."""
+    """Record a node that is written straight into the model, and return a list of its results."""
     builder = current_builder()
     assert builder
     inputs = [place_in(builder, operand).read() for operand in operands]

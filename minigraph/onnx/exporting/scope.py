@@ -60,7 +60,7 @@ class _RuleBuilder(Builder):
 
 
 class ExportScope:
-    """One use of a block. `refused` collects the nodes that cannot be exported, with the reason."""
+    """Translates one use of a block. `refused` collects each unexportable node, with a reason."""
 
     def __init__(self, writer: Writer, refused: list[tuple[Node, str]], depth: int = 0) -> None:
         self.writer, self.refused, self.depth = writer, refused, depth

@@ -58,7 +58,7 @@ def _interp(x: Tensor, xp: Tensor, fp: Tensor, left: Tensor, right: Tensor) -> T
     x0, x1, f0, f1 = (take(points, end) for points in (xp, fp) for end in (lower, upper))
     slope = (f1 - f0) / (x1 - x0)
     line = slope * (x - x0) + f0
-    # Beside an infinite value, the other end may still tell.
+    # Beside an infinite value, interpolating from the other end may still work.
     line = mg.where(mg.isnan(line), slope * (x - x1) + f1, line)
     line = mg.where((x == x0) | (mg.isnan(line) & (f0 == f1)), f0, line)
     line = mg.where(mg.isnan(x) & (xp.size > 1), math.nan, line)

@@ -1,4 +1,4 @@
-"""Sorts, and what follows from them. `TopK` keeps ties in order, but has no place for NaN."""
+"""Sorts, and what follows from them. `TopK` keeps ties in order, but does not order NaN."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ def _known_bool(truth: Tensor) -> bool | None:
 
 
 def _convert_branch(subgraph: Subgraph, truth: Tensor) -> list[Any]:
-    """A branch need not suit the shapes for which it is not taken. The condition can tell."""
+    """A branch may be invalid for shapes that never take it, so ask for a constant condition."""
     try:
         return subgraph()
     except rules.NotConstantError:
@@ -89,7 +89,7 @@ def _stackable(ys: list[Any], body: Subgraph) -> list[Tensor]:
 def _iteration(
     body: Subgraph, number: Tensor, carry: list[Any]
 ) -> tuple[Tensor, list[Any], list[Any]]:
-    """Whether to go on, the new carry, and the scan outputs."""
+    """The condition, the new carry, and the scan outputs."""
     results = body(number, cast(True, dt.bool_), *carry)
     require(len(results) > len(carry), f"its body must have at least {len(carry) + 1} outputs")
     return _truth(results[0]), results[1 : 1 + len(carry)], results[1 + len(carry) :]
@@ -157,7 +157,7 @@ def loop(limit: Any = None, condition: Any = None, *initial: Any, body: Subgraph
         count, _, last = mg.while_loop(lambda s: s[1] & (s[0] < limit), advance, first)
         if len(body.graph.outputs) == 1 + len(carry):
             return tuple(last)
-        # Scan outputs need the length ahead, so the loop runs again, and must repeat itself.
+        # Scan outputs need the length ahead, so the loop runs twice, and must be deterministic.
         require(not draws, "a loop with random draws and scan outputs must not stop early")
     last, ys = mg.scan(step, carry, mg.arange(rules.size_of(count)))
     return *last, *ys

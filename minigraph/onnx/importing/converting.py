@@ -57,9 +57,8 @@ class Converter:
         env = env or Environment(ChainMap(), {}, None)
         self._count += len(body.nodes)
         if self._count > reading.MOST_NODES or self._depth > reading.MOST_NESTING:
-            raise GraphFileError(
-                f"it expands to more than {reading.MOST_NODES:,} nodes, or over {reading.MOST_NESTING} levels"
-            )
+            limits = f"{reading.MOST_NODES:,} nodes, or over {reading.MOST_NESTING} levels"
+            raise GraphFileError(f"it expands to more than {limits}")
         env.values.update({n: folding.constant(array, n) for n, array in body.constants.items()})
         env.values.update(given)
         self._depth += 1

@@ -6,8 +6,8 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, differ, maximum, never_negative, product, same
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.nn.arguments import choice
 from minigraph.nn.images import axis_windows
-from minigraph.nn.rules import choice
 from minigraph.onnx.importing import rules
 from minigraph.onnx.importing.rules import cast, operator, per_axis, require, wide
 from minigraph.onnx.importing.shapes import padded

@@ -68,7 +68,7 @@ def _fmod(a: Tensor, b: Tensor) -> Tensor:
 def logarithm(x: Tensor) -> Tensor:
     """An inlined `LogSoftmax` takes `log(sum(exp(a - max(a))))`. That sum is 1 and a little more.
 
-    Rounding it would lose the little, which is the whole result for the likeliest class.
+    Rounding it would lose that excess, which is the whole result for the likeliest class.
     """
     if (
         (total := folding.made_by(x, "sum"))

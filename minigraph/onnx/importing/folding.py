@@ -1,4 +1,4 @@
-"""What is known of small tensors while a model loads: their data, or their elements as sizes.
+"""Constant propagation on small tensors while a model loads: their data, or elements as sizes.
 
 Operators record shape arithmetic as ordinary ops. This follows those nodes, so it needs a rule for
 each of a few ops and none for any operator.
@@ -125,7 +125,7 @@ def value_of(x: Tensor) -> Value:
 
 
 def _contents(x: Tensor) -> dt.Array | None:
-    """Looks at `x` where it was made, so that a region does not capture it for this."""
+    """What is known of `x`, from the builder that made it, so that no region captures it."""
     place = traced_place(x)
     builder, value = place.cell.builder, place.read()
     _known.get().catch_up(builder)

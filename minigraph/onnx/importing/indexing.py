@@ -7,7 +7,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, Size, maximum, never_negative, same
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.rules import choice
+from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding, rules
 from minigraph.onnx.importing.rules import along, axis_of, cast, flat, on_axis, operator, require
 from minigraph.ops.checks.positions import symbolic_position

@@ -35,7 +35,7 @@ class Attribute(NamedTuple):
 
 
 class ModelNode(NamedTuple):
-    """A node. Its operator is one of ours, or else a function, or else its schema makes one."""
+    """An ONNX node. It is imported by a rule, or else by `function`, or else by its schema's."""
 
     operator: str
     name: str

@@ -1,4 +1,4 @@
-"""Reductions, running totals and searches."""
+"""Reductions, cumulative sums and products, softmax and `TopK`."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def limit(dtype: dt.DType, sign: int) -> Any:
 
 
 def _extreme(reduce: Callable[..., Tensor], sign: int) -> Callable[..., Tensor]:
-    """ONNX defines the extreme of nothing, so an axis that may be empty gets a neutral element."""
+    """ONNX defines an empty min or max, so an axis that may be empty gets a neutral element."""
 
     def reduced(x: Tensor, axis: tuple[int, ...], keepdims: bool) -> Tensor:
         widths = {a: (0, 1 - minimum(x.shape[a], 1)) for a in axis}

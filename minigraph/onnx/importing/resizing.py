@@ -9,7 +9,7 @@ import minigraph as mg
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Dim, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.rules import choice
+from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding, rules
 from minigraph.onnx.importing.rules import cast, flat, on_axis, operator, require, size_of, wide
 

@@ -1,4 +1,4 @@
-"""Operators of vision models that read an image at computed places, or choose among boxes."""
+"""Operators of vision models that read an image at computed coordinates, or choose among boxes."""
 
 import itertools
 import math

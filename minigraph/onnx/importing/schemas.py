@@ -13,7 +13,7 @@ from minigraph.core.tensors.tensor import Tensor
 
 # The newest opsets whose definitions the operators here were written against.
 NEWEST = {"": min(29, onnx.defs.onnx_opset_version()), "ai.onnx.ml": 5}
-# Before it, operators broadcast by other rules.
+# Before this opset, operators broadcast by other rules.
 _OLDEST = 7
 
 

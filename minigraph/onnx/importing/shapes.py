@@ -10,7 +10,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import sizes
 from minigraph.core.graph.sizes import Dim, Size, never_negative, product, same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.nn.rules import choice
+from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding, rules
 from minigraph.onnx.importing.rules import along, axis_of, cast, flat, operator, require, scalar
 from minigraph.onnx.importing.tensors import dtype_of

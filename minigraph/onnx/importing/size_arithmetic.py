@@ -1,7 +1,7 @@
 """Ops on arrays whose elements are sizes.
 
 An element of an integer tensor is a size, and one of a bool tensor is a size that is 0 or 1. One of
-a float tensor is a `Ratio`. Any may be None, for what only a run can tell.
+a float tensor is a `Ratio`. Any may be None, if it is known only at run time.
 """
 
 from __future__ import annotations
