@@ -12,7 +12,7 @@ from minigraph.core.runtime.interpreter import Sizes
 from minigraph.core.tensors.state import LiveState
 from minigraph.executor.binding.inputs import Signature
 from minigraph.executor.binding.program import Bound, bind_program
-from minigraph.executor.passes.native import optimise_natively
+from minigraph.executor.passes import optimise_natively
 from minigraph.executor.routines import ROUTINES
 from minigraph.executor.runtime.program import Program
 from minigraph.executor.runtime.runner import Runner
