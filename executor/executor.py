@@ -64,9 +64,8 @@ class Executor:
         Only what they need is run, and only the inputs that they need must be fed.
         """
         builder = _builder_of(graph)
-        program = self._program(
-            builder, list(_fetched(builder, fetch).values()), current_mode().debugs_nans
-        )
+        fetched = list(_fetched(builder, fetch).values())
+        program = self._program(builder, fetched, current_mode().debugs_nans)
         if current_mode().differentiating:
             _release(feed, "run")
         return quietly(_run, program, builder, {} if feed is None else feed)
@@ -93,9 +92,8 @@ class Executor:
         program = self._compiled(block, state)
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
-        return quietly(
-            Profile, Plan(program, [name for _, name in fetched], builder.unrolled), *bound
-        )
+        plan = Plan(program, [name for _, name in fetched], builder.unrolled)
+        return quietly(Profile, plan, *bound)
 
     def _settings(self) -> tuple[str, int]:
         backend = _native_or_numpy() if self.backend == "native" else self.backend
@@ -103,9 +101,8 @@ class Executor:
 
     def _compiled(self, block: Block, state: LiveState | None = None) -> Program:
         backend, threads = self._settings()
-        return quietly(
-            NativeProgram if backend == "native" else InterpretedProgram, block, threads, state
-        )
+        kind = NativeProgram if backend == "native" else InterpretedProgram
+        return quietly(kind, block, threads, state)
 
     def _program(
         self, builder: Builder, fetched: Sequence[Value], checks_nans: bool = False

@@ -81,10 +81,8 @@ class Plan(Drawable):
             numbers = range(number + 1, (number := number + len(wave.steps)) + 1)
             for own, step in zip(numbers, wave.steps, strict=True):
                 beside = ", ".join(str(other) for other in numbers if other != own)
-                lines.append(
-                    f"step {own}: {_title(step, self._notes)}"
-                    + (f" (beside step {beside})" if beside else "")
-                )
+                note = f" (beside step {beside})" if beside else ""
+                lines.append(f"step {own}: {_title(step, self._notes)}{note}")
                 lines += [f"    {line}" for line in _details(step, names)]
                 for name, plan in self._regions.get(step, {}).items():
                     inner = Names(region := plan._subject()[0], names)
@@ -117,17 +115,15 @@ def _title(step: Step, notes: Mapping[Step, str]) -> str:
     if step.regions:
         how = f"; {notes[step]}" if step in notes else ""
         return f"{step.nodes[0].op}, which runs the steps below{how}"
-    return f"{step.backend} {step.nodes[0].op}" + (
-        f"; not fused: {step.reason}" if step.reason else ""
-    )
+    why = f"; not fused: {step.reason}" if step.reason else ""
+    return f"{step.backend} {step.nodes[0].op}{why}"
 
 
 def _details(step: Step, names: Names) -> Iterator[str]:
     if isinstance(step, FusedStep) and len(step.stages) > 1:
         for number, (group, _) in enumerate(step.stages, 1):
-            yield f"stage {number}" + (
-                f"; it ends because {group.reason}" if number < len(step.stages) else ""
-            )
+            why = f"; it ends because {group.reason}" if number < len(step.stages) else ""
+            yield f"stage {number}{why}"
             yield from (f"    {names.node_line(node)}" for node in group.nodes())
     else:
         yield from map(names.node_line, step.nodes)
@@ -135,10 +131,9 @@ def _details(step: Step, names: Names) -> Iterator[str]:
         for value, wanted in zip(step.outputs, step.wanted, strict=True):
             if not wanted:
                 yield f"does not compute {names.of(value)}"
-    for condition in (
-        step.nodes[0].conditions if step.nodes[0].op.lowering == AsRoutine("nothing") else ()
-    ):
-        yield f"checks that {condition.left} {'==' if condition.equal else '>='} {condition.right}"
+    if step.nodes[0].op.lowering == AsRoutine("nothing"):
+        for each in step.nodes[0].conditions:
+            yield f"checks that {each.left} {'==' if each.equal else '>='} {each.right}"
     if isinstance(step, FusedStep):
         yield f"stores {', '.join(map(names.of, step.outputs))}"
     for output, donor in step.reuses.items():

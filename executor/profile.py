@@ -25,7 +25,7 @@ from minigraph.executor.schedule.steps import Step
 
 _MOST_OPS_SHOWN = 6
 
-_Run = Callable[[Sequence[Array], Sizes], Sequence[Array]]
+_RunStep = Callable[[Sequence[Array], Sizes], Sequence[Array]]
 
 
 @dataclass
@@ -82,9 +82,8 @@ class Profile(Drawable):
         for each in reversed(list(_flattened(self.steps))):
             own = counters[firsts[each.step] :].tolist()
             each.calls, each.seconds = own[binder.CALLS], own[binder.NANOSECONDS] / 1e9
-            each.allocated_bytes = own[binder.ALLOCATED] + sum(
-                x.allocated_bytes for x in each.inside
-            )
+            inner = sum(x.allocated_bytes for x in each.inside)
+            each.allocated_bytes = own[binder.ALLOCATED] + inner
             each.peak_bytes = max([own[binder.PEAK], *(x.peak_bytes for x in each.inside)])
         self._add_up(int(counters[0]), int(counters[1]))
         return results
@@ -166,7 +165,7 @@ def _with_figures(clusters: Sequence[Cluster], profiles: Iterator[StepProfile]) 
 
 
 def _timed(
-    profile: StepProfile, run: _Run, arrays: Sequence[Array], sizes: Sizes
+    profile: StepProfile, run: _RunStep, arrays: Sequence[Array], sizes: Sizes
 ) -> Sequence[Array]:
     start = time.perf_counter()
     results = run(arrays, sizes)
@@ -188,7 +187,7 @@ class _Memory:
         self._lock = threading.RLock()  # steps may run side by side
 
     def weighed(
-        self, profile: StepProfile, run: _Run, arrays: Sequence[Array], sizes: Sizes
+        self, profile: StepProfile, run: _RunStep, arrays: Sequence[Array], sizes: Sizes
     ) -> Sequence[Array]:
         before = sum(each.allocated_bytes for each in profile.inside)
         results = run(arrays, sizes)

@@ -4,27 +4,19 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.lowering import AsIndexMap, Index
-from minigraph.core.graph.sizes import Dim, bounds, same, same_shape, sum_of
+from minigraph.core.graph.sizes import Dim, bounds, same_shape, sum_of
 from minigraph.core.tracing.loops import TRUE
 from minigraph.executor.binding import control, nests, parallel_loops, python_steps
 from minigraph.executor.binding.writer import Writer
 from minigraph.executor.binding.writes import run_write
+from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import MemRef, Scope, Slot
-from minigraph.executor.commands.tree import (
-    Assign,
-    Check,
-    Command,
-    Launch,
-    PythonCall,
-    Tally,
-    Timed,
-    walk,
-)
 from minigraph.executor.loops.addresses import agreed_order, dense_strides
 from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest, Store
@@ -87,7 +79,7 @@ class Binder(Writer):
         scope.last_use.update(dict.fromkeys(block.outputs, math.inf))
         for value, memref in zip(block.inputs, inputs, strict=True):
             if value is index and value in scope.last_use:
-                self.emit(Assign(memref := self.allocate((), value.dtype), value.sizes[0]))
+                self.emit(tree.Assign(memref := self.allocate((), value.dtype), value.sizes[0]))
             if memref:
                 scope.define(value, memref)
         for wave, units in parts:
@@ -125,17 +117,15 @@ class Binder(Writer):
 
     def _tally(self, step: Step, counter: int, sizes: Iterable[Dim]) -> None:
         if step in self._measured:
-            self.emit(Tally(self._measured[step] + counter, sum_of(sizes), counter == PEAK))
+            self.emit(tree.Tally(self._measured[step] + counter, sum_of(sizes), counter == PEAK))
 
-    def _append(self, step: Step, commands: list[Command], first_allocation: int) -> None:
+    def _append(self, step: Step, commands: list[tree.Command], first_allocation: int) -> None:
         """In a loop, only a call is timed: reading the clock would outweigh anything else."""
-        calls = step in self._measured and any(
-            isinstance(c, Launch | PythonCall) for c in walk(commands)
-        )
-        timed = step in self._measured and (calls or not self.repeated)
-        self.commands += (
-            [Timed(self._measured[step] + NANOSECONDS, commands)] if timed else commands
-        )
+        if step in self._measured:
+            calls = any(isinstance(c, tree.Launch | tree.PythonCall) for c in tree.walk(commands))
+            if calls or not self.repeated:
+                commands = [tree.Timed(self._measured[step] + NANOSECONDS, commands)]
+        self.commands += commands
         self._tally(step, CALLS, [1])
         self._tally(step, ALLOCATED, self.allocated[first_allocation:])
         del self.allocated[first_allocation:]
@@ -148,7 +138,7 @@ class Binder(Writer):
                 margin = self.sized(condition.left - condition.right)
                 failure = python_steps.size_failure(self, node, condition)
                 for each in (margin, -margin)[: 1 + condition.equal]:
-                    self.emit(Check(each, failure))
+                    self.emit(tree.Check(each, failure))
                     if bounds(each)[1] < 0:
                         return False
         return True
@@ -177,7 +167,7 @@ class Binder(Writer):
         if node.regions:
             (control.bind_loop if "body" in node.regions else control.bind_branches)(self, step)
         elif node.op.is_check:
-            self.emit(Check(self.memref(node.inputs[0]), python_steps.failure(self, node)))
+            self.emit(tree.Check(self.memref(node.inputs[0]), python_steps.failure(self, node)))
             self.scope.define(node.outputs[0], self.memref(TRUE))
         elif isinstance(view := node.op.lowering, AsIndexMap):
             self.scope.define(node.outputs[0], self._view(node, view))
@@ -188,9 +178,7 @@ class Binder(Writer):
             # Sizes that were symbols may now show that the NumPy kernel is the better one.
             specs = (each.spec for each in operands)
             if routine.refusal(*specs, wanted=step.wanted, repeated=self.repeated, **attrs):
-                used = [
-                    value for value, wanted in zip(node.outputs, step.wanted, strict=True) if wanted
-                ]
+                used = list(compress(node.outputs, step.wanted))
                 return python_steps.run_wave(self, Wave([NumpyStep(node, "", used)]))
             results = routine.bind(self, node, *operands, **attrs)
             for value, memref in zip(node.outputs, results, strict=False):
@@ -199,9 +187,8 @@ class Binder(Writer):
         return None
 
     def new_memory(self, value: Value, order: Sequence[int] | None = None) -> MemRef:
-        return self.allocate(
-            self.sized(value.shape), value.dtype, order, is_result=value in self.results
-        )
+        shape = self.sized(value.shape)
+        return self.allocate(shape, value.dtype, order, is_result=value in self.results)
 
     def _view(self, node: Node, index_map: AsIndexMap) -> MemRef:
         source, shape = self.memref(node.inputs[0]), self.sized(node.outputs[0].shape)
@@ -210,12 +197,10 @@ class Binder(Writer):
                 return view
             dense = nests.copied(self, source, is_result=node.outputs[0] in self.results)
             return MemRef.dense(dense.slot, shape, dense.dtype)
-        index: Any = index_map.source(
-            nests.variables(len(shape)), node.inputs[0].spec, lambda *_: None, **node.attrs
-        )
-        return source.view(
-            shape, self.sized(tuple(index)), is_writable=node.op.write_back is not None
-        )
+        at, spec = nests.variables(len(shape)), node.inputs[0].spec
+        index: Any = index_map.source(at, spec, lambda *_: None, **node.attrs)
+        is_writable = node.op.write_back is not None
+        return source.view(shape, self.sized(tuple(index)), is_writable=is_writable)
 
     def _bind_nest(self, step: Step, original: Nest) -> None:
         nest, scope = nests.sized(self, original), self.scope
@@ -276,7 +261,7 @@ class Binder(Writer):
         strides = dense_strides(shape, order, value.dtype.itemsize)
         for donor, at in donors.items() if covers else ():
             memref = self.memref(donor)
-            exact = value not in self.results or _is_exact(memref)
+            exact = value not in self.results or memref.fills_slot
             if (at, donor.spec) == (store.at, value.spec) and memref.has_strides(strides) and exact:
                 del donors[donor]
                 self.will_write(memref)
@@ -285,10 +270,6 @@ class Binder(Writer):
                     step.reuses[step.outputs.index(value)] = step.inputs.index(donor)
                 return
         self.scope.define(value, self.new_memory(value, order))
-
-
-def _is_exact(memref: MemRef) -> bool:
-    return memref.slot.size is None or same(memref.slot.size, memref.nbytes)
 
 
 def result_values(block: Block) -> set[Value]:

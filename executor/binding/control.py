@@ -14,7 +14,6 @@ from minigraph.executor.binding.nests import copied
 from minigraph.executor.binding.parallel_loops import can_share, share_out
 from minigraph.executor.commands.memory import MemRef, Scope, Slot
 from minigraph.executor.commands.tree import Command, For, If, Let, Time, time_of
-from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.schedule.independence import has_independent_rounds
 from minigraph.executor.schedule.steps import Step
 from minigraph.ops.control.counted_loops import varying_axes
@@ -60,9 +59,8 @@ def bind_loop(w: Binder, step: Step) -> None:
     start, stop, stride = (w.sized(node.attrs[name]) for name in ("start", "stop", "step"))
     with w.collecting() as commands:
         inputs = [None, *carry[stops_early:], *fixed]
-        results = w.bind_block(
-            schedule, inputs, {each.slot for each in carry}, index=body.inputs[0]
-        )
+        owned = {each.slot for each in carry}
+        results = w.bind_block(schedule, inputs, owned, index=body.inputs[0])
         results = results[count - len(carry) :]
         move(w, results, carry, w.scope.owned)
         w.emit(_new_sizes(own, axes, results))
@@ -72,16 +70,8 @@ def bind_loop(w: Binder, step: Step) -> None:
 
     each, rounds = time_of(commands), None if stop is None else round_count(start, stop, stride)
     time = Time(_USUAL_ROUNDS * each.usual, math.inf) if rounds is None else w.time(rounds, each)
-    loop = For(
-        body.inputs[0].symbol,
-        start,
-        stop,
-        stride,
-        commands,
-        time,
-        carry[0] if stops_early else None,
-        True,
-    )
+    goes_on = carry[0] if stops_early else None
+    loop = For(body.inputs[0].symbol, start, stop, stride, commands, time, goes_on, is_users=True)
     private = w.arena.slots[first_slot:]
     threads = w.threads_for(rounds, each.usual) if is_independent and rounds is not None else 1
     if w.guess(threads) > 1 and can_share(commands, private):
@@ -93,10 +83,9 @@ def bind_loop(w: Binder, step: Step) -> None:
     carry, axes = carry[stops_early:], axes[stops_early:]
     w.emit(_new_sizes(node.outputs, axes, carry))
     for value, memref, some in zip(node.outputs, carry, axes, strict=True):
-        outer.define(
-            value,
-            MemRef.dense(memref.slot, w.sized(value.shape), value.dtype) if some else memref,
-        )
+        if some:
+            memref = MemRef.dense(memref.slot, w.sized(value.shape), value.dtype)
+        outer.define(value, memref)
     w.release(*firsts, *fixed)
 
 
@@ -106,8 +95,7 @@ def _first_carry(w: Binder, body: Block, i: int, given: Sequence[MemRef], varies
     alone = sum(each.slot is memref.slot for each in given) == 1
     in_place = bool(memref.shape) and alone and memref.is_writable and w.scope.is_dying(memref.slot)
     if varies:
-        in_c_order = dense_strides(memref.shape, range(len(memref.shape)), memref.dtype.itemsize)
-        in_place &= memref.slot.is_movable and memref.is_whole and memref.has_strides(in_c_order)
+        in_place &= memref.slot.is_movable and memref.is_whole and memref.is_in_c_order
     elif not (memref.slot.is_movable and memref.is_whole):
         in_place &= not _is_swapped(body, i)
     if not in_place:

@@ -62,6 +62,9 @@ class Signature(NamedTuple):
     def exact(self) -> dict[Hashable, int]:
         return {name: size for name, size in self.classes if isinstance(size, int)}
 
+    def _varying(self) -> dict[Hashable, tuple[int, int]]:
+        return {name: size for name, size in self.classes if not isinstance(size, int)}
+
     def _strides(self) -> dict[Hashable, tuple[int, int, _Stride]]:
         return {
             f"?stride.{position}.{axis}": (position, axis, stride)
@@ -71,23 +74,16 @@ class Signature(NamedTuple):
         }
 
     def guesses(self) -> Guesses:
-        classes = {name: size for name, size in self.classes if not isinstance(size, int)}
-        strides = self._strides().items()
-        return Guesses(classes | {name: (1, 72 * 33**each.rank) for name, (_, _, each) in strides})
+        usual = {name: (1, 72 * 33**each.rank) for name, (_, _, each) in self._strides().items()}
+        return Guesses(self._varying() | usual)
 
     def names(self) -> list[Hashable]:
         """The symbols that the program reads, in the order of `sizes`."""
-        return [
-            *(name for name, size in self.classes if not isinstance(size, int)),
-            *self._strides(),
-        ]
+        return [*self._varying(), *self._strides()]
 
     def sizes(self, arrays: Sequence[Any], sizes: Mapping[Hashable, int]) -> list[int]:
         strides = (abs(arrays[i].strides[axis]) for i, axis, _ in self._strides().values())
-        return [
-            *(sizes[name] for name, size in self.classes if not isinstance(size, int)),
-            *strides,
-        ]
+        return [*(sizes[name] for name in self._varying()), *strides]
 
     def memrefs(self, inputs: Sequence[Value]) -> list[MemRef | None]:
         return [

@@ -7,21 +7,19 @@ from minigraph.executor.binding.nests import copied, copy
 from minigraph.executor.binding.writer import Writer
 from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.commands.tree import Swap
-from minigraph.executor.loops.addresses import dense_strides
 
 
 def order_of(w: Writer, memref: MemRef) -> list[int]:
     """Its axes, from the one with the largest stride to the one with the smallest."""
-    return sorted(range(len(memref.shape)), key=lambda axis: -abs(w.guess(memref.strides[axis])))
+    axes = range(len(memref.shape))
+    return sorted(axes, key=lambda axis: -abs(w.guess(memref.strides[axis])))
 
 
-def _layout_for(w: Writer, source: MemRef, target: MemRef) -> list[int]:
+def _order_for(w: Writer, source: MemRef, target: MemRef) -> list[int]:
     """A target whose size changes is in C order."""
-    return (
-        order_of(w, target)
-        if same_shape(source.shape, target.shape)
-        else list(range(len(source.shape)))
-    )
+    if same_shape(source.shape, target.shape):
+        return order_of(w, target)
+    return list(range(len(source.shape)))
 
 
 def _fits(w: Writer, source: MemRef, target: MemRef) -> bool:
@@ -30,8 +28,7 @@ def _fits(w: Writer, source: MemRef, target: MemRef) -> bool:
         return False
     if same_shape(source.shape, target.shape):
         return source.has_strides(target.strides)
-    order = _layout_for(w, source, target)
-    return source.has_strides(dense_strides(source.shape, order, source.dtype.itemsize))
+    return source.is_in_c_order
 
 
 def move(
@@ -56,7 +53,7 @@ def move(
             needs_copy = not (free and _fits(w, source, target))
         if needs_copy:
             swapped = target.slot not in copied_into
-            source = copied(w, source, _layout_for(w, source, target), movable=swapped)
+            source = copied(w, source, _order_for(w, source, target), movable=swapped)
             temporaries.append(source)
         if target.slot in copied_into:
             copies.append((source, target))

@@ -120,11 +120,8 @@ def _inline(
     usual, worst = w.time(product(nest.extents.values()), each)
     slowdown = _SCALAR_SLOWDOWN if not tiling.loops else 3 if "strided" in tiling.motions else 1
     time = Time(usual * slowdown + 2 * len(tiling.loops), min(worst, most * each.worst) + 1)
-    w.emit(
-        InlineNest(
-            nest, tiling, _pointers(addresses, refs), _indirect_axes(nest, refs), count, time
-        )
-    )
+    pointers = _pointers(addresses, refs)
+    w.emit(InlineNest(nest, tiling, pointers, _indirect_axes(nest, refs), count, time))
 
 
 def _launch_unless_empty(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim) -> None:
@@ -197,19 +194,12 @@ def launch_kernel(
     for i, indirect_axes in enumerate(_indirect_axes(nest, refs)):
         # A costly stage has time to fetch the next band, which a cheap one would wait for.
         next_band = per_band and nest.work > _COSTLY and not same(per_band[i], 0)
-        accesses.append(
-            Access(
-                per_band[i] if next_band else tiling.prefetch_bytes(i, w.guess),
-                0,
-                tuple(indirect_axes),
-            )
-        )
+        ahead = per_band[i] if next_band else tiling.prefetch_bytes(i, w.guess)
+        accesses.append(Access(ahead, 0, tuple(indirect_axes)))
     accesses[-1] = accesses[-1]._replace(per_piece=per_piece)
     kernel = partial(compiled, structure_of(nest, tiling))
-    words, pointers = (
-        parameters_of(nest, tiling, accesses, count),
-        _pointers(addresses_of(nest, refs), refs),
-    )
+    words = parameters_of(nest, tiling, accesses, count)
+    pointers = _pointers(addresses_of(nest, refs), refs)
     usual, worst = w.time(product(nest.extents.values()), time_for_each(nest))
     w.emit(Launch(kernel, words, pointers, Time(usual + 30, worst + 30), threads))
 
@@ -253,17 +243,14 @@ def repacked(
 def copy(w: Writer, source: MemRef, target: MemRef) -> None:
     """The two must not overlap."""
     shape: Shape = target.shape
-    constant = (
-        source.slot.given if isinstance(source.slot.given, np.ndarray) and not shape else None
-    )
-    dtype = source.dtype
+    given, dtype = source.slot.given, source.dtype
     if shape and not w.repeated:  # one kernel for each size of element
         dtype = dt.complex128 if dtype.itemsize == 16 else np.dtype(f"u{dtype.itemsize}")
     value, at = Value(spec_of(shape, dtype)), variables(len(shape))
-    is_number = constant is not None and not constant.shape
-    read = Constant(constant.flat[0]) if constant is not None and is_number else Load(value, at)
+    number = given if isinstance(given, np.ndarray) and not shape and not given.shape else None
+    read = Load(value, at) if number is None else Constant(number.flat[0])
     w.will_write(target)
-    refs = [*[source._replace(shape=shape)] * (not is_number), target]
+    refs = [source._replace(shape=shape), target] if number is None else [target]
     run_nest(w, Nest(dict(enumerate(shape)), (read,), (Store(value, at, 0),)), refs)
 
 

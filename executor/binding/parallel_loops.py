@@ -5,37 +5,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
+from minigraph.core.graph import sizes
 from minigraph.core.graph.ir import Value
-from minigraph.core.graph.sizes import (
-    Dim,
-    bounds,
-    limited,
-    product,
-    same,
-    sum_of,
-    symbol,
-    unsimplified,
-)
+from minigraph.core.graph.sizes import Dim, bounds, product, same, symbol, unsimplified
 from minigraph.core.graph.spec import spec_of
 from minigraph.executor.binding import nests as binding
 from minigraph.executor.binding.nests import variables
 from minigraph.executor.binding.writer import Writer
+from minigraph.executor.commands import tree
 from minigraph.executor.commands.memory import MemRef, Slot, aligned
-from minigraph.executor.commands.tree import (
-    Check,
-    Command,
-    For,
-    Launch,
-    PythonCall,
-    Reserve,
-    time_of,
-    walk,
-)
 from minigraph.executor.loops.nest import Nest
 from minigraph.executor.loops.stages import TINY, band_variable
 from minigraph.executor.loops.tiling import TILE, parts_of, tile_nest, within
 
 _ROWS_PER_TOTAL = 16
+_LONGEST_LAUNCH = 200_000_000  # nanoseconds at worst; inside a shared round, Ctrl-C waits for one
 
 
 def _row_length(nest: Nest, name: int | None) -> Dim:
@@ -69,7 +53,7 @@ def run_in_bands(
     names = list(map(band_variable, nests))
     nests, rows = [binding.sized(w, nest) for nest in nests], w.sized(rows)
     bands = parts_of(rows, height)
-    index = limited(f"?band.{len(w.arena.slots)}", bounds(bands)[1])
+    index = sizes.limited(f"?band.{len(w.arena.slots)}", bounds(bands)[1])
     present = unsimplified("min", height, rows - symbol(index) * height)
     w.guess.expect(present, w.guess(height))
     stored = {store.value for nest in nests for store in nest.stores}
@@ -80,10 +64,9 @@ def run_in_bands(
     temporaries: list[MemRef] = []
     stages, totals = [], []
     for i, (nest, name) in enumerate(zip(nests, names, strict=True)):
-        for value in (
-            s.value for s in nest.stores if s.value not in outside and s.value not in own
-        ):
-            own[value] = _one_band(w, value, height, private, spare)
+        for store in nest.stores:
+            if store.value not in outside and store.value not in own:
+                own[store.value] = _one_band(w, store.value, height, private, spare)
         refs = [own.get(access.value) or outside[access.value] for access in nest.accesses]
         band = nest._replace(extents={**nest.extents, name: height})  # type: ignore[dict-item]
         given = [i for i, load in enumerate(nest.loads) if load.value not in stored]
@@ -122,14 +105,9 @@ def run_in_bands(
         binding.time_for_each(nest).usual * w.guess(_row_length(nest, name))
         for nest, name, _ in stages
     )
-    loop = For(index, 0, bands, 1, body, w.time(bands, time_of(body)))
-    share_out(
-        w,
-        loop,
-        within(1, w.threads_for(rows, each), bands),
-        private,
-        (outside[v] for v in stored if v in outside),
-    )
+    loop = tree.For(index, 0, bands, 1, body, w.time(bands, tree.time_of(body)))
+    threads = within(1, w.threads_for(rows, each), bands)
+    share_out(w, loop, threads, private, (outside[v] for v in stored if v in outside))
     for nest, parts, result in totals:
         binding.combine(w, nest, parts, result, product(nest.extents[n] for n in nest.reduced))
     w.release(*temporaries, *(parts for _, parts, _ in totals))
@@ -139,9 +117,8 @@ def _unfinished(nest: Nest) -> Nest:
     *others, store = nest.stores
     assert store.reduction
     total = Value(spec_of(store.value.shape, store.reduction.partial_dtype))
-    return nest._replace(
-        stores=(*others, store._replace(value=total, reduction=store.reduction.unfinished))
-    )
+    store = store._replace(value=total, reduction=store.reduction.unfinished)
+    return nest._replace(stores=(*others, store))
 
 
 def _one_band(
@@ -157,19 +134,16 @@ def _one_band(
     return MemRef.dense(slot, shape, value.dtype)
 
 
-_LONGEST_LAUNCH = 200_000_000  # nanoseconds at worst; inside a shared round, Ctrl-C waits for one
-
-
-def can_share(body: Sequence[Command], private: Sequence[Slot]) -> bool:
+def can_share(body: Sequence[tree.Command], private: Sequence[Slot]) -> bool:
     """Helpers cannot call Python. They can only leave a note of a failure, which outlives them."""
-    for command in walk(body):
-        if isinstance(command, PythonCall):
+    for command in tree.walk(body):
+        if isinstance(command, tree.PythonCall):
             return False
-        if isinstance(command, Reserve) and command.memref.slot.bytes_ahead is None:
+        if isinstance(command, tree.Reserve) and command.memref.slot.bytes_ahead is None:
             return False
-        if isinstance(command, Launch) and command.time.worst > _LONGEST_LAUNCH:
+        if isinstance(command, tree.Launch) and command.time.worst > _LONGEST_LAUNCH:
             return False
-        if isinstance(command, Check) and any(
+        if isinstance(command, tree.Check) and any(
             each.shape and each.slot in private for each in command.failure.operands
         ):
             return False
@@ -177,15 +151,15 @@ def can_share(body: Sequence[Command], private: Sequence[Slot]) -> bool:
 
 
 def share_out(
-    w: Writer, loop: For, threads: Dim, private: Sequence[Slot], written: Iterable[MemRef]
+    w: Writer, loop: tree.For, threads: Dim, private: Sequence[Slot], written: Iterable[MemRef]
 ) -> None:
     """Append the loop, with a copy of the `private` slots for each thread."""
-    sizes = [
+    ahead = [
         aligned(size)
         for slot in private
         if not slot.on_stack and (size := slot.bytes_ahead) is not None
     ]
-    scratch = w.scratch(threads, sum_of(sizes))
+    scratch = w.scratch(threads, sizes.sum_of(ahead))
     loop.threads, loop.private, loop.scratch = threads, private, scratch
     loop.written = {memref.slot for memref in written}
     w.emit(loop)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import Condition
-from minigraph.core.graph.sizes import same, sum_of, symbols_in
+from minigraph.core.graph.sizes import sum_of, symbols_in
 from minigraph.executor.binding import python_calls
 from minigraph.executor.binding.binder import Binder, result_values
 from minigraph.executor.binding.inputs import Signature
@@ -41,9 +41,8 @@ def bind_program(
     """`written` has, for some outputs, the position of the input that each is written into."""
     block = schedule.block
     w = Binder(signature.exact(), signature.guesses(), threads, checked=checked, measured=measured)
-    w.results = result_values(
-        block._replace(outputs=tuple(v for i, v in enumerate(block.outputs) if i not in written))
-    )
+    returned = tuple(value for i, value in enumerate(block.outputs) if i not in written)
+    w.results = result_values(block._replace(outputs=returned))
     inputs, names = signature.memrefs(block.inputs), signature.names()
     sizes, w.arena.given_sizes = Slot(None, given=len(inputs)), frozenset(names)
     w.emit(Let({name: MemRef(sizes, 8 * i, (), (), dt.int64) for i, name in enumerate(names)}))
@@ -72,10 +71,7 @@ def bind_program(
 
 def _can_be_result(memref: MemRef) -> bool:
     """Whether its memory is the program's own, and holds nothing more."""
-    size = memref.slot.size
-    return (
-        memref.slot.is_movable and memref.is_whole and (size is None or same(size, memref.nbytes))
-    )
+    return memref.slot.is_movable and memref.is_whole and memref.fills_slot
 
 
 def _ahead_or_delivered(w: Binder, position: int, memref: MemRef) -> MemRef | None:

@@ -116,9 +116,8 @@ def deliver(position: int, run: RunState, _: Any, arrays: Sequence[Array]) -> tu
     elif (block.shape, block.dtype, block.strides) == (array.shape, array.dtype, array.strides):
         result = block
     else:
-        result = np.ndarray(
-            array.shape, array.dtype, block.reshape(-1).view(_BYTE), 0, array.strides
-        )
+        memory = block.reshape(-1).view(_BYTE)
+        result = np.ndarray(array.shape, array.dtype, memory, 0, array.strides)
     run.delivered[position] = result
     return ()
 
@@ -182,10 +181,8 @@ class WaveCall:
     binds: Sequence[Hashable]
 
     def __call__(self, run: RunState, given: Sequence[int], operands: Sequence[Array]) -> list[Any]:
-        sizes, arrays = (
-            dict(zip(self.names, given, strict=True)),
-            dict(zip(self.reads, operands, strict=True)),
-        )
+        sizes = dict(zip(self.names, given, strict=True))
+        arrays = dict(zip(self.reads, operands, strict=True))
 
         def run_step(step: Step) -> None:
             assert isinstance(step, NumpyStep)
@@ -196,9 +193,8 @@ class WaveCall:
             if not op.built_in or op.name == "callback":
                 inputs = [np.asarray(_KeepAlive(x, run)).view(x.dtype) for x in inputs]
             results = step.run(inputs, sizes)
-            arrays.update(
-                zip(step.outputs, map(np.array, results) if step.is_view else results, strict=True)
-            )
+            owned = map(np.array, results) if step.is_view else results
+            arrays.update(zip(step.outputs, owned, strict=True))
 
         self.wave.run(run_step, self.threads)
         return [*(arrays[value] for value in self.makes), *(sizes[name] for name in self.binds)]

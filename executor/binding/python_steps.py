@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
+from itertools import compress
 
 from minigraph.core.graph.attrs import sizes_in
 from minigraph.core.graph.conditions import Condition
@@ -39,30 +40,22 @@ def failure(w: Writer, node: Node) -> PythonCall:
 def _new_symbols(node: Node) -> Sequence[Hashable]:
     if not node.binds:
         return ()
-    call = infer(
-        node.op, [v.shape for v in node.inputs], [v.dtype for v in node.inputs], node.attrs
-    )
-    pairs = (
-        p
-        for v, spec in zip(node.outputs, call.results, strict=True)
-        for p in zip(v.shape, spec.shape, strict=True)
-    )
-    return [symbol_name(size) for size, inferred in pairs if inferred is None]
+    shapes, dtypes = [v.shape for v in node.inputs], [v.dtype for v in node.inputs]
+    specs = infer(node.op, shapes, dtypes, node.attrs).results
+    return [
+        symbol_name(size)
+        for value, spec in zip(node.outputs, specs, strict=True)
+        for size, inferred in zip(value.shape, spec.shape, strict=True)
+        if inferred is None
+    ]
 
 
 def run_wave(w: Writer, wave: Wave) -> None:
     nodes = [step.nodes[0] for step in wave.steps]
     binds = [name for node in nodes for name in _new_symbols(node)]
     names, sizes = _sizes(w, {name for node in nodes for name in symbols_of(node)} - set(binds))
-    reads = list(
-        dict.fromkeys(value for node in nodes for value in node.inputs if value.constant is None)
-    )
-    makes = [
-        v
-        for step in wave.steps
-        for v, wanted in zip(step.outputs, step.wanted, strict=True)
-        if wanted
-    ]
+    reads = list(dict.fromkeys(v for node in nodes for v in node.inputs if v.constant is None))
+    makes = [value for step in wave.steps for value in compress(step.outputs, step.wanted)]
     operands, results = list(map(w.memref, reads)), []
     for value in makes:
         if value.shape:

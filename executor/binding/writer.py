@@ -76,10 +76,8 @@ class Writer:
         if (array := value.constant) is None:
             return self.scope.memrefs[value]
         if value not in self._constants:
-            slot = Slot(None, given=array)
-            self._constants[value] = MemRef(
-                slot, 0, array.shape, array.strides, array.dtype, False, False
-            )
+            memref = MemRef(Slot(None, given=array), 0, array.shape, array.strides, array.dtype)
+            self._constants[value] = memref._replace(is_writable=False)
         return self._constants[value]
 
     def allocate(

@@ -55,9 +55,8 @@ def _part(
     names = list(nest.extents) if names is None else names
     single = {name: 0 for name in nest.extents if name not in names}
     renamed = single | dict(zip(names, variables(len(names)), strict=True))
-    return whole.view(
-        tuple(nest.extents[name] for name in names), [substitute(i, renamed) for i in at]
-    )
+    shape = tuple(nest.extents[name] for name in names)
+    return whole.view(shape, [substitute(i, renamed) for i in at])
 
 
 def _reads_safely(load: Load, store: Store, extents: Mapping[int, Dim]) -> bool:
@@ -105,9 +104,8 @@ def _into_a_copy(
     w: Writer, nest: Nest, refs: Sequence[MemRef], old: MemRef, is_result: bool
 ) -> MemRef:
     """Where the part is most of the array, only the frame round it is copied."""
-    new = w.allocate(
-        old.shape, old.dtype, order_of(w, old) if old.is_whole else None, is_result=is_result
-    )
+    order = order_of(w, old) if old.is_whole else None
+    new = w.allocate(old.shape, old.dtype, order, is_result=is_result)
     parts = [affine_parts(position, nest.extents) for position in nest.stores[0].at]
     is_box = all(len(steps) < 2 and all(same(n, 1) for n in steps.values()) for _, steps in parts)
     is_box = is_box and all(w.guess.least(extent) > 0 for extent in nest.extents.values())

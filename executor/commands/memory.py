@@ -8,18 +8,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any, NamedTuple
 
+from minigraph.core.graph import sizes
 from minigraph.core.graph.dtypes import Array, DType
 from minigraph.core.graph.ir import Node, Value
-from minigraph.core.graph.sizes import (
-    Dim,
-    Shape,
-    Size,
-    bounds,
-    maximum,
-    never_negative,
-    product,
-    same,
-)
+from minigraph.core.graph.sizes import Dim, Shape, Size, bounds, product, same
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.layouts import matching_runs
 from minigraph.executor.loops.addresses import address_of, dense_strides
@@ -49,8 +41,8 @@ class Slot:
     @property
     def bytes_ahead(self) -> Dim | None:
         """What is allocated for it ahead: enough for any slot that it may swap with."""
-        sizes: list[Any] = [peer.size for peer in self.peers]
-        return None if any(size is None for size in sizes) else maximum(*sizes, 0)
+        wanted: list[Any] = [peer.size for peer in self.peers]
+        return None if any(size is None for size in wanted) else sizes.maximum(*wanted, 0)
 
     def may_swap_with(self, other: Slot) -> None:
         if self.peers is not other.peers:
@@ -85,9 +77,18 @@ class MemRef(NamedTuple):
     def nbytes(self) -> Dim:
         return product(self.shape) * self.dtype.itemsize
 
+    @property
+    def fills_slot(self) -> bool:
+        return self.slot.size is None or same(self.slot.size, self.nbytes)
+
     def has_strides(self, strides: Shape) -> bool:
         triples = zip(self.shape, self.strides, strides, strict=True)
         return all(same(size, 1) or same(ours, theirs) for size, ours, theirs in triples)
+
+    @property
+    def is_in_c_order(self) -> bool:
+        axes = range(len(self.shape))
+        return self.has_strides(dense_strides(self.shape, axes, self.dtype.itemsize))
 
     def is_same(self, other: MemRef) -> bool:
         alike = self.slot is other.slot and same(self.offset, other.offset)
@@ -101,16 +102,12 @@ class MemRef(NamedTuple):
 
     def view(self, shape: Shape, index: Sequence[Dim], *, is_writable: bool = True) -> MemRef:
         """The array of `shape` that has this one's element `index`, in the variables 0, 1, ..."""
-        address = address_of(
-            index, self.shape, self.strides, self.dtype.itemsize, dict(enumerate(shape))
-        )
+        extents = dict(enumerate(shape))
+        address = address_of(index, self.shape, self.strides, self.dtype.itemsize, extents)
         strides = tuple(address.strides.get(axis, 0) for axis in range(len(shape)))
         fills = self.is_whole and is_writable and same(address.offset, 0)
-        fills = (
-            fills
-            and same(product(shape), product(self.shape))
-            and all(map(never_negative, strides))
-        )
+        fills = fills and same(product(shape), product(self.shape))
+        fills = fills and all(map(sizes.never_negative, strides))
         offset, is_writable = self.offset + address.offset, is_writable and self.is_writable
         return MemRef(self.slot, offset, shape, strides, self.dtype, fills, is_writable)
 

@@ -40,9 +40,7 @@ class InlineNest(Command):
     nest: Nest
     tiling: Tiling
     pointers: list[Pointer]
-    indirect_axes: list[
-        Sequence[Dim]
-    ]  # for each access: the size and stride of the axes it picks from
+    indirect_axes: list[Sequence[Dim]]  # of each access: the size and stride of each
     count: Dim  # of the values that a reduction gathers
     time: Time
 
@@ -53,7 +51,7 @@ class Launch(Command):
 
     kernel: Callable[[], Any]
     words: Sequence[Dim]
-    pointers: Sequence[Pointer]
+    pointers: Sequence[Pointer | MemRef]
     time: Time
     threads: Dim = 1
     scratch: MemRef | None = None
@@ -208,9 +206,8 @@ def time_of(commands: Sequence[Command]) -> Time:
         elif isinstance(command, If) and command.is_seldom:
             time = _TEST
         elif bodies := [time_of(body) for body in command.bodies()]:
-            time = Time(
-                1 + sum(t.usual for t in bodies) / len(bodies), 1 + max(t.worst for t in bodies)
-            )
+            mean = sum(t.usual for t in bodies) / len(bodies)
+            time = Time(1 + mean, 1 + max(t.worst for t in bodies))
         else:
             time = _PYTHON_CALL if isinstance(command, PythonCall) else _TEST
         usual, worst = usual + time.usual, worst + time.worst

@@ -10,10 +10,10 @@ from typing import Generic, NamedTuple
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
+from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.memory import Memory
 from minigraph.executor.llvm.radix import key_of
-from minigraph.executor.llvm.tasks import tasks
+from minigraph.executor.llvm.tasks import task_ranges
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.tiling import CACHE_LINE
 
@@ -58,24 +58,21 @@ class _NetworkWriter:
 
     def write(self) -> str:
         f, given = self.f, self.given
-        with tasks(f, str(given.tasks)) as task:
-            start = f.integer("mul", task, given.per_task)
-            stop = f.least(f.integer("add", start, given.per_task), given.rows)
-            with f.loop(start, stop, self.lanes) as (first, _):
-                # Lanes past the last row repeat it.
-                last = f.integer("sub", stop, 1)
-                rows = [f.least(f.integer("add", first, n), last) for n in range(self.lanes)]
-                self._fill([f.advance(f.array(0), row, given.per_row) for row in rows])
-                with f.loop(0, given.passes) as (number, _):
-                    at = f.advance(f.offset("%parameters", 8 * len(given)), number, 24)
-                    run, distance, levels = (f.word(at, 8 * i) for i in range(3))
-                    for each in range(1, _MOST_LEVELS + 1):
-                        with f.when(f.test("eq", levels, each)):
-                            self._pass(run, distance, each)
-                per_row = f.integer("mul", given.length, 8)
-                self._finish([f.advance(f.array(1), row, per_row) for row in rows])
-        f.do("ret void")
-        return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])
+        ranges = task_ranges(f, given.tasks, given.per_task, given.rows)
+        with ranges as (_, start, stop), f.loop(start, stop, self.lanes) as (first, _):
+            # Lanes past the last row repeat it.
+            last = f.sub(stop, 1)
+            rows = [f.least(f.add(first, n), last) for n in range(self.lanes)]
+            self._fill([f.advance(f.array(0), row, given.per_row) for row in rows])
+            with f.loop(0, given.passes) as (number, _):
+                at = f.advance(f.offset("%parameters", 8 * len(given)), number, 24)
+                run, distance, levels = (f.word(at, 8 * i) for i in range(3))
+                for each in range(1, _MOST_LEVELS + 1):
+                    with f.when(f.test("eq", levels, each)):
+                        self._pass(run, distance, each)
+            per_row = f.mul(given.length, 8)
+            self._finish([f.advance(f.array(1), row, per_row) for row in rows])
+        return f.kernel_text()
 
     def _place(self, position: str) -> str:
         return self.f.advance(self.room, position, 8 * self.lanes)
@@ -87,9 +84,8 @@ class _NetworkWriter:
             bits = memory.load_words(self.dtype, [f.advance(p, i, given.per_element) for p in rows])
             key = key_of(f, self.dtype, self.lanes, bits)
             flip = memory.broadcast(f.integer("and", given.flip, (1 << 32) - 1))
-            key = f.value(
-                f"shl {wide} {f.value(f'xor {wide} {key}, {flip}')}, splat (i64 {_POSITION_BITS})"
-            )
+            key = f.value(f"xor {wide} {key}, {flip}")
+            key = f.value(f"shl {wide} {key}, splat (i64 {_POSITION_BITS})")
             word = f.value(f"or {wide} {key}, {memory.broadcast(f.integer('or', i, _ONE))}")
             f.do(f"store {wide} {word}, ptr {self._place(i)}")
         with (
@@ -101,13 +97,13 @@ class _NetworkWriter:
     def _pass(self, run: str, distance: str, levels: int) -> None:
         """Every other run descends: there the same exchanges are made from the far end."""
         f, count = self.f, 1 << levels
-        span = f.integer("mul", distance, count)
+        span = f.mul(distance, count)
         with f.loop(0, self.given.padded, span) as (block, _):
             rises = f.test("eq", f.integer("and", block, run), 0)
-            stride = f.integer("mul", distance, 8 * self.lanes)
+            stride = f.mul(distance, 8 * self.lanes)
             stride = f.value(f"select i1 {rises}, i64 {stride}, i64 {f.integer('sub', 0, stride)}")
             far = f.value(f"select i1 {rises}, i64 0, i64 {f.integer('sub', span, distance)}")
-            first = self._place(f.integer("add", block, far))
+            first = self._place(f.add(block, far))
             with f.loop(0, distance) as (i, _):
                 near = f.advance(first, f.value(f"freeze i64 {i}"), 8 * self.lanes)
                 places = [f.advance(near, n, stride) for n in range(count)]
@@ -127,7 +123,6 @@ class _NetworkWriter:
         f = self.f
         with f.loop(0, self.given.length) as (i, _):
             for lane, target in enumerate(targets):
-                position = f.integer(
-                    "and", f.word(self._place(i), 8 * lane), (1 << _POSITION_BITS) - 1
-                )
+                word = f.word(self._place(i), 8 * lane)
+                position = f.integer("and", word, (1 << _POSITION_BITS) - 1)
                 f.do(f"store i64 {position}, ptr {f.advance(target, i, 8)}")

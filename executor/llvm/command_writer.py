@@ -88,9 +88,9 @@ class CommandWriter(Frame):
             f.set_word(holder, 8, size)
 
     def _passes(self, test: MemRef | Dim) -> str:
-        return (
-            self.load(test) if isinstance(test, MemRef) else self.f.test("sge", self.size(test), 0)
-        )
+        if isinstance(test, MemRef):
+            return self.load(test)
+        return self.f.test("sge", self.size(test), 0)
 
     @command.register
     def _if(self, command: tree.If) -> None:
@@ -117,33 +117,30 @@ class CommandWriter(Frame):
         f, dtype, size = self.f, command.index.dtype, self.size(command.size)
         index = self.load(command.index)
         if dtype.itemsize < 8:
-            index = f.value(
-                f"{'sext' if dtype.kind == 'i' else 'zext'} {element_type(dtype)} {index} to i64"
-            )
+            extend = "sext" if dtype.kind == "i" else "zext"
+            index = f.value(f"{extend} {element_type(dtype)} {index} to i64")
         elif dtype.kind == "u":
             index = f.call("i64", "llvm.umin.i64", ("i64", index), ("i64", str((1 << 63) - 1)))
         if command.failure:
             # An index is seldom negative, and a branch keeps that case off the load's path.
             with f.seldom(f.test("uge", index, size)) as branch:
-                wrapped = f.integer("add", index, size)
+                wrapped = f.add(index, size)
                 within = f.value(f"and i1 {f.test('slt', index, 0)}, {f.test('sge', wrapped, 0)}")
                 self._require(within, command.failure)
             position = branch.merge("i64", wrapped, index)
         else:
             index = index if command.step == 1 else f.integer("xor", index, -1)
-            negative, from_end = f.test("slt", index, 0), f.integer("add", index, size)
+            negative, from_end = f.test("slt", index, 0), f.add(index, size)
             wrapped = f.value(f"select i1 {negative}, i64 {from_end}, i64 {index}")
-            position = f.least(f.call("i64", "llvm.smax.i64", ("i64", wrapped), ("i64", "0")), size)
+            position = f.least(f.greatest(wrapped, 0), size)
         f.set_word(self.variable(command.name), 0, position)
 
     def write_message(self, call: tree.PythonCall) -> None:
-        """What `python_calls.RunState` reads: the site, sizes, operands, and the results' memory."""
+        """What `python_calls.RunState` reads: the site, sizes, operands, and result memory."""
         f, message = self.f, self.message()
         known: dict[Atom, str] = {}
-        words = [
-            f"i64 {len(self.module.sites)}",
-            *(f"i64 {self.size(n, known)}" for n in call.sizes),
-        ]
+        words = [f"i64 {len(self.module.sites)}"]
+        words += (f"i64 {self.size(n, known)}" for n in call.sizes)
         self.module.sites.append(call)
         for operand in call.operands:
             if operand.shape:
@@ -165,9 +162,8 @@ class CommandWriter(Frame):
         parameters = f.offset(self.table, self.module.add_words(fixed))
         known: dict[Atom, str] = {}
         if varying := {i: word for i, word in enumerate(words) if isinstance(word, Size)}:
-            self.copy_bytes(
-                own := f.shared_buffer("parameters", 8 * len(words)), parameters, 8 * len(words)
-            )
+            own = f.shared_buffer("parameters", 8 * len(words))
+            self.copy_bytes(own, parameters, 8 * len(words))
             for i, word in varying.items():
                 f.set_word(parameters := own, 8 * i, self.size(word, known))
         arrays = f.shared_buffer("arrays", 8 * len(command.pointers))
@@ -204,13 +200,10 @@ class CommandWriter(Frame):
     def rounds(self, loop: tree.For, start: str, stop: str | None) -> None:
         """A loop that could run for long pays fuel for its rounds, and polls when that runs out."""
         f, cost = self.f, max(1, int(_unpolled(loop.body)))
+        nested = any(isinstance(each, tree.For) for each in tree.walk(loop.body))
         if is_brief(loop):
             self._repeat(loop, start, stop, loop.step, lambda _: self.all(loop.body))
-        elif (
-            stop is None
-            or loop.goes_on
-            or any(isinstance(c, tree.For) for c in tree.walk(loop.body))
-        ):
+        elif stop is None or loop.goes_on or nested:
 
             def paid_round(_: str) -> None:
                 self.all(loop.body)
@@ -218,19 +211,13 @@ class CommandWriter(Frame):
 
             self._repeat(loop, start, stop, loop.step, paid_round)
         else:  # an innermost loop pays for many rounds at a time, so that it can be vectorised
-            span = loop.step * max(
-                1, min(_NANOSECONDS_UNPOLLED // cost, (1 << 61) // abs(loop.step))
-            )
+            most = min(_NANOSECONDS_UNPOLLED // cost, (1 << 61) // abs(loop.step))
+            span = loop.step * max(1, most)
 
             def stretch(first: str) -> None:
-                name = f"llvm.s{'min' if span > 0 else 'max'}.i64"
-                last = f.call("i64", name, ("i64", f.integer("add", first, span)), ("i64", stop))
+                last = (f.least if span > 0 else f.greatest)(f.add(first, span), stop)
                 self._repeat(loop, first, last, loop.step, lambda _: self.all(loop.body))
-                self._pay(
-                    f.integer(
-                        "mul", f.integer("sdiv", f.integer("sub", last, first), loop.step), cost
-                    )
-                )
+                self._pay(f.mul(f.integer("sdiv", f.sub(last, first), loop.step), cost))
 
             self._repeat(loop, start, stop, span, stretch)
 
@@ -239,8 +226,7 @@ class CommandWriter(Frame):
     ) -> None:
         f, (head, inside, after) = self.f, (self.f.label() for _ in range(3))
         f.set_word(counter := f.buffer(8, 8), 0, start)
-        f.do(f"br label %{head}")
-        f.enter(head)
+        f.continue_at(head)
         index = f.word(counter, 0)
         goes_on = "true" if stop is None else f.test("slt" if step > 0 else "sgt", index, stop)
         if loop.goes_on:
@@ -256,7 +242,7 @@ class CommandWriter(Frame):
     def _pay(self, cost: str) -> None:
         f = self.f
         self._fuel = self._fuel or f.slot("i64")
-        f.set_word(self._fuel, 0, spent := f.integer("add", f.word(self._fuel, 0), cost))
+        f.set_word(self._fuel, 0, spent := f.add(f.word(self._fuel, 0), cost))
         with f.seldom(f.test("sgt", spent, _NANOSECONDS_UNPOLLED)):
             self.needs_polls()
             f.set_word(self._fuel, 0, 0)

@@ -6,8 +6,8 @@ Its arrays are the operand and the result. Values are taken in turn, so it round
 from typing import Generic, NamedTuple
 
 from minigraph.core.graph.dtypes import DType
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
-from minigraph.executor.llvm.tasks import tasks
+from minigraph.executor.llvm.function import Function, Word
+from minigraph.executor.llvm.tasks import task_ranges
 from minigraph.executor.llvm.vectors import Vectors
 
 
@@ -47,22 +47,17 @@ def cumulative_text(strip: Strip) -> str:
         else:
             vectors.store_first(type_, f.advance(target, at, size), value, width)
 
-    with tasks(f, str(given.tasks)) as task:
-        first = f.integer("mul", task, given.per_task)
-        stop = f.least(f.integer("add", first, given.per_task), given.strips)
-        with f.loop(first, stop) as (number, _):
-            column = f.integer("mul", f.integer("urem", number, given.across), strip.lanes)
-            width = f.least(f.integer("sub", given.inner, column), strip.lanes)
-            plane = f.integer("mul", given.length, given.inner)
-            start = f.integer("mul", f.integer("udiv", number, given.across), plane)
-            start = f.integer("add", start, column)
-            store(start, head := load(start, width), width)
-            span = f.integer("add", start, given.inner), f.integer("add", start, plane)
-            with (
-                f.when(f.test("slt", *span)),
-                f.loop(*span, str(given.inner), [(type_, head)]) as (at, total),
-            ):
-                total[0] = f.value(f"{operator} {type_} {total[0]}, {load(at, width)}")
-                store(at, total[0], width)
-    f.do("ret void")
-    return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])
+    ranges = task_ranges(f, given.tasks, given.per_task, given.strips)
+    with ranges as (_, first, stop), f.loop(first, stop) as (number, _):
+        column = f.mul(f.integer("urem", number, given.across), strip.lanes)
+        width = f.least(f.sub(given.inner, column), strip.lanes)
+        plane = f.mul(given.length, given.inner)
+        start = f.mul(f.integer("udiv", number, given.across), plane)
+        start = f.add(start, column)
+        store(start, head := load(start, width), width)
+        carried = [(type_, head)]
+        span = f.add(start, given.inner), f.add(start, plane)
+        with f.when(f.test("slt", *span)), f.loop(*span, given.inner, carried) as (at, total):
+            total[0] = f.value(f"{operator} {type_} {total[0]}, {load(at, width)}")
+            store(at, total[0], width)
+    return f.kernel_text()

@@ -6,7 +6,7 @@ state is laid out as `ops/control/numpy_draws.py` says.
 
 from typing import NamedTuple
 
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.function import Function
 from minigraph.executor.llvm.tasks import stop_if_interrupted
 
 _HAS_SPARE, _SPARE, _BITS = 0, 8, 16  # offsets in the state
@@ -67,16 +67,16 @@ def _mt19937() -> list[str]:
     key = f.offset("%state", _BITS)
     with f.seldom(f.test("uge", f.word("%state", position_at), _MT_WORDS)):
         with f.loop(0, _MT_WORDS) as (i, _):
-            places = (f.integer("urem", f.integer("add", i, n), _MT_WORDS) for n in (1, _MT_SHIFT))
+            places = (f.integer("urem", f.add(i, n), _MT_WORDS) for n in (1, _MT_SHIFT))
             own, following, far = (f.word(f.advance(key, at, 8), 0) for at in (i, *places))
             parts = f.integer("and", own, 1 << 31), f.integer("and", following, (1 << 31) - 1)
             joined = f.integer("or", *parts)
-            twist = f.integer("mul", f.integer("and", joined, 1), _MT_MATRIX)
+            twist = f.mul(f.integer("and", joined, 1), _MT_MATRIX)
             new = f.integer("xor", f.integer("xor", far, f.integer("lshr", joined, 1)), twist)
             f.set_word(f.advance(key, i, 8), 0, new)
         f.set_word("%state", position_at, 0)
     position = f.word("%state", position_at)
-    f.set_word("%state", position_at, f.integer("add", position, 1))
+    f.set_word("%state", position_at, f.add(position, 1))
     word = f.word(f.advance(key, position, 8), 0)
     for shift, count, mask in _MT_TEMPERING:
         word = f.integer("xor", word, f.integer("and", f.integer(shift, word, count), mask))
@@ -90,12 +90,9 @@ def _mt19937() -> list[str]:
         return f.integer("or", high, f.integer("lshr", low, 32 - low_bits))
 
     f, g = Function(), Function()
-    bits64, fraction = two_words(f, 32, 32), _fraction(g, two_words(g, 27, 26))
-    return [
-        bits32,
-        _defined(f, "bits64", "i64", bits64),
-        _defined(g, "fraction", "double", fraction),
-    ]
+    bits64 = _defined(f, "bits64", "i64", two_words(f, 32, 32))
+    fraction = _defined(g, "fraction", "double", _fraction(g, two_words(g, 27, 26)))
+    return [bits32, bits64, fraction]
 
 
 def _fraction(f: Function, bits: str) -> str:
@@ -113,17 +110,14 @@ def _legacy_normal(f: Function, state: str) -> str:
     f.set_word(state, _SPARE, 0)
     with f.when(f.test("eq", has_spare, 0)) as branch:
         again, accepted = f.label(), f.label()
-        f.do(f"br label %{again}")
-        f.enter(again)
+        f.continue_at(again)
         doubled = [f.value(f"fmul double {_uniform(f, state)}, 2.0") for _ in range(2)]
         x, y = (f.value(f"fsub double {each}, 1.0") for each in doubled)
         squares = (f.value(f"fmul double {each}, {each}") for each in (x, y))
         radius = f.value(f"fadd double {', '.join(squares)}")
-        tests = (
-            f.value(f"fcmp {each}")
-            for each in (f"olt double {radius}, 1.0", f"one double {radius}, 0.0")
-        )
-        f.do(f"br i1 {f.value('and i1 ' + ', '.join(tests))}, label %{accepted}, label %{again}")
+        inside = f.value(f"fcmp olt double {radius}, 1.0")
+        nonzero = f.value(f"fcmp one double {radius}, 0.0")
+        f.do(f"br i1 {f.value(f'and i1 {inside}, {nonzero}')}, label %{accepted}, label %{again}")
         f.enter(accepted)
         logarithm = f.value(f"fmul double {f.call('double', 'log', ('double', radius))}, -2.0")
         ratio = f.value(f"fdiv double {logarithm}, {radius}")
@@ -156,7 +150,7 @@ def _numpys_draw(f: Function, draw: Draw, state: str, function: str, given: list
         f.set_pointer(bit_generator, 8 * i, pointer)
     call = f"{f.value(f'inttoptr i64 {function} to ptr')}(ptr {bit_generator}"
     if draw.method in ("integers", "randint"):
-        span = f.integer("sub", f.integer("sub", given[1], given[0]), 1)
+        span = f.sub(f.sub(given[1], given[0]), 1)
         rest = f"i64 {given[0]}, i64 {span}, i64 1, i8 zeroext {int(draw.legacy)}"
         f.do(f"call void {call}, {rest}, ptr {(result := f.buffer(8, 8))})")
         return f.word(result, 0)
@@ -181,7 +175,4 @@ def draw_text(draw: Draw) -> str:
         f.do(f"store {draw.result} {drawn}, ptr {f.advance(result, i, 8)}")
         with f.seldom(f.test("eq", f.integer("and", i, _DRAWS_UNPOLLED - 1), _DRAWS_UNPOLLED - 1)):
             stop_if_interrupted(f)
-    f.do("ret void")
-    return "\n".join(
-        [f.text(HEADER), *BIT_GENERATORS[draw.kind](), *f.declarations, BRANCH_WEIGHTS]
-    )
+    return f.kernel_text(*BIT_GENERATORS[draw.kind]())

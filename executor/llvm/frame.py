@@ -140,7 +140,7 @@ class Frame:
             if factor != 1 or not atoms:
                 factors.append(self.number(factor, in_text=in_text))
             term = self.f.product(factors)
-            total = self.f.integer("add", total, term) if total else term
+            total = self.f.add(total, term) if total else term
         return total
 
     def _atom(self, atom: Atom, known: Mapping[Atom, str], in_text: bool) -> str:
@@ -149,9 +149,8 @@ class Frame:
             return f.word(self.variable(atom.args[0]), 0)
         if atom.kind == "//":
             dividend = self._polynomial(atom.args[0], known, in_text)
-            return self._quotient(
-                atom, dividend, self._polynomial(atom.args[1], known, self.module.optimised)
-            )
+            divisor = self._polynomial(atom.args[1], known, self.module.optimised)
+            return self._quotient(atom, dividend, divisor)
         first, *others = (self._polynomial(arg, known, in_text) for arg in atom.args)
         for other in others:
             first = f.call("i64", f"llvm.s{atom.kind}.i64", ("i64", first), ("i64", other))
@@ -165,12 +164,9 @@ class Frame:
         if all(map(never_negative, atom.args)):
             return f.integer("udiv", dividend, divisor)
         rest = f.integer("srem", dividend, divisor)
-        wraps = f.value(
-            f"and i1 {f.test('ne', rest, 0)}, {f.test('slt', f.integer('xor', rest, divisor), 0)}"
-        )
-        return f.integer(
-            "sub", f.integer("sdiv", dividend, divisor), f.value(f"zext i1 {wraps} to i64")
-        )
+        inexact, differ = f.test("ne", rest, 0), f.test("slt", f.integer("xor", rest, divisor), 0)
+        wraps = f.value(f"and i1 {inexact}, {differ}")
+        return f.sub(f.integer("sdiv", dividend, divisor), f.value(f"zext i1 {wraps} to i64"))
 
     def holder(self, slot: Slot) -> str:
         """The variables of a slot that is not on the stack: its pointer, and then its bytes."""
@@ -200,9 +196,8 @@ class Frame:
         return self.f.offset(base, self.size(place.offset, known, is_stride=True))
 
     def accessing(self, slot: Slot) -> AbstractContextManager[None]:
-        return self.f.tagging(
-            self.module.tag(slot) if self.module.optimised and not slot.on_stack else ""
-        )
+        tagged = self.module.optimised and not slot.on_stack
+        return self.f.tagging(self.module.tag(slot) if tagged else "")
 
     def load(self, memref: MemRef) -> str:
         """The one element of a location."""

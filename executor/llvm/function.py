@@ -54,10 +54,8 @@ class Function:
     def slot(self, type_: str) -> str:
         """Stack memory that starts as zeros."""
         name = f"%v{next(self._numbers)}"
-        self._slots += [
-            f"  {name} = alloca {type_}",
-            f"  store {type_} zeroinitializer, ptr {name}",
-        ]
+        self._slots.append(f"  {name} = alloca {type_}")
+        self._slots.append(f"  store {type_} zeroinitializer, ptr {name}")
         return name
 
     def buffer(self, bytes_: int, alignment: int = 64) -> str:
@@ -87,11 +85,23 @@ class Function:
     def integer(self, operator: str, a: str | int, b: str | int) -> str:
         return self.value(f"{operator} i64 {a}, {b}")
 
+    def add(self, a: str | int, b: str | int) -> str:
+        return self.integer("add", a, b)
+
+    def sub(self, a: str | int, b: str | int) -> str:
+        return self.integer("sub", a, b)
+
+    def mul(self, a: str | int, b: str | int) -> str:
+        return self.integer("mul", a, b)
+
     def test(self, relation: str, a: str | int, b: str | int) -> str:
         return self.value(f"icmp {relation} i64 {a}, {b}")
 
     def least(self, a: str | int, b: str | int) -> str:
         return self.call("i64", "llvm.smin.i64", ("i64", str(a)), ("i64", str(b)))
+
+    def greatest(self, a: str | int, b: str | int) -> str:
+        return self.call("i64", "llvm.smax.i64", ("i64", str(a)), ("i64", str(b)))
 
     def pointer(self, address: str) -> str:
         return self.value(f"load ptr, ptr {address}")
@@ -103,7 +113,7 @@ class Function:
         return self.value(f"getelementptr i8, ptr {pointer}, i64 {bytes_}") if bytes_ else pointer
 
     def advance(self, pointer: str, count: str | int, stride: str | int) -> str:
-        return self.offset(pointer, self.value(f"mul i64 {count}, {stride}"))
+        return self.offset(pointer, self.mul(count, stride))
 
     def words(self, count: int) -> list[str]:
         """The first of the parameters."""
@@ -115,7 +125,7 @@ class Function:
         return self.offset(pointer, gap)
 
     def distance(self, start: str, end: str) -> str:
-        return self.integer("sub", *(self.value(f"ptrtoint ptr {p} to i64") for p in (end, start)))
+        return self.sub(*(self.value(f"ptrtoint ptr {p} to i64") for p in (end, start)))
 
     def prefetch(self, pointer: str, level: int = 1) -> None:
         """A hint to fill that level of the cache, which is harmless at any address."""
@@ -126,7 +136,7 @@ class Function:
         return self.value(f"load i64, ptr {self.offset(pointer, offset)}, align 1")
 
     def product(self, factors: Iterable[str]) -> str:
-        return functools.reduce(lambda a, b: self.value(f"mul i64 {a}, {b}"), factors)
+        return functools.reduce(self.mul, factors)
 
     def label(self) -> str:
         return f"b{next(self._numbers)}"
@@ -134,6 +144,11 @@ class Function:
     def enter(self, label: str) -> None:
         self.lines.append(f"{label}:")
         self.block = label
+
+    def continue_at(self, label: str) -> None:
+        """End the present basic block by falling through into a new one."""
+        self.do(f"br label %{label}")
+        self.enter(label)
 
     @contextmanager
     def loop(
@@ -149,16 +164,14 @@ class Function:
         `carried` has the type and the first value of each. Put their next values in the list.
         """
         before, (body, latch, after) = self.block, (self.label() for _ in range(3))
-        self.do(f"br label %{body}")
-        self.enter(body)
+        self.continue_at(body)
         firsts = [("i64", str(start)), *carried]
         counter, *values = [
             self.value(f"phi {type_} [{first}, %{before}], [%{latch}.{i}, %{latch}]")
             for i, (type_, first) in enumerate(firsts)
         ]
         yield counter, values
-        self.do(f"br label %{latch}")
-        self.enter(latch)
+        self.continue_at(latch)
         self.do(f"%{latch}.0 = add nsw i64 {counter}, {step}")
         for i, ((type_, _), value) in enumerate(zip(firsts[1:], values, strict=True), 1):
             self.do(f"%{latch}.{i} = bitcast {type_} {value} to {type_}")
@@ -168,8 +181,7 @@ class Function:
 
     @contextmanager
     def forever(self) -> Iterator[None]:
-        self.do(f"br label %{(body := self.label())}")
-        self.enter(body)
+        self.continue_at(body := self.label())
         yield
         self.do(f"br label %{body}")
 
@@ -180,8 +192,7 @@ class Function:
         self.enter(body)
         yield branch
         branch.end = self.block
-        self.do(f"br label %{after}")
-        self.enter(after)
+        self.continue_at(after)
 
     def seldom(self, condition: str) -> AbstractContextManager["Branch"]:
         """Code that runs only if `condition` holds, which it is not expected to."""
@@ -220,6 +231,11 @@ class Function:
             f"  %{name}.shared = alloca [{n} x i8], align 8" for name, n in self._shared.items()
         ]
         return "\n".join([f"{header} {{", "entry:", *shared, *self._slots, *self.lines, "}"])
+
+    def kernel_text(self, *helpers: str) -> str:
+        """Finish a kernel, and return the text of its whole module."""
+        self.do("ret void")
+        return "\n".join([self.text(HEADER), *helpers, *self.declarations, BRANCH_WEIGHTS])
 
 
 class Branch:

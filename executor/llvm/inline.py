@@ -92,10 +92,8 @@ class InlineWriter:
 
         def body(some: Lanes) -> Callable[[str, State], State]:
             def step(counter: str, state: State) -> State:
-                moved = [
-                    self.f.advance(p, counter, s)
-                    for p, s in zip(pointers, self.steps[axis], strict=True)
-                ]
+                strides = zip(pointers, self.steps[axis], strict=True)
+                moved = [self.f.advance(pointer, counter, stride) for pointer, stride in strides]
                 return self._loops(axis + 1, moved, some, state)
 
             return step
@@ -104,11 +102,10 @@ class InlineWriter:
             types = [*self._types(self.wide), *self._types(lanes)][-len(state) :] if state else []
             return self._repeat("0", self.lengths[axis], 1, types, state, body(lanes))
         width = self.wide.lanes
-        whole = (
-            str(length & -width)
-            if isinstance(length, int)
-            else self.f.integer("and", self.lengths[axis], -width)
-        )
+        if isinstance(length, int):
+            whole = str(length & -width)
+        else:
+            whole = self.f.integer("and", self.lengths[axis], -width)
         types, half = self._types(self.wide) if state else [], len(state) // 2
         first = self._repeat("0", whole, width, types, state[:half], body(self.wide))
         types = self._types(lanes) if state else []
@@ -130,12 +127,10 @@ class InlineWriter:
                 for number in counters:
                     state = body(str(number), state)
                 return state
+        firsts = zip(types, state, strict=True)
         with (
             f.when(f.test("slt", start, stop)) as branch,
-            f.loop(start, stop, step, zip(types, state, strict=True), _NO_VECTORISING) as (
-                counter,
-                carried,
-            ),
+            f.loop(start, stop, step, firsts, _NO_VECTORISING) as (counter, carried),
         ):
             carried[:] = body(counter, list(carried))
         return [branch.merge(*each) for each in zip(types, carried, state, strict=True)]
@@ -153,9 +148,8 @@ class InlineWriter:
         wide = (
             self._accumulator(self.wide) if self.wide and self.tiling.vector >= self.kept else None
         )
-        state = self._loop(
-            self.kept, pointers, lanes, [*(wide.start() if wide else ()), *accumulator.start()]
-        )
+        state = [*(wide.start() if wide else ()), *accumulator.start()]
+        state = self._loop(self.kept, pointers, lanes, state)
         if wide:
             vectors, state = state[: len(wide.types)], state[len(wide.types) :]
             with f.when(f.test("sge", self.lengths[-1], wide.vectors.lanes)) as branch:
@@ -174,9 +168,8 @@ class InlineWriter:
 
     def _stream(self, access: int, pointer: str) -> Stream:
         stride = self.steps[self.tiling.vector][access] if self.steps else "0"
-        return Stream(
-            self.nest.accesses[access].value.dtype, self.tiling.motions[access], pointer, stride
-        )
+        dtype = self.nest.accesses[access].value.dtype
+        return Stream(dtype, self.tiling.motions[access], pointer, stride)
 
     def _store(self, access: int, pointers: Sequence[str], lanes: Lanes, value: str) -> None:
         with self.frame.accessing(self.command.pointers[access].slot):
@@ -194,19 +187,16 @@ class InlineWriter:
             if isinstance(statement, Load):
                 pointer = pointers[access]
                 if indirect := [values[given] for _, given in statement.indirect]:
-                    pointer = self.f.offset(
-                        pointer, self.frame.memory.offset_of(indirect, self.indirect_axes[access])
-                    )
+                    offset = self.frame.memory.offset_of(indirect, self.indirect_axes[access])
+                    pointer = self.f.offset(pointer, offset)
                 with self.frame.accessing(self.command.pointers[access].slot):
                     values.append(lanes.load(self._stream(access, pointer)))
                 access += 1
             elif isinstance(statement, Constant):
                 values.append(number(statement.number))
             else:
-                (code, arguments), operands = (
-                    statement.formula,
-                    [values[i] for i in statement.operands],
-                )
+                code, arguments = statement.formula
+                operands = [values[i] for i in statement.operands]
                 values.append(lanes.vectors.run(code, operands, list(map(number, arguments))))
         for i, store in enumerate(self.nest.stores, access):
             if store.reduction:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.accumulators import Accumulator
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function
+from minigraph.executor.llvm.function import Function
 from minigraph.executor.llvm.memory import Memory, Stream
 from minigraph.executor.llvm.staging import Staging
 from minigraph.executor.llvm.statements import Statements
@@ -69,10 +69,8 @@ class _KernelWriter:
         structure, function = self.structure, self.function
         extents, tile, pieces = (self._words(structure.rank) for _ in range(3))
         accesses: list[_Access] = []
-        for (position, read), motion in zip(
-            self.body.reads.items(), structure.motions, strict=False
-        ):
-            accesses.append(self._access(len(accesses), read.dtype, motion))
+        for number, (position, read) in enumerate(self.body.reads.items()):
+            accesses.append(self._access(number, read.dtype, structure.motions[number]))
             if read.indirect:
                 self.body.indirect_axes[position] = self._words(2 * len(read.indirect))
         for number, write in enumerate(structure.writes, len(accesses)):
@@ -83,16 +81,13 @@ class _KernelWriter:
         else:
             with tasks(function, "1"):
                 self._one_element([access.stream for access in accesses])
-        function.do("ret void")
-        parts = [function.text(HEADER), *self.vectors.helpers.values(), *function.declarations]
-        return "\n".join([*parts, BRANCH_WEIGHTS])
+        return function.kernel_text(*self.vectors.helpers.values())
 
     def _one_element(self, streams: Sequence[Stream]) -> None:
         """Every load comes before every store."""
         self.body.compute(streams)
-        for write, target in zip(
-            self.structure.writes, streams[len(self.body.stream_of) :], strict=True
-        ):
+        targets = streams[len(self.body.stream_of) :]
+        for write, target in zip(self.structure.writes, targets, strict=True):
             self.memory.store(target, self.body.values[write.statement])
 
     def _tiles(
@@ -107,9 +102,7 @@ class _KernelWriter:
         with tasks(function, function.product(pieces)) as number:
             self._find_box(number, extents, tile, pieces)
             if not structure.finishes:
-                piece = function.value(
-                    f"urem i64 {number}, {function.product(pieces[structure.kept :])}"
-                )
+                piece = function.integer("urem", number, function.product(pieces[structure.kept :]))
                 accesses[-1] = self._moved(accesses[-1], piece, accesses[-1].per_piece)
             self._loops(0, accesses, [])
 
@@ -157,7 +150,7 @@ class _KernelWriter:
                 rest = function.value(f"udiv i64 {number}, {pieces}")
             piece, number = branch.merge("i64", piece, "0"), branch.merge("i64", rest, "0")
             start = function.value(f"mul i64 {piece}, {size}")
-            stop = function.least(function.integer("add", start, size), extent)
+            stop = function.least(function.add(start, size), extent)
             self.box.insert(0, (start, stop))
 
     def _loops(self, axis: int, accesses: Sequence[_Access], state: State) -> State:
@@ -176,10 +169,8 @@ class _KernelWriter:
 
         (start, stop), step = self.box[axis], self.lanes if axis == structure.vector else 1
         types = self.accumulator.types if self.accumulator and state else []
-        with self.function.loop(start, stop, step, zip(types, state, strict=True)) as (
-            counter,
-            carried,
-        ):
+        firsts = zip(types, state, strict=True)
+        with self.function.loop(start, stop, step, firsts) as (counter, carried):
             if axis < structure.rank - 1:  # or LLVM takes long to rework the outer loops, in vain
                 counter = self.function.value(f"freeze i64 {counter}")
             if structure.kept <= axis == structure.rank - 2:  # a tile of a reduction may be huge
@@ -196,9 +187,8 @@ class _KernelWriter:
             return carried
 
         if structure.vector >= structure.kept:
-            result = accumulator.result(
-                accumulator.across_lanes(carried), self.count, structure.finishes
-            )
+            carried = accumulator.across_lanes(carried)
+            result = accumulator.result(carried, self.count, structure.finishes)
             self.memory.store_first(streams[-1], result)
         else:
             result = accumulator.result(carried, self.count, structure.finishes)
@@ -208,9 +198,8 @@ class _KernelWriter:
 
     def _poll_now_and_then(self, row: str) -> None:
         function = self.function
-        due = function.test(
-            "eq", function.integer("and", row, _ROWS_PER_POLL - 1), _ROWS_PER_POLL - 1
-        )
+        last = _ROWS_PER_POLL - 1
+        due = function.test("eq", function.integer("and", row, last), last)
         with function.seldom(due):
             stop_if_interrupted(function)
 
@@ -225,8 +214,8 @@ class _KernelWriter:
     def _on_indirect_rows(self, accesses: Sequence[_Access]) -> list[_Access]:
         """Place each read that picks whole rows, and have it prefetch one of its next few."""
         function, body, placed = self.function, self.body, list(accesses)
-        left = function.integer("sub", self.box[-2][1], self.row)
-        steps = function.least(function.integer("sub", left, 1), _ROWS_AHEAD)
+        left = function.sub(self.box[-2][1], self.row)
+        steps = function.least(function.sub(left, 1), _ROWS_AHEAD)
         later = body.indirect_rows_at(
             [self._moved(a, steps, a.strides[-2]).stream for a in accesses]
         )
@@ -234,9 +223,8 @@ class _KernelWriter:
         for position, pointer in later.items():
             access = accesses[i := body.stream_of[position]]
             stream = body.placed(position, access.stream)
-            placed[i] = access._replace(
-                stream=stream, ahead=function.distance(stream.pointer, pointer)
-            )
+            ahead = function.distance(stream.pointer, pointer)
+            placed[i] = access._replace(stream=stream, ahead=ahead)
         return placed
 
     def _prefetch(self, accesses: Sequence[_Access]) -> None:
@@ -260,9 +248,8 @@ class _KernelWriter:
             else:  # it minds the row's end itself
                 gathered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
         with self.staging.staged(sources, plain, self.left) as (sources, targets):
-            self.body.compute(
-                [gathered.get(i, each) for i, each in enumerate(sources)], left=self.left
-            )
+            sources = [gathered.get(i, each) for i, each in enumerate(sources)]
+            self.body.compute(sources, left=self.left)
             for write, target in zip(structure.writes, targets, strict=False):
                 self.memory.store(target, self.body.values[write.statement])
         if not self.accumulator:

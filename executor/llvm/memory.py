@@ -112,7 +112,7 @@ class Memory:
         emit, type_, total = self.function.value, self.vectors.type_of(dt.int64), "zeroinitializer"
         for given, size, stride in zip(indirect, axes[::2], axes[1::2], strict=True):
             wrapped = emit(f"add {type_} {given}, {self.broadcast(size)}")
-            last = self.broadcast(self.function.integer("sub", size, 1))
+            last = self.broadcast(self.function.sub(size, 1))
             position = self._lowest(self._lowest(given, wrapped), last)
             step = emit(f"mul {type_} {position}, {self.broadcast(stride)}")
             total = emit(f"add {type_} {total}, {step}")
@@ -122,7 +122,7 @@ class Memory:
         emit, type_ = self.function.value, self.vectors.type_of(dt.int64)
         if stream.moves:
             lanes = f"<{', '.join(f'i64 {lane}' for lane in range(self.lanes))}>"
-            lanes = self._lowest(lanes, self.broadcast(self.function.integer("sub", left, 1)))
+            lanes = self._lowest(lanes, self.broadcast(self.function.sub(left, 1)))
             steps = emit(f"mul {type_} {lanes}, {self.broadcast(stream.stride)}")
             offsets = emit(f"add {type_} {offsets}, {steps}")
         lanes_at = (emit(f"extractelement {type_} {offsets}, i32 {n}") for n in range(self.lanes))
@@ -165,9 +165,8 @@ class Memory:
 
     def store_first(self, stream: Stream, value: str) -> None:
         """Store the first lane alone."""
-        words = [
-            self.function.offset(stream.pointer, 8 * k) for k in range(self.words(stream.dtype)[1])
-        ]
+        count = self.words(stream.dtype)[1]
+        words = [self.function.offset(stream.pointer, 8 * k) for k in range(count)]
         self._store_words(stream.dtype, self._to_words(stream.dtype, value), words)
 
     def _to_words(self, dtype: DType, value: str) -> str:

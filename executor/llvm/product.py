@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
 from minigraph.core.graph.dtypes import DType
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
+from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
@@ -83,10 +83,10 @@ class _ProductWriter:
 
     def write(self) -> str:
         f, given, micro = self.f, self.given, self.micro
-        with tasks(f, str(given.tasks)) as number:
+        with tasks(f, given.tasks) as number:
             number, left, width = self._part(number, given.columns, given.task_columns)
             number, top, height = self._part(number, given.rows, given.task_rows)
-            height = self._needed_rows(top, height, f.integer("add", left, width))
+            height = self._needed_rows(top, height, f.add(left, width))
             a, b, c = self._matrices(number)
             b_per_step, b_per_column = (given.b_stride, self.size)[:: 1 - 2 * micro.b_by_columns]
             a, b = f.advance(a, top, given.a_per_row), f.advance(b, left, b_per_column)
@@ -96,33 +96,31 @@ class _ProductWriter:
                 f.loop(0, given.depth, given.stretch) as (start, _),
             ):
                 stop_if_interrupted(f)
-                end = f.least(f.integer("add", start, given.stretch), given.depth)
+                end = f.least(f.add(start, given.stretch), given.depth)
                 with f.loop(start, end, given.leg) as (step, _):
-                    rest = f.integer("sub", end, step)
+                    rest = f.sub(end, step)
                     leg = _Leg(
                         depth=f.least(given.leg, rest),
-                        next_b=f.advance(b, f.integer("add", step, given.leg), b_per_step),
+                        next_b=f.advance(b, f.add(step, given.leg), b_per_step),
                         resumes=f.test("ne", step, start),
                         pauses=f.test("sgt", rest, given.leg),
                         adds=f.test("ne", start, 0),
                     )
                     pack = self._pack_columns if micro.b_by_columns else self._pack_rows
                     pack(f.advance(b, step, b_per_step), leg.depth, width)
-                    self._block(
-                        f.advance(a, step, given.a_per_step), c, top, left, height, width, leg
-                    )
-        f.do("ret void")
-        return "\n".join([f.text(HEADER), *f.declarations, BRANCH_WEIGHTS])
+                    a_part = f.advance(a, step, given.a_per_step)
+                    self._block(a_part, c, top, left, height, width, leg)
+        return f.kernel_text()
 
     def _part(self, number: str, total: str, each: str) -> tuple[str, str, str]:
         """The rest of a task's number, and where its part of an axis starts, and how long it is."""
         f = self.f
-        parts = f.integer("add", f.integer("udiv", f.integer("sub", total, 1), each), 1)
-        start = f.integer("mul", f.integer("urem", number, parts), each)
+        parts = f.add(f.integer("udiv", f.sub(total, 1), each), 1)
+        start = f.mul(f.integer("urem", number, parts), each)
         return (
             f.integer("udiv", number, parts),
             start,
-            f.least(each, f.integer("sub", total, start)),
+            f.least(each, f.sub(total, start)),
         )
 
     def _matrices(self, number: str) -> list[str]:
@@ -137,7 +135,7 @@ class _ProductWriter:
         return state[1:]
 
     def _panel(self, column: str, depth: str) -> str:
-        return self.f.advance(self.panels, self.f.integer("mul", column, depth), self.size)
+        return self.f.advance(self.panels, self.f.mul(column, depth), self.size)
 
     def _load(self, pointer: str) -> str:
         return self.f.value(f"load {self.type}, ptr {pointer}, align 1")
@@ -155,19 +153,19 @@ class _ProductWriter:
             source = f.advance(f.advance(b, step, self.given.b_stride), column, self.size)
             target = f.advance(self._panel(column, depth), step, self.panel_row)
             for i in range(micro.vectors):
-                at, left = i * self.vector_bytes, f.integer("sub", width, column)
+                at, left = i * self.vector_bytes, f.sub(width, column)
                 if not micro.streams:
                     f.prefetch(f.advance(f.offset(source, at), _ROWS_AHEAD, self.given.b_stride))
-                count = f.integer("sub", left, i * micro.lanes)
+                count = f.sub(left, i * micro.lanes)
                 self._store(f.offset(target, at), self._load_some(f.offset(source, at), count))
 
     def _pack_columns(self, b: str, depth: str, width: str) -> None:
         """Columns past the edge repeat the last one, and the last chunk overlaps the one before."""
         f, micro, chunk = self.f, self.micro, CHUNK_BYTES // self.size
-        last_column, last_step = f.integer("sub", width, 1), f.integer("sub", depth, chunk)
+        last_column, last_step = f.sub(width, 1), f.sub(depth, chunk)
         with f.loop(0, width, micro.columns) as (column, _), f.loop(0, micro.vectors) as (i, _):
-            first = f.integer("add", column, f.integer("mul", i, micro.lanes))
-            columns = [f.least(f.integer("add", first, n), last_column) for n in range(micro.lanes)]
+            first = f.add(column, f.mul(i, micro.lanes))
+            columns = [f.least(f.add(first, n), last_column) for n in range(micro.lanes)]
             sources = [f.advance(b, each, self.given.b_stride) for each in columns]
             panel = f.advance(self._panel(column, depth), i, self.vector_bytes)
             with f.loop(0, depth, chunk) as (step, _):
@@ -183,26 +181,18 @@ class _ProductWriter:
     ) -> None:
         """Rows past the edge repeat the last one."""
         f, given, micro = self.f, self.given, self.micro
-        waiting = self._panel(given.task_columns, given.leg)
+        waiting, count = self._panel(given.task_columns, given.leg), micro.rows * micro.vectors
         with f.loop(0, height, micro.rows) as (row, _):
-            rows = [f.integer("add", row, i) for i in range(micro.rows)]
-            last, rows_left = f.integer("sub", height, 1), f.integer("sub", height, row)
+            rows = [f.add(row, i) for i in range(micro.rows)]
+            last, rows_left = f.sub(height, 1), f.sub(height, row)
             sources = [f.advance(a, f.least(each, last), given.a_per_row) for each in rows]
             sources = self._pack_tile(sources, leg.depth) if micro.packs_a else sources
-            with f.loop(
-                self._first_column(f.integer("add", top, row), left), width, micro.columns
-            ) as (column, _):
+            start = self._first_column(f.add(top, row), left)
+            with f.loop(start, width, micro.columns) as (column, _):
                 corner = f.advance(f.advance(c, row, given.c_per_row), column, self.size)
-                tile = f.integer(
-                    "add",
-                    f.product([row, given.task_columns]),
-                    f.product([column, str(micro.rows)]),
-                )
+                tile = f.add(f.mul(row, given.task_columns), f.mul(column, micro.rows))
                 first = f.advance(waiting, tile, self.size)
-                places = [
-                    f.offset(first, i * self.vector_bytes)
-                    for i in range(micro.rows * micro.vectors)
-                ]
+                places = [f.offset(first, i * self.vector_bytes) for i in range(count)]
                 with f.when(f.value(f"xor i1 {leg.pauses}, true")):
                     for target in self._targets(corner):
                         f.prefetch(target)
@@ -214,27 +204,24 @@ class _ProductWriter:
                     for place, each in zip(places, sums, strict=True):
                         self._store(place, each)
                     otherwise()
-                    self._put(sums, corner, rows_left, f.integer("sub", width, column), leg.adds)
+                    self._put(sums, corner, rows_left, f.sub(width, column), leg.adds)
 
     def _band_start(self, row: str) -> str:
         f, band = self.f, self.given.band
-        return f.product([f.integer("udiv", row, self._at_least(band, 1)), band])
+        return f.product([f.integer("udiv", row, f.greatest(band, 1)), band])
 
     def _needed_rows(self, top: str, height: str, right: str) -> str:
         """How many rows from `top` on need a column before `right`."""
         f, band = self.f, self.given.band
-        end = f.integer("add", self._band_start(f.integer("sub", right, 1)), band)
-        needed = f.least(height, f.integer("sub", end, top))
+        end = f.add(self._band_start(f.sub(right, 1)), band)
+        needed = f.least(height, f.sub(end, top))
         return f.value(f"select i1 {f.test('eq', band, 0)}, i64 {height}, i64 {needed}")
 
     def _first_column(self, row: str, left: str) -> str:
         """That of the first tile which this row of `c` needs, counted from the task's `left`."""
         f, columns = self.f, self.micro.columns
-        skipped = self._at_least(f.integer("sub", self._band_start(row), left), 0)
+        skipped = f.greatest(f.sub(self._band_start(row), left), 0)
         return f.integer("and", skipped, -columns)
-
-    def _at_least(self, value: str, least: int) -> str:
-        return self.f.call("i64", "llvm.smax.i64", ("i64", value), ("i64", str(least)))
 
     def _pack_tile(self, sources: Sequence[str], depth: str) -> list[str]:
         f, element = self.f, element_type(self.micro.dtype)
@@ -256,13 +243,11 @@ class _ProductWriter:
     def _sums(self, sums: list[str], sources: Sequence[str], column: str, leg: _Leg) -> list[str]:
         """Several steps at a time, and then the rest one by one."""
         f, panel = self.f, self._panel(column, leg.depth)
-        ahead, whole = (
-            f.advance(leg.next_b, column, self.size),
-            f.integer("and", leg.depth, -_UNROLLED),
-        )
+        ahead = f.advance(leg.next_b, column, self.size)
+        whole = f.integer("and", leg.depth, -_UNROLLED)
         # Each tile fetches one of the rows of `a` that come next.
         tile = f.integer("udiv", column, self.micro.columns)
-        rows_on = f.integer("add", f.integer("urem", tile, self.micro.rows), 1)
+        rows_on = f.add(f.integer("urem", tile, self.micro.rows), 1)
         next_a = "" if self.micro.packs_a else f.advance(sources[-1], rows_on, self.given.a_per_row)
         for start, stop, count in (("0", whole, _UNROLLED), (whole, leg.depth, 1)):
             carried = [
@@ -297,7 +282,7 @@ class _ProductWriter:
             factor = self.vectors.shuffle(one, factor, [0] * micro.lanes)
             for each in across:
                 sums.append(self._multiply_add(factor, each, before[len(sums)]))
-        at = f.integer("add", at, self.tile_per_step)
+        at = f.add(at, self.tile_per_step)
         return [at, f.offset(panel, self.panel_row), ahead, *sums]
 
     def _multiply_add(self, x: str, y: str, total: str) -> str:
@@ -323,11 +308,10 @@ class _ProductWriter:
             ):
                 source = f.advance(f.advance(stack, row, self.panel_row), column, self.size)
                 target = f.advance(f.advance(corner, row, self.given.c_per_row), column, self.size)
-                count = f.least(f.integer("sub", width, column), micro.lanes)
+                count = f.least(f.sub(width, column), micro.lanes)
                 old = self._load_some(target, f.value(f"select i1 {adds}, i64 {count}, i64 0"))
-                self.vectors.store_first(
-                    self.type, target, self._add(self._load(source), old), count
-                )
+                total = self._add(self._load(source), old)
+                self.vectors.store_first(self.type, target, total, count)
             otherwise()
             with f.either(adds) as afresh:
                 for target, each in zip(self._targets(corner), sums, strict=True):

@@ -43,8 +43,7 @@ class _Entry(CommandWriter):
         f = self.f
         python_api.release_lock(f, self._run)
         self.all(commands)
-        f.do(f"br label %{self.escape}")
-        f.enter(self.escape)
+        f.continue_at(self.escape)
         python_api.take_lock(f, self._run)
         f.do("ret void")
         return f.text(_ENTRY)
@@ -56,12 +55,9 @@ class _Entry(CommandWriter):
         if "poll" not in self.module.definitions:
             self.module.definitions["poll"] = python_api.poll_text()
             with self.f.at_entry():
-                for field, word in (
-                    (tasks.FAILED, tasks.NONE_FAILED),
-                    (tasks.LOCK, 0),
-                    (tasks.NEXT_POLL, 0),
-                ):
-                    self.f.set_word(self._run, field, word)
+                self.f.set_word(self._run, tasks.FAILED, tasks.NONE_FAILED)
+                self.f.set_word(self._run, tasks.LOCK, 0)
+                self.f.set_word(self._run, tasks.NEXT_POLL, 0)
                 self.f.set_pointer(self.worker, tasks.RUN, self._run)
                 self.f.set_pointer(self.worker, tasks.POLL, "@poll")
 
@@ -77,11 +73,9 @@ class _Entry(CommandWriter):
             return "null"
         position, offset = self._places[slot]
         data = python_api.array_data(self.f, "%arrays", position)
-        return (
-            data
-            if offset < 0
-            else self.f.offset(self.f.aligned(data, 64), self.from_table("i64", offset))
-        )
+        if offset < 0:
+            return data
+        return self.f.offset(self.f.aligned(data, 64), self.from_table("i64", offset))
 
     def message(self) -> str:
         return python_api.array_data(self.f, "%arrays", self._message)
@@ -115,17 +109,12 @@ class _Entry(CommandWriter):
             case tree.Timed(counter, body):
                 start = python_api.now(f)
                 self.all(body)
-                self._tally(counter, f.integer("sub", python_api.now(f), start), False)
+                self._tally(counter, f.sub(python_api.now(f), start), False)
 
     def _tally(self, counter: int, amount: str, is_peak: bool) -> None:
         f, counters = self.f, python_api.array_data(self.f, "%arrays", self._counters)
         old = f.word(counters, 8 * counter)
-        new = (
-            f.call("i64", "llvm.smax.i64", ("i64", old), ("i64", amount))
-            if is_peak
-            else f.integer("add", old, amount)
-        )
-        f.set_word(counters, 8 * counter, new)
+        f.set_word(counters, 8 * counter, (f.greatest if is_peak else f.add)(old, amount))
 
     def _call_python(self, call: tree.PythonCall) -> None:
         f = self.f
@@ -138,9 +127,8 @@ class _Entry(CommandWriter):
                 f.set_pointer(self.holder(result.slot), 0, f.pointer(f.offset(reply, 16 * i)))
                 f.set_word(self.holder(result.slot), 8, f.word(reply, 16 * i + 8))
             else:
-                self.copy_bytes(
-                    self.pointer(result), f.offset(reply, 16 * i), result.dtype.itemsize
-                )
+                size = result.dtype.itemsize
+                self.copy_bytes(self.pointer(result), f.offset(reply, 16 * i), size)
         for i, name in enumerate(call.binds, 2 * len(call.results)):
             f.set_word(self.variable(name), 0, f.word(reply, 8 * i))
 
@@ -148,9 +136,8 @@ class _Entry(CommandWriter):
         if same(command.threads, 1) and is_brief(command):
             super().launch(command)
         else:
-            self._share(
-                self.address_of(command), *self.arguments(command), command.threads, command.scratch
-            )
+            kernel = self.address_of(command)
+            self._share(kernel, *self.arguments(command), command.threads, command.scratch)
 
     def _share(
         self, kernel: str, parameters: str, arrays: str, threads: Dim, scratch: MemRef | None
@@ -164,10 +151,8 @@ class _Entry(CommandWriter):
             f.do(f"call void {kernel}({given})")
         else:
             self.module.threads = max(self.module.threads, int(bounds(threads)[1]))
-            launch, board = (
-                self.from_table("ptr", each)
-                for each in (thread_pool.launch_address, thread_pool.board_address)
-            )
+            launch = self.from_table("ptr", thread_pool.launch_address)
+            board = self.from_table("ptr", thread_pool.board_address)
             stride = self.size(scratch.strides[0]) if scratch else "0"
             given += f", i64 {stride}, i64 {self.size(threads)}"
             f.do(f"call void {launch}(ptr {board}, ptr {kernel}, {given})")
@@ -186,17 +171,14 @@ class _Entry(CommandWriter):
         f, shared = self.f, SharedLoop(self.module, command)
         name = shared.write()
         closure = f.buffer(8 * (len(shared.captures) + 5), 8)
-        threads, start, stop = (
-            self.size(n) for n in (command.threads, command.start, command.stop)
-        )
+        threads, start, stop = map(self.size, (command.threads, command.start, command.stop))
         words = [f"ptr {self.table}", f"ptr {self.message() if shared.fails else 'null'}"]
         words += (f"i64 {word}" for word in (threads, start, stop))
         for each in shared.captures:
-            words.append(
-                f"ptr {self.base(each)}"
-                if isinstance(each, Slot)
-                else f"i64 {f.word(self.variable(each), 0)}"
-            )
+            if isinstance(each, Slot):
+                words.append(f"ptr {self.base(each)}")
+            else:
+                words.append(f"i64 {f.word(self.variable(each), 0)}")
         for i, word in enumerate(words):
             f.do(f"store {word}, ptr {f.offset(closure, 8 * i)}")
         self._share(name, closure, "null", command.threads, command.scratch)

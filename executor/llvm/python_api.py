@@ -34,9 +34,8 @@ def python_function(name: str) -> Any:
 
 def array_data(f: Function, arrays: str, position: int) -> str:
     """The data of one of the NumPy arrays in a tuple. Asking Python would take microseconds."""
-    return f.pointer(
-        f.offset(f.pointer(f.offset(arrays, _TUPLE_ITEMS + 8 * position)), _ARRAY_DATA)
-    )
+    array = f.pointer(f.offset(arrays, _TUPLE_ITEMS + 8 * position))
+    return f.pointer(f.offset(array, _ARRAY_DATA))
 
 
 def release_lock(f: Function, run: str) -> None:
@@ -67,7 +66,7 @@ def poll_text() -> str:
     f = Function()
     time, due = now(f), f.word("%run", tasks.NEXT_POLL)
     with f.seldom(f.test("sge", time, due)):
-        f.set_word("%run", tasks.NEXT_POLL, f.integer("add", time, _NANOSECONDS_PER_POLL))
+        f.set_word("%run", tasks.NEXT_POLL, f.add(time, _NANOSECONDS_PER_POLL))
         with f.when(f.test("ne", due, 0)):
             with in_python(f, "%run"):
                 raised = f.value(f"icmp ne i32 {f.value('call i32 @PyErr_CheckSignals()')}, 0")

@@ -3,15 +3,14 @@
 A 64-bit key takes two rounds, its low half first. A digit that all words share takes no pass.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
 import numpy as np
 
 from minigraph.core.graph.dtypes import DType
-from minigraph.executor.llvm.function import BRANCH_WEIGHTS, HEADER, Function, Word
-from minigraph.executor.llvm.tasks import tasks
+from minigraph.executor.llvm.function import Function, Word
+from minigraph.executor.llvm.tasks import task_ranges
 
 DIGITS, BUCKETS = 4, 256
 FILL, COUNT, SCATTER, FINISH = range(4)
@@ -43,9 +42,8 @@ def key_of(f: Function, dtype: DType, lanes: int, key: str) -> str:
     type_, sign = f"<{lanes} x i{bits}>", -(1 << bits - 1)
 
     def emit(operator: str, a: str, b: str | int) -> str:
-        return f.value(
-            f"{operator} {type_} {a}, {b if isinstance(b, str) else f'splat (i{bits} {b})'}"
-        )
+        b = b if isinstance(b, str) else f"splat (i{bits} {b})"
+        return f.value(f"{operator} {type_} {a}, {b}")
 
     if dtype.kind == "b":
         key = f.value(f"zext <{lanes} x i1> {emit('icmp ne', key, 0)} to {type_}")
@@ -63,7 +61,10 @@ def rows_text(dtype: DType) -> str:
     """Sort whole rows. The arrays are the rows and their order. Scratch holds two rows of words."""
     f = _Writer(dtype)
     tables = f.slot(f"[{DIGITS * BUCKETS} x i32]")
-    with f.task() as (_, first, stop), f.loop(first, stop) as (row, _):
+    with (
+        task_ranges(f, f.given.tasks, f.given.per_task, f.given.total) as (_, first, stop),
+        f.loop(first, stop) as (row, _),
+    ):
         x, span = f.advance(f.array(0), row, f.given.per_row), ("0", str(f.given.length))
         halves = ["%scratch", f.advance("%scratch", f.given.length, 8)]
         for number in range(rounds_of(dtype)):
@@ -74,8 +75,8 @@ def rows_text(dtype: DType) -> str:
                     f.increment(f.offset(tables, digit * _TABLE_BYTES), word, digit)
             with f.loop(0, DIGITS, carried=[("ptr", half) for half in halves]) as (d, halves):
                 halves[:] = _pass(f, halves, f.advance(tables, d, _TABLE_BYTES), d, span)
-        f.finish(halves[0], f.advance(f.array(1), f.integer("mul", row, span[1]), 8), span)
-    return f.whole_text()
+        f.finish(halves[0], f.advance(f.array(1), f.mul(row, span[1]), 8), span)
+    return f.kernel_text()
 
 
 def _pass(
@@ -97,7 +98,7 @@ def pieces_text(dtype: DType) -> str:
     f = _Writer(dtype)
     x, words, target, tables = map(f.array, range(4))
     step = str(f.given.step)
-    with f.task() as (number, *span):
+    with task_ranges(f, f.given.tasks, f.given.per_task, f.given.total) as (number, *span):
         table = f.advance(tables, number, _TABLE_BYTES)
         for each in range(rounds_of(dtype)):
             now = f.value(f"and i1 {f.test('eq', f.given.phase, FILL)}, {f.test('eq', step, each)}")
@@ -113,7 +114,7 @@ def pieces_text(dtype: DType) -> str:
             f.scatter(words, target, table, step, span, ahead=True)
         with f.when(f.test("eq", f.given.phase, FINISH)):
             f.finish(words, target, span)
-    return f.whole_text()
+    return f.kernel_text()
 
 
 def offsets_text(_: None) -> str:
@@ -135,8 +136,7 @@ def offsets_text(_: None) -> str:
         with f.when(f.test("eq", held, total)):
             f.do(f"store i8 0, ptr {flag}")
         start[0] = before[0]
-    f.do("ret void")
-    return "\n".join([f.text(HEADER), BRANCH_WEIGHTS])
+    return f.kernel_text()
 
 
 class _Writer(Function):
@@ -144,18 +144,6 @@ class _Writer(Function):
         super().__init__()
         self.dtype = dtype
         self.given: Words[str] = Words._make(self.words(len(Words._fields)))
-
-    def whole_text(self) -> str:
-        self.do("ret void")
-        return "\n".join([self.text(HEADER), *self.declarations, BRANCH_WEIGHTS])
-
-    @contextmanager
-    def task(self) -> Iterator[tuple[str, str, str]]:
-        """Its number, and where it starts and stops."""
-        with tasks(self, str(self.given.tasks)) as number:
-            start = self.integer("mul", number, self.given.per_task)
-            stop = self.integer("add", start, self.given.per_task)
-            yield number, start, self.least(stop, self.given.total)
 
     def clear(self, tables: str, count: int) -> None:
         with self.loop(0, count * _TABLE_BYTES, 64) as (at, _):
@@ -177,7 +165,7 @@ class _Writer(Function):
         return word
 
     def bucket(self, table: str, word: str, digit: str | int) -> str:
-        shift = self.integer("add", self.integer("mul", digit, 8), 32)
+        shift = self.add(self.mul(digit, 8), 32)
         return self.advance(table, self.integer("and", self.integer("lshr", word, shift), 255), 4)
 
     def increment(self, table: str, word: str, digit: str | int) -> str:

@@ -29,20 +29,17 @@ class Scalars(Vectors):
         emit = self.function.value
         if each.name != "complex":
             return emit(f"extractelement {' '.join(typed[0])}, i32 {int(each.name == 'imag')}")
-        pair = "poison"
+        pair, type_ = "poison", self.type_of(each.dtype)
         for position, part in enumerate(typed):
-            pair = emit(
-                f"insertelement {self.type_of(each.dtype)} {pair}, {' '.join(part)}, i32 {position}"
-            )
+            pair = emit(f"insertelement {type_} {pair}, {' '.join(part)}, i32 {position}")
         return pair
 
     def _library(self, each: Instruction, typed: list[Typed]) -> str:
         emit, element = self.function.value, element_type(each.dtype)
         widen, narrow = ("fpext", "fptrunc") if element == "float" else ("bitcast", "bitcast")
         args = [("double", emit(f"{widen} {element} {value} to double")) for _, value in typed[1:]]
-        return emit(
-            f"{narrow} double {self.function.call('double', each.detail, *args)} to {element}"
-        )
+        answer = self.function.call("double", each.detail, *args)
+        return emit(f"{narrow} double {answer} to {element}")
 
     def _seldom(self, dtype: DType, condition: str, usual: str, careful: Callable[[], str]) -> str:
         with self.function.seldom(condition) as branch:
@@ -74,7 +71,7 @@ class ScalarMemory:
         """The bytes to checked positions, given a size and a stride for each."""
         f, total = self.function, "0"
         for given, size, stride in zip(indirect, axes[::2], axes[1::2], strict=True):
-            wrapped = f.integer("add", given, size)
+            wrapped = f.add(given, size)
             position = f.call("i64", "llvm.umin.i64", ("i64", given), ("i64", wrapped))
-            total = f.integer("add", total, f.integer("mul", position, stride))
+            total = f.add(total, f.mul(position, stride))
         return total

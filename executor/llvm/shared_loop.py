@@ -36,25 +36,22 @@ class SharedLoop(CommandWriter):
     def write(self) -> str:
         f, step = self.f, self._loop.step
         threads, start, stop = (f.word("%parameters", 8 * i) for i in range(2, 5))
-        distance = f.integer("sub", *(stop, start)[:: 1 if step > 0 else -1])
-        rounds = f.integer("sdiv", f.integer("add", distance, abs(step) - 1), abs(step))
-        rounds = f.call("i64", "llvm.smax.i64", ("i64", rounds), ("i64", "0"))
-        each = f.integer(
-            "add", f.integer("udiv", rounds, f.integer("mul", threads, _TASKS_PER_THREAD)), 1
-        )
-        count = f.integer("udiv", f.integer("add", rounds, f.integer("sub", each, 1)), each)
+        distance = f.sub(*(stop, start)[:: 1 if step > 0 else -1])
+        rounds = f.integer("sdiv", f.add(distance, abs(step) - 1), abs(step))
+        rounds = f.greatest(rounds, 0)
+        each = f.add(f.integer("udiv", rounds, f.mul(threads, _TASKS_PER_THREAD)), 1)
+        count = f.integer("udiv", f.add(rounds, f.sub(each, 1)), each)
         with tasks.tasks(f, count, self.escape) as self.task:
-            first = f.integer("mul", self.task, each)
-            last = f.least(f.integer("add", first, each), rounds)
+            first = f.mul(self.task, each)
+            last = f.least(f.add(first, each), rounds)
             self.rounds(
                 self._loop,
-                *(f.integer("add", start, f.integer("mul", n, step)) for n in (first, last)),
+                *(f.add(start, f.mul(n, step)) for n in (first, last)),
             )
         f.do("ret void")
         name = f"@rounds{len(self.module.definitions)}"
-        self.module.definitions[name] = f.text(
-            HEADER.replace("void @kernel", f"internal void {name}")
-        )
+        header = HEADER.replace("void @kernel", f"internal void {name}")
+        self.module.definitions[name] = f.text(header)
         return name
 
     def _captured(self, what: Slot | Hashable) -> str:
@@ -66,11 +63,9 @@ class SharedLoop(CommandWriter):
 
     def first_pointer(self, slot: Slot) -> str:
         if slot in self._offsets:
-            return (
-                self.on_stack(slot)
-                if slot.on_stack
-                else self.f.offset("%scratch", self.size(self._offsets[slot]))
-            )
+            if slot.on_stack:
+                return self.on_stack(slot)
+            return self.f.offset("%scratch", self.size(self._offsets[slot]))
         outer = self.f.pointer(self._captured(slot))
         if not slot.on_stack or slot in self._loop.written:
             return outer
@@ -83,20 +78,13 @@ class SharedLoop(CommandWriter):
     def fail(self, failure: tree.PythonCall) -> None:
         """Leave a message for the caller's thread, unless an earlier round has."""
         f, run, self.fails = self.f, self.run_record(), True
-        lock, failed, (wait, held) = (
-            f.offset(run, tasks.LOCK),
-            f.offset(run, tasks.FAILED),
-            (f.label(), f.label()),
-        )
-        f.do(f"br label %{wait}")
-        f.enter(wait)
+        lock, failed = f.offset(run, tasks.LOCK), f.offset(run, tasks.FAILED)
+        wait, held = f.label(), f.label()
+        f.continue_at(wait)
         taken = f.test("ne", f.value(f"atomicrmw xchg ptr {lock}, i64 1 seq_cst"), 0)
         f.do(f"br i1 {taken}, label %{wait}, label %{held}")
         f.enter(held)
-        with f.when(
-            f.test(
-                "slt", self.task, f.value(f"atomicrmw min ptr {failed}, i64 {self.task} seq_cst")
-            )
-        ):
+        earliest = f.value(f"atomicrmw min ptr {failed}, i64 {self.task} seq_cst")
+        with f.when(f.test("slt", self.task, earliest)):
             self.write_message(failure)
         f.do(f"store atomic i64 0, ptr {lock} seq_cst, align 8")

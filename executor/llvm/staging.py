@@ -32,9 +32,8 @@ class Staging:
         yield safe[: len(reads)], safe[len(reads) :]
         if writes:
             with function.seldom(partial):
-                self._copy_first(
-                    left, list(zip(stack[len(reads) :], writes, strict=True)), loads=False
-                )
+                pairs = list(zip(stack[len(reads) :], writes, strict=True))
+                self._copy_first(left, pairs, loads=False)
 
     def _on_stack(self, stream: Stream) -> Stream:
         step = stream.step or 1

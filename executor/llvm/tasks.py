@@ -50,8 +50,7 @@ def tasks(f: Function, count: str, skip: str = "") -> Iterator[str]:
     Tasks after one that has failed are not begun, but those before it are: they may fail first.
     """
     before, (take, body, after), latch = f.block, (f.label() for _ in range(3)), skip or f.label()
-    f.do(f"br label %{take}")
-    f.enter(take)
+    f.continue_at(take)
     own = f.value(f"phi i64 [0, %{before}], [%{latch}.0, %{latch}]")
     with f.seldom(f.value("icmp ne ptr %worker, null")) as branch:
         drawn = _take(f, count, after)
@@ -59,25 +58,29 @@ def tasks(f: Function, count: str, skip: str = "") -> Iterator[str]:
     f.do(f"br i1 {f.test('slt', number, count)}, label %{body}, label %{after}")
     f.enter(body)
     yield number
-    f.do(f"br label %{latch}")
-    f.enter(latch)
+    f.continue_at(latch)
     f.do(f"%{latch}.0 = add i64 {own}, 1")
     f.do(f"br label %{take}")
     f.enter(after)
 
 
+@contextmanager
+def task_ranges(f: Function, count: str, each: str, total: str) -> Iterator[tuple[str, str, str]]:
+    """As `tasks`, for `total` items at `each` to a task: yields its number, start and stop."""
+    with tasks(f, count) as number:
+        start = f.mul(number, each)
+        yield number, start, f.least(f.add(start, each), total)
+
+
 def _take(f: Function, count: str, none_left: str) -> str:
     again, move_on, found, begin = (f.label() for _ in range(4))
-    f.do(f"br label %{again}")
-    f.enter(again)
+    f.continue_at(again)
     owner = f.pointer(source := f.offset("%worker", SOURCE))
     taken = f.value(f"atomicrmw add ptr {f.offset(owner, TAKEN)}, i64 1 monotonic")
-    share = f.integer("mul", f.word(owner, NUMBER), count)
-    start, stop = (
-        f.integer("udiv", each, f.word(owner, WORKERS))
-        for each in (share, f.integer("add", share, count))
-    )
-    number = f.integer("add", start, taken)
+    share = f.mul(f.word(owner, NUMBER), count)
+    ends = share, f.add(share, count)
+    start, stop = (f.integer("udiv", n, f.word(owner, WORKERS)) for n in ends)
+    number = f.add(start, taken)
     f.do(f"br i1 {f.test('slt', number, stop)}, label %{found}, label %{move_on}")
     f.enter(found)
     failed = poll(f)

@@ -44,7 +44,7 @@ def transpose_onto_stack(
     height, width = transposed_tile(size)
     pitch = width * size + CACHE_LINE  # a power of two would crowd a few places in the cache
     # The last block of either loop overlaps the one before, or the tile before.
-    last_row, last_column = f.integer("sub", rows[1], chunk), f.integer("sub", columns[1], lanes)
+    last_row, last_column = f.sub(rows[1], chunk), f.sub(columns[1], lanes)
     origin = f.advance(f.buffer(height * pitch), f.least(rows[0], last_row), -pitch)
     origin = f.advance(origin, f.least(columns[0], last_column), -size)
     with f.loop(*columns, lanes) as (column, _):
@@ -58,7 +58,7 @@ def transpose_onto_stack(
             # In the steps that use up a line of each column, fetch one of each of the next.
             per_step = lanes * CHUNK_BYTES // CACHE_LINE
             phase = f.integer("and", f.integer("udiv", row, chunk), lanes // per_step - 1)
-            ahead = f.advance(sources[-1], f.integer("mul", phase, per_step), stride)
+            ahead = f.advance(sources[-1], f.mul(phase, per_step), stride)
             for _ in range(per_step):
                 f.prefetch(ahead := f.offset(ahead, stride), level=2)
             for n, line in enumerate(transposed(vectors, element, size, sources)):

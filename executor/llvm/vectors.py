@@ -40,9 +40,8 @@ _INTRINSICS = {"abs": "fabs"} | {
 
 def element_type(dtype: DType) -> str:
     part = dt.real_part(dtype)
-    return {dt.float32: "float", dt.float64: "double", dt.bool_: "i1"}.get(
-        part, f"i{8 * part.itemsize}"
-    )
+    named = {dt.float32: "float", dt.float64: "double", dt.bool_: "i1"}
+    return named.get(part, f"i{8 * part.itemsize}")
 
 
 def _column(dtype: DType) -> int:

@@ -47,9 +47,8 @@ class _Writer(Function):
     def is_wanted(self, gate: str, last_job: str) -> str:
         workers = self.integer("and", gate, _SERIAL_STEP - 1)
         wanted = self.test("slt", self.word("%helper", 8 * NUMBER), workers)
-        return self.value(
-            f"and i1 {wanted}, {self.test('ne', self.job(gate), self.word(last_job, 0))}"
-        )
+        is_new = self.test("ne", self.job(gate), self.word(last_job, 0))
+        return self.value(f"and i1 {wanted}, {is_new}")
 
     def pause(self) -> None:
         if self.triple.startswith("x86"):
@@ -102,7 +101,7 @@ def _init_workers(f: _Writer) -> str:
     """Returns the caller's record on the board."""
     run = f.pointer(f.offset("%worker", tasks.RUN))
     with f.loop(0, "%threads") as (number, _):
-        following = f.integer("urem", f.integer("add", number, 1), "%threads")
+        following = f.integer("urem", f.add(number, 1), "%threads")
         worker, neighbour = (f.at(WORKER, f.member(each)) for each in (number, following))
         tasks.init_worker(f, worker, number, "%threads", neighbour)
         f.set_pointer(worker, tasks.RUN, run)
@@ -118,25 +117,24 @@ def serve_text(triple: str) -> str:
     with f.forever():
         with f.when(f.is_wanted(gate := f.read(f.at(GATE)), last_job)):
             _join(f, gate, last_job)
-            f.do(f"store i64 0, ptr {idle}")
+            f.set_word(idle, 0, 0)
         f.pause()
-        pauses = f.integer("add", f.word(idle, 0), 1)
-        f.do(f"store i64 {pauses}, ptr {idle}")
+        pauses = f.add(f.word(idle, 0), 1)
+        f.set_word(idle, 0, pauses)
         rests = f.test("ne", f.read(f.at(RESTS)), 0)
         with f.seldom(f.value(f"or i1 {rests}, {f.test('sgt', pauses, _PAUSES_BEFORE_SLEEP)}")):
             _sleep(f, last_job)
-            f.do(f"store i64 0, ptr {idle}")
+            f.set_word(idle, 0, 0)
     header = "define void @kernel(ptr %helper) nounwind"
     return "\n".join([f.text(header), *f.declarations, BRANCH_WEIGHTS])
 
 
 def _join(f: _Writer, gate: str, last_job: str) -> None:
-    entered = f.integer("add", gate, _AT_WORK)
+    entered = f.add(gate, _AT_WORK)
     swap = f.value(f"cmpxchg ptr {f.at(GATE)}, i64 {gate}, i64 {entered} seq_cst seq_cst")
     with f.when(f.value(f"extractvalue {{i64, i1}} {swap}, 1")):
-        kernel, parameters, arrays, scratch = map(
-            f.pointer, map(f.at, (KERNEL, PARAMETERS, ARRAYS, SCRATCH))
-        )
+        fields = KERNEL, PARAMETERS, ARRAYS, SCRATCH
+        kernel, parameters, arrays, scratch = (f.pointer(f.at(each)) for each in fields)
         own = f.advance(scratch, f.word("%helper", 8 * NUMBER), f.word(f.board, 8 * SCRATCH_STRIDE))
         f.work(kernel, parameters, arrays, f.at(WORKER, "%helper"), own)
         f.do(f"store i64 {f.job(gate)}, ptr {last_job}")

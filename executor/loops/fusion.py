@@ -11,17 +11,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from minigraph.core.graph import lowering
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.lowering import (
-    AsConcatenation,
-    AsFormula,
-    AsIndexMap,
-    AsIndirectLoad,
-    AsReducer,
-    AsSliceStore,
-    Index,
-    broadcast_index,
-)
+from minigraph.core.graph.lowering import Index, broadcast_index
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_of
 from minigraph.executor.loops.groups import MOST_STORES, Group, Member, Root
 from minigraph.executor.loops.nest import INDIRECT_LOAD_COST
@@ -71,15 +63,15 @@ class _Fusion:
                 self.overwritten[self.viewed.get(value, value)] = position
             reason: str | None = None
             match node.op.lowering:
-                case AsIndexMap() as view:
+                case lowering.AsIndexMap() as view:
                     reason = self._place_view(node, view)
-                case AsSliceStore() as write:
+                case lowering.AsSliceStore() as write:
                     self._place_write(node, write, position)
-                case AsReducer():
+                case lowering.AsReducer():
                     reason = self._place_reduction(node, position)
-                case AsConcatenation() as pieces:
+                case lowering.AsConcatenation() as pieces:
                     reason = self._place_pieces(node, pieces, position)
-                case AsIndirectLoad():
+                case lowering.AsIndirectLoad():
                     self._place_elementwise(node, None, position)
                     self.in_memory[node.inputs[0]] = (position, f"{node.op} picks from its result")
                 case _ if isinstance(formula := formula_of(node), Formula):
@@ -92,7 +84,7 @@ class _Fusion:
                     self.in_memory[value] = (position, f"{node.op} reads its result from memory")
         return self.steps[::-1]
 
-    def _place_view(self, node: Node, view: AsIndexMap) -> str | None:
+    def _place_view(self, node: Node, view: lowering.AsIndexMap) -> str | None:
         """Turn a view into index arithmetic in the kernels that read it, or say why not."""
         [value], [operand] = node.outputs, node.inputs
         uses = self.uses.pop(value, {})
@@ -127,7 +119,9 @@ class _Fusion:
         self.steps.append([group])
         return None
 
-    def _place_pieces(self, node: Node, pieces: AsConcatenation, position: int) -> str | None:
+    def _place_pieces(
+        self, node: Node, pieces: lowering.AsConcatenation, position: int
+    ) -> str | None:
         """Have each operand computed straight into its place in the result."""
         if len(node.inputs) > _MOST_PIECES:
             return "it has too many operands"
@@ -138,7 +132,7 @@ class _Fusion:
         self.steps.append(groups)
         return None
 
-    def _place_write(self, node: Node, write: AsSliceStore, position: int) -> None:
+    def _place_write(self, node: Node, write: lowering.AsSliceStore, position: int) -> None:
         """Have the new part computed straight into the memory of the old value."""
         old, part = node.inputs
         group = self._rooted(node, part, position)
@@ -191,7 +185,7 @@ class _Fusion:
 
     def _compute(self, group: Group, index: Index, node: Node, formula: Formula | None) -> None:
         shape = node.outputs[0].shape
-        if isinstance(load := node.op.lowering, AsIndirectLoad):
+        if isinstance(load := node.op.lowering, lowering.AsIndirectLoad):
             indices = load.sources(index, *(value.spec for value in node.inputs), **node.attrs)
         else:
             indices = [
@@ -203,7 +197,8 @@ class _Fusion:
     def _add(self, group: Group, index: Index, member: Member) -> None:
         group.members[member.node.outputs[0], index] = member
         operands = list(zip(member.node.inputs, member.operand_indices, strict=True))
-        for operand, inner in operands[isinstance(member.node.op.lowering, AsIndirectLoad) :]:
+        is_indirect = isinstance(member.node.op.lowering, lowering.AsIndirectLoad)
+        for operand, inner in operands[is_indirect:]:
             if operand.constant is None:
                 self.uses[operand][group, inner] = None
 
@@ -262,7 +257,7 @@ def _families(nodes: Sequence[Node]) -> dict[Value, Value]:
         return value
 
     for node in nodes:
-        if isinstance(node.op.lowering, AsFormula):
+        if isinstance(node.op.lowering, lowering.AsFormula):
             [result] = node.outputs
             root(result)
             for operand in node.inputs:

@@ -100,9 +100,8 @@ class Group:
             self.splits[name] = list(range(len(self.extents), len(self.extents) + len(sizes)))
             self.extents.update(zip(self.splits[name], sizes, strict=True))
         parts = self.splits[name]
-        return (
-            list(map(_variable, parts)) if tuple(self.extents[p] for p in parts) == sizes else None
-        )
+        fits = tuple(self.extents[p] for p in parts) == sizes
+        return list(map(_variable, parts)) if fits else None
 
     def repeats(self, index: Index) -> bool:
         """Whether the loops would come to the same element of a value again and again."""
@@ -133,11 +132,9 @@ class Group:
             return tuple(substitute(i, finest) for i in index) if finest else index
 
         def leaves(name: int) -> list[int]:
-            return (
-                [leaf for p in self.splits[name] for leaf in leaves(p)]
-                if name in finest
-                else [name]
-            )
+            if name not in finest:
+                return [name]
+            return [leaf for part in self.splits[name] for leaf in leaves(part)]
 
         statements: list[Statement] = []
         made: dict[tuple[Value, Index], int] = {}
@@ -154,9 +151,9 @@ class Group:
         for key, (node, formula, indices) in reversed(self.members.items()):
             if isinstance(node.op.lowering, AsIndirectLoad):
                 at = indices[0]
-                indirect_axes = [axis for axis, position in enumerate(at) if position is None]
+                unknown = [axis for axis, position in enumerate(at) if position is None]
                 indirect = zip(
-                    indirect_axes, map(statement_for, node.inputs[1:], indices[1:]), strict=True
+                    unknown, map(statement_for, node.inputs[1:], indices[1:]), strict=True
                 )
                 at = refined(tuple(0 if position is None else position for position in at))
                 statements.append(Load(node.inputs[0], at, tuple(indirect)))

@@ -124,9 +124,8 @@ def tile_nest(
     order = agreed_order(nest.extents, addresses, guess)
     in_turn = nest.reduction and nest.reduction.reducer.in_turn
     if in_turn:
-        order = [n for n in order if n not in nest.reduced] + [
-            n for n in nest.extents if n in nest.reduced
-        ]
+        order = [n for n in order if n not in nest.reduced]
+        order += [n for n in nest.extents if n in nest.reduced]
 
     def loop_of(name: int) -> Loop:
         length, steps = nest.extents[name], tuple([a.strides.get(name, 0) for a in addresses])
@@ -264,10 +263,9 @@ def _fill(
 ) -> None:
     """Grow a tile along these axes in turn, to about so many elements, or as far as they go."""
     for axis in axes:
-        length = loops[axis].length
-        most = (
-            length if elements is None else unsimplified("min", length, elements // product(tile))
-        )
+        most = loops[axis].length
+        if elements is not None:
+            most = unsimplified("min", most, elements // product(tile))
         tile[axis] = unsimplified("max", 1, most)
 
 

@@ -24,26 +24,14 @@ def merge_common_subexpressions(block: Block) -> Block:
         # Results of data-dependent size each bind symbols of their own, so they are not merged.
         shapes = [(value.spec, value.symbol) for value in node.outputs] if node.binds else ()
         # A reduction gives the same values whether it keeps its axes or not.
-        telling = (
-            {**node.attrs, "keepdims": None}
-            if isinstance(node.op.lowering, AsReducer)
-            else node.attrs
-        )
-        key = (
-            node.op,
-            node.inputs,
-            exact_key(telling) if telling else (),
-            node.conditions,
-            node.pinned,
-            *shapes,
-        )
+        is_reduction = isinstance(node.op.lowering, AsReducer)
+        attrs = {**node.attrs, "keepdims": None} if is_reduction else node.attrs
+        attrs_key = exact_key(attrs) if attrs else ()
+        key = (node.op, node.inputs, attrs_key, node.conditions, node.pinned, *shapes)
         earlier = first.setdefault(key, node)
         if earlier is node:
             kept.append(node)
-        elif (
-            isinstance(node.op.lowering, AsReducer)
-            and earlier.outputs[0].shape != node.outputs[0].shape
-        ):
+        elif is_reduction and earlier.outputs[0].shape != node.outputs[0].shape:
             kept.append(_with_axes_as(node, earlier.outputs[0]))
         else:
             replacements.update(zip(node.outputs, earlier.outputs, strict=True))

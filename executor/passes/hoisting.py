@@ -60,12 +60,9 @@ def _is_worth_moving(node: Node) -> bool:
     op = node.op
     if node.pinned or node.conditions or node.binds or not op.built_in:
         return False
-    if (
-        op.is_index_map
-        or isinstance(op.lowering, AsReducer)
-        or op.lowering == AsRoutine("product")
-        or op.name == "size"
-    ):
+    if op.is_index_map or op.name == "size":
+        return True
+    if isinstance(op.lowering, AsReducer) or op.lowering == AsRoutine("product"):
         return True
     if not isinstance(op.lowering, AsFormula) or isinstance(formula := formula_of(node), str):
         return False

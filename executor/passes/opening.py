@@ -174,9 +174,8 @@ class _Opener(OpenBuilder):
 
     def _failing(self, node: Node, error: Exception, sizes: Sizes) -> list[Value]:
         """A region may never run, so what is sure to fail in it fails only then."""
-        self.emit(
-            CHECK, [Value.holding(np.array(False))], {"error": error, "args": ((str(error),),)}
-        )
+        attrs = {"error": error, "args": ((str(error),),)}
+        self.emit(CHECK, [Value.holding(np.array(False))], attrs)
         for name in symbols_in(size for value in node.outputs for size in value.sizes):
             sizes.setdefault(name, 0)
         full = partial(self.emit, FULL)
@@ -370,9 +369,8 @@ class _Opener(OpenBuilder):
         def one_round(_: Dim, carry: Sequence[Value]) -> Sequence[Value]:
             return tested(self.inline(body, [*carry, *fixed]))
 
-        return self._repeat(
-            node, Counter(0, None), tested(node.inputs[: len(body.outputs)]), one_round
-        )
+        first = tested(node.inputs[: len(body.outputs)])
+        return self._repeat(node, Counter(0, None), first, one_round)
 
     def _as_scan(
         self, node: Node, step: Block, xs: int, ys: int, length: Dim, reverse: bool
@@ -381,12 +379,10 @@ class _Opener(OpenBuilder):
         scanned, fixed = node.inputs[carried : carried + xs], node.inputs[carried + xs :]
         like_rows = [Value(spec_of(x.shape[1:], x.dtype)) for x in scanned]
         sizes = self._sizes(step, [*node.inputs[:carried], *like_rows, *fixed])
-        stacks = [
-            self.emit(
-                UNFILLED, [], {"shape": (length, *with_sizes(y.shape, sizes)), "dtype": y.dtype}
-            )[0]
-            for y in step.outputs[carried:]
-        ]
+        stacks: list[Value] = []
+        for y in step.outputs[carried:]:
+            shape = (length, *with_sizes(y.shape, sizes))
+            stacks += self.emit(UNFILLED, [], {"shape": shape, "dtype": y.dtype})
 
         def at(op: str, index: Dim, *operands: Value) -> Value:
             part = Node(get_op(op), operands, {"key": index}, (), node.location)

@@ -5,13 +5,12 @@ from minigraph.ops.views import PERMUTE_DIMS
 
 
 def join_transposes(block: Block) -> Block:
-    transpose = PERMUTE_DIMS
     makers: dict[Value, Node] = {}
     kept: list[Node] = []
     replacements: dict[Value, Value] = {}
     for original in block.nodes:
         node = original.reading(replacements)
-        if node.op is transpose and not node.conditions:
+        if node.op is PERMUTE_DIMS and not node.conditions:
             if inner := makers.get(node.inputs[0]):
                 axes = tuple(inner.attrs["axes"][axis] for axis in node.attrs["axes"])
                 node = node._replace(inputs=inner.inputs, attrs={"axes": axes})

@@ -11,7 +11,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied
 from minigraph.executor.commands.memory import MemRef
-from minigraph.executor.commands.tree import Launch, Pointer, Time
+from minigraph.executor.commands.tree import Launch, Time
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.cumulative import Strip, Words, cumulative_text
 from minigraph.executor.loops.tiling import TILE, parts_of, within
@@ -35,13 +35,11 @@ def bind(operator: str, w: Binder, node: Node, x: MemRef, *, axis: int, **_: Any
     across = parts_of(inner, lanes)
     strips = product(x.shape[:axis]) * across
     per_task = parts_of(TILE, unsimplified("max", length * lanes, 1))
-    words = Words[Dim](
-        parts_of(strips, unsimplified("max", per_task, 1)), strips, per_task, across, length, inner
-    )
+    tasks = parts_of(strips, unsimplified("max", per_task, 1))
+    words = Words[Dim](tasks, strips, per_task, across, length, inner)
     kernel = partial(routine, cumulative_text, Strip(x.dtype, operator, lanes))
-    pointers = [Pointer(each.slot, each.offset) for each in (source, result)]
     threads = within(1, w.threads_for(elements, _EACH.usual), words.tasks)
     with w.unless_empty(x.shape):
-        w.emit(Launch(kernel, words, pointers, w.time(elements, _EACH), threads))
+        w.emit(Launch(kernel, words, [source, result], w.time(elements, _EACH), threads))
     w.release(source)
     return [result]

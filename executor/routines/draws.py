@@ -13,7 +13,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied
 from minigraph.executor.commands.memory import MemRef
-from minigraph.executor.commands.tree import Launch, Pointer, Time
+from minigraph.executor.commands.tree import Launch, Time
 from minigraph.executor.llvm.compiler import routine
 from minigraph.executor.llvm.draws import BIT_GENERATORS, OWN_DRAWS, Draw, draw_text
 
@@ -47,9 +47,8 @@ def refusal(
         return "its parameters are arrays"
     key = method, legacy
     is_known = key in OWN_DRAWS or (key in _FUNCTIONS and _address(_FUNCTIONS[key]))
-    return (
-        "" if is_known and dtype in _TYPES and not attrs["options"] else f"{method} runs in NumPy"
-    )
+    is_native = is_known and dtype in _TYPES and not attrs["options"]
+    return "" if is_native else f"{method} runs in NumPy"
 
 
 def bind(
@@ -65,12 +64,11 @@ def bind(
     if not (state.is_writable and state.slot.given is None and w.scope.is_dying(state.slot)):
         state = copied(w, state, is_result=node.outputs[0] in w.results)
     result = w.new_memory(node.outputs[1])
-    draw = Draw(
-        kind, method, legacy, tuple(_TYPES[x.dtype] for x in parameters), _TYPES[result.dtype]
-    )
+    types = tuple(_TYPES[x.dtype] for x in parameters)
+    draw = Draw(kind, method, legacy, types, _TYPES[result.dtype])
     count = product(result.shape)
     words = count, 0 if (method, legacy) in OWN_DRAWS else _address(_FUNCTIONS[method, legacy])
-    pointers = [Pointer(each.slot, each.offset) for each in (state, result, *parameters)]
+    pointers = state, result, *parameters
     with w.unless_empty(result.shape):
         w.emit(Launch(partial(routine, draw_text, draw), words, pointers, w.time(count, _EACH)))
     return [state, result]

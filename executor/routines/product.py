@@ -12,7 +12,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, copy
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef
-from minigraph.executor.commands.tree import For, Launch, Pointer, Time, time_of
+from minigraph.executor.commands.tree import For, Launch, Time, time_of
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.product import LONGEST_STRETCH, Microkernel, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
@@ -51,9 +51,8 @@ def refusal(a: Spec, b: Spec, *, repeated: bool, **_: Any) -> str:
         return ""
     if not host().multiplies_well:
         return "BLAS is quicker on this processor"
-    if _below(columns, _THINNEST) or _below(
-        a.shape[-2] if b.ndim > 2 and a.ndim > 1 else rows, _THINNEST
-    ):
+    height = a.shape[-2] if b.ndim > 2 and a.ndim > 1 else rows
+    if _below(columns, _THINNEST) or _below(height, _THINNEST):
         return "BLAS is quicker on vectors"
     return ""
 
@@ -123,9 +122,8 @@ def _multiply(w: Binder, a: MemRef, given: MemRef, result: MemRef) -> None:
     words += (word for axis in axes for word in axis)
     most = (leg if isinstance(leg, int) else LONGEST_STRETCH) + height * streams
     scratch = w.scratch(threads, most * width * size + ALIGNMENT)
-    pointers = [Pointer(each.slot, each.offset) for each in (a, b, result)]
     kernel = partial(routine, product_text, micro)
-    w.emit(Launch(kernel, words, pointers, w.time(vectors, _EACH), threads, scratch))
+    w.emit(Launch(kernel, words, [a, b, result], w.time(vectors, _EACH), threads, scratch))
     w.release(scratch, b)
     if band:
         _mirror(w, result)
@@ -174,9 +172,8 @@ def _task_size(
     longest = leg if isinstance(leg, int) else LONGEST_STRETCH
     widest = min(1024, _PANEL_BYTES // (longest * micro.dtype.itemsize))
     each = 1 if micro.streams else _TASKS_PER_THREAD
-    wanted = (
-        1 if same(threads, 1) else each * (threads if isinstance(threads, int) else w.thread_limit)
-    )
+    workers = threads if isinstance(threads, int) else w.thread_limit
+    wanted = 1 if same(threads, 1) else each * workers
     count, all_rows, all_columns = (max(w.guess(n), 1) for n in (matrices, rows, columns))
     height: Any = _evenly(all_rows, _MOST_TASK_ROWS, micro.rows)
     width: Any = _evenly(all_columns, widest, micro.columns)
@@ -190,10 +187,7 @@ def _task_size(
             break
     if not isinstance(rows, int):  # the run then cuts them into as many parts as are still wanted
         others = unsimplified("max", matrices * parts_of(columns, width), 1)
-        most = within(
-            _FEWEST_TASK_ROWS,
-            parts_of(rows, unsimplified("max", parts_of(wanted, others), 1)),
-            _MOST_TASK_ROWS,
-        )
+        parts = unsimplified("max", parts_of(wanted, others), 1)
+        most = within(_FEWEST_TASK_ROWS, parts_of(rows, parts), _MOST_TASK_ROWS)
         height = _evenly(rows, most, micro.rows)
     return height, width

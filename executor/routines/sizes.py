@@ -18,6 +18,5 @@ def bind_position(
 ) -> list[MemRef]:
     [result], failure = node.outputs, python_steps.failure(w, node) if step is None else None
     w.emit(Locate(result.symbol, index, size, step, failure))
-    return (
-        bind_size(w, node, size=result.sizes[0]) if w.scope.last_use[result] > w.scope.now else []
-    )
+    is_read = w.scope.last_use[result] > w.scope.now
+    return bind_size(w, node, size=result.sizes[0]) if is_read else []

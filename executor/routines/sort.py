@@ -16,7 +16,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, run_nest, variables
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef
-from minigraph.executor.commands.tree import For, If, Launch, Pointer, Swap, Time, time_of
+from minigraph.executor.commands.tree import For, If, Launch, Swap, Time, time_of
 from minigraph.executor.llvm import bitonic, radix
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.loops.nest import Load, Nest, Store
@@ -35,10 +35,8 @@ def refusal(x: Spec, *, wanted: Sequence[bool], axis: int, repeated: bool, **_: 
     length = x.shape[axis] if x.ndim else 1
     if not x.ndim or (isinstance(x.size, int) and x.size < _FEWEST_ELEMENTS):
         return "it is small"
-    if (
-        isinstance(length, int)
-        and not (2 if x.dtype.itemsize <= 4 else _SHORTEST_ROW) <= length < 1 << 32
-    ):
+    shortest = 2 if x.dtype.itemsize <= 4 else _SHORTEST_ROW
+    if isinstance(length, int) and not shortest <= length < 1 << 32:
         return f"NumPy is quicker on rows of {length}"
     return ""
 
@@ -73,10 +71,8 @@ def bind(
 
 def _gathered(w: Binder, value: Value, x: MemRef, indices: MemRef, axis: int) -> MemRef:
     at, values = variables(len(x.shape)), w.new_memory(value)
-    loads = (
-        Load(Value(indices.spec), at),
-        Load(value, (*at[:axis], 0, *at[axis + 1 :]), ((axis, 0),)),
-    )
+    source = Load(value, (*at[:axis], 0, *at[axis + 1 :]), indirect=((axis, 0),))
+    loads = Load(Value(indices.spec), at), source
     run_nest(w, Nest(dict(enumerate(x.shape)), loads, (Store(value, at, 1),)), [indices, x, values])
     return values
 
@@ -104,9 +100,8 @@ def _sort_rows(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
 
 def _sort_long(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
     (count, length), (per_row, per_element) = rows.shape, rows.strides
-    words = radix.Words[Dim](
-        parts_of(length, _PIECE), length, _PIECE, length, per_row, per_element, flip
-    )
+    tasks = parts_of(length, _PIECE)
+    words = radix.Words[Dim](tasks, length, _PIECE, length, per_row, per_element, flip)
     halves = [w.allocate((length,), dt.int64, movable=True) for _ in range(2)]
     halves[0].slot.may_swap_with(halves[1].slot)
     counts, differ = w.allocate((words.tasks, radix.BUCKETS), dt.uint32), w.allocate((), dt.bool_)
@@ -142,15 +137,6 @@ def _launch(
 ) -> None:
     threads = within(1, w.threads_for(elements, _EACH.usual), words[0])
     scratch = None if own_bytes is None else w.scratch(threads, own_bytes)
-    pointers = [Pointer(each.slot, each.offset) for each in arrays]
-    w.emit(
-        Launch(
-            partial(routine, text, variant),
-            words,
-            pointers,
-            w.time(elements, _EACH),
-            threads,
-            scratch,
-        )
-    )
+    kernel = partial(routine, text, variant)
+    w.emit(Launch(kernel, words, arrays, w.time(elements, _EACH), threads, scratch))
     w.release(*[scratch] if scratch else [])

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.mode import set_mode
+from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.runtime.buffers import ALIGNMENT, SMALLEST_KEPT
 from minigraph.core.runtime.interpreter import Sizes, blame, check_conditions
 from minigraph.core.tensors.state import LiveState
@@ -31,18 +32,11 @@ class InterpretedProgram(Program):
         block, steps = self.schedule.block, self.schedule.steps
         used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
         self._constants = {value: value.constant for value in used if value.constant is not None}
-        self._step_conditions = {
-            step: own
-            for step in steps
-            if (
-                own := [
-                    (n, c)
-                    for n in step.nodes
-                    for c in n.conditions
-                    if c not in self.feed_conditions
-                ]
-            )
-        }
+        self._step_conditions: dict[Step, list[tuple[Node, Condition]]] = {}
+        for step in steps:
+            [node] = step.nodes
+            if own := [(node, c) for c in node.conditions if c not in self.feed_conditions]:
+                self._step_conditions[step] = own
         self._owners = _owners(steps, block.outputs)
         _plan_overwrites(self.schedule)
 

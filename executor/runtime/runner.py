@@ -46,9 +46,8 @@ class Runner:
         self._all_ahead = len(ahead) == len(bound.results)
 
         loops = (each for each in walk(bound.commands) if isinstance(each, For))
-        module = Module(
-            optimised=any(loop.is_users for loop in loops), vector_bytes=host().vector_bytes
-        )
+        optimised = any(loop.is_users for loop in loops)
+        module = Module(optimised=optimised, vector_bytes=host().vector_bytes)
         message = bound.arguments + len(self._layouts)
         text = program_text(module, bound.commands, places, message, message + 1)
         program = compiled_program(text, module.optimised)
@@ -99,9 +98,8 @@ class Runner:
             elif size is not None:
                 small[slot], end = end, end + aligned(size)
         if small:
-            places |= {
-                slot: (bound.arguments + len(self._layouts), at) for slot, at in small.items()
-            }
+            position = bound.arguments + len(self._layouts)
+            places |= {slot: (position, at) for slot, at in small.items()}
             self._layouts.append(((end + ALIGNMENT,), _BYTE, (1,)))
 
     def __call__(self, arguments: Sequence[Any], counters: Array | None = None) -> list[Any]:
@@ -130,10 +128,7 @@ class Runner:
         ]
 
     def _with_python(
-        self,
-        arguments: Sequence[Any],
-        memory: list[Array],
-        counters: Array | None,
+        self, arguments: Sequence[Any], memory: list[Array], counters: Array | None
     ) -> dict[int, Array]:
         run = RunState(self._sites, self._words, arguments, self._thread_limit)
         run.kept = arguments, memory, self._loaded

@@ -5,15 +5,8 @@ They may then run on any thread, in any order, and give the same result.
 
 from collections.abc import Hashable, Iterator, Sequence
 
+from minigraph.core.graph import sizes
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.core.graph.sizes import (
-    affine_parts,
-    bounds,
-    is_affine,
-    same,
-    symbol_name,
-    symbols_in,
-)
 from minigraph.ops.control.counted_loops import varying_axes
 from minigraph.ops.indexing.slicing import SLICE, WRITE, Span, spans_of
 
@@ -38,12 +31,12 @@ def has_independent_rounds(loop: Node) -> bool:
 def _bound_in(block: Block) -> Iterator[Hashable]:
     for node in block.nodes:
         if node.binds:
-            yield from (symbol_name(size) for value in node.outputs for size in value.sizes)
+            yield from (sizes.symbol_name(size) for value in node.outputs for size in value.sizes)
         for region in node.regions.values():
             yield from _bound_in(region)
         if body := node.regions.get("body"):
             own = body.inputs[: len(body.outputs)]
-            yield from (symbol_name(size) for value in own for size in value.sizes)
+            yield from (sizes.symbol_name(size) for value in own for size in value.sizes)
 
 
 def _versions(
@@ -77,12 +70,14 @@ def _versions(
 def _stay_apart(spans: Sequence[Span], index: Hashable, step: int, inner: set[Hashable]) -> bool:
     """Whether all that one round touches along an axis lies short of the next round's part."""
     ends = [end for x in spans for end in (x.start, x.start + x.step * (x.length - 1))]
-    if not all(is_affine(end, index) for end in ends):
+    if not all(sizes.is_affine(end, index) for end in ends):
         return False
-    rests, factors = zip(*(affine_parts(end, [index]) for end in ends), strict=True)
+    rests, factors = zip(*(sizes.affine_parts(end, [index]) for end in ends), strict=True)
     factor = factors[0].get(index, 0)
-    if not isinstance(factor, int) or not all(same(each.get(index, 0), factor) for each in factors):
+    if not isinstance(factor, int) or not all(
+        sizes.same(each.get(index, 0), factor) for each in factors
+    ):
         return False
-    common = 0 if symbols_in(rests[:1]) & inner else rests[0]
-    lows, highs = zip(*(bounds(rest - common) for rest in rests), strict=True)
+    common = 0 if sizes.symbols_in(rests[:1]) & inner else rests[0]
+    lows, highs = zip(*(sizes.bounds(rest - common) for rest in rests), strict=True)
     return bool(max(highs) - min(lows) < abs(factor * step))

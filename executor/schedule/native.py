@@ -30,19 +30,16 @@ def native_schedule(
     ]
     for step in steps:
         for name, region in step.nodes[0].regions.items():
-            step.regions[name] = native_schedule(
-                region, threads, routines, repeated=repeated or name == "body"
-            )
+            in_loop = repeated or name == "body"
+            step.regions[name] = native_schedule(region, threads, routines, repeated=in_loop)
     return schedule(block, steps, threads)
 
 
 def _step(
     node: Node, reason: str, used: set[Value], routines: Mapping[str, Routine], repeated: bool
 ) -> Step:
-    op, step = (
-        node.op,
-        Step([node], node.inputs, node.outputs, reason if node.op.is_index_map else ""),
-    )
+    op = node.op
+    step = Step([node], node.inputs, node.outputs, reason if op.is_index_map else "")
     step.wanted = [value in used for value in node.outputs]
     if isinstance(op.lowering, AsRoutine):
         specs = (value.spec for value in node.inputs)
