@@ -1,4 +1,4 @@
-"""A program's schedule, for people to read."""
+"""`Plan`: a program's schedule as text or as a drawing."""
 
 from collections.abc import Iterator, Mapping
 

@@ -58,7 +58,7 @@ class Profile(Drawable):
     """
 
     def __init__(self, plan: Plan, arrays: dict[Value, Array], sizes: Sizes) -> None:
-        """This may put probes on the steps of the plan, which must serve nothing else."""
+        """This may instrument the plan's steps, so the plan must not be used for anything else."""
         self.plan, program = plan, plan._program
         self.steps = _step_profiles(program.schedule, "")
         measure = self._count if isinstance(program, NativeProgram) else self._probe
@@ -175,7 +175,7 @@ def _timed(
 
 
 class _Allocation:
-    """It lives for as long as any array that lies in it."""
+    """A token that lives as long as any array that shares one allocation."""
 
 
 class _Memory:

@@ -1,1 +1,1 @@
-"""From steps to one tree of commands, with a place in memory for each value."""
+"""Stage 4: lowers a schedule to commands, and gives each value memory. Start at `program`."""

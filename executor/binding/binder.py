@@ -106,7 +106,7 @@ class Binder(Writer):
         super().release(*memrefs)
 
     def _leave_unmade(self, outputs: Sequence[Value]) -> None:
-        """After a check that is sure to fail nothing runs, so these only need a place."""
+        """Nothing runs after a check that is sure to fail, so the outputs get placeholders."""
         for value in outputs:
             if value.constant is None and value not in self.scope.memrefs:
                 shape = tuple(
@@ -235,7 +235,7 @@ class Binder(Writer):
     def _donors(
         self, nest: Nest, refs: Sequence[MemRef], reads: Mapping[Slot, int]
     ) -> dict[Value, Index]:
-        """The operands that an element may be written over once it is read, with their index."""
+        """The operands whose memory an output may reuse in place, each with its index."""
         return {
             load.value: load.at
             for load, ref in zip(nest.loads, refs, strict=True)
@@ -251,7 +251,7 @@ class Binder(Writer):
         refs: Sequence[MemRef],
         donors: dict[Value, Index],
     ) -> None:
-        """In C order, or in that of the operands if a lone elementwise nest makes it."""
+        """Give a store memory: in C order, or the operands' order for a lone elementwise nest."""
         value, shape = store.value, self.sized(store.value.shape)
         order: Sequence[int] = range(len(shape))
         covers = not store.reduction and same_shape(tuple(nest.extents.values()), shape)

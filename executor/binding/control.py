@@ -105,7 +105,7 @@ def _first_carry(w: Binder, body: Block, i: int, given: Sequence[MemRef], varies
 
 
 def _is_swapped(body: Block, i: int) -> bool:
-    """Whether a part of the carry becomes another, as two buffers that are swapped do."""
+    """Whether one carried value is passed on as another, as in double buffering."""
     makers = {value: (node, j) for node in body.nodes for j, value in enumerate(node.outputs)}
     value = body.outputs[i]
     while value in makers:
@@ -157,7 +157,7 @@ def _join_targets(
     given: Sequence[MemRef],
     owned: set[Slot],
 ) -> list[MemRef]:
-    """Each result lies where both branches leave it, or where one has it in place, or anew."""
+    """Memory for each result: where both arms leave it, where one has it in place, or new."""
     outside = {each.slot for each in given}
     agreed = [first.is_same(second) and first.slot in outside for first, second in pairs]
     claimed = {first.slot for (first, _), stays in zip(pairs, agreed, strict=True) if stays}

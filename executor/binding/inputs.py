@@ -1,4 +1,4 @@
-"""What a native program is made for: the layouts of its inputs, and the classes of its sizes.
+"""The signature that a native program is specialised on: input layouts, and classes of sizes.
 
 A symbolic size is read as the program runs. Only its class is part of the program, for the choice
 of loops: so a new size of a class that has been seen costs no planning, and no compilation.

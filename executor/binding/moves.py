@@ -1,4 +1,4 @@
-"""Moving a region's results to where the code after it expects them, all at once."""
+"""Parallel moves: puts a region's results where the code after it expects them."""
 
 from collections.abc import Container, Sequence
 
@@ -34,7 +34,7 @@ def _fits(w: Writer, source: MemRef, target: MemRef) -> bool:
 def move(
     w: Writer, sources: Sequence[MemRef], targets: Sequence[MemRef], owned: Container[Slot]
 ) -> None:
-    """An array in an `owned` slot changes places with its target, and any other is copied."""
+    """An array in an `owned` slot swaps memory with its target, and any other is copied."""
     pairs = [
         (source, target)
         for source, target in zip(sources, targets, strict=True)

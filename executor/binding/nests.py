@@ -59,7 +59,7 @@ def addresses_of(nest: Nest, refs: Sequence[MemRef]) -> list[Address]:
 
 
 def _reached(access: Load | Store, ref: MemRef) -> Shape:
-    """Picks are checked as the program runs, so an axis that is picked from may even be empty."""
+    """Indirect indices are checked at run time, so an axis that they index may even be empty."""
     indirect_axes = dict(access.indirect)
     return tuple(1 if axis in indirect_axes else size for axis, size in enumerate(ref.shape))
 
@@ -73,7 +73,7 @@ def time_for_each(nest: Nest) -> Time:
 
 
 def run_nest(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim | None = None) -> None:
-    """`places` has a location for each access. `count` is what a mean divides by."""
+    """`refs` has the array of each access. `count` is what a mean divides by."""
     extents = list(nest.extents.values())
     if any(same(extent, 0) for name, extent in nest.extents.items() if name not in nest.reduced):
         return

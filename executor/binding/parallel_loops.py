@@ -1,4 +1,8 @@
-"""Stages that run band by band: a loop over the bands, whose rounds the threads share out."""
+"""Loops whose rounds are shared among threads.
+
+`can_share` and `share_out` make a `For` parallel: a user's loop with independent rounds, or the
+loop of `run_in_bands`, which runs all the stages of a fused step on one band of rows at a time.
+"""
 
 from __future__ import annotations
 
@@ -135,7 +139,7 @@ def _one_band(
 
 
 def can_share(body: Sequence[tree.Command], private: Sequence[Slot]) -> bool:
-    """Helpers cannot call Python. They can only leave a note of a failure, which outlives them."""
+    """Pool threads cannot call Python, and a failure's operands must outlive private memory."""
     for command in tree.walk(body):
         if isinstance(command, tree.PythonCall):
             return False

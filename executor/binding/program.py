@@ -1,4 +1,4 @@
-"""A whole schedule as commands: from where its inputs lie to how its results leave."""
+"""Binds a whole schedule: its arguments, its steps, and how its results are returned."""
 
 from collections.abc import Collection, Hashable, Mapping
 from functools import partial

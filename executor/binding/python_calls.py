@@ -1,4 +1,4 @@
-"""The Python side of a native program's calls to Python."""
+"""Callbacks: the Python functions that a native program calls while it runs."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _address(array: Array) -> int:
 
 
 class RunState:
-    """One run of a program. Native code calls it with a message, and reads its reply there."""
+    """The state of one run. Native code calls it with a `message`, and reads the reply there."""
 
     def __init__(
         self, sites: Sequence[PythonCall], words: int, arguments: Sequence[Array], threads: int
@@ -97,7 +97,7 @@ def _operand(memref: MemRef, words: Iterator[int]) -> Array:
 def grow(
     node: Node | None, dtype: DType, repeated: bool, run: RunState, shape: Sequence[int], _: Any
 ) -> list[Array]:
-    """In a loop an array may go on growing, so it gets room to."""
+    """Allocate a slot's memory. In a loop it over-allocates, as the array may go on growing."""
     try:
         size = math.prod(shape) * dtype.itemsize
         return [allocate((max(size * 3 // 2, _LEAST_ROOM) if repeated else size,), _BYTE)]

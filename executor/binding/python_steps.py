@@ -1,4 +1,4 @@
-"""Calls to Python: for the steps that run on NumPy kernels, and to raise a check's error."""
+"""Emits callbacks to Python: for steps that run on NumPy kernels, and to raise a check's error."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def size_failure(w: Writer, node: Node, condition: Condition) -> PythonCall:
 
 
 def failure(w: Writer, node: Node) -> PythonCall:
-    """The node's own kernel knows best what is wrong with its operands."""
+    """A callback that runs the node's NumPy kernel, to raise that kernel's own error."""
     names, sizes = _sizes(w, symbols_in(sizes_in(tuple(node.attrs.values()))))
     operands = list(map(w.memref, node.inputs))
     return PythonCall(partial(python_calls.refuse_operands, node, names), sizes, operands)

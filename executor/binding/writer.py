@@ -1,4 +1,4 @@
-"""Appending commands: what every kind of step needs in order to be bound."""
+"""`Writer`: emits commands and allocates memory, for every kind of step."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ _NANOSECONDS_PER_THREAD_BESIDE_BLAS = 300_000
 
 class Writer:
     def __init__(self, exact: Mapping[Hashable, int], guess: Guesses, threads: int) -> None:
-        """`exact` has the symbols that the program is made for one value of."""
+        """`exact` has the value of each symbol that the program is specialised on."""
         self._exact, self.guess, self.thread_limit = exact, guess, threads
         self.arena = Arena()
         self.scope = Scope(self.arena)

@@ -103,7 +103,7 @@ def _is_most(w: Writer, nest: Nest, whole: MemRef) -> bool:
 def _into_a_copy(
     w: Writer, nest: Nest, refs: Sequence[MemRef], old: MemRef, is_result: bool
 ) -> MemRef:
-    """Where the part is most of the array, only the frame round it is copied."""
+    """Write into a copy. If the part is most of the array, only the border is copied."""
     order = order_of(w, old) if old.is_whole else None
     new = w.allocate(old.shape, old.dtype, order, is_result=is_result)
     parts = [affine_parts(position, nest.extents) for position in nest.stores[0].at]

@@ -1,1 +1,1 @@
-"""The command IR: the tree that one native program is made from, and its memory."""
+"""Stage 5: the command IR, which `binding` produces and `llvm` compiles, and its memory model."""

@@ -1,4 +1,4 @@
-"""Where values lie: slots of memory, which values take in turn, and locations in them."""
+"""Memory planning: slots, which values reuse in turn, and strided views of them."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Slot:
 
 
 class MemRef(NamedTuple):
-    """An array in a slot. Offset and strides are in bytes."""
+    """A strided view of a slot, like MLIR's memref. Offset and strides are in bytes."""
 
     slot: Slot
     offset: Dim
@@ -191,7 +191,7 @@ class Arena:
 
 
 class Scope:
-    """The values of one block that are alive, as its steps are bound one by one."""
+    """Liveness of one block's values, as its steps are bound one by one."""
 
     def __init__(self, arena: Arena, owned: Iterable[Slot] = ()) -> None:
         self._arena = arena

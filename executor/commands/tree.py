@@ -40,8 +40,8 @@ class InlineNest(Command):
     nest: Nest
     tiling: Tiling
     pointers: list[Pointer]
-    indirect_axes: list[Sequence[Dim]]  # of each access: the size and stride of each
-    count: Dim  # of the values that a reduction gathers
+    indirect_axes: list[Sequence[Dim]]  # per access: each such axis's size and stride
+    count: Dim  # of the values that a reduction accumulates
     time: Time
 
 
@@ -96,7 +96,7 @@ class If(Command):
 class PythonCall(Command):
     """`function(run, sizes, arrays)` returns an array for each result, then an int for each symbol.
 
-    A 0-d result is copied to its location. Any other becomes the memory of its slot.
+    A 0-d result is copied to its memref. Any other becomes the memory of its slot.
     """
 
     function: Callable[..., Sequence[Any]]
@@ -142,7 +142,7 @@ class Assign(Command):
 
 @dataclass(eq=False)
 class Reserve(Command):
-    """Have a slot hold at least an array like `location`, by `growth` if it has too little."""
+    """Make a slot large enough for `memref`, by calling `growth` if it is not."""
 
     memref: MemRef
     growth: PythonCall
@@ -158,7 +158,7 @@ class Swap(Command):
 
 @dataclass(eq=False)
 class Overwrite(Command):
-    """Says that this part of an argument is about to be written. It does nothing; see `undo`."""
+    """Marks that this part of an argument is about to be written; see `binding/undo.py`."""
 
     part: MemRef
 

@@ -1,1 +1,4 @@
-"""From loop nests and commands to machine code. Only `compiler` touches llvmlite."""
+"""Stage 6: code generation. `kernel` emits a loop nest, and `program` a tree of commands.
+
+All of it writes LLVM IR as text. Only `compiler` touches llvmlite.
+"""

@@ -1,4 +1,4 @@
-"""A reduction's running state, which has one value in each lane."""
+"""A reduction's accumulator, which has one running value in each vector lane."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ class Accumulator:
         return self._run(self.reduction.identity, ())
 
     def add(self, state: Sequence[str], value: str, left: str | None) -> list[str]:
-        """Gather a vector, of which only the first `left` lanes count, if that is given."""
+        """Accumulate a vector, of which only the first `left` lanes count, if that is given."""
         function, lifted = self.vectors.function, self._run(self.reduction.lift, [value])
         if left is not None:
             with function.seldom(self.vectors.is_partial(left)) as branch:
@@ -40,7 +40,7 @@ class Accumulator:
         return self._run(self.reduction.merge, [*state, *other])
 
     def across_lanes(self, state: Sequence[str]) -> list[str]:
-        """A state whose first lane has gathered all the lanes."""
+        """A horizontal reduction, whose result is in the first lane."""
         lanes = half = self.vectors.lanes
         while half := half // 2:
             order = [lane + half if lane < half else "poison" for lane in range(lanes)]

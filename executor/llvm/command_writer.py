@@ -1,4 +1,4 @@
-"""Commands as LLVM instructions: those that any thread may run."""
+"""Emits the commands that any thread may run. `program` adds those that need Python."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from minigraph.executor.llvm.inline import InlineWriter
 from minigraph.executor.llvm.memory import Stream
 from minigraph.executor.llvm.vectors import element_type
 
-# The most that runs, at worst, before the clock is read to see if it is time to look for Ctrl-C.
+# The most that runs, at worst, before the clock is read to see if it is time to poll for Ctrl-C.
 _NANOSECONDS_UNPOLLED = 2_000_000
 
 
 def is_brief(command: tree.For | tree.Launch) -> bool:
-    """Whether it needs no look for Ctrl-C."""
+    """Whether it is too short to need a poll for Ctrl-C."""
     return command.time.worst <= _NANOSECONDS_UNPOLLED
 
 
@@ -57,7 +57,7 @@ class CommandWriter(Frame):
         self.special(command)
 
     def special(self, command: tree.Command) -> None:
-        """A command that only the entry runs. Elsewhere it is a note, or is for a profile."""
+        """A command that only the entry function runs. Elsewhere only its body is emitted."""
         for body in command.bodies():
             self.all(body)
 
@@ -183,7 +183,7 @@ class CommandWriter(Frame):
         self.launch(command)
 
     def launch(self, command: tree.Launch) -> None:
-        """On this thread, with no look for Ctrl-C."""
+        """Call the kernel on this thread, without polling for Ctrl-C."""
         parameters, arrays = self.arguments(command)
         scratch = self.pointer(command.scratch) if command.scratch else "null"
         given = f"ptr {parameters}, ptr {arrays}, ptr null, ptr {scratch}"

@@ -12,7 +12,7 @@ from minigraph.executor.llvm.vectors import Vectors
 
 
 class Strip(NamedTuple):
-    """What decides the code: the totals of this many columns are kept in registers."""
+    """What the kernel is specialised on: it keeps the totals of `lanes` columns in registers."""
 
     dtype: DType
     operator: str  # "add" or "mul"

@@ -1,4 +1,4 @@
-"""What the functions of one program share, and where each keeps its symbols and slots."""
+"""`Module`, which a program's functions share, and `Frame`, each one's symbols and slots."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ class Frame:
     def size(
         self, size: Dim, known: dict[Atom, str] | None = None, *, is_stride: bool = False
     ) -> str:
-        """Work a size out. `known` has atoms that this stretch of code has worked out already."""
+        """Emit a size expression. `known` has the atoms that are already in registers here."""
         known = {} if known is None else known
         in_text = is_stride and self.module.optimised
         if not isinstance(size, Size):
@@ -200,7 +200,7 @@ class Frame:
         return self.f.tagging(self.module.tag(slot) if tagged else "")
 
     def load(self, memref: MemRef) -> str:
-        """The one element of a location."""
+        """Load a 0-d array's element."""
         given: Any = memref.slot.given
         is_number = isinstance(given, np.ndarray) and not given.shape
         pointer = self.constant(given[()]) if is_number else self.pointer(memref)

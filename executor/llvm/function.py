@@ -1,4 +1,4 @@
-"""Writing one LLVM function as text. No text of a user's ever reaches it."""
+"""`Function`: an IR builder that writes LLVM text. No text of a user's ever reaches it."""
 
 import functools
 import itertools
@@ -52,14 +52,14 @@ class Function:
         self.lines, self._tag = around
 
     def slot(self, type_: str) -> str:
-        """Stack memory that starts as zeros."""
+        """Zeroed stack memory."""
         name = f"%v{next(self._numbers)}"
         self._slots.append(f"  {name} = alloca {type_}")
         self._slots.append(f"  store {type_} zeroinitializer, ptr {name}")
         return name
 
     def buffer(self, bytes_: int, alignment: int = 64) -> str:
-        """Stack memory that starts as anything."""
+        """Uninitialised stack memory."""
         name = f"%v{next(self._numbers)}"
         self._slots.append(f"  {name} = alloca [{bytes_} x i8], align {alignment}")
         return name
@@ -77,7 +77,7 @@ class Function:
         self.do(self._declared_call("void", name, args))
 
     def _declared_call(self, result: str, name: str, args: tuple[tuple[str, str], ...]) -> str:
-        """What is no intrinsic is a function of the C library's mathematics."""
+        """Any function that is not an intrinsic is taken to be a pure one from libm."""
         pure = "" if name.startswith("llvm.") else " nounwind willreturn memory(none)"
         self.declarations[f"declare {result} @{name}({', '.join(t for t, _ in args)}){pure}"] = None
         return f"call {result} @{name}({', '.join(map(' '.join, args))})"
@@ -116,7 +116,7 @@ class Function:
         return self.offset(pointer, self.mul(count, stride))
 
     def words(self, count: int) -> list[str]:
-        """The first of the parameters."""
+        """Load the first `count` parameters."""
         return [self.word("%parameters", 8 * i) for i in range(count)]
 
     def aligned(self, pointer: str, bytes_: int) -> str:
@@ -195,12 +195,12 @@ class Function:
         self.continue_at(after)
 
     def seldom(self, condition: str) -> AbstractContextManager["Branch"]:
-        """Code that runs only if `condition` holds, which it is not expected to."""
+        """An `if` that is marked as unlikely."""
         return self.when(condition, ", !prof !0")
 
     @contextmanager
     def either(self, condition: str) -> Iterator[Callable[[], None]]:
-        """Call what this gives to begin the code that runs if `condition` does not hold."""
+        """An if-else. Call the function that it yields to begin the else branch."""
         first, second, after = (self.label() for _ in range(3))
         self.do(f"br i1 {condition}, label %{first}, label %{second}")
         self.enter(first)
@@ -243,7 +243,7 @@ class Branch:
         self.function, self.start, self.end = function, start, start
 
     def merge(self, type_: str, if_taken: str, if_not: str) -> str:
-        """Call this straight after the branch."""
+        """A phi node. Call this straight after the branch."""
         return self.function.value(
             f"phi {type_} [{if_taken}, %{self.end}], [{if_not}, %{self.start}]"
         )

@@ -1,4 +1,4 @@
-"""A small loop nest inside a program's own code: whole vectors, and then the rest one by one."""
+"""A small loop nest inlined in a program's code: a vector loop, then a scalar remainder loop."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class InlineWriter:
         self._loops(0, pointers, self.frame.memory, [])
 
     def _loops(self, axis: int, pointers: Sequence[str], lanes: Lanes, state: State) -> State:
-        """The loops from `axis` in. `state` is what a reduction has gathered, before and after."""
+        """The loops from `axis` in. Takes and returns the state of the accumulator."""
         if axis == len(self.tiling.loops):
             return self._element(pointers, lanes, state)
         if axis == self.kept:

@@ -154,7 +154,7 @@ class _KernelWriter:
             self.box.insert(0, (start, stop))
 
     def _loops(self, axis: int, accesses: Sequence[_Access], state: State) -> State:
-        """The loops from `axis` in. `state` is what a reduction has gathered, before and after."""
+        """The loops from `axis` in. Takes and returns the state of the accumulator."""
         structure, streams = self.structure, [access.stream for access in accesses]
         if axis == structure.rank:
             return self._vector_step(streams, state)
@@ -212,7 +212,7 @@ class _KernelWriter:
         return access._replace(stream=stream, strides=strides, ahead="")
 
     def _on_indirect_rows(self, accesses: Sequence[_Access]) -> list[_Access]:
-        """Place each read that picks whole rows, and have it prefetch one of its next few."""
+        """Resolve each indirect load of whole rows, and have it prefetch one of its next few."""
         function, body, placed = self.function, self.body, list(accesses)
         left = function.sub(self.box[-2][1], self.row)
         steps = function.least(function.sub(left, 1), _ROWS_AHEAD)
@@ -245,7 +245,7 @@ class _KernelWriter:
             i = self.body.stream_of[position]
             if self.body.can_place(position):
                 sources[i] = self.body.placed(position, sources[i])
-            else:  # it minds the row's end itself
+            else:  # a gather clamps its own lanes at the row's end
                 gathered[i], sources[i] = sources[i], sources[i]._replace(motion="still")
         with self.staging.staged(sources, plain, self.left) as (sources, targets):
             sources = [gathered.get(i, each) for i, each in enumerate(sources)]

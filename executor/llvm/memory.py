@@ -10,7 +10,7 @@ from minigraph.executor.loops.tiling import CACHE_LINE, STEPS, Motion
 
 
 class Stream(NamedTuple):
-    """Elements along the vector loop: the LLVM values of the first's address, and of the stride."""
+    """An access along the vector loop: its first address and its stride, as LLVM values."""
 
     dtype: DType
     motion: Motion
@@ -31,7 +31,7 @@ class Memory:
     """Moves vectors as words: integers of an element's size, or two for a complex128."""
 
     def __init__(self, vectors: Vectors, *, fast_masks: bool) -> None:
-        """`masks_freely`: whether a masked load or store of any type is as quick as a whole one."""
+        """`fast_masks`: whether a masked load or store of any type is as quick as a whole one."""
         self.fast_masks = fast_masks
         self.vectors, self.function, self.lanes = vectors, vectors.function, vectors.lanes
 
@@ -105,9 +105,9 @@ class Memory:
             )
 
     def offsets(self, indirect: Sequence[str], axes: Sequence[str]) -> str:
-        """The bytes to the picked positions, given a size and a stride for each.
+        """The byte offsets of indirect indices, given a size and a stride for each.
 
-        The positions were checked, but those of lanes past a row's end are anything at all.
+        The indices were checked, but lanes past a row's end hold garbage, so all are clamped.
         """
         emit, type_, total = self.function.value, self.vectors.type_of(dt.int64), "zeroinitializer"
         for given, size, stride in zip(indirect, axes[::2], axes[1::2], strict=True):
@@ -136,7 +136,7 @@ class Memory:
         return self.vectors.shuffle("<1 x i64>", one, [0] * self.lanes)
 
     def _lowest(self, a: str, b: str) -> str:
-        """As unsigned numbers, so that a negative one loses."""
+        """The unsigned minimum, in which a negative number counts as huge."""
         type_ = self.vectors.type_of(dt.int64)
         return self.function.call(type_, f"llvm.umin.v{self.lanes}i64", (type_, a), (type_, b))
 

@@ -15,7 +15,7 @@ from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
-from minigraph.executor.loops.micro import CACHE_LINE
+from minigraph.executor.loops.tiling import CACHE_LINE
 
 _ROWS_AHEAD = 12
 _UNROLLED = 4
@@ -23,7 +23,7 @@ LONGEST_STRETCH = 256
 
 
 class Microkernel(NamedTuple):
-    """What decides the code."""
+    """What a product kernel is specialised on, chiefly the shape of its register tile."""
 
     dtype: DType
     lanes: int

@@ -1,4 +1,4 @@
-"""All that native code knows of Python: a program's entry reads its arrays, and may call back."""
+"""The calls that native code makes to CPython's C API: array data, the GIL, signals, callbacks."""
 
 import ctypes
 import sys
@@ -62,7 +62,7 @@ def now(f: Function) -> str:
 
 
 def poll_text() -> str:
-    """Look for Ctrl-C, if it is time. The first call only starts the clock."""
+    """Poll for Ctrl-C, if it is time. The first call only starts the clock."""
     f = Function()
     time, due = now(f), f.word("%run", tasks.NEXT_POLL)
     with f.seldom(f.test("sge", time, due)):

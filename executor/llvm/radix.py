@@ -169,7 +169,7 @@ class _Writer(Function):
         return self.advance(table, self.integer("and", self.integer("lshr", word, shift), 255), 4)
 
     def increment(self, table: str, word: str, digit: str | int) -> str:
-        """The count for a word's digit, which then goes up by one."""
+        """Add one to the count for a word's digit, and return the old count."""
         count = self.value(f"load i32, ptr {(bucket := self.bucket(table, word, digit))}")
         self.do(f"store i32 {self.value(f'add i32 {count}, 1')}, ptr {bucket}")
         return self.value(f"zext i32 {count} to i64")

@@ -68,7 +68,7 @@ class ScalarMemory:
         self.function.do(f"store {type_} {value}, ptr {stream.pointer}, align 1")
 
     def offset_of(self, indirect: Sequence[str], axes: Sequence[str]) -> str:
-        """The bytes to checked positions, given a size and a stride for each."""
+        """The byte offset of checked indirect indices, given a size and a stride for each."""
         f, total = self.function, "0"
         for given, size, stride in zip(indirect, axes[::2], axes[1::2], strict=True):
             wrapped = f.add(given, size)

@@ -1,4 +1,4 @@
-"""A kernel's statements, each emitted as soon as it can be, and so as far out as it can sit."""
+"""A kernel's statements, each emitted in the outermost loop where its operands are known."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ class Statements:
         self.stream_of = {position: stream for stream, position in enumerate(self.reads)}
         self.values: dict[int, str] = {}
         self.arguments: dict[int, list[str]] = {}
-        # For each read that picks, and has not been placed yet: (size, stride) for each position.
+        # For each indirect load that has no address yet: the size and stride of each such axis.
         self.indirect_axes: dict[int, list[str]] = {}
 
     def compute(
@@ -47,14 +47,14 @@ class Statements:
         return self._knows(self.reads[position].indirect)
 
     def placed(self, position: int, stream: Stream) -> Stream:
-        """The stream of a read whose positions are the same in all lanes."""
+        """The stream of an indirect load whose indices are the same in all lanes."""
         function = self._memory.function
         offsets = f"{self._vectors.type_of(dt.int64)} {self._offsets(position)}"
         first = function.value(f"extractelement {offsets}, i32 0")
         return stream._replace(pointer=function.offset(stream.pointer, first))
 
     def indirect_rows_at(self, streams: Sequence[Stream]) -> dict[int, str]:
-        """Where the reads that pick whole rows would be, with other streams. Nothing is kept."""
+        """The addresses of the indirect loads of whole rows, for other streams. Keeps no state."""
         known = dict(self.values), dict(self.indirect_axes)
         self.compute(streams, ("fixed", "still"))
         rows = {

@@ -1,4 +1,4 @@
-"""What decides a kernel's code, and what is passed to it when it runs."""
+"""A kernel's cache key, `Structure`, and its calling convention, `parameters_of`."""
 
 import struct
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ NUMBER_BYTES = 16
 
 class Read(NamedTuple):
     dtype: DType
-    indirect: tuple[int, ...]  # the statements that give positions
+    indirect: tuple[int, ...]  # the statements that give indirect indices
 
 
 class Number(NamedTuple):
@@ -73,11 +73,11 @@ class Access(NamedTuple):
 
     ahead: Dim  # how far to prefetch
     per_piece: Dim = 0  # of a reduction that is cut into tiles
-    indirect_axes: Shape = ()  # the size and the stride of each axis that is picked from
+    indirect_axes: Shape = ()  # the size and the stride of each axis with an indirect index
 
 
 def parameters_of(nest: Nest, tiling: Tiling, accesses: Sequence[Access], count: Dim) -> list[Dim]:
-    """Loops, accesses, the `count` of values that a reduction gathers, then the numbers."""
+    """Loops, accesses, the `count` of values that a reduction accumulates, then the numbers."""
     words = [*(loop.length for loop in tiling.loops), *tiling.tile, *tiling.tiles]
     for i, (ahead, per_piece, indirect_axes) in enumerate(accesses):
         words += [per_piece, ahead, *(loop.steps[i] for loop in tiling.loops), *indirect_axes]

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from minigraph.executor.llvm.function import Function
 
 # A worker's record: how many of its range are taken, its number, how many workers there are, the
-# next worker, and the one whose range it is on. Then the run's record, and the function that looks
+# next worker, and the one whose range it is on. Then the run's record, and the function that polls
 # for Ctrl-C, which only the caller's thread has.
 TAKEN, NUMBER, WORKERS, NEXT, SOURCE, RUN, POLL, WORKER_BYTES = (8 * word for word in range(8))
 # A run's record: the lowest task that has failed, a lock for noting that, the caller's thread
-# state, and when it is next to look for Ctrl-C.
+# state, and when it is next to poll for Ctrl-C.
 FAILED, LOCK, THREAD_STATE, NEXT_POLL, RUN_BYTES = (8 * word for word in range(5))
 NONE_FAILED, INTERRUPTED = (1 << 63) - 1, -1
 
@@ -30,7 +30,7 @@ def init_worker(
 
 
 def poll(f: Function, worker: str = "%worker") -> str:
-    """The run's `FAILED`, after a look for Ctrl-C if this is the caller's thread."""
+    """Load the run's `FAILED`, after polling for Ctrl-C if this is the caller's thread."""
     run, look = (f.pointer(f.offset(worker, field)) for field in (RUN, POLL))
     with f.when(f.value(f"icmp ne ptr {look}, null")):
         f.do(f"call void {look}(ptr {run})")

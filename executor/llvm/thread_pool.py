@@ -1,6 +1,6 @@
-"""The threads that run native kernels.
+"""The thread pool that runs native kernels. Its threads are called helpers.
 
-They are not Python's: between jobs they watch for the next one for a moment, so that it starts
+They are not Python threads: between jobs they spin for a moment, so that the next one starts
 within a microsecond, and then they sleep. Python's C API gives them locks on every platform.
 """
 
@@ -25,13 +25,13 @@ def _api(name: str, result: Any, *arguments: Any) -> Any:
 _new_lock = _api("PyThread_allocate_lock", ctypes.c_void_p)
 _acquire = _api("PyThread_acquire_lock", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
 _start_thread = _api("PyThread_start_new_thread", ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
-_keep_for_good = _api("Py_IncRef", None, ctypes.py_object)
+_incref = _api("Py_IncRef", None, ctypes.py_object)
 
 
 @cache
 def _kernels() -> tuple[Kernel, Kernel]:
     kernels = Kernel(board.launch_text(host().triple)), Kernel(board.serve_text(host().triple))
-    _keep_for_good((kernels, host(), POOL))  # the helpers outlive the interpreter
+    _incref((kernels, host(), POOL))  # the helpers outlive the interpreter
     return kernels
 
 
@@ -44,7 +44,7 @@ class _ThreadPool:
         self.reset()
 
     def reset(self) -> None:
-        """A forked child has none of its parent's threads, but its programs know this board."""
+        """A forked child has none of its parent's threads, but its programs keep this address."""
         self.words[:] = 0
         self.words[board.ACQUIRE] = python_function("PyThread_acquire_lock")
         self.words[board.RELEASE] = python_function("PyThread_release_lock")

@@ -1,4 +1,4 @@
-"""Transposing in registers, for memory that runs across the way in which it is needed."""
+"""Transposes in registers, for operands that are contiguous along the wrong axis."""
 
 from collections.abc import Sequence
 

@@ -1,8 +1,8 @@
 """The native side of the thread pool: `launch`, which posts a job and works on it, and `serve`.
 
-They meet on a board of 64-bit words. The low half of its gate names the job, by a serial number and
-how many workers it has, and the high half counts the helpers at work. The caller never waits for a
-helper that has not begun.
+They share a control block of 64-bit words, the board. The low half of its `GATE` word identifies
+the job, by a serial number and a count of workers, and the high half counts the helpers at work.
+The caller never waits for a helper that has not begun.
 """
 
 from minigraph.executor.llvm import tasks
@@ -111,7 +111,7 @@ def _init_workers(f: _Writer) -> str:
 
 
 def serve_text(triple: str) -> str:
-    """A thread's whole life. It never touches Python, so it needs no interpreter lock."""
+    """A helper's main loop. It never touches Python, so it needs no interpreter lock."""
     f = _Writer(triple)
     f.board, idle, last_job = f.pointer(f.at(BOARD, "%helper")), f.slot("i64"), f.slot("i64")
     with f.forever():

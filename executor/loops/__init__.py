@@ -1,1 +1,1 @@
-"""The loop IR: fusing nodes into loop nests, and fitting a nest to the arrays of one run."""
+"""Stage 2: the loop IR. Fuses nodes into loop nests, and tiles a nest for its arrays' strides."""

@@ -19,7 +19,7 @@ from minigraph.core.graph.sizes import product
 
 _FREE = ("operand", "argument", "literal", "view")
 _WORK = {"div": 6, "sqrt": 8, "libm": 300}  # in additions
-_FEW = 16  # values, which a reduction may gather more simply
+_FEW = 16  # values, which a reduction may accumulate more simply
 _MOST_REMEMBERED = 4096
 
 

@@ -141,7 +141,7 @@ class _Fusion:
         self.steps.append([group])
 
     def _place_elementwise(self, node: Node, formula: Formula | None, position: int) -> None:
-        """Without a formula, the node picks."""
+        """Without a formula, the node is an indirect load."""
         [value], cost = node.outputs, _cost(formula)
         uses = list(self.uses.pop(value, ()))
         needed_at, reason = self.in_memory.get(value, (math.inf, ""))
@@ -245,7 +245,7 @@ def _can_store(host: Group, value: Value, uses: Sequence[Use], cost: int) -> boo
 
 
 def _families(nodes: Sequence[Node]) -> dict[Value, Value]:
-    """One representative for all values that elementwise ops of one shape connect.
+    """Union-find over the values that elementwise ops of one shape connect.
 
     Only these share a kernel without one feeding the other: they read the same memory.
     """

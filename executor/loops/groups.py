@@ -37,7 +37,7 @@ def _affine(start: Dim, steps: Mapping[int, Dim]) -> Dim:
 
 class Member(NamedTuple):
     node: Node
-    formula: Formula | None  # a view has none, nor a node that picks
+    formula: Formula | None  # a view has none, nor an indirect load
     operand_indices: Sequence[Index]
 
 
@@ -104,7 +104,7 @@ class Group:
         return list(map(_variable, parts)) if fits else None
 
     def repeats(self, index: Index) -> bool:
-        """Whether the loops would come to the same element of a value again and again."""
+        """Whether the loops would visit the same element of a value more than once."""
         if index == self.index:
             return False
         used = symbols_in(index) & self.extents.keys()

@@ -1,4 +1,4 @@
-"""Guesses at sizes that only a run tells. They choose between forms of code, all correct."""
+"""Estimates of sizes that are known only at run time. They affect speed, never correctness."""
 
 from collections.abc import Hashable, Mapping
 
@@ -38,6 +38,6 @@ class Guesses:
         return int(limit) // 2 if (limit := limit_of(name)) < _NO_REAL_LIMIT else USUAL_SIZE
 
     def least(self, size: Dim) -> float:
-        """This is no guess."""
+        """A true lower bound, not an estimate."""
         name = symbol_name(size)
         return self._classes[name][0] if name in self._classes else bounds(size)[0]

@@ -13,7 +13,7 @@ INDIRECT_LOAD_COST = 16  # in instructions; more than fusion would ever repeat
 
 
 class Load(NamedTuple):
-    """Each pick is an axis, where `at` has 0, and the earlier statement that gives its position."""
+    """Each of `indirect` is an axis, where `at` has 0, and the statement that gives its index."""
 
     value: Value
     at: Index
@@ -32,7 +32,7 @@ class Compute(NamedTuple):
 
 
 class Store(NamedTuple):
-    """A store writes no element twice. With a `reduction`, it gathers over the reduced loops."""
+    """A store writes no element twice. A `reduction` accumulates over the reduced loops."""
 
     value: Value
     at: Index

@@ -3,7 +3,7 @@
 Stages that share their outermost axis run band by band: all of them on a few rows, then all on the
 next few. What one stage hands to another then stays in the cache, and needs memory for one band
 only. That is how softmax and layer norm become one step, with no pattern of their own. A reduction
-across the rows joins in if that spares it a pass over a large operand. Tiny kernels are gathered
+across the rows joins in if that spares it a pass over a large operand. Tiny kernels are chained
 too, whatever their shapes, so that a plan does not list each.
 """
 
@@ -54,7 +54,7 @@ def _across_rows(nest: Nest) -> int | None:
 
 
 def is_total(nest: Nest) -> bool:
-    """Whether each band gives only a part of its reduction."""
+    """Whether it reduces across bands, so that each band gives only a partial result."""
     return band_variable(nest) in nest.reduced
 
 
@@ -83,6 +83,8 @@ def _is_tiny(nest: Nest) -> bool:
 
 
 class StageChain:
+    """Consecutive stages that become one step."""
+
     def __init__(self) -> None:
         self.stages: list[Stage] = []
         self.made: set[Value] = set()
@@ -116,7 +118,7 @@ class StageChain:
 
 
 def chain_stages(parts: Iterable[list[Group] | Unfused]) -> Iterator[StageChain | Unfused]:
-    """A part's groups, which make the pieces of one value, are never parted."""
+    """Chain neighbouring kernels. The groups that make the pieces of one value stay together."""
     chain = StageChain()
     for part in parts:
         stages = [] if isinstance(part, Unfused) else [Stage(g, g.nest()) for g in part]

@@ -1,4 +1,4 @@
-"""Fitting a loop nest to the strides of a run: loop order, merged axes, vector axis and tiles."""
+"""Tiling a loop nest for given strides: loop order, merged axes, vector loop and tile size."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from minigraph.executor.loops.addresses import Address, agreed_order
 from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest
 
-# How an access moves along the vector loop. "fixed" does not move in any loop. "turned" is a read
-# that runs forward along the loop outside it, so each tile is transposed before it is used.
+# An access's pattern along the vector loop. "still" has stride 0 there, and "fixed" in every loop.
+# "turned" is a transposed read: it is contiguous in the loop outside, so each tile is transposed.
 Motion = Literal[
     "fixed", "still", "forward", "backward", "second", "third", "fourth", "strided", "turned"
 ]
@@ -80,7 +80,7 @@ class Tiling(NamedTuple):
         return product(n for loop, n in zip(self.loops, self.tiles, strict=True) if loop.reduced)
 
     def prefetch_bytes(self, access: int, guess: Guesses) -> int:
-        """How many bytes on from its present place an access should be prefetched."""
+        """How many bytes ahead of its present address an access should be prefetched."""
         if not self.loops:
             return 0
         vector, (*_, outer, inner) = self.loops[self.vector], self.loops
@@ -206,7 +206,7 @@ def rereads(address: Address, extents: Mapping[int, int]) -> bool:
 
 
 def _merged(loops: Iterable[Loop]) -> list[Loop]:
-    """Without loops of one step, and with two loops as one where every access runs straight on."""
+    """Drop loops of one step, and collapse two loops that every access crosses contiguously."""
     merged: list[Loop] = []
     for loop in loops:
         if same(loop.length, 1):
@@ -270,7 +270,7 @@ def _fill(
 
 
 def _chunk(loops: Sequence[Loop], vector: int, itemsizes: Sequence[int]) -> Dim | None:
-    """How many values of a reduction a tile gathers, or None for all. Threads have no say."""
+    """How many values of a reduction a tile accumulates, or None for all. Threads have no say."""
     count = product(loop.length for loop in loops if loop.reduced)
     outputs = product(loop.length for loop in loops if not loop.reduced)
     if loops[vector].reduced:

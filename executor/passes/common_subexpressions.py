@@ -1,4 +1,4 @@
-"""Computing once what a graph asks for twice."""
+"""Common subexpression elimination."""
 
 from collections.abc import Hashable
 

@@ -1,4 +1,4 @@
-"""Running, once, the nodes whose operands are all constants."""
+"""Constant folding: nodes whose operands are all constants are evaluated at compile time."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Moving out of a loop what it does not change."""
+"""Loop-invariant code motion."""
 
 from collections.abc import Hashable
 
@@ -56,7 +56,7 @@ def _own_symbols(loop: Node, body: Block) -> set[Hashable]:
 
 
 def _is_worth_moving(node: Node) -> bool:
-    """It cannot fail, as the loop may take no round, and reading it is cheaper than making it."""
+    """It must not fail, as the loop may run zero times, and must cost more than a load."""
     op = node.op
     if node.pinned or node.conditions or node.binds or not op.built_in:
         return False

@@ -1,4 +1,4 @@
-"""Work on what a mask picks, as work on all elements and a selection, which fuses.
+"""Rewrites boolean-mask indexing as a `where` over all the elements, which fuses.
 
 `x[m] = f(x[m])` becomes `where(m, f(x), x)`, and `x[m].sum()` the sum of `where(m, x, 0)`.
 """
@@ -29,7 +29,7 @@ from minigraph.ops.reshaping import reshape
 
 
 class _Masked(NamedTuple):
-    """A vector of picked values is `whole[mask]`."""
+    """A vector that equals `whole[mask]`."""
 
     mask: Value
     whole: Tensor
@@ -60,7 +60,7 @@ class _Fuser(OpenBuilder):
         return traced(Cell(self, value))
 
     def take(self, node: Node) -> Tensor | None:
-        """Append the node, or else return its result made in another way."""
+        """Append the node and return None, or return a replacement for its result."""
         first, result = node.inputs[0] if node.inputs else None, node.outputs[0]
         if node.op is NONZERO and first and first.dtype.kind == "b":
             self._masks[result] = self._counts[symbol_name(result.shape[1])] = first

@@ -1,4 +1,4 @@
-"""Opening regions: the form in which the native backend takes control flow.
+"""Opens regions: normalises control flow for the native backend.
 
 Afterwards every loop is a `loop`, and all blocks share one set of symbols, each with its range. Ops
 that have a native form are written in it. A condition on sizes is dropped where the ranges prove
@@ -173,7 +173,7 @@ class _Opener(OpenBuilder):
         return sizes
 
     def _failing(self, node: Node, error: Exception, sizes: Sizes) -> list[Value]:
-        """A region may never run, so what is sure to fail in it fails only then."""
+        """Turn a compile-time error in a region into a run-time one: the region may never run."""
         attrs = {"error": error, "args": ((str(error),),)}
         self.emit(CHECK, [Value.holding(np.array(False))], attrs)
         for name in symbols_in(size for value in node.outputs for size in value.sizes):

@@ -1,4 +1,4 @@
-"""Dead code in and around opened regions: results, carries and captures that nothing needs."""
+"""Dead code elimination across opened regions: drops unused results, carries and captures."""
 
 from collections.abc import Container, Sequence
 

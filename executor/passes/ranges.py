@@ -1,4 +1,4 @@
-"""Proving conditions on sizes from the ranges of loops' indices and of checked positions."""
+"""Range analysis: proves conditions on sizes from the bounds of loop indices and positions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from minigraph.core.graph.substitution import substitute
 
 
 class Ranges:
-    """Each symbol's ends are sizes in the symbols that were added before it."""
+    """Each symbol's bounds are expressions in the symbols that were added before it."""
 
     def __init__(self) -> None:
         self._ends: dict[Hashable, tuple[int, Dim, Dim | None]] = {}

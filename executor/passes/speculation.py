@@ -1,4 +1,4 @@
-"""Turning a small branch on scalars into selections, as its outcome may be hard to predict.
+"""If-conversion: a small scalar branch, which may be hard to predict, becomes selects.
 
 LLVM does this by itself, unless an arm has a check: and Python's `n += 1` has one, for overflow.
 """

@@ -1,4 +1,4 @@
-"""A transpose of a transpose as one, or none. Gradients of matrix products make many."""
+"""Merges consecutive transposes, and drops identities. Gradients of matrix products make many."""
 
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.ops.views import PERMUTE_DIMS

@@ -1,4 +1,4 @@
-"""Writing loops out round by round, and dropping the branches that known values decide."""
+"""Loop unrolling, and folding of branches on known values. For Dask and ONNX export."""
 
 import itertools
 from collections.abc import Hashable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Each write to a slice as one `WRITE`, which fusion stores straight into the array."""
+"""Turns each slice update into a `WRITE`, which fusion stores straight into the array."""
 
 from minigraph.core.graph.attrs import exact_key
 from minigraph.core.graph.ir import Block, Node, Value

@@ -1,4 +1,7 @@
-"""Native code for the ops that are no loop nest. An op's record names its routine."""
+"""Stage 4, for ops that are not loop nests: binds them to kernels of their own, in `llvm`.
+
+An op names its routine with `AsRoutine`.
+"""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Matrix products on our own threads, which spares BLAS's and ours from fighting for the cores."""
+"""Matrix products on our own thread pool, so that BLAS's threads do not compete with it."""
 
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.product import LONGEST_STRETCH, Microkernel, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
-from minigraph.executor.loops.micro import parts_of, within
+from minigraph.executor.loops.tiling import parts_of, within
 
 _FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
 _THINNEST = 4

@@ -1,4 +1,4 @@
-"""Between sizes and integers."""
+"""Conversions between symbolic sizes and integer scalars."""
 
 from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import Dim

@@ -1,4 +1,4 @@
-"""`argsort` natively: many short rows by a network, others by a radix sort.
+"""`argsort` natively: many short rows by a bitonic network, others by a radix sort.
 
 A thread takes whole rows, or all threads share a long one.
 """

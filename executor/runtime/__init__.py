@@ -1,1 +1,1 @@
-"""Running a program: the native runner and its threads, and the interpreter of NumPy kernels."""
+"""Stage 7: programs, which drive the earlier stages and run the result, natively or on NumPy."""

@@ -1,4 +1,4 @@
-"""How a graph runs under `debug_nans`: as it was recorded, with a look at each node's results."""
+"""Runs a graph under `debug_nans`: unoptimised, with each node's results checked for NaN."""
 
 from collections.abc import Sequence
 from functools import partial

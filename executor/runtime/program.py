@@ -1,4 +1,4 @@
-"""A block made ready to run: what a feed must give it, and its steps."""
+"""`Program`: the base class of a compiled block, with its steps and what a feed must give it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

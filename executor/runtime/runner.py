@@ -1,4 +1,4 @@
-"""The runner: commands as machine code, called with the memory that is allocated ahead."""
+"""`Runner`: compiles bound commands, allocates their memory, and calls the machine code."""
 
 import copy
 import ctypes
@@ -70,7 +70,7 @@ class Runner:
         self._layouts = layouts
 
     def for_sizes(self, arguments: Sequence[Array]) -> "Runner":
-        """A twin for the sizes among these arguments. A check will refuse a negative one."""
+        """A copy for the sizes among these arguments. A check will refuse a negative one."""
         if not self._symbols:
             return self
         numbers = arguments[-1]

@@ -1,1 +1,1 @@
-"""From a block to steps in order: what fuses, what runs side by side, and which rounds may."""
+"""Stage 3: orders a block's nests and nodes as steps, and finds what may run in parallel."""

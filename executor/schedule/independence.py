@@ -1,4 +1,4 @@
-"""Proving that a loop's rounds touch different parts of the arrays that it writes.
+"""Dependence analysis: proves that a loop's rounds touch disjoint parts of the arrays it writes.
 
 They may then run on any thread, in any order, and give the same result.
 """

@@ -1,4 +1,4 @@
-"""Ordering steps into waves, each of which may run side by side."""
+"""Orders steps into waves. The steps of one wave may run in parallel."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def schedule(block: Block, steps: Sequence[Step], threads: int) -> Schedule:
 
 
 def _in_waves(steps: Sequence[Step], threads: int) -> Iterator[list[Step]]:
-    """The program's order, except that a single-core step waits a little for company."""
+    """Program order, except that a single-core step is delayed a little to run beside others."""
     graph = dependency_graph(steps)
     waiting = dict(graph.in_degree)
     ready = [i for i, count in waiting.items() if not count]

@@ -25,9 +25,9 @@ def _never(*_: Any, **__: Any) -> str:
 
 
 class Routine(NamedTuple):
-    """Hand-written native code for an op that is no loop nest."""
+    """How to bind an op that has its own native kernel, as it is not a loop nest."""
 
-    # (binder, node, *locations, **attrs) -> where each result lies, once its commands have run.
+    # (binder, node, *memrefs, **attrs) -> where each result lies, once its commands have run.
     bind: Callable[..., Sequence[Any]]
     # (*specs, wanted, repeated, **attrs) -> why the NumPy kernel is the better one, or "".
     refusal: Callable[..., str] = _never
@@ -58,7 +58,7 @@ class Step:
 
     @property
     def keeps_its_place(self) -> bool:
-        """Whether no step may pass it, as it can fail, or writes in place."""
+        """Whether it is a barrier to reordering, as it can fail, or writes in place."""
         return any(node.pinned or node.op.is_slice_store or node.regions for node in self.nodes)
 
 
