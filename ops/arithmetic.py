@@ -11,30 +11,11 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, select
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops import complex_parts
+from minigraph.ops import complex_parts, elementwise
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_formulas import in_double, quotient, square_root
 from minigraph.ops.complex_parts import conjugate
-from minigraph.ops.elementwise import (
-    Unary,
-    binary,
-    real_dtype,
-    to_inexact,
-    to_number,
-    unary,
-    widening,
-)
-
-
-def real_only(formula: Callable[..., Any]) -> Callable[..., Any]:
-    """`formula`, with complex operands left to the NumPy kernel."""
-
-    def guarded(*operands: Expr, **attrs: Any) -> Any:
-        if any(x.dtype.kind == "c" for x in operands):
-            return "complex operands run on the NumPy kernel"
-        return formula(*operands, **attrs)
-
-    return guarded
+from minigraph.ops.elementwise import Unary, binary, real_only, unary, widening
 
 
 def _by_parts(formula: Callable[..., Expr]) -> Callable[..., Expr]:
@@ -127,7 +108,7 @@ square = unary(
     "`x * x`.",
     np.square,
     lambda x: product_formula(x, x),
-    promote=to_number,
+    promote=elementwise.to_number,
     grad=lambda g, y, x: g * conjugate(x + x),
 )
 abs = unary(
@@ -136,7 +117,7 @@ abs = unary(
     np.abs,
     _modulus,
     numpy=("absolute", "fabs"),
-    infer_dtype=real_dtype,
+    infer_dtype=elementwise.real_dtype,
     grad=lambda g, y, x: g * sign(x),
 )
 sqrt = unary(
@@ -144,7 +125,7 @@ sqrt = unary(
     "The square root.",
     np.sqrt,
     root_formula,
-    promote=to_inexact,
+    promote=elementwise.to_inexact,
     cost=0.4,
     domain=(0.1, 9),
     grad=lambda g, y, x: g / conjugate(y + y),

@@ -38,7 +38,7 @@ method(conj)
 
 
 def conjugate(x: Tensor) -> Tensor:
-    """For gradient rules: a cotangent is multiplied by the conjugate of the derivative."""
+    """`conj` that does not copy a real operand. Gradient rules apply it to the derivative."""
     return conj(x) if x.dtype.kind == "c" else x
 
 

@@ -9,6 +9,7 @@ from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Op, Sample, register
+from minigraph.core.graph.scalar import Expr
 from minigraph.core.graph.spec import Spec
 from minigraph.core.runtime.kernels import OftenUfunc
 from minigraph.core.tensors.dispatch import apply, dispatch
@@ -71,6 +72,17 @@ def widening(kernel: Callable[..., Any]) -> Callable[..., Any]:
     return widened
 
 
+def real_only(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """`formula`, with complex operands left to the NumPy kernel."""
+
+    def guarded(*operands: Expr, **attrs: Any) -> Any:
+        if any(x.dtype.kind == "c" for x in operands):
+            return "complex operands run on the NumPy kernel"
+        return formula(*operands, **attrs)
+
+    return guarded
+
+
 def samples_of(arity: int, domain: tuple[float, float] = (-4, 4), **attrs: Any) -> list[Sample]:
     """Operands that are 0-d, empty, longer than a vector, and in need of broadcasting."""
     cases: Sequence[Sequence[tuple[int, ...]]] = [
@@ -128,6 +140,11 @@ def unary(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unar
         return dispatch(op, (x,), {})[0] if result is None else result
 
     return _publish(function, name, doc)
+
+
+def float_function(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unary:
+    """As `unary`, for a function of floats that is accurate to 4 ULP and has a real formula."""
+    return unary(name, doc, kernel, real_only(formula), promote=to_inexact, ulps=4, **fields)
 
 
 def binary(

@@ -1,11 +1,11 @@
 """Shape and dtype rules that many ops share."""
 
+from collections.abc import Callable
 from typing import Any
 
-from minigraph.core.base.errors import ShapeError
-from minigraph.core.graph import dtypes as dt
+from minigraph.core.base.errors import AttrError, ShapeError
 from minigraph.core.graph.conditions import require_equal
-from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.dtypes import DType, int64
 from minigraph.core.graph.sizes import Dim, Shape, Size, same
 from minigraph.core.graph.spec import Spec
 
@@ -24,6 +24,10 @@ def given_shape(*_: Spec, shape: Shape, **attrs: Any) -> Shape:
 
 def given_dtype(*_: Spec, dtype: DType, **attrs: Any) -> DType:
     return dtype
+
+
+def index_dtype(*_: Spec, **attrs: Any) -> DType:
+    return int64
 
 
 def _mismatch(axis: int, *sizes: Dim) -> str:
@@ -60,5 +64,17 @@ def stretched(x: Spec, *_: Spec, shape: Shape, **attrs: Any) -> Shape:
     return shape
 
 
-def index_dtype(*_: Spec, **attrs: Any) -> dt.DType:
-    return dt.int64
+def is_sequence(value: Any) -> bool:
+    return isinstance(value, tuple | list | range) or getattr(value, "ndim", 0) > 0
+
+
+def one_of(*choices: str) -> Callable[..., str]:
+    """The check of an attribute that must be one of these strings."""
+
+    def check(name: str, value: Any, *_: Spec) -> str:
+        if not isinstance(value, str) or value not in choices:
+            listed = ", ".join(map(repr, choices[:-1]))
+            raise AttrError(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}")
+        return value
+
+    return check

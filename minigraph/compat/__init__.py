@@ -5,7 +5,6 @@ Importing a module enters its functions in the table. The package is loaded on f
 
 # ruff: noqa: F401
 from minigraph.compat import (
-    applying,
     calls,
     covariance,
     cumulative,

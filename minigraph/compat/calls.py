@@ -8,14 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.table import COVERED, NotCovered
-from minigraph.core.base.errors import (
-    CallError,
-    DTypeError,
-    Error,
-    GradientError,
-    ShapeError,
-    TraceError,
-)
+from minigraph.core.base import errors
 from minigraph.core.base.explain import explain_call, name_caller
 from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode, is_tracing
@@ -73,7 +66,7 @@ def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str,
             return as_one_call(_call_covered, name, function, args, kwargs)
         except NotCovered as gap:
             use = f" with {gap}"
-        except Error as error:
+        except errors.Error as error:
             explain_call(error, f"np.{name}", args)
             name_caller(error, f"np.{name}")
             raise
@@ -93,7 +86,7 @@ def _call_covered(
         if not (refusal := _refusal(function, args, given)):
             raise
         if name.startswith("ndarray.") or _refusal(getattr(np, name, None), args, kwargs):
-            raise CallError(refusal) from None
+            raise errors.CallError(refusal) from None
         raise NotCovered(f"these arguments ({refusal})") from None
     return result if out is None else write_out(out, result)
 
@@ -114,9 +107,11 @@ def _refusal(function: Any, args: Any, kwargs: dict[str, Any]) -> str:
 def write_out(out: Any, result: Tensor) -> Any:
     """NumPy's `out=`."""
     if not isinstance(out, Tensor | np.ndarray):
-        raise DTypeError(f"out must be an array, not {type(out).__name__}")
+        raise errors.DTypeError(f"out must be an array, not {type(out).__name__}")
     if out.ndim != result.ndim:
-        raise ShapeError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+        raise errors.ShapeError(
+            f"out has shape {out.shape}, but the result has shape {result.shape}"
+        )
     store_result(as_tensor(out), result)
     return out
 
@@ -130,7 +125,7 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
         if not isinstance(value, Tensor):
             return value
         if tape.is_tracked(value) and current_mode().gradients:
-            raise GradientError(
+            raise errors.GradientError(
                 located(
                     f"{title} is not covered, so no gradient passes through it.\n  Write it with "
                     "functions that are, or call it on mg.stop_gradient(x)."
@@ -138,8 +133,8 @@ def call_on_data(title: str, real: Callable[..., Any], args: Any, kwargs: dict[s
             )
         try:
             array = released(value, title)
-        except TraceError:
-            raise TraceError(
+        except errors.TraceError:
+            raise errors.TraceError(
                 located(
                     f"{title} is not covered on traced tensors.\n  Write it with functions that "
                     "are, or run it as one step: mg.callback(function, mg.Spec(shape, dtype), x)."

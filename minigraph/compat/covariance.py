@@ -13,10 +13,9 @@ from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import maximum, sqrt
 from minigraph.ops.checks.assertions import checked
-from minigraph.ops.complex_parts import imag, real
+from minigraph.ops.complex_parts import conjugate, imag, real
 from minigraph.ops.creation import arange
 from minigraph.ops.joining import concat
-from minigraph.ops.linalg.operands import conjugated
 from minigraph.ops.maths.clipping import clip
 from minigraph.ops.maths.rounding import round
 from minigraph.ops.reductions.totals import sum
@@ -71,7 +70,7 @@ def cov(
     count = x.shape[1] if weights is None else sum(weights)
 
     x = x - converted(average(x, 1, weights, keepdims=True), x.dtype)
-    products = x @ conjugated(x if weights is None else x * weights).mT
+    products = x @ conjugate(x if weights is None else x * weights).mT
     result = converted(products / maximum(count - lost, 0), products.dtype)
     return reshape(result, ()) if same(result.shape[0], 1) else result
 

@@ -19,6 +19,7 @@ from minigraph.ops.indexing.taking import as_indices
 from minigraph.ops.reductions.cumulative import diff
 from minigraph.ops.reductions.totals import sum
 from minigraph.ops.reshaping import reshape
+from minigraph.ops.shapes import is_sequence
 from minigraph.ops.sorting.partitions import DIGITIZE
 
 
@@ -33,13 +34,9 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Tensor:
     return apply(DIGITIZE, as_tensor(x), as_tensor(bins), right=bool(right))
 
 
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
-
-
 def _edges(x: Tensor, bins: Any, span: Any, *, in_double: bool = False) -> Tensor:
     """The edges that were given, or those of equal bins over `span` or over the values."""
-    if _is_sequence(bins):
+    if is_sequence(bins):
         if (edges := as_tensor(bins)).ndim != 1:
             raise ShapeError(f"bins must have 1 axis, but has {edges.ndim}")
         return checked(edges, ~(edges[:-1] > edges[1:]), "bins must not decrease")
@@ -71,7 +68,7 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Tensor, Tensor]:
     x, edges = as_tensor(a), histogram_bin_edges(a, bins, range, weights)
-    even = not _is_sequence(bins) and not dt.within(edges.dtype, dt.HALF)
+    even = not is_sequence(bins) and not dt.within(edges.dtype, dt.HALF)
     if weights is None:
         counts = apply(HISTOGRAM, flat(x), edges, even=even)
     else:
@@ -94,9 +91,7 @@ def histogram2d(
         raise ShapeError(f"x and y must be 1-d and of one size, not {x.shape} and {y.shape}")
     dtype = dt.common(x.dtype, y.dtype)
     x, y = converted(x, dtype), converted(reshape(y, x.shape), dtype)
-    if not _is_sequence(bins) or not same(
-        bins.shape[0] if hasattr(bins, "shape") else len(bins), 2
-    ):
+    if not is_sequence(bins) or not same(bins.shape[0] if hasattr(bins, "shape") else len(bins), 2):
         bins = (bins, bins)
     x_span, y_span = (None, None) if range is None else range
     x_edges = _edges(x, bins[0], x_span, in_double=True)

@@ -1,10 +1,13 @@
 """NumPy's functions that pick elements, and that find and convert positions."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from minigraph.compat.calls import write_out
+from minigraph.compat.reduction_options import along
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.graph import attrs
@@ -21,7 +24,7 @@ from minigraph.ops.indexing.flat import flattened
 from minigraph.ops.indexing.masks import nonzero_rows
 from minigraph.ops.joining import stack
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.views import broadcast_arrays, matrix_transpose
+from minigraph.ops.views import broadcast_arrays, broadcast_to, matrix_transpose, moveaxis
 
 
 def as_truth(condition: Any) -> Tensor:
@@ -83,6 +86,27 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
     arr, axis = with_axis(arr, axis)
     return taking.take_along_axis(arr, indices, axis=axis)
+
+
+@covers("apply_along_axis")
+def apply_along_axis(
+    func1d: Callable[..., Any], axis: Any, arr: Any, *args: Any, **kwargs: Any
+) -> Tensor:
+    """Calls `func1d` on each 1-d slice along `axis`. A trace records every call."""
+    x, axis = along(arr, axis)
+    lines = moveaxis(x, axis, -1)
+    outer = lines.shape[:-1]
+    # Copies, since the function may hand back the same buffer each time.
+    results = [
+        asarray(func1d(lines[index], *args, **kwargs), copy=True)
+        for index in itertools.product(*map(range, outer))
+    ]
+    if not results:
+        raise ShapeError(f"there is no line to call the function on in shape {x.shape}")
+    shape, dtype = results[0].shape, results[0].dtype
+    joined = stack([broadcast_to(asarray(each, dtype=dtype), shape) for each in results])
+    joined = reshape(joined, (*outer, *shape))
+    return moveaxis(joined, range(len(outer), joined.ndim), range(axis, axis + len(shape)))
 
 
 @covers("nonzero")

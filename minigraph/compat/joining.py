@@ -17,6 +17,7 @@ from minigraph.core.tensors.dispatch import as_operand, as_tensor, kind_of
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops import joining
 from minigraph.ops.reshaping import reshape
+from minigraph.ops.shapes import is_sequence
 from minigraph.ops.views import moveaxis
 
 
@@ -136,7 +137,7 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
 
 def _section_count(given: Any) -> int | None:
     """The number of sections, or None if `given` lists the places to cut at."""
-    if isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) > 0:
+    if is_sequence(given):
         return None
     if (count := int(given)) < 1:
         raise AttrError(f"the number of sections must be at least 1, not {count}")

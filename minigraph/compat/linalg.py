@@ -15,20 +15,14 @@ from minigraph.core.tensors.dispatch import apply, as_tensor, dispatch
 from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
+from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.creation import eye
 from minigraph.ops.indexing.taking import take_along_axis
-from minigraph.ops.linalg import inverses, lapack, singular_values
+from minigraph.ops.linalg import inverses, lapack, operands, singular_values
 from minigraph.ops.linalg.contraction import Term, contract
 from minigraph.ops.linalg.eigenvalues import EIGH, EighResult, EigResult
 from minigraph.ops.linalg.norms import static_order
-from minigraph.ops.linalg.operands import (
-    MatrixShapeError,
-    agreed,
-    as_square,
-    conjugated,
-    floating,
-    matrix_sizes,
-)
+from minigraph.ops.linalg.operands import MatrixShapeError
 from minigraph.ops.reductions.products import any, count_nonzero
 from minigraph.ops.reshaping import expand_dims
 from minigraph.ops.sorting.sorts import argsort, sort
@@ -132,7 +126,7 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
     values = take_along_axis(values, order)
     u = take_along_axis(vectors, order[..., None, :])
     return singular_values.SVDResult(
-        u, abs(values), conjugated(where(values[..., None, :] < 0, -u, u)).mT
+        u, abs(values), conjugate(where(values[..., None, :] < 0, -u, u)).mT
     )
 
 
@@ -142,7 +136,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
     if rcond is not None and rtol is not ...:
         raise AttrError("expected rcond or rtol, not both")
     if rtol is None:
-        rtol = inverses.default_rtol(a, floating(a.dtype))
+        rtol = inverses.default_rtol(a, operands.floating(a.dtype))
     elif rtol is ...:
         rtol = 1e-15 if rcond is None else rcond
     if not hermitian:
@@ -194,14 +188,14 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Te
 @covers("linalg.cond")
 def cond(x: Any, p: Any = None) -> Tensor:
     """Infinite for a singular matrix, and NaN only for one that holds a NaN."""
-    _, rows, columns = matrix_sizes(x := _for_lapack(x))
+    _, rows, columns = operands.matrix_sizes(x := _for_lapack(x))
     if same(rows * columns, 0):
         raise MatrixShapeError("an empty matrix has no condition number")
     if (p := static_order(p)) in (None, 2, -2):
         values = linalg.svdvals(x)
         ratio = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
     else:
-        x = as_square(x)
+        x = operands.as_square(x)
         singular = linalg.slogdet(x).sign == 0
         inverse = linalg.inv(where(singular[..., None, None], eye(rows, dtype=x.dtype), x))
         ratio = where(singular, math.nan, matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p))
@@ -223,5 +217,5 @@ def multi_dot(arrays: Any) -> Tensor:
         terms.append(Term(x, [i, i + 1] if x.ndim == 2 else [max(i, 1)]))
         for label, size in zip(terms[-1].labels, x.shape, strict=True):
             problem = f"array {i - 1} has {{}} columns, but array {i} has {{}} rows"
-            sizes[label] = agreed(sizes.get(label, size), size, problem)
+            sizes[label] = operands.agreed(sizes.get(label, size), size, problem)
     return contract(terms, [end for end in (0, len(factors)) if end in sizes], sizes)

@@ -5,15 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.compat.indexing import (
-    as_integers,
-    as_truth,
-    cast_under,
-    diag_indices_from,
-    flatnonzero,
-    on_axis,
-    with_axis,
-)
+from minigraph.compat import indexing
 from minigraph.compat.operands import as_target
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core.base.errors import BoundsError, ShapeError
@@ -36,8 +28,10 @@ def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Tensor, Tensor, Tenso
     """The arguments of `putmask` and `place`. Only an array of values must cast safely."""
     a = as_target(a)
     typed = isinstance(values, Tensor | np.ndarray) and values.ndim
-    values = cast_under(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
-    return a, reshape(as_truth(mask), a.shape), values
+    values = (
+        indexing.cast_under(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
+    )
+    return a, reshape(indexing.as_truth(mask), a.shape), values
 
 
 @covers("put_along_axis")
@@ -51,7 +45,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
 @covers("put")
 def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
     a = as_target(a)
-    Flat(a)[flattened(on_axis(ind, a.size, mode))] = v
+    Flat(a)[flattened(indexing.on_axis(ind, a.size, mode))] = v
 
 
 @covers("putmask")
@@ -72,9 +66,9 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
 @covers("copyto")
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     dst = as_target(dst)
-    src = cast_under(src, dst.dtype, casting)
+    src = indexing.cast_under(src, dst.dtype, casting)
     if where is not True:
-        mask = cast_under(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
+        mask = indexing.cast_under(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
         src = comparison.where(broadcast_to(mask, dst.shape), src, dst)
     dst[...] = src
 
@@ -86,7 +80,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     if a.ndim == 2 and wrap:
         Flat(a)[:: operator.index(a.shape[1]) + 1] = values
         return
-    key = (arange(minimum(*a.shape)),) * 2 if a.ndim == 2 else diag_indices_from(a)
+    key = (arange(minimum(*a.shape)),) * 2 if a.ndim == 2 else indexing.diag_indices_from(a)
     if not same(values.size, 0):
         a[key] = cycled(values, key[0].shape)
 
@@ -97,7 +91,7 @@ def _is_one_position(positions: Tensor) -> bool:
 
 @covers("delete")
 def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
-    arr, axis = with_axis(arr, axis)
+    arr, axis = indexing.with_axis(arr, axis)
     size = arr.shape[axis]
     if not isinstance(obj, slice):
         obj = taking.as_indices(obj)
@@ -108,17 +102,17 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
             return taking.take(arr, kept + (kept >= arange(size)[reshape(obj, ())]), axis=axis)
     keep = ones(size, dtype=dt.bool_)
     keep[obj] = False
-    return taking.take(arr, flatnonzero(keep), axis=axis)
+    return taking.take(arr, indexing.flatnonzero(keep), axis=axis)
 
 
 @covers("insert")
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Tensor:
-    arr, axis = with_axis(arr, axis)
+    arr, axis = indexing.with_axis(arr, axis)
     size, values = arr.shape[axis], asarray(values, dtype=arr.dtype)
     obj = arange(size)[obj] if isinstance(obj, slice) else taking.as_indices(obj)
     if obj.ndim > 1:
         raise ShapeError(f"the positions must have at most 1 axis, not {obj.ndim}")
-    obj = flatnonzero(obj) if obj.dtype == dt.bool_ else as_integers(obj)
+    obj = indexing.flatnonzero(obj) if obj.dtype == dt.bool_ else indexing.as_integers(obj)
     # `order` picks the result from `arr` followed by the new elements.
     if _is_one_position(obj):
         values = values[(None,) * (arr.ndim - values.ndim) + (...,)]

@@ -18,8 +18,7 @@ from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, zeros_like
 from minigraph.ops.reductions.cumulative import cumulative_prod
-from minigraph.ops.reductions.totals import sum
-from minigraph.ops.reductions.variance import float_dtype
+from minigraph.ops.reductions.totals import float_dtype, sum
 from minigraph.ops.reshaping import reshape
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.calls import write_out
+from minigraph.compat.reduction_options import flat
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.graph import attrs
@@ -28,11 +29,6 @@ from minigraph.ops.reshaping import reshape
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
-def _flat(x: Any) -> Tensor:
-    x = as_tensor(x)
-    return reshape(x, (x.size,))
-
-
 @covers("dot")
 def dot(a: Any, b: Any, out: Any = None) -> Tensor:
     a, b = in_common_dtype(a, b)
@@ -47,7 +43,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Tensor:
 
 @covers("vdot")
 def vdot(a: Any, b: Any, /) -> Tensor:
-    return products.vecdot(_flat(a), _flat(b))
+    return products.vecdot(flat(a), flat(b))
 
 
 @covers("inner")
@@ -58,7 +54,7 @@ def inner(a: Any, b: Any, /) -> Tensor:
 
 @covers("outer")
 def outer(a: Any, b: Any, out: Any = None) -> Tensor:
-    result = products.outer(_flat(a), _flat(b))
+    result = products.outer(flat(a), flat(b))
     return result if out is None else write_out(out, result)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat.operands import converted
-from minigraph.compat.reduction_options import delivered, filled, never_empty, ordered
+from minigraph.compat.reduction_options import delivered, filled, ordered
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.graph import attrs
@@ -20,8 +20,9 @@ from minigraph.ops.comparison import where
 from minigraph.ops.indexing.taking import take_along_axis
 from minigraph.ops.maths.floating_point import isnan
 from minigraph.ops.maths.rounding import ceil, floor, round
+from minigraph.ops.reductions.extremes import never_empty
 from minigraph.ops.reductions.products import count_nonzero
-from minigraph.ops.reductions.variance import float_dtype
+from minigraph.ops.reductions.totals import float_dtype
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.sorting.sorts import sort
 from minigraph.ops.views import permute_dims

@@ -7,13 +7,10 @@ from minigraph.compat.table import NotCovered
 from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.sizes import never_negative
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import ARRAY, Tensor, form_of
 from minigraph.ops.casts import asarray
 from minigraph.ops.comparison import where
-from minigraph.ops.creation import full
-from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_to
 
@@ -64,11 +61,3 @@ def mask_of(x: Tensor, chosen: Any) -> Tensor | None:
 def filled(x: Tensor, mask: Tensor | None, value: Any) -> Tensor:
     """`x`, with `value` in each place that the mask leaves out."""
     return x if mask is None else where(mask, x, asarray(value, dtype=x.dtype))
-
-
-def never_empty(x: Tensor, axis: int, value: Any) -> Tensor:
-    """`x`, with `value` added at the end of an axis that may have size 0."""
-    if never_negative(x.shape[axis] - 1):
-        return x
-    shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-    return concat([x, full(shape, value, dtype=x.dtype)], axis=axis)

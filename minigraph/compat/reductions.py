@@ -4,14 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat.operands import converted, covered_dtype
-from minigraph.compat.reduction_options import (
-    axes_of,
-    delivered,
-    filled,
-    mask_of,
-    never_empty,
-    ordered,
-)
+from minigraph.compat.reduction_options import axes_of, delivered, filled, mask_of, ordered
 from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.graph import dtypes as dt
@@ -23,7 +16,8 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import checked
 from minigraph.ops.maths.floating_point import isnan
 from minigraph.ops.reductions import extremes, products, totals
-from minigraph.ops.reductions.variance import float_dtype, mean_square, root_of_variance
+from minigraph.ops.reductions.totals import float_dtype
+from minigraph.ops.reductions.variance import mean_square, root_of_variance
 from minigraph.ops.reshaping import expand_dims
 from minigraph.ops.views import broadcast_to, permute_dims
 
@@ -70,7 +64,7 @@ def _extreme(reduce: Function, combine: Function) -> Function:
         initial = asarray(initial, dtype=x.dtype)
         x = filled(x, mask, initial)
         for each in axes:
-            x = never_empty(x, each, initial)
+            x = extremes.never_empty(x, each, initial)
         return delivered(combine(reduce(x, axis=axes, keepdims=bool(keepdims)), initial), out)
 
     return extreme

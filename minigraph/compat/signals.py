@@ -21,8 +21,7 @@ from minigraph.ops.indexing.taking import take
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions.cumulative import cumulative_sum, diff
 from minigraph.ops.reductions.products import all
-from minigraph.ops.reductions.totals import sum
-from minigraph.ops.reductions.variance import float_dtype
+from minigraph.ops.reductions.totals import float_dtype, sum
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.signals.filtering import CONVOLVE, CORRELATE, INTERP
 from minigraph.ops.sorting.sorts import argsort

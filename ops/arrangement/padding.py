@@ -24,20 +24,16 @@ from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions.totals import widened
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.shapes import first_dtype
+from minigraph.ops.shapes import first_dtype, is_sequence
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
-
-
-def _is_several(value: Any) -> bool:
-    return isinstance(value, tuple | list | range) or getattr(value, "ndim", 0) > 0
 
 
 def _pairs(name: str, value: Any, rank: int) -> list[tuple[Any, Any]]:
     """What goes before and after each axis, from anything that broadcasts to `(rank, 2)`."""
     items = attrs.sequence(value)
-    rows = [attrs.sequence(row) for row in items] if any(map(_is_several, items)) else [items]
-    fits = all(len(row) in (1, 2) and not any(map(_is_several, row)) for row in rows)
+    rows = [attrs.sequence(row) for row in items] if any(map(is_sequence, items)) else [items]
+    fits = all(len(row) in (1, 2) and not any(map(is_sequence, row)) for row in rows)
     if rank and (not fits or len(rows) not in (1, rank)):
         raise AttrError(
             f"{name} must be a number, a pair (before, after), or a pair for each of {rank} axes, "
@@ -158,7 +154,7 @@ def pad(x: Any, /, pad_width: Any, *, mode: str = "constant", constant_values: A
     with checking():
         widths = _widths("pad_width", pad_width, padded)
     shape, dtype = padded.shape, padded.dtype
-    if not _is_several(constant_values) or not shape:
+    if not is_sequence(constant_values) or not shape:
         inside = tuple(slice(w[0], w[0] + size) for w, size in zip(widths, shape, strict=True))
         frame = full(_grown(shape, widths), astype(constant_values, dtype))
         return apply(UPDATE_SLICE, frame, padded, key=inside)

@@ -1,7 +1,10 @@
 """`cond`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,34 +20,18 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import kind_of
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, form_of
+from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
-from minigraph.core.tracing.regions import (
-    RegionBuilder,
-    append_with_regions,
-    outer_shape,
-    region,
-    runnable,
-    sizes_for,
-)
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.casts import ASTYPE
+from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.activity import connected
-from minigraph.ops.control.calling_convention import (
-    as_truth,
-    call_lending,
-    check_functions,
-    mismatch,
-    owned,
-    shapes_differ,
-    take_apart,
-    tensors_of,
-    value_of,
-)
 
 
 def _outer_shapes(branch: Block, operands: Sequence[Spec]) -> list[list[Any]]:
-    sizes = sizes_for(branch, operands)
-    return [outer_shape(value, sizes) for value in branch.outputs]
+    sizes = regions.sizes_for(branch, operands)
+    return [regions.outer_shape(value, sizes) for value in branch.outputs]
 
 
 def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> list[Any]:
@@ -58,7 +45,7 @@ def _shapes(pred: Spec, *operands: Spec, if_true: Block, if_false: Block) -> lis
 
 
 def _choose(pred: dt.Array, *arrays: dt.Array, if_true: Any, if_false: Any) -> Any:
-    block, run = runnable(if_true if pred else if_false)
+    block, run = regions.runnable(if_true if pred else if_false)
     return tuple(run(arrays, sizes_from(block.inputs, arrays)))
 
 
@@ -108,37 +95,45 @@ def cond(
 
     Both must return the same containers, shapes and dtypes. Neither may write to the operands.
     """
-    check_functions(if_true=if_true, if_false=if_false)
-    truth = as_truth(pred, "pred")
+    convention.check_functions(if_true=if_true, if_false=if_false)
+    truth = convention.as_truth(pred, "pred")
     if (builder := current_builder()) and constant_data(truth) is None:
         return _record(builder, truth, if_true, if_false, operands)
-    returned = call_lending(if_true if truth else if_false, operands)
-    structure, results = take_apart(returned, "result")
-    return structure.pack(map(owned, results))
+    returned = convention.call_lending(if_true if truth else if_false, operands)
+    structure, results = convention.take_apart(returned, "result")
+    return structure.pack(map(convention.owned, results))
 
 
 def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operands: Any) -> Any:
     with RegionBuilder(builder).recording() as first:
-        structure, ours = take_apart(call_lending(if_true, operands), "result")
-        first.results = [value_of(first, result) for result in ours]
+        structure, ours = convention.take_apart(
+            convention.call_lending(if_true, operands), "result"
+        )
+        first.results = [convention.value_of(first, result) for result in ours]
     with RegionBuilder(builder).recording() as second:
-        returned = call_lending(if_false, operands)
+        returned = convention.call_lending(if_false, operands)
         theirs = structure.unpack(returned, "the branches return different structures")
-        second.results = [value_of(second, result) for result in theirs]
+        second.results = [convention.value_of(second, result) for result in theirs]
     for i, (name, a, b) in enumerate(zip(structure.names, ours, theirs, strict=True)):
         specs = first.results[i].spec, second.results[i].spec
         problem = f"{name} is {specs[0]} in if_true, but {specs[1]} in if_false"
-        if shapes_differ(a.shape, b.shape):
+        if convention.shapes_differ(a.shape, b.shape):
             raise ShapeError(f"{problem}; the branches must give the same shape")
         if a.dtype != b.dtype:
             # A number cannot take the other branch's dtype: an eager call never sees that branch.
             error = DTypeError(f"{problem}; give both one dtype, as with mg.asarray(x, dtype=...)")
-            mismatch(error, of_a_number=PYTHON_NUMBER in (form_of(a), form_of(b)))
+            convention.mismatch(error, of_a_number=PYTHON_NUMBER in (form_of(a), form_of(b)))
             dtype = dt.common(kind_of(a), kind_of(b))
             for branch in (first, second):
                 if (result := branch.results[i]).dtype != dtype:
                     [branch.results[i]] = branch.emit(ASTYPE, [result], {"dtype": dtype})
-    regions = {"if_true": first, "if_false": second}
-    leading = [value_of(builder, pred)]
-    outputs = append_with_regions(builder, COND, regions, [], leading=leading, repeats=False)
-    return structure.pack(tensors_of(builder, outputs))
+    branches = {"if_true": first, "if_false": second}
+    leading = [convention.value_of(builder, pred)]
+    outputs = append_with_regions(builder, COND, branches, [], leading=leading, repeats=False)
+    return structure.pack(convention.tensors_of(builder, outputs))
+
+
+@cache
+def without_native_form(op: Op) -> Op:
+    """For native forms: the op itself, for the operands that the run finds its kernel better at."""
+    return replace(op, native_form=None)

@@ -21,14 +21,7 @@ from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder
 from minigraph.ops.casts import asarray
-from minigraph.ops.control.calling_convention import (
-    default_form,
-    mismatch,
-    owned,
-    shapes_differ,
-    take_apart,
-    value_of,
-)
+from minigraph.ops.control import calling_convention as convention
 
 T = TypeVar("T")
 
@@ -50,7 +43,7 @@ class _Slot:
 
     @property
     def form(self) -> int:
-        return PYTHON_NUMBER if self.is_number else default_form(self.shape)
+        return PYTHON_NUMBER if self.is_number else convention.default_form(self.shape)
 
     def adapt(self, result: Tensor) -> bool:
         """Follow what the body returned. Says whether that changed anything."""
@@ -62,7 +55,7 @@ class _Slot:
         return before != (self.dtype, self.is_number)
 
     def check_shape(self, result: Tensor) -> None:
-        if shapes_differ(self.shape, result.shape):
+        if convention.shapes_differ(self.shape, result.shape):
             raise ShapeError(self._change(result, "shape"))
 
     def converted(self, result: Tensor) -> Tensor:
@@ -84,25 +77,25 @@ class _Slot:
 
 class Carry:
     def __init__(self, init: Any) -> None:
-        self.structure, tensors = take_apart(init, "carry")
+        self.structure, tensors = convention.take_apart(init, "carry")
         self._slots = list(map(_Slot, self.structure.names, tensors))
         self._changed = False
 
     def start(self) -> list[Tensor]:
         """A copy of `init`, which the body may write to."""
-        return [owned(slot.converted(slot.init), slot.form) for slot in self._slots]
+        return [convention.owned(slot.converted(slot.init), slot.form) for slot in self._slots]
 
     def advance(self, before: Sequence[Tensor], returned: Any) -> list[Tensor]:
         """The carry after an eager iteration. Only what the body updated in place is not copied."""
         results = self._checked(returned)
         return [
-            new if new is old else owned(slot.converted(new), slot.form)
+            new if new is old else convention.owned(slot.converted(new), slot.form)
             for slot, old, new in zip(self._slots, before, results, strict=True)
         ]
 
     def finish(self, tensors: Sequence[Tensor]) -> Any:
         for tensor in tensors:
-            with_form(tensor, default_form(tensor.shape))
+            with_form(tensor, convention.default_form(tensor.shape))
         return self.structure.pack(tensors)
 
     def parameters(self, region: RegionBuilder) -> list[Tensor]:
@@ -116,7 +109,7 @@ class Carry:
         values = []
         for slot, result in zip(self._slots, self._checked(returned), strict=True):
             # Dtypes mean nothing until they have settled.
-            value = value_of(region, result if self._changed else slot.converted(result))
+            value = convention.value_of(region, result if self._changed else slot.converted(result))
             name = slot.name.replace("{", "{{").replace("}", "}}")
             problem = (
                 f"{name} has size {{}} after an iteration, but a carry must keep its size {{}}"
@@ -141,7 +134,7 @@ class Carry:
                 body = trace(builder)
             if not self._changed:
                 for error in held:
-                    mismatch(error, of_a_number=True)
+                    convention.mismatch(error, of_a_number=True)
                 return body
 
     def settle_eagerly(self, trace: Callable[[Builder], Any]) -> None:

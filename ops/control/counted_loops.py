@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +32,11 @@ from minigraph.ops.checks.positions import LARGEST_COUNT, as_size
 from minigraph.ops.control.activity import connected
 from minigraph.ops.control.scans import scan
 from minigraph.ops.creation import arange
+
+_RAGGED = (
+    "its arrays change size from round to round, and how many rounds it takes is known only when "
+    "the graph runs. Keep the arrays at one size, with np.where in place of a mask"
+)
 
 
 def varying_axes(body: Block) -> list[list[int]]:
@@ -158,12 +161,6 @@ def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequen
     return carry
 
 
-_RAGGED = (
-    "its arrays change size from round to round, and how many rounds it takes is known only when "
-    "the graph runs. Keep the arrays at one size, with np.where in place of a mask"
-)
-
-
 def _sample(stop: int) -> Sample:
     index, a, b = inputs = Value(INDEX), Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     index.symbol = "?i"
@@ -197,9 +194,3 @@ LOOP = register(
         samples=[_sample(3), _sample(0)],
     )
 )
-
-
-@cache
-def without_native_form(op: Op) -> Op:
-    """For native forms: the op itself, for the operands that the run finds its kernel better at."""
-    return replace(op, native_form=None)

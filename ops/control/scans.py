@@ -22,28 +22,13 @@ from minigraph.core.graph.substitution import concrete
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, eager, traced
+from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell
-from minigraph.core.tracing.regions import (
-    RegionBuilder,
-    append_with_regions,
-    outer_shape,
-    region,
-    require_alike,
-    runnable,
-    sizes_for,
-)
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
+from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.activity import connected, seeded_carries
-from minigraph.ops.control.calling_convention import (
-    Structure,
-    check_functions,
-    default_form,
-    lent,
-    take_apart,
-    tensors_of,
-    value_of,
-)
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.rows import Stack, row, rows_of
 from minigraph.ops.creation import zeros_like
@@ -68,17 +53,17 @@ def _shapes(*operands: Spec, step: Block, xs: int, ys: int, length: Dim, reverse
         if not x.ndim:
             raise ShapeError("an array in xs is 0-d, so it has no rows")
         require_equal(length, x.shape[0], _LENGTHS)
-    sizes = sizes_for(step, _in_one_step(operands, scanned))
-    require_alike(step.outputs[:carried], step.inputs[:carried], "the carry after a step")
+    sizes = regions.sizes_for(step, _in_one_step(operands, scanned))
+    regions.require_alike(step.outputs[:carried], step.inputs[:carried], "the carry after a step")
     known = symbols_in(size for value in step.inputs for size in value.sizes)
     if not symbols_in(size for y in step.outputs for size in y.shape) <= known:
         raise ShapeError("the shape of a result of step depends on the data")
-    stacked = [(length, *outer_shape(y, sizes)) for y in step.outputs[carried:]]
+    stacked = [(length, *regions.outer_shape(y, sizes)) for y in step.outputs[carried:]]
     return [*(x.shape for x in operands[:carried]), *stacked]
 
 
 def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: bool) -> Any:
-    (block, run), inputs = runnable(step), list(arrays)
+    (block, run), inputs = regions.runnable(step), list(arrays)
     carried = len(block.outputs) - ys
     scanned = slice(carried, carried + xs)
     sizes = sizes_from(block.inputs, _in_one_step(arrays, scanned))
@@ -203,7 +188,7 @@ def scan(
     The carry starts as a copy of `init`, and keeps its containers, shapes and dtypes. Without `xs`,
     there are `length` steps. `reverse` goes from the last row to the first.
     """
-    check_functions(step=step)
+    convention.check_functions(step=step)
     loop = _Scan(step, init, xs, length, attrs.flag("reverse", reverse))
     if (builder := current_builder()) is not None:
         return loop.record(builder)
@@ -213,7 +198,7 @@ def scan(
 class _Scan:
     def __init__(self, step: Any, init: Any, xs: Any, length: Any, reverse: bool) -> None:
         self.step, self.carry, self.reverse = step, Carry(init), reverse
-        self.x_structure, self.xs = take_apart(xs, "xs")
+        self.x_structure, self.xs = convention.take_apart(xs, "xs")
         for name, x in zip(self.x_structure.names, self.xs, strict=True):
             if not x.ndim:
                 raise ShapeError(
@@ -230,7 +215,7 @@ class _Scan:
 
     def _call(self, carry: list[Tensor], rows: list[Tensor]) -> Any:
         returned = self.step(
-            self.carry.structure.pack(carry), self.x_structure.pack(map(lent, rows))
+            self.carry.structure.pack(carry), self.x_structure.pack(map(convention.lent, rows))
         )
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise DTypeError(
@@ -238,14 +223,17 @@ class _Scan:
             )
         return returned
 
-    def _trace(self, outer: Builder) -> tuple[RegionBuilder, Structure]:
+    def _trace(self, outer: Builder) -> tuple[RegionBuilder, convention.Structure]:
         with RegionBuilder(outer).recording() as inner:
             carry = self.carry.parameters(inner)
             values = [inner.parameter(spec_of(x.shape[1:], x.dtype)) for x in self.xs]
-            rows = [traced(Cell(inner, v, ordered=False), default_form(v.shape)) for v in values]
+            rows = [
+                traced(Cell(inner, v, ordered=False), convention.default_form(v.shape))
+                for v in values
+            ]
             new, y = self._call(carry, rows)
-            structure, ys = take_apart(y, "y")
-            stacked = [value_of(inner, each) for each in ys]
+            structure, ys = convention.take_apart(y, "y")
+            stacked = [convention.value_of(inner, each) for each in ys]
             inner.results = [*self.carry.results(inner, new), *stacked]
         known = symbols_in(
             size for value in (*inner.parameters, *inner.sources) for size in value.sizes
@@ -265,13 +253,13 @@ class _Scan:
             builder,
             SCAN,
             {"step": inner},
-            [value_of(builder, tensor) for tensor in (*start, *self.xs)],
+            [convention.value_of(builder, tensor) for tensor in (*start, *self.xs)],
             xs=len(self.xs),
             ys=len(structure.names),
             length=self.length,
             reverse=self.reverse,
         )
-        results = tensors_of(builder, outputs)
+        results = convention.tensors_of(builder, outputs)
         return self.carry.finish(results[: len(start)]), structure.pack(results[len(start) :])
 
     def run_no_steps(self) -> tuple[Any, Any]:
@@ -290,7 +278,7 @@ class _Scan:
         for i in range(self.length)[:: -1 if self.reverse else 1]:
             new, y = self._call(carry, [row(x, i) for x in xs])
             if structure is None:
-                structure, ys = take_apart(y, "y")
+                structure, ys = convention.take_apart(y, "y")
                 stacks = [
                     Stack(*pair, self.length) for pair in zip(structure.names, ys, strict=True)
                 ]

@@ -14,40 +14,28 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.taping import note_step
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
-from minigraph.core.tracing.regions import (
-    RegionBuilder,
-    append_with_regions,
-    region,
-    require_alike,
-    runnable,
-    sizes_for,
-)
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
+from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.activity import connected
-from minigraph.ops.control.calling_convention import (
-    as_truth,
-    check_functions,
-    lent,
-    tensors_of,
-    value_of,
-)
 from minigraph.ops.control.carry import Carry
 
 
 def _shapes(*operands: Spec, test: Block, body: Block) -> list[Any]:
     """The results of `test` are the states that it may write to, and then its verdict."""
-    sizes_for(body, operands)
+    regions.sizes_for(body, operands)
     carry = body.inputs[: len(body.outputs)]
-    require_alike(body.outputs, carry, "the results of body")
-    require_alike(test.inputs, body.inputs, "the inputs of test")
+    regions.require_alike(body.outputs, carry, "the results of body")
+    regions.require_alike(test.inputs, body.inputs, "the inputs of test")
     states, verdict = carry[: len(test.outputs[:-1])], Value(Spec((), dt.bool_))
-    require_alike(test.outputs, [*states, verdict], "the results of test")
+    regions.require_alike(test.outputs, [*states, verdict], "the results of test")
     return [x.shape for x in operands[: len(carry)]]
 
 
 def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
-    test, body, inputs = runnable(test), runnable(body), list(arrays)
+    test, body, inputs = regions.runnable(test), regions.runnable(body), list(arrays)
     sizes, carried = sizes_from(body.block.inputs, arrays), len(body.block.outputs)
     while True:
         *states, goes_on = test.run(inputs, sizes)
@@ -65,9 +53,9 @@ _NO_GRADIENT = (
 )
 
 
-def _gradient(given: Any, outputs: Any, *operands: Tensor, needed: Any, **regions: Block) -> Any:
+def _gradient(given: Any, outputs: Any, *operands: Tensor, needed: Any, **blocks: Block) -> Any:
     """An error, unless the cotangents are all for results that nothing needed has a part in."""
-    if not regions or connected(regions["body"], needed, given, len(given))[0]:
+    if not blocks or connected(blocks["body"], needed, given, len(given))[0]:
         raise GradientError(_NO_GRADIENT)
     return [None] * len(operands)
 
@@ -102,12 +90,12 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 
     The carry keeps its containers, shapes and dtypes. `body` may write to it: it is a copy.
     """
-    check_functions(test=test, body=body)
+    convention.check_functions(test=test, body=body)
     carry = Carry(init)
 
     def goes_on(tensors: list[Tensor]) -> Tensor:
-        returned = test(carry.structure.pack(map(lent, tensors)))
-        return as_truth(returned, "the result of test")
+        returned = test(carry.structure.pack(map(convention.lent, tensors)))
+        return convention.as_truth(returned, "the result of test")
 
     def trace_body(outer: Builder) -> RegionBuilder:
         with RegionBuilder(outer).recording() as inner:
@@ -128,8 +116,8 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     traced_body = carry.settled(trace_body, builder)
     with RegionBuilder(builder).recording() as traced_test:
         truth = goes_on(carry.parameters(traced_test))
-        traced_test.results = [value_of(traced_test, truth)]
-    start = [value_of(builder, tensor) for tensor in carry.start()]
-    regions = {"test": traced_test, "body": traced_body}
-    outputs = append_with_regions(builder, WHILE_LOOP, regions, start)
-    return carry.finish(tensors_of(builder, outputs))
+        traced_test.results = [convention.value_of(traced_test, truth)]
+    start = [convention.value_of(builder, tensor) for tensor in carry.start()]
+    parts = {"test": traced_test, "body": traced_body}
+    outputs = append_with_regions(builder, WHILE_LOOP, parts, start)
+    return carry.finish(convention.tensors_of(builder, outputs))

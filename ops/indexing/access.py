@@ -16,22 +16,16 @@ from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, 
 from minigraph.core.tensors.writes import assign
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
+from minigraph.ops.indexing import keys
 from minigraph.ops.indexing.gather import GATHER, SCATTER, scatter_into
-from minigraph.ops.indexing.keys import (
-    Selection,
-    is_0d_array,
-    is_mask,
-    items_of,
-    select,
-    select_by_traced_step,
-)
+from minigraph.ops.indexing.keys import Selection
 from minigraph.ops.indexing.slicing import SLICE
 from minigraph.ops.views import broadcast_to
 
 
 @public
 def getitem(x: Tensor, key: Any, /) -> Tensor:
-    selection, items = select(x, key, as_view=True), items_of(key)
+    selection, items = keys.select(x, key, as_view=True), keys.items_of(key)
     result = selection.view
     if selection.arrays:
         indices, attrs = selection.indices()
@@ -39,14 +33,14 @@ def getitem(x: Tensor, key: Any, /) -> Tensor:
         if selection.axis and result.ndim > 1:
             note_memory_order(result, is_c=False)  # NumPy puts the picked axes first in memory
     is_scalar = not result.ndim and not any(item is Ellipsis for item in items)
-    if not selection.arrays and (is_scalar or any(map(is_0d_array, items))):
+    if not selection.arrays and (is_scalar or any(map(keys.is_0d_array, items))):
         result = astype(result, result.dtype)
     return with_form(result, NUMPY_SCALAR if is_scalar else ARRAY)
 
 
 @public
 def setitem(x: Tensor, key: Any, value: Any, /) -> None:
-    selection = select_by_traced_step(x, key) or select(x, key)
+    selection = keys.select_by_traced_step(x, key) or keys.select(x, key)
     value = _without_spare_axes(asarray(value, dtype=x.dtype), selection.ndim)
     with in_mode(profile=None):
         if not selection.arrays:
@@ -67,7 +61,7 @@ def scatter(x: Tensor, key: Any, value: Any, /, *, mode: str = "set") -> None:
     """
     if mode == "set":
         return setitem(x, key, value)
-    selection, value = select(x, key), as_tensor(value)
+    selection, value = keys.select(x, key), as_tensor(value)
     if not selection.arrays:
         selection = Selection(apply(SLICE, selection.view, key=None), [as_tensor(0)], 0)
     # Integers wrap to the same result in the target's own dtype, for which NumPy has a fast loop.
@@ -87,7 +81,7 @@ def _without_spare_axes(value: Tensor, ndim: int) -> Tensor:
 def _as_choice(selection: Selection, value: Tensor) -> Tensor | None:
     """Under a trace, a write of one value wherever a mask holds is a `where`, which fuses."""
     view, [mask, *others], axis = selection
-    if not is_tracing() or others or not is_mask(mask):
+    if not is_tracing() or others or not keys.is_mask(mask):
         return None
     end = axis + (mask.ndim or 1)
     inner = view.shape[end:]

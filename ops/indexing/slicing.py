@@ -9,21 +9,13 @@ import numpy as np
 from minigraph.core.base.errors import AttrError, BoundsError, DTypeError
 from minigraph.core.base.explain import describe
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph import sizes
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.lowering import AsIndexMap, AsSliceStore, Index
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import (
-    Dim,
-    Shape,
-    Size,
-    maximum,
-    minimum,
-    never_negative,
-    product,
-    same_shape,
-)
+from minigraph.core.graph.sizes import Dim, Shape, Size, maximum, minimum
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.splits import Split, of_view
 from minigraph.core.tensors.dispatch import apply
@@ -86,9 +78,9 @@ def full_key(name: str, key: Any, x: Spec, *_: Spec) -> Key:
 
 def _from_start(position: Dim, size: Dim) -> Dim:
     """A position that may count from the end, counted from the start."""
-    if never_negative(position):
+    if sizes.never_negative(position):
         return position
-    if never_negative(-position - 1):
+    if sizes.never_negative(-position - 1):
         return position + size
     is_negative = minimum(maximum(-position, 0), 1)
     return position + size * is_negative
@@ -137,15 +129,15 @@ def sliced_shape(x: Spec, *, key: Key) -> Shape:
 
 
 def _sliced_index(index: Index, x: Spec, unravel: Any, *, key: Key) -> Index:
-    positions, sizes, result = iter(index), iter(x.shape), []
+    positions, lengths, result = iter(index), iter(x.shape), []
     for item in key:
         if item is None:
             next(positions)
         elif isinstance(item, slice):
-            span = span_of(item, next(sizes))
+            span = span_of(item, next(lengths))
             result.append(span.start + span.step * next(positions))
         else:
-            result.append(_from_start(item, next(sizes)))
+            result.append(_from_start(item, next(lengths)))
     return tuple(result)
 
 
@@ -155,7 +147,7 @@ def _rising(span: Span) -> slice:
     return slice(min(ends), max(ends) + 1, abs(span.step))
 
 
-def spans_of(x: Spec, key: Key) -> list[Span]:
+def spans_of(x: Spec | Tensor, key: Key) -> list[Span]:
     items = (item for item in key if item is not None)
     return [
         span_of(item, size) if isinstance(item, slice) else Span(_from_start(item, size), 1, 1)
@@ -211,10 +203,7 @@ def _overwrite_slice(x: dt.Array, value: dt.Array, *, key: Key) -> dt.Array:
 
 
 def _fused_update(x: Tensor, value: Tensor, *, key: Key) -> Any:
-    spans = [
-        span_of(item, size) if isinstance(item, slice) else Span(_from_start(item, size), 1, 1)
-        for item, size in zip((item for item in key if item is not None), x.shape, strict=True)
-    ]
+    spans = spans_of(x, key)
     if any(span.step != 1 for span in spans):
         return NotImplemented
     starts, box = tuple(span.start for span in spans), tuple(span.length for span in spans)
@@ -223,7 +212,7 @@ def _fused_update(x: Tensor, value: Tensor, *, key: Key) -> Any:
     shape = sliced_shape(Spec(x.shape, x.dtype), key=key)
     value = value[(0,) * (value.ndim - len(shape))] if value.ndim > len(shape) else value
     for change, wanted in ((broadcast_to, shape), (reshape, box)):
-        if not same_shape(value.shape, wanted):
+        if not sizes.same_shape(value.shape, wanted):
             value = change(value, wanted)
     return framed(x, value, starts)
 
@@ -244,7 +233,7 @@ def _update_split(y: Spec, x: Spec, value: Spec, *, key: Key) -> Split:
 
     def move(array: Any, new: Any) -> Any:
         spans = spans_of(x, key)
-        if not product(shape):
+        if not sizes.product(shape):
             return array if type(array) is not np.ndarray else NotImplemented
         if any(abs(span.step) > 1 and span.length > 1 for span in spans):
             return NotImplemented

@@ -41,22 +41,22 @@ def leading_columns(g: Tensor, count: Dim, what: str) -> Tensor:
     return checked(g[..., :count], unused, f"there is no gradient for the {what}")
 
 
-def _unused(of_vectors: Tensor) -> Tensor:
+def unused_columns(of_vectors: Tensor) -> Tensor:
     """A row that tells which columns have no cotangent."""
     return products.all(of_vectors == 0, axis=-2, keepdims=True)
 
 
-def _divided(x: Tensor, divisor: Tensor, unused: Tensor) -> Tensor:
+def divide_used(x: Tensor, divisor: Tensor, unused: Tensor) -> Tensor:
     """Vectors that the loss does not use add nothing, even where their values repeat or are 0."""
     return x / where(unused & (divisor == 0), 1, divisor)
 
 
-def _over_gaps(x: Tensor, values: Tensor, unused: Tensor) -> Tensor:
+def divide_by_gaps(x: Tensor, values: Tensor, unused: Tensor) -> Tensor:
     """`x[i, j] / (values[j] - values[i])`, with zeros on the diagonal."""
     diagonal = on_diagonal(x)
     gaps = where(diagonal, 1, values[..., None, :] - values[..., None])
-    return _divided(where(diagonal, 0, x), gaps, unused & unused.mT)
+    return divide_used(where(diagonal, 0, x), gaps, unused & unused.mT)
 
 
-def _with_diagonal(x: Tensor, values: Tensor | None) -> Tensor:
+def add_diagonal(x: Tensor, values: Tensor | None) -> Tensor:
     return x if values is None else x + where(on_diagonal(x), values[..., None], 0)

@@ -9,8 +9,6 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import splits
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Shape
-from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import apply, dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor
@@ -20,7 +18,7 @@ from minigraph.ops.elementwise import widening
 from minigraph.ops.linalg import elimination
 from minigraph.ops.linalg.cotangents import Cotangents, adjoint, on_diagonal
 from minigraph.ops.linalg.lapack import SQUARES, inv, routine
-from minigraph.ops.linalg.operands import conjugated, square_sizes, to_floating
+from minigraph.ops.linalg.operands import square_shape, square_sizes, to_floating
 from minigraph.ops.linalg.products import matrix_trace
 from minigraph.ops.shapes import broadcast, first_dtype
 
@@ -66,22 +64,17 @@ def _slope_gradients(g: Tensor, y: Tensor, x: Tensor, direction: Tensor) -> Any:
     def of_x() -> Tensor:
         """The third derivative of the determinant, which does need an inverse."""
         inverse = inv(x)
-        a, b = inverse @ direction, inverse @ conjugated(g)
+        a, b = inverse @ direction, inverse @ conjugate(g)
         mixed = a @ b + b @ a - trace(b) * a - trace(a) * b
         total = (trace(a) * trace(b) - trace(a @ b)) * inverse + mixed @ inverse
-        return conjugated(det(x)[..., None, None] * total.mT)
+        return conjugate(det(x)[..., None, None] * total.mT)
 
-    return of_x, lambda: apply(COFACTOR_SLOPE, conjugated(x), g)
-
-
-def _square_shape(x: Spec, *others: Spec) -> Shape:
-    stack, size = square_sizes(x)
-    return broadcast((*stack, size, size), *(other.shape for other in others))
+    return of_x, lambda: apply(COFACTOR_SLOPE, conjugate(x), g)
 
 
 _SHARED: dict[str, Any] = {
     "promote": to_floating,
-    "infer_shape": _square_shape,
+    "infer_shape": lambda x, *others: broadcast(square_shape(x), *(z.shape for z in others)),
     "infer_dtype": first_dtype,
     "uses_all_cores": True,
     "split": splits.matrices,
@@ -93,7 +86,7 @@ COFACTORS: Op = register(
         name="cofactors",
         doc="The derivative of `det` by each element. As accurate as NumPy's LAPACK.",
         kernel=widening(_cofactors),
-        grad=lambda g, y, x: apply(COFACTOR_SLOPE, conjugated(x), g),
+        grad=lambda g, y, x: apply(COFACTOR_SLOPE, conjugate(x), g),
         samples=[Sample((2, 3, 3)), Sample((1, 1)), Sample((0, 0))],
         **_SHARED,
     )
@@ -114,7 +107,7 @@ COFACTOR_SLOPE: Op = register(
 
 
 def det_gradient(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    return g[..., None, None] * conjugated(apply(COFACTORS, x))
+    return g[..., None, None] * conjugate(apply(COFACTORS, x))
 
 
 def slogdet_gradient(g: Cotangents, y: tuple[Tensor, Tensor], x: Tensor) -> Any:

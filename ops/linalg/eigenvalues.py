@@ -19,7 +19,8 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, real
 from minigraph.ops.indexing.taking import take_along_axis
-from minigraph.ops.linalg.cotangents import _over_gaps, _unused, _with_diagonal, adjoint, onto_lower
+from minigraph.ops.linalg import cotangents
+from minigraph.ops.linalg.cotangents import adjoint, divide_by_gaps, unused_columns
 from minigraph.ops.linalg.lapack import SQUARES, routine, solve
 from minigraph.ops.linalg.operands import square_sizes
 from minigraph.ops.reductions import products
@@ -43,8 +44,10 @@ def eigh_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool, upper: bool) -> T
     if of_v is None:
         left = v * of_values[..., None, :]
     else:
-        left = v @ _with_diagonal(_over_gaps(adjoint(v) @ of_v, values, _unused(of_v)), of_values)
-    lower = onto_lower(left @ adjoint(v))
+        left = v @ cotangents.add_diagonal(
+            divide_by_gaps(adjoint(v) @ of_v, values, unused_columns(of_v)), of_values
+        )
+    lower = cotangents.onto_lower(left @ adjoint(v))
     return adjoint(lower) if upper else lower
 
 
@@ -67,8 +70,8 @@ def eig_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool) -> Any:
         return solve(vh, of_values[..., None] * vh)
     # Each vector keeps length 1, so the part of its cotangent that would stretch it is dropped.
     across = of_v - v * real(sum(conjugate(v) * of_v, axis=-2, keepdims=True))
-    inner = _over_gaps(vh @ across, conjugate(values), _unused(of_v))
-    return solve(vh, _with_diagonal(inner, of_values) @ vh)
+    inner = divide_by_gaps(vh @ across, conjugate(values), unused_columns(of_v))
+    return solve(vh, cotangents.add_diagonal(inner, of_values) @ vh)
 
 
 def _eigen_shapes(x: Spec, *, vectors: bool, **_: Any) -> list[Shape]:

@@ -14,9 +14,9 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import guard
 from minigraph.ops.checks.positions import as_size
 from minigraph.ops.comparison import where
-from minigraph.ops.complex_parts import imag, real
+from minigraph.ops.complex_parts import conjugate, imag, real
 from minigraph.ops.creation import ones, unfilled, zeros
-from minigraph.ops.linalg.operands import MatrixError, conjugated
+from minigraph.ops.linalg.operands import MatrixError
 from minigraph.ops.views import broadcast_to
 
 _MOST_ROWS = 8
@@ -106,7 +106,7 @@ def cholesky_natively(x: Tensor, *, upper: bool, repeated: bool) -> Any:
         def rest_of(i: Dim, j: Dim) -> Tensor:
             rest = astype(x[(*at, i, j, ...)], lower.dtype)
             with counting(0, j) as k:
-                rest[...] = rest - lower[i, k] * conjugated(lower[j, k])
+                rest[...] = rest - lower[i, k] * conjugate(lower[j, k])
             return rest
 
         with counting(0, n) as j:

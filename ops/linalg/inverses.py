@@ -12,8 +12,9 @@ from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye, full
+from minigraph.ops.linalg.cotangents import adjoint
 from minigraph.ops.linalg.lapack import inv
-from minigraph.ops.linalg.operands import as_square, conjugated, for_computing, matrix_sizes
+from minigraph.ops.linalg.operands import as_square, for_computing, matrix_sizes
 from minigraph.ops.linalg.singular_values import PINV, SVDResult, svdvals
 from minigraph.ops.reductions.extremes import largest_size
 from minigraph.ops.reductions.totals import sum
@@ -52,7 +53,7 @@ def pseudo_inverse(factors: SVDResult, rtol: Any) -> Tensor:
     # Dividing by 1 where the result is dropped keeps infinities out of a gradient.
     kept = significant(values, rtol)
     scales = where(kept, 1 / where(kept, values, 1), 0)
-    return conjugated(vh).mT @ (scales[..., None] * conjugated(u).mT)
+    return adjoint(vh) @ (scales[..., None] * adjoint(u))
 
 
 @composite

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.base.errors import AttrError
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -22,23 +21,11 @@ from minigraph.ops.arrangement.triangles import tril
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye, zeros
 from minigraph.ops.joining import concat
-from minigraph.ops.linalg import elimination
-from minigraph.ops.linalg.cotangents import (
-    adjoint,
-    hermitian_from_lower,
-    leading_columns,
-    on_diagonal,
-    onto_lower,
-)
+from minigraph.ops.linalg import cotangents, elimination, operands
+from minigraph.ops.linalg.cotangents import adjoint, on_diagonal
 from minigraph.ops.linalg.matmul import row_products
-from minigraph.ops.linalg.operands import (
-    MatrixError,
-    as_square,
-    matrix_sizes,
-    square_sizes,
-    to_floating,
-)
-from minigraph.ops.shapes import broadcast
+from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape, square_sizes
+from minigraph.ops.shapes import broadcast, one_of
 
 
 class QRResult(NamedTuple):
@@ -70,7 +57,7 @@ def routine(
         Op(
             name=name,
             doc=f"{doc} As accurate as NumPy's LAPACK. bool and integers count as float64.",
-            promote=fields.pop("promote", to_floating),
+            promote=fields.pop("promote", operands.to_floating),
             infer_shape=shapes,
             infer_dtype=dtypes,
             kernel=kernel,
@@ -93,11 +80,11 @@ def cholesky_gradient(g: Tensor, y: Tensor, x: Tensor, *, upper: bool) -> Tensor
     factor = adjoint(y)
     inner = factor @ g
     inner = where(on_diagonal(inner), inner / 2, tril(inner))
-    return onto_lower(solve(factor, adjoint(solve(factor, inner))))
+    return cotangents.onto_lower(solve(factor, adjoint(solve(factor, inner))))
 
 
 def _tall_qr_gradient(of_q: Tensor, of_r: Tensor, q: Tensor, r: Tensor) -> Tensor:
-    inner = hermitian_from_lower(r @ adjoint(of_r) - adjoint(of_q) @ q)
+    inner = cotangents.hermitian_from_lower(r @ adjoint(of_r) - adjoint(of_q) @ q)
     return adjoint(solve(r, adjoint(of_q + q @ inner)))
 
 
@@ -107,7 +94,11 @@ def qr_gradient(g: Any, y: Any, x: Tensor, *, mode: str, vectors: bool) -> Tenso
     count = minimum(rows, columns)
     q, r = q[..., :count], r[..., :count, :]
     extra = "columns of Q past the first min(rows, columns); use mode='reduced'"
-    of_q = zeros(q.shape, dtype=q.dtype) if of_q is None else leading_columns(of_q, count, extra)
+    of_q = (
+        zeros(q.shape, dtype=q.dtype)
+        if of_q is None
+        else cotangents.leading_columns(of_q, count, extra)
+    )
     of_r = zeros(r.shape, dtype=r.dtype) if of_r is None else of_r[..., :count, :]
     if never_negative(rows - columns):
         return _tall_qr_gradient(of_q, of_r, q, r)
@@ -118,11 +109,6 @@ def qr_gradient(g: Any, y: Any, x: Tensor, *, mode: str, vectors: bool) -> Tenso
     return concat([of_square, q @ of_rest], axis=-1)
 
 
-def _square_shape(x: Spec, **_: Any) -> list[Shape]:
-    stack, size = square_sizes(x)
-    return [(*stack, size, size)]
-
-
 _DEFINITE = np.array([[4.0, 1, 0], [1, 3, -1], [0, -1, 2]])
 SQUARES = (Sample((2, 3, 3)), Sample((0, 0)), Sample((0, 2, 2)))
 
@@ -130,7 +116,7 @@ CHOLESKY = routine(
     "cholesky",
     "The triangular factor of a positive definite matrix, of which it reads the same triangle.",
     lambda x, upper: np.linalg.cholesky(x, upper=upper),
-    _square_shape,
+    lambda x, upper: [square_shape(x)],
     attrs={"upper": Attr(attrs.flag, False)},
     native_form=elimination.cholesky_natively,
     can_fail=lambda **_: True,
@@ -191,14 +177,8 @@ def solve(x1: Any, x2: Any, /) -> Tensor:
 @composite
 def inv(x: Any, /) -> Tensor:
     """The inverse of each matrix. A singular one is a `LinAlgError`."""
-    x = as_square(x)
+    x = operands.as_square(x)
     return solve(x, eye(x.shape[-1], dtype=x.dtype))
-
-
-def _qr_mode(name: str, value: Any, *_: Spec) -> str:
-    if not isinstance(value, str) or value not in ("reduced", "complete"):
-        raise AttrError(f"{name} must be 'reduced' or 'complete', not {value!r}")
-    return value
 
 
 def _qr_shapes(x: Spec, *, mode: str, vectors: bool) -> list[Shape]:
@@ -207,13 +187,14 @@ def _qr_shapes(x: Spec, *, mode: str, vectors: bool) -> list[Shape]:
     return [(*stack, rows, inner), (*stack, inner, columns)][1 - vectors :]
 
 
+_QR_MODE = Attr(one_of("reduced", "complete"), "reduced")
 QR = routine(
     "qr",
     "An orthonormal Q and an upper triangular R; without `vectors`, the reduced R alone.",
     lambda x, mode, vectors: np.linalg.qr(x, mode if vectors else "r"),
     _qr_shapes,
     lambda x, mode, vectors: [x.dtype] * (1 + vectors),
-    attrs={"mode": Attr(_qr_mode, "reduced"), "vectors": Attr(attrs.flag, True)},
+    attrs={"mode": _QR_MODE, "vectors": Attr(attrs.flag, True)},
     grad=qr_gradient,
     samples=[
         Sample((2, 5, 3)),

@@ -13,7 +13,6 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
-from minigraph.ops.complex_parts import conj
 from minigraph.ops.views import broadcast_to
 
 
@@ -48,11 +47,6 @@ def in_common_dtype(*arrays: Any) -> list[Tensor]:
     return [astype(x, dtype, copy=False) for x in tensors]
 
 
-def conjugated(x: Tensor) -> Tensor:
-    """`conj`, without a copy of real values."""
-    return conj(x) if x.dtype.kind == "c" else x
-
-
 def matrix_sizes(x: Spec | Tensor) -> tuple[Shape, Dim, Dim]:
     """The shape of a stack of matrices, their rows and their columns."""
     if x.ndim < 2:
@@ -64,6 +58,11 @@ def square_sizes(x: Spec | Tensor) -> tuple[Shape, Dim]:
     stack, rows, columns = matrix_sizes(x)
     problem = "expected a square matrix, but it has {} rows and {} columns"
     return stack, require_equal(rows, columns, problem, MatrixShapeError)
+
+
+def square_shape(x: Spec | Tensor) -> Shape:
+    stack, size = square_sizes(x)
+    return (*stack, size, size)
 
 
 def agreed(a: Dim, b: Dim, problem: str) -> Dim:
@@ -80,5 +79,5 @@ def conformed(x: Tensor, shape: Any) -> Tensor:
 def as_square(x: Any) -> Tensor:
     x = as_tensor(x)
     with checking():
-        stack, size = square_sizes(x)
-    return conformed(x, (*stack, size, size))
+        shape = square_shape(x)
+    return conformed(x, shape)

@@ -11,16 +11,11 @@ from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement import windows
+from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.joining import stack
 from minigraph.ops.linalg.contraction import Term, contract
 from minigraph.ops.linalg.matmul import matmul
-from minigraph.ops.linalg.operands import (
-    agreed,
-    conformed,
-    conjugated,
-    in_common_dtype,
-    matrix_sizes,
-)
+from minigraph.ops.linalg.operands import agreed, conformed, in_common_dtype, matrix_sizes
 from minigraph.ops.reductions.totals import sum
 from minigraph.ops.views import moveaxis
 
@@ -58,7 +53,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Tensor:
     """The dot products of the vectors along `axis`, with those of `x1` conjugated."""
     a, b = (moveaxis(x, attrs.integer("axis", axis), -1) for x in in_common_dtype(x1, x2))
     agreed(a.shape[-1], b.shape[-1], "the vectors have lengths {} and {}; expected the same")
-    return matmul(conjugated(a)[..., None, :], b[..., None])[..., 0, 0][()]
+    return matmul(conjugate(a)[..., None, :], b[..., None])[..., 0, 0][()]
 
 
 @composite

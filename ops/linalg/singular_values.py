@@ -19,16 +19,8 @@ from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import zeros
 from minigraph.ops.joining import concat
-from minigraph.ops.linalg.cotangents import (
-    Cotangents,
-    _divided,
-    _over_gaps,
-    _unused,
-    _with_diagonal,
-    adjoint,
-    leading_columns,
-    on_diagonal,
-)
+from minigraph.ops.linalg import cotangents
+from minigraph.ops.linalg.cotangents import Cotangents, adjoint, leading_columns, on_diagonal
 from minigraph.ops.linalg.lapack import routine
 from minigraph.ops.linalg.operands import MatrixShapeError, matrix_sizes, to_floating
 from minigraph.ops.reductions.totals import sum
@@ -54,20 +46,23 @@ def svd_gradient(g: Any, y: Any, x: Tensor, *, full_matrices: bool, vectors: boo
         zeros(factor.shape, dtype=x.dtype) if each is None else leading_columns(each, count, extra)
         for factor, each in ((u, of_u), (v, None if of_vh is None else adjoint(of_vh)))
     )
-    unused_u, unused_v = _unused(of_u), _unused(of_v)
+    unused_u, unused_v = cotangents.unused_columns(of_u), cotangents.unused_columns(of_v)
     unused = unused_u & unused_v
     within_u, within_v = adjoint(u) @ of_u, adjoint(v) @ of_v
     turn_u, turn_v = within_u - adjoint(within_u), within_v - adjoint(within_v)
     # A real vector has no phase to turn, so its own value may be 0.
     idle = unused & unused.mT if x.dtype.kind == "c" else (unused & unused.mT) | on_diagonal(turn_u)
-    apart = _divided(turn_u - turn_v, row + row.mT, idle)
-    inner = (_over_gaps(turn_u + turn_v, values, unused) + apart) / 2
-    result = u @ _with_diagonal(inner, of_values) @ vh
+    apart = cotangents.divide_used(turn_u - turn_v, row + row.mT, idle)
+    inner = (cotangents.divide_by_gaps(turn_u + turn_v, values, unused) + apart) / 2
+    result = u @ cotangents.add_diagonal(inner, of_values) @ vh
     # On the longer side, the vectors can also leave the space that they span.
     if not never_negative(columns - rows):
-        result = result + _divided(of_u - u @ within_u, row, unused_u | (rows <= columns)) @ vh
+        result = (
+            result
+            + cotangents.divide_used(of_u - u @ within_u, row, unused_u | (rows <= columns)) @ vh
+        )
     if not never_negative(rows - columns):
-        outward = _divided(of_v - v @ within_v, row, unused_v | (columns <= rows))
+        outward = cotangents.divide_used(of_v - v @ within_v, row, unused_v | (columns <= rows))
         result = result + u @ adjoint(outward)
     return result
 

@@ -9,23 +9,11 @@ import math
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, literal, select
-from minigraph.ops.complex_formulas import (
-    RESCALE_BITS,
-    Parts,
-    chosen,
-    in_double,
-    quotient,
-    squarable,
-)
+from minigraph.ops import complex_formulas
+from minigraph.ops.complex_formulas import Parts, chosen, in_double, quotient
+from minigraph.ops.maths import float_bits
 from minigraph.ops.maths.exp_formulas import reduce_exp
-from minigraph.ops.maths.float_bits import (
-    PI,
-    flip_sign,
-    lowest_to_sign,
-    nearest_multiple,
-    pieces,
-    power_of_two,
-)
+from minigraph.ops.maths.float_bits import PI, flip_sign, lowest_to_sign, two_sum
 from minigraph.ops.maths.log_formulas import log_of_split, split
 from minigraph.ops.maths.trigonometry import COS_SERIES, REDUCTION_LIMIT, SIN_SERIES
 
@@ -34,20 +22,13 @@ _HEADROOM = 64  # bits by which a sine is raised, so that a subnormal one loses 
 MOST_FACTORS = 99  # NumPy multiplies out a whole power up to this
 
 
-def _two_sum(a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    """The rounded sum, and what rounding lost."""
-    total = a + b
-    share = total - a
-    return total, (a - (total - share)) + (b - share)
-
-
 def _long_turns(size: Expr) -> tuple[Expr, Parts, Parts]:
     """As `quarter_turns`, with the sine and the cosine each as a sum of two floats."""
-    count, turns = nearest_multiple(size, float(2 / PI))
-    first, second, third = pieces(PI / 2, dt.float64, 3)
+    count, turns = float_bits.nearest_multiple(size, float(2 / PI))
+    first, second, third = float_bits.pieces(PI / 2, dt.float64, 3)
     step = count * -second
-    r, low = _two_sum(fma(count, -first, size), step)
-    r, low = _two_sum(r, fma(count, -third, low + fma(count, -second, -step)))
+    r, low = two_sum(fma(count, -first, size), step)
+    r, low = two_sum(r, fma(count, -third, low + fma(count, -second, -step)))
     z = r * r
     sine = fma(r * z, sc.polynomial(z, SIN_SERIES[dt.float64]), low)
     cosine = fma(z, sc.polynomial(z, COS_SERIES[dt.float64]), -r * low)
@@ -59,7 +40,9 @@ def exponential(x: Expr, y: Expr) -> Parts:
     exponent -= _HEADROOM
     # The power of two comes in four factors, as it may be far out of range where a part is not.
     quarter = exponent >> 2
-    factor, rest = (power_of_two(each, dt.float64) for each in (quarter, exponent - 3 * quarter))
+    factor, rest = (
+        float_bits.power_of_two(each, dt.float64) for each in (quarter, exponent - 3 * quarter)
+    )
     turns, sine, cosine = _long_turns(abs(y))
     even, huge = (turns & 1) == 0, abs(y) > REDUCTION_LIMIT[dt.float64]
 
@@ -77,16 +60,16 @@ def exponential(x: Expr, y: Expr) -> Parts:
 
 
 def _log_of_size(x: Expr, y: Expr, base: float | None) -> Expr:
-    scale, large, small = squarable(x, y)
+    scale, large, small = complex_formulas.squarable(x, y)
     first, second = large * large, small * small
-    square, carry = _two_sum(first, second)
-    low, lowest = _two_sum(fma(large, large, -first), fma(small, small, -second))
+    square, carry = two_sum(first, second)
+    low, lowest = two_sum(fma(large, large, -first), fma(small, small, -second))
     k, f = split(square)
     # Next to the unit circle the square less 1 cancels, so every lost bit counts.
-    near, near_low = _two_sum(f, carry)
-    near, nearer_low = _two_sum(near, low)
+    near, near_low = two_sum(f, carry)
+    near, nearer_low = two_sum(near, low)
     f, lost = chosen(k == 0, (near, near_low + nearer_low + lowest), (f, carry + low))
-    k += select(scale == 1, 0, sc.copysign(2 * RESCALE_BITS, 1 - scale))
+    k += select(scale == 1, 0, sc.copysign(2 * complex_formulas.RESCALE_BITS, 1 - scale))
     result = 0.5 * log_of_split(k, f, lost / square, base)
     result = select(square == 0, -math.inf, result)
     return select((abs(x) == math.inf) | (abs(y) == math.inf), math.inf, result)

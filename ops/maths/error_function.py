@@ -11,7 +11,7 @@ from minigraph.core.graph import scalar as sc
 from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
-from minigraph.ops.elementwise import to_inexact, unary, widening
+from minigraph.ops.elementwise import float_function, widening
 from minigraph.ops.maths.exp_formulas import reduce_exp
 from minigraph.ops.maths.exponential import exp
 from minigraph.ops.maths.float_bits import power_of_two
@@ -78,14 +78,12 @@ def _rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     return g * (2 / math.sqrt(math.pi) * exp(-x * x))
 
 
-erf = unary(
+erf = float_function(
     "erf",
     "The error function.",
     widening(_kernel),
     _formula,
-    promote=to_inexact,
     dtypes=dt.ORDERED,
-    ulps=4,
     cost=8,
     grad=_rule,
 )

@@ -7,10 +7,9 @@ import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.scalar import Expr, make_complex, select
-from minigraph.ops.arithmetic import real_only
 from minigraph.ops.complex_formulas import in_double
 from minigraph.ops.complex_parts import chain_rule
-from minigraph.ops.elementwise import to_inexact, unary, widening
+from minigraph.ops.elementwise import float_function, to_inexact, unary, widening
 from minigraph.ops.maths.complex_functions import exponential
 from minigraph.ops.maths.exp_formulas import exp2_formula, exp_formula, expm1_formula
 from minigraph.ops.maths.hyperbolic import sech_squared
@@ -55,34 +54,28 @@ def _exp2(x: dt.Array) -> Any:
     return np.exp2(x, dtype=np.float64).astype(x.dtype) if x.dtype == dt.float32 else np.exp2(x)
 
 
-exp2 = unary(
+exp2 = float_function(
     "exp2",
     "2 to the power x. It is exact at whole numbers.",
     _exp2,
-    real_only(exp2_formula),
-    promote=to_inexact,
-    ulps=4,
+    exp2_formula,
     cost=3,
     grad=chain_rule(lambda x, y: y * math.log(2)),
 )
-expm1 = unary(
+expm1 = float_function(
     "expm1",
     "`exp(x) - 1`, with all its digits near 0.",
     _expm1_kernel,
-    real_only(expm1_formula),
-    promote=to_inexact,
-    ulps=4,
+    expm1_formula,
     cost=8,
     grad=chain_rule(lambda x, y: exp(x)),
 )
-sigmoid = unary(
+sigmoid = float_function(
     "sigmoid",
     "The logistic function, `1 / (1 + exp(-x))`.",
     widening(_sigmoid_kernel),
     _sigmoid_formula,
-    promote=to_inexact,
     dtypes=dt.ORDERED,
-    ulps=4,
     cost=8,
     grad=chain_rule(lambda x, y: sech_squared(x * 0.5) * 0.25),
 )

@@ -16,7 +16,7 @@ from minigraph.ops.comparison import where
 from minigraph.ops.maths.exponential import exp
 from minigraph.ops.maths.logarithm import log
 from minigraph.ops.reductions import reducers, totals
-from minigraph.ops.reductions.variance import float_dtype
+from minigraph.ops.reductions.totals import float_dtype
 from minigraph.ops.reshaping import reshape
 
 SOFTMAX_SHIFT = totals.reduction(

@@ -5,6 +5,7 @@ named beside it, at 60 digits, rounded to its dtype.
 """
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,25 @@ def pieces(number: Fraction, dtype: DType, count: int = 2) -> list[float]:
         parts.append(float(dtype.type(float(number))))
         number -= Fraction(parts[-1])
     return parts
+
+
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """The rounded sum and its rounding error (Knuth's two-sum), of arrays or expressions."""
+    total = a + b
+    share = total - a
+    return total, (a - (total - share)) + (b - share)
+
+
+def _halves(x: Any) -> tuple[Any, Any]:
+    """Two floats of 26 bits each, whose sum is `x`, and whose products are exact."""
+    high = (spread := x * (2.0**27 + 1)) - (spread - x)
+    return high, x - high
+
+
+def two_product(a: Any, b: Any) -> tuple[Any, Any]:
+    """The rounded float64 product and its error, without a fused multiply-add (Dekker's method)."""
+    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 def fraction_bits(dtype: DType) -> int:

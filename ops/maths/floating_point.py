@@ -74,7 +74,7 @@ def _nextafter_kernel(x1: dt.Array, x2: dt.Array, *, dtype: dt.DType) -> Any:
 
 def _nextafter_formula(x: Expr, target: Expr, *, dtype: dt.DType) -> Expr:
     step = 1 << _UNUSED_BITS.get(dt.name_of(dtype), 0)
-    size, sign = abs(x), select(x == 0, target, x)
+    size, side = abs(x), select(x == 0, target, x)
     grows = (x == 0) | ((x < target) ^ (x < 0))
     moved = select(grows, size.bits + step, size.bits - step).view(x.dtype)
     if dtype == dt.float16:  # whose range ends far inside that of float32
@@ -84,7 +84,7 @@ def _nextafter_formula(x: Expr, target: Expr, *, dtype: dt.DType) -> Expr:
         moved = select(size <= float(info.tiny), evenly_spaced, moved)
         moved = select(size > float(info.max), float(info.max), moved)
     unmoved = select(x == x, target, x)
-    return select((x < target) | (x > target), sc.copysign(moved, sign), unmoved)
+    return select((x < target) | (x > target), sc.copysign(moved, side), unmoved)
 
 
 nextafter = binary(

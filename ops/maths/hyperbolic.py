@@ -1,7 +1,6 @@
 """The hyperbolic functions and their inverses."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,24 +12,12 @@ from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.runtime.kernels import ufunc_on
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.arithmetic import real_only, sqrt
+from minigraph.ops.arithmetic import sqrt
 from minigraph.ops.complex_parts import chain_rule, conjugate
-from minigraph.ops.elementwise import Unary, elementwise, to_inexact, unary, widening
-from minigraph.ops.maths.exp_formulas import (
-    EXP_SERIES,
-    assemble,
-    exp_formula,
-    reduce_exp,
-    within_exp_limits,
-)
-from minigraph.ops.maths.float_bits import (
-    LN2,
-    flip_sign,
-    fraction_bits,
-    nearest_multiple,
-    power_of_two,
-    subtract_multiple,
-)
+from minigraph.ops.elementwise import Unary, elementwise, float_function, real_only, widening
+from minigraph.ops.maths import exp_formulas, float_bits
+from minigraph.ops.maths.exp_formulas import EXP_SERIES, exp_formula, reduce_exp
+from minigraph.ops.maths.float_bits import LN2, flip_sign, fraction_bits, power_of_two
 from minigraph.ops.maths.inverse_trigonometry import over_one_minus_square, root_of_one_minus_square
 from minigraph.ops.maths.log_formulas import logarithm
 from minigraph.ops.maths.roots import hypot
@@ -46,8 +33,8 @@ _SQUARE_LIMIT = 2.0**60
 def _sinh_and_cosh(size: Expr) -> tuple[Expr, Expr]:
     """From the addition theorems, for `size = k * ln 2 + r`. That takes no division."""
     dtype, series = size.dtype, EXP_SERIES[size.dtype]
-    count, exponent = nearest_multiple(size, float(1 / LN2))
-    r = subtract_multiple(size, count, LN2, 2)
+    count, exponent = float_bits.nearest_multiple(size, float(1 / LN2))
+    r = float_bits.subtract_multiple(size, count, LN2, 2)
     z = r * r
     # The odd and the even terms of exp(r) - 1.
     odd = fma(r * z, sc.polynomial(z, series[-2::-2][::-1]), r)
@@ -56,8 +43,8 @@ def _sinh_and_cosh(size: Expr) -> tuple[Expr, Expr]:
     sinh_k, cosh_k = up - down, up + down
 
     large = size > _NORMAL_LIMIT[dtype]
-    large_exponent, p = reduce_exp(within_exp_limits(size))
-    half_exp = assemble(large_exponent - 1, p)
+    large_exponent, p = reduce_exp(exp_formulas.within_exp_limits(size))
+    half_exp = exp_formulas.assemble(large_exponent - 1, p)
     return (
         sc.seldom(large, half_exp, fma(sinh_k, even, fma(cosh_k, odd, sinh_k))),
         sc.seldom(large, half_exp, fma(sinh_k, odd, cosh_k * even) + cosh_k),
@@ -75,9 +62,9 @@ def _cosh(x: Expr) -> Expr:
 def _tanh(x: Expr) -> Expr:
     """(e - 1) / (e + 1), for e = exp(2|x|) = 2**k * (1 + 2p). The 2s are folded into constants."""
     size = sc.at_most(abs(x), _TANH_LIMIT[x.dtype])
-    count, exponent = nearest_multiple(size, float(2 / LN2))
+    count, exponent = float_bits.nearest_multiple(size, float(2 / LN2))
     # One float of ln 2 is enough: its error grows with k, but matters ever less to the result.
-    r = subtract_multiple(size, count, LN2 / 2, 1)
+    r = float_bits.subtract_multiple(size, count, LN2 / 2, 1)
     series = [c * 2 ** (power + 1) for power, c in enumerate(reversed(EXP_SERIES[x.dtype]))][::-1]
     p = fma(r * r, sc.polynomial(r, series), r)
     half_step = (sc.literal(0.5, x.dtype).bits - (exponent << fraction_bits(x.dtype))).view(x.dtype)
@@ -145,19 +132,13 @@ def _asinh_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     return g / conjugate(root_of_one_minus_square(x * 1j) if x.dtype.kind == "c" else hypot(x, 1))
 
 
-def _hyperbolic(
-    name: str, doc: str, kernel: Any, formula: Callable[[Expr], Expr], **fields: Any
-) -> Unary:
-    return unary(name, doc, kernel, real_only(formula), promote=to_inexact, ulps=4, **fields)
-
-
-sinh = _hyperbolic(
+sinh = float_function(
     "sinh", "The hyperbolic sine.", np.sinh, _sinh, cost=10, grad=chain_rule(lambda x, y: cosh(x))
 )
-cosh: Unary = _hyperbolic(
+cosh: Unary = float_function(
     "cosh", "The hyperbolic cosine.", np.cosh, _cosh, cost=8, grad=chain_rule(lambda x, y: sinh(x))
 )
-tanh: Unary = _hyperbolic(
+tanh: Unary = float_function(
     "tanh",
     "The hyperbolic tangent.",
     ufunc_on(dt.FLOAT, np.tanh, _tanh_kernel),
@@ -165,10 +146,10 @@ tanh: Unary = _hyperbolic(
     cost=3,
     grad=chain_rule(lambda x, y: sech_squared(x)),
 )
-asinh = _hyperbolic(
+asinh = float_function(
     "asinh", "The inverse of `sinh`.", np.arcsinh, _asinh, cost=12, grad=_asinh_rule
 )
-acosh = _hyperbolic(
+acosh = float_function(
     "acosh",
     "The inverse of `cosh`.",
     np.arccosh,
@@ -177,7 +158,7 @@ acosh = _hyperbolic(
     domain=(1, 9),
     grad=lambda g, y, x: g / conjugate(sqrt(x - 1)) / conjugate(sqrt(x + 1)),
 )
-atanh = _hyperbolic(
+atanh = float_function(
     "atanh",
     "The inverse of `tanh`.",
     np.arctanh,

@@ -11,10 +11,10 @@ from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.members import method
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.arithmetic import real_only, sqrt
+from minigraph.ops.arithmetic import sqrt
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, imag, real
-from minigraph.ops.elementwise import binary, each_to_inexact, to_inexact, unary, widening
+from minigraph.ops.elementwise import binary, each_to_inexact, float_function, unary, widening
 from minigraph.ops.maths.float_bits import PI, flip_sign, pieces
 from minigraph.ops.maths.roots import direction, hypot
 
@@ -123,37 +123,26 @@ def atan2_rule(g: Tensor, y: Tensor, up: Tensor, across: Tensor) -> tuple[Tensor
     return g * cosine / length, -g * sine / length
 
 
-asin = unary(
+asin = float_function(
     "asin",
     "The inverse sine, from -π/2 to π/2.",
     np.arcsin,
-    real_only(_asin),
-    promote=to_inexact,
-    ulps=4,
+    _asin,
     cost=8,
     domain=(-1, 1),
     grad=lambda g, y, x: g / conjugate(root_of_one_minus_square(x)),
 )
-acos = unary(
+acos = float_function(
     "acos",
     "The inverse cosine, from 0 to π.",
     np.arccos,
-    real_only(_acos),
-    promote=to_inexact,
-    ulps=4,
+    _acos,
     cost=8,
     domain=(-1, 1),
     grad=lambda g, y, x: -g / conjugate(root_of_one_minus_square(x)),
 )
-atan = unary(
-    "atan",
-    "The inverse tangent, from -π/2 to π/2.",
-    np.arctan,
-    real_only(_atan),
-    promote=to_inexact,
-    ulps=4,
-    cost=8,
-    grad=_atan_rule,
+atan = float_function(
+    "atan", "The inverse tangent, from -π/2 to π/2.", np.arctan, _atan, cost=8, grad=_atan_rule
 )
 atan2 = binary(
     "atan2",

@@ -18,9 +18,10 @@ from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
 from minigraph.ops.elementwise import binary, each_to_inexact, widening
+from minigraph.ops.maths import float_bits
 from minigraph.ops.maths.exp_formulas import exp_formula, expm1_formula
 from minigraph.ops.maths.exponential import sigmoid
-from minigraph.ops.maths.float_bits import LN2, nearest_multiple, pieces, power_of_two
+from minigraph.ops.maths.float_bits import LN2, pieces, two_product, two_sum
 from minigraph.ops.maths.log_formulas import logarithm
 
 # Two arrays or two expressions, whose exact sum is the number meant.
@@ -46,24 +47,11 @@ class _Arithmetic(NamedTuple):
     exp2: Callable[[Any], Any]
 
 
-def _exact_sum(a: Any, b: Any) -> Pair:
-    total = a + b
-    share = total - a
-    return total, (a - (total - share)) + (b - share)
-
-
-def _split_product(a: Any, b: Any) -> Pair:
-    """Dekker's exact product, for NumPy, which has no fused multiply-add."""
-    a_high, b_high = (x * (2**27 + 1) - (x * (2**27 + 1) - x) for x in (a, b))
-    a_low, b_low, product = a - a_high, b - b_high, a * b
-    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
-
-
-_ON_ARRAYS = _Arithmetic(_split_product, np.rint, lambda k: np.ldexp(1.0, k.astype(np.int32)))
+_ON_ARRAYS = _Arithmetic(two_product, np.rint, lambda k: np.ldexp(1.0, k.astype(np.int32)))
 _ON_EXPRESSIONS = _Arithmetic(
     lambda a, b: (a * b, fma(a, b, -(a * b))),
     sc.rint,
-    lambda k: power_of_two(nearest_multiple(k, 1)[1], k.dtype),
+    lambda k: float_bits.power_of_two(float_bits.nearest_multiple(k, 1)[1], k.dtype),
 )
 
 
@@ -72,8 +60,8 @@ def _long_exp(x: Any, on: _Arithmetic) -> tuple[Any, Any, Any]:
     count = on.rint(x * float(1 / LN2))
     first, first_low = on.exact_product(count, _LN2[0])
     second, second_low = on.exact_product(count, _LN2[1])
-    middle, middle_low = _exact_sum(first_low, second)
-    r, r_low = _exact_sum(x - first, -middle)
+    middle, middle_low = two_sum(first_low, second)
+    r, r_low = two_sum(x - first, -middle)
     r_low -= middle_low + second_low + count * _LN2[2]
 
     high: Any = _SERIES[0][0]
@@ -95,14 +83,14 @@ def _excess_over_one(larger: Any, smaller: Any, on: _Arithmetic) -> Any:
     total, low = step - 2.0**_LIFT, 0.0
     other_step, *others = _long_exp(smaller, on)
     for term in (other_step, terms[0], others[0], terms[1], others[1]):
-        total, lost = _exact_sum(total, term)
+        total, lost = two_sum(total, term)
         low += lost
     return (total + low) * 2.0**-_LIFT
 
 
 def _kernel(x1: dt.Array, x2: dt.Array) -> Any:
     larger, smaller = (np.asarray(pick(x1, x2), np.float64) for pick in (np.maximum, np.minimum))
-    gap, low = _exact_sum(smaller, -larger)
+    gap, low = two_sum(smaller, -larger)
     share = np.exp(gap)
     gain = np.log1p(share + share * low)
     result = np.where(gap > -_FAR, larger + gain, larger + 0.0)
@@ -126,7 +114,7 @@ def _cancelling_formula(larger: Expr, smaller: Expr) -> Expr:
 def _formula(a: Expr, b: Expr) -> Expr:
     first = (a > b) | (a != a)
     larger, smaller = select(first, a, b), select(first, b, a)
-    gap, low = _exact_sum(smaller, -larger)
+    gap, low = two_sum(smaller, -larger)
     near = gap > -_FAR  # not so for NaN, which equal infinities give too
     share = select(near, exp_formula(gap, low), 0)
     gain = logarithm(share, a.dtype, plus_one=True)

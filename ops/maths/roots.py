@@ -10,7 +10,7 @@ from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arithmetic import sign
 from minigraph.ops.comparison import where
-from minigraph.ops.elementwise import binary, each_to_inexact, to_inexact, unary
+from minigraph.ops.elementwise import binary, each_to_inexact, float_function
 from minigraph.ops.maths.float_bits import exponent_bias, flip_sign, fraction_bits
 
 # Either way, these bring a number whose square is out of range to where it is normal.
@@ -82,14 +82,12 @@ hypot = binary(
     cost=4,
     grad=lambda g, y, a, b: [g * each for each in direction(a, b, y)],
 )
-cbrt = unary(
+cbrt = float_function(
     "cbrt",
     "The real cube root.",
     np.cbrt,
     _cbrt,
-    promote=to_inexact,
     dtypes=dt.ORDERED,
-    ulps=4,
     cost=12,
     grad=lambda g, y, x: g / (3 * y * y),
 )

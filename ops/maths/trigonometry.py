@@ -12,20 +12,13 @@ from minigraph.core.graph.scalar import Expr, fma, select
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.members import method
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.arithmetic import minimum, real_only
+from minigraph.ops.arithmetic import minimum
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import chain_rule
-from minigraph.ops.elementwise import Unary, in_place, to_inexact, unary
-from minigraph.ops.maths import rounding
-from minigraph.ops.maths.float_bits import (
-    PI,
-    flip_sign,
-    fraction_bits,
-    lowest_to_sign,
-    nearest_multiple,
-    subtract_multiple,
-)
+from minigraph.ops.elementwise import Unary, float_function, in_place, unary
+from minigraph.ops.maths import float_bits, rounding
+from minigraph.ops.maths.float_bits import PI, flip_sign, fraction_bits, lowest_to_sign
 from minigraph.ops.maths.floating_point import isinf
 from minigraph.ops.maths.huge_angles import mended_formula, mended_kernel
 from minigraph.ops.maths.sinc_derivatives import sinc_rule
@@ -75,8 +68,8 @@ REDUCTION_LIMIT = {dt.float32: 2.0**17, dt.float64: 2.0**44}
 
 def quarter_turns(size: Expr) -> tuple[Expr, Expr, Expr]:
     """For `size = k * pi/2 + r`: the integer k as low bits, sin(r) and cos(r)."""
-    count, bits = nearest_multiple(size, float(2 / PI))
-    r = subtract_multiple(size, count, PI / 2, 3)
+    count, bits = float_bits.nearest_multiple(size, float(2 / PI))
+    r = float_bits.subtract_multiple(size, count, PI / 2, 3)
     z = r * r
     sine = fma(r * z, sc.polynomial(z, SIN_SERIES[size.dtype]), r)
     return bits, sine, fma(z, sc.polynomial(z, COS_SERIES[size.dtype]), 1)
@@ -105,8 +98,8 @@ def _cos(x: Expr) -> Expr:
 
 def _tan(x: Expr) -> Expr:
     size = abs(x)
-    count, turns = nearest_multiple(size, float(2 / PI))
-    r = subtract_multiple(size, count, PI / 2, 3)
+    count, turns = float_bits.nearest_multiple(size, float(2 / PI))
+    r = float_bits.subtract_multiple(size, count, PI / 2, 3)
     z = r * r
     tangent = fma(r * z, sc.polynomial(z, _TAN[x.dtype]), r)
     usual = flip_sign(select((turns & 1) == 0, tangent, -1 / tangent), x.bits)
@@ -160,33 +153,17 @@ def _sinc_by_polynomial(x: dt.Array) -> dt.Array:
     return result
 
 
-sin = unary(
-    "sin",
-    "The sine.",
-    mended_kernel(np.sin),
-    real_only(_sin),
-    promote=to_inexact,
-    ulps=4,
-    cost=2,
-    grad=chain_rule(lambda x, y: cos(x)),
+sin = float_function(
+    "sin", "The sine.", mended_kernel(np.sin), _sin, cost=2, grad=chain_rule(lambda x, y: cos(x))
 )
-cos: Unary = unary(
-    "cos",
-    "The cosine.",
-    mended_kernel(np.cos),
-    real_only(_cos),
-    promote=to_inexact,
-    ulps=4,
-    cost=2,
-    grad=chain_rule(lambda x, y: -sin(x)),
+cos: Unary = float_function(
+    "cos", "The cosine.", mended_kernel(np.cos), _cos, cost=2, grad=chain_rule(lambda x, y: -sin(x))
 )
-tan = unary(
+tan = float_function(
     "tan",
     "The tangent.",
     mended_kernel(np.tan),
-    real_only(_tan),
-    promote=to_inexact,
-    ulps=4,
+    _tan,
     cost=9,
     grad=chain_rule(lambda x, y: 1 + y * y),
 )

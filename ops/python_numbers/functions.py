@@ -19,36 +19,24 @@ from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
 from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.maths import rounding
+from minigraph.ops.maths.float_bits import two_product
 from minigraph.ops.maths.rounding import ceil, floor, trunc
+from minigraph.ops.python_numbers import scalars
 from minigraph.ops.python_numbers.complex_math import COMPLEX_MATH
 from minigraph.ops.python_numbers.integer_math import INTEGER_MATH
 from minigraph.ops.python_numbers.real_math import REAL_MATH
-from minigraph.ops.python_numbers.scalars import (
-    as_python,
-    as_real,
-    as_whole,
-    comes_from_data,
-    is_open,
-    is_scalar,
-    replacing,
-)
+from minigraph.ops.python_numbers.scalars import as_python, as_real, as_whole, replacing
 
 
 def _complex(real: Any, imag: Any = None) -> Tensor:
     first = astype(as_tensor(real), dt.complex128)
     if imag is None:
         return as_python(first)
-    if not (is_scalar(real, "biuf") and is_scalar(imag, "biuf")):
+    if not (scalars.is_scalar(real, "biuf") and scalars.is_scalar(imag, "biuf")):
         return as_python(first + 1j * astype(as_tensor(imag), dt.complex128))
     result = asarray(first)
     result.imag = as_real(imag)
     return as_python(result)
-
-
-def _halves(x: Any) -> tuple[Any, Any]:
-    """Two floats of 26 bits each, whose sum is `x`, and whose products are exact."""
-    high = (spread := x * (2.0**27 + 1)) - (spread - x)
-    return high, x - high
 
 
 def _round(x: Any, ndigits: Any = None) -> Any:
@@ -59,8 +47,7 @@ def _round(x: Any, ndigits: Any = None) -> Any:
     if not is_float or type(ndigits) is not int or not 0 <= ndigits <= 22:
         return round(x, ndigits)
     x, scale = as_real(x), float(10**ndigits)
-    (a, b), (c, d), scaled = _halves(x), _halves(scale), x * scale
-    error = a * c - scaled + a * d + b * c + b * d
+    scaled, error = two_product(x, scale)
     is_tie = abs(scaled - trunc(scaled)) == 0.5
     whole = rounding.round(where(is_tie, scaled + sign(error) / 4, scaled))
     return as_python(where(abs(scaled) < 2.0**53, whole / scale, x))
@@ -81,14 +68,14 @@ _ROUNDINGS: dict[Any, Callable[[Tensor], Tensor]] = {
 # For each of Python's functions, one that also takes traced scalars.
 ON_TRACED_NUMBERS: dict[Any, Callable[..., Any]] = {
     **{
-        real: replacing(real, partial(as_whole, ours), comes_from_data, most=1)
+        real: replacing(real, partial(as_whole, ours), scalars.comes_from_data, most=1)
         for real, ours in _ROUNDINGS.items()
     },
     **REAL_MATH,
     **INTEGER_MATH,
     **COMPLEX_MATH,
-    round: replacing(round, _round, comes_from_data),
-    bool: replacing(bool, _truth, comes_from_data, "biufcV"),
+    round: replacing(round, _round, scalars.comes_from_data),
+    bool: replacing(bool, _truth, scalars.comes_from_data, "biufcV"),
     float: replacing(float, lambda x: as_python(as_real(x))),
     complex: replacing(complex, _complex, kinds="biufcV"),
     divmod: replacing(divmod, lambda a, b: (a // b, a % b)),
@@ -100,16 +87,18 @@ def extreme(builtin: Any, /, *args: Any, **options: Any) -> Any:
     if options or not args:
         return builtin(*args, **options)
     is_max, given = builtin is builtins.max, args[0] if len(args) == 1 else args
-    if isinstance(given, Tensor) and given.ndim == 1 and is_open(given):
+    if isinstance(given, Tensor) and given.ndim == 1 and scalars.is_open(given):
         return _extreme_element(is_max, given)
     items = list(given)
-    if not all(is_scalar(x, "biufV") for x in items) or not any(map(is_open, items)):
+    if not all(scalars.is_scalar(x, "biufV") for x in items) or not any(
+        map(scalars.is_open, items)
+    ):
         return builtin(items)
     sizes = [x if type(x) in (int, Size) else known_size(x) for x in items]
     if all(size is not None for size in sizes):
         size = (maximum if is_max else minimum)(*sizes, sizes[0])
         return size.as_tensor() if isinstance(size, Size) else size
-    if set(map(form_of, items)) == {PYTHON_NUMBER} and not any(map(comes_from_data, items)):
+    if set(map(form_of, items)) == {PYTHON_NUMBER} and not any(map(scalars.comes_from_data, items)):
         return builtin(items)
     best = items[0]
     for item in items[1:]:

@@ -19,16 +19,9 @@ from minigraph.ops.comparison import where
 from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.control.while_loops import while_loop
 from minigraph.ops.maths.rounding import trunc
+from minigraph.ops.python_numbers import scalars
 from minigraph.ops.python_numbers.operators import require_fit
-from minigraph.ops.python_numbers.scalars import (
-    as_python,
-    as_real,
-    as_whole,
-    comes_from_data,
-    is_open,
-    is_scalar,
-    replacing,
-)
+from minigraph.ops.python_numbers.scalars import as_python, as_whole, replacing
 
 _LARGEST = (1 << 63) - 1
 _LARGEST_MODULUS = math.isqrt(_LARGEST)
@@ -37,7 +30,7 @@ _LARGEST_MODULUS = math.isqrt(_LARGEST)
 def _isqrt(n: Any) -> Tensor:
     n = owned(as_tensor(as_whole(trunc, n)), NUMPY_SCALAR)
     check(n >= 0, ValueError, "isqrt() argument must be nonnegative")
-    root = astype(sqrt(as_real(n)), dt.int64)  # which may be one too high
+    root = astype(sqrt(scalars.as_real(n)), dt.int64)  # which may be one too high
     return as_python(root - (root * root > n))
 
 
@@ -90,8 +83,8 @@ def _ways(n: Any, k: Any = None, *, in_order: bool) -> Tensor:
 
 def _power(*args: Any, **kwargs: Any) -> Any:
 
-    are_ints = all(is_scalar(each, "i") for each in args)
-    if len(args) != 3 or not are_ints or not any(map(is_open, args)):
+    are_ints = all(scalars.is_scalar(each, "i") for each in args)
+    if len(args) != 3 or not are_ints or not any(map(scalars.is_open, args)):
         return pow(*args, **kwargs)
     base, exponent, modulus = map(_integer, args)
     check(modulus != 0, ValueError, "pow() 3rd argument cannot be 0")
@@ -109,7 +102,7 @@ def _power(*args: Any, **kwargs: Any) -> Any:
 
 INTEGER_MATH: dict[Any, Callable[..., Any]] = {
     math.isqrt: replacing(math.isqrt, _isqrt, kinds="biu"),
-    math.factorial: replacing(math.factorial, _factorial, comes_from_data, "biu"),
+    math.factorial: replacing(math.factorial, _factorial, scalars.comes_from_data, "biu"),
     math.lcm: replacing(math.lcm, _lcm, kinds="biu", most=64),
     math.gcd: replacing(math.gcd, _gcd, kinds="biu", most=64),
     math.comb: replacing(math.comb, partial(_ways, in_order=False), kinds="biu"),

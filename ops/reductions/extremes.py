@@ -20,21 +20,15 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.loops import counting
 from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
-from minigraph.ops.creation import arange, zeros
+from minigraph.ops.creation import arange, full, zeros
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions import totals
-from minigraph.ops.reductions.totals import (
-    Axes,
-    attains,
-    max,
-    merging,
-    nonempty_reduced_shape,
-    reduction,
-)
+from minigraph.ops.reductions.totals import Axes, attains, reduction
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import index_dtype
 
 _LONGEST_FUSED = 1 << 16  # a longer search would not stay in the cache for its second pass
+_one_axis = attrs.optional(attrs.integer)
 
 
 def _fused_position(best: Op, x: Tensor, *, axis: Axes, keepdims: bool) -> Any:
@@ -81,7 +75,7 @@ def _position_split(op: Op, best: Op, y: Spec, x: Spec, *, axis: Axes, keepdims:
         winner, never = apply(best, values, axis=0), np.iinfo(np.int64).max
         return winner, totals.min(where(attains(values, winner), positions, never), axis=0)
 
-    return merging(y, x, axis, merge, chunk=partial, finish=lambda value, position: position)
+    return totals.merging(y, x, axis, merge, chunk=partial, finish=lambda value, position: position)
 
 
 def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op, beats: Any) -> Op:
@@ -101,7 +95,7 @@ def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op, be
         doc,
         kernel,
         dtypes=dt.ORDERED,
-        infer_shape=nonempty_reduced_shape,
+        infer_shape=totals.nonempty_reduced_shape,
         infer_dtype=index_dtype,
         lower=lambda x, **given: _fused_position(best, x, **given),
         native_form=lambda x, **given: _scanned_position(beats, x, **given),
@@ -112,7 +106,6 @@ def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op, be
 
 ARGMAX = _position_of("argmax", "largest", np.argmax, totals.MAX, operator.gt)
 ARGMIN = _position_of("argmin", "smallest", np.argmin, totals.MIN, operator.lt)
-_one_axis = attrs.optional(attrs.integer)
 
 
 @public
@@ -127,11 +120,17 @@ def argmin(x: Any, /, *, axis: int | None = None, keepdims: bool = False) -> Ten
     return apply(ARGMIN, x, axis=_one_axis("axis", axis), keepdims=keepdims)
 
 
+def never_empty(x: Tensor, axis: int, value: Any) -> Tensor:
+    """`x`, with `value` added at the end of an axis that may have size 0."""
+    if never_negative(x.shape[axis] - 1):
+        return x
+    shape = list(x.shape)
+    shape[axis] = 1
+    return concat([x, full(shape, value, dtype=x.dtype)], axis=axis)
+
+
 def largest_size(sizes: Tensor, axes: Axes, *, keepdims: bool = False) -> Tensor:
     """The largest of values that are not negative, and 0 if there are none."""
     for axis in axes:
-        if not never_negative(sizes.shape[axis] - 1):
-            shape = list(sizes.shape)
-            shape[axis] = 1
-            sizes = concat([sizes, zeros(shape, dtype=sizes.dtype)], axis=axis)
-    return max(sizes, axis=axes, keepdims=keepdims)
+        sizes = never_empty(sizes, axis, 0.0)
+    return totals.max(sizes, axis=axes, keepdims=keepdims)

@@ -24,14 +24,7 @@ from minigraph.ops.creation import ones
 from minigraph.ops.elementwise import bool_dtype
 from minigraph.ops.reductions import reducers, totals
 from minigraph.ops.reductions.cumulative import products_of_others
-from minigraph.ops.reductions.totals import (
-    Axes,
-    merging,
-    reduction,
-    total_dtype,
-    widened,
-    with_axes,
-)
+from minigraph.ops.reductions.totals import Axes, merging, reduction, total_dtype
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import index_dtype
 from minigraph.ops.views import moveaxis
@@ -59,15 +52,15 @@ def _prod_in_a_loop(x: Tensor, *, axis: Axes, keepdims: bool, dtype: Any, repeat
     total = ones(factors.shape[len(axis) :], dtype=total_dtype(Spec((), x.dtype), dtype=None))
     with counting_over(factors.shape[: len(axis)]) as at:
         total[...] = total * factors[at]
-    return with_axes(total, x, axis) if keepdims else total
+    return totals.with_axes(total, x, axis) if keepdims else total
 
 
 def _prod_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: Axes, **_: Any) -> Tensor:
     last, rank = range(-len(axis), 0), x.ndim - len(axis)
-    moved = moveaxis(widened(astype(x, y.dtype, copy=False)), axis, last)
+    moved = moveaxis(totals.widened(astype(x, y.dtype, copy=False)), axis, last)
     rows = reshape(moved, (*moved.shape[:rank], product(moved.shape[rank:])))
     others = moveaxis(reshape(products_of_others(rows, rank), moved.shape), last, axis)
-    return with_axes(g, x, axis) * conjugate(others)
+    return totals.with_axes(g, x, axis) * conjugate(others)
 
 
 def _prod_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool, **_: Any) -> Split:

@@ -122,12 +122,13 @@ def _sum(x: Array, axis: Axes, *, dtype: dt.DType | None) -> Any:
     return np.add.reduce(x, axis, total_dtype(Spec((), x.dtype), dtype=dtype), keepdims=True)
 
 
-def _mean_dtype(x: Spec, **_: Any) -> dt.DType:
+def float_dtype(x: Spec | Tensor, **_: Any) -> dt.DType:
+    """The dtype of a mean or another statistic of `x`: float64 for bool and integers."""
     return x.dtype if dt.within(x.dtype, dt.INEXACT) else dt.float64
 
 
 def _mean(x: Array, axis: Axes) -> Any:
-    dtype = _mean_dtype(Spec((), x.dtype))
+    dtype = float_dtype(Spec((), x.dtype))
     total = pairwise_sum(x.astype(dtype, copy=False), axis)
     count = np.float64(math.prod(x.shape[each] for each in axis))
     return np.asarray(total / count).astype(dtype)
@@ -167,7 +168,7 @@ MEAN = reduction(
     "mean",
     "The mean, summed as `sum` does. bool and integers give float64, and nothing gives NaN.",
     _mean,
-    infer_dtype=_mean_dtype,
+    infer_dtype=float_dtype,
     lowering=AsReducer(reducers.averaging),
     split=_mean_split,
     grad=_mean_grad,

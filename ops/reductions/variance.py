@@ -14,11 +14,7 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import imag, real
 from minigraph.ops.reductions import totals
-
-
-def float_dtype(x: Tensor) -> dt.DType:
-    """The dtype of a statistic of `x`: float64 for bool and integers, as for the mean."""
-    return x.dtype if dt.within(x.dtype, dt.INEXACT) else dt.float64
+from minigraph.ops.reductions.totals import float_dtype
 
 
 def _degrees_of_freedom(count: Dim, correction: Any, dtype: dt.DType) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.base.errors import ShapeError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import splits
 from minigraph.core.graph.attrs import Attr
@@ -18,13 +18,12 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, real
-from minigraph.ops.control.branches import cond
-from minigraph.ops.control.counted_loops import without_native_form
+from minigraph.ops.control.branches import cond, without_native_form
 from minigraph.ops.elementwise import to_common, widening
 from minigraph.ops.indexing.gather import GATHER, added_at
 from minigraph.ops.maths.clipping import clip
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.shapes import first_dtype
+from minigraph.ops.shapes import first_dtype, one_of
 from minigraph.ops.sorting.bisection import bisected, looked_up
 from minigraph.ops.sorting.searching import searchsorted
 
@@ -34,12 +33,6 @@ def _length(role: str, signal: Spec) -> Dim:
         raise ShapeError(f"{role} must have 1 axis, but has {signal.ndim}")
     require_at_least(signal.size, 1, f"{role} has {{}} values; expected at least {{}}")
     return signal.size
-
-
-def _mode(name: str, value: Any, *_: Spec) -> str:
-    if not isinstance(value, str) or value not in ("full", "same", "valid"):
-        raise AttrError(f"{name} must be 'full', 'same' or 'valid', not {value!r}")
-    return value
 
 
 def _slid_shape(a: Spec, v: Spec, *, mode: str) -> Shape:
@@ -80,7 +73,7 @@ def _sliding(name: str, doc: str, kernel: Callable[..., Any], grad: Callable[...
             name=name,
             doc=f"{doc} Each sum is as accurate as a dot product.",
             operands=("a", "v"),
-            attrs={"mode": Attr(_mode, "full")},
+            attrs={"mode": Attr(one_of("full", "same", "valid"), "full")},
             promote=to_common,
             infer_shape=_slid_shape,
             infer_dtype=first_dtype,

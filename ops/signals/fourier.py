@@ -23,12 +23,13 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.reordering import roll
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
+from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.creation import arange, zeros
 from minigraph.ops.joining import concat
-from minigraph.ops.linalg.operands import conjugated, to_floating
+from minigraph.ops.linalg.operands import to_floating
 
-# Each way of scaling, and the one that scales the opposite direction as much.
 _complex_for = cache(partial(dt.common, dt.complex64))
+# Each way of scaling, and the one that scales the opposite direction as much.
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
@@ -157,13 +158,13 @@ def irfft(x: Any, /, *, n: Any = None, axis: int = -1, norm: str = "backward") -
 @composite
 def hfft(x: Any, /, *, n: Any = None, axis: int = -1, norm: str = "backward") -> Tensor:
     """The real transform of a signal with Hermitian symmetry, given its first half."""
-    return irfft(conjugated(as_tensor(x)), n=n, axis=axis, norm=_OPPOSITE[_norm("norm", norm)])
+    return irfft(conjugate(as_tensor(x)), n=n, axis=axis, norm=_OPPOSITE[_norm("norm", norm)])
 
 
 @composite
 def ihfft(x: Any, /, *, n: Any = None, axis: int = -1, norm: str = "backward") -> Tensor:
     """The inverse of `hfft`."""
-    return conjugated(rfft(x, n=n, axis=axis, norm=_OPPOSITE[_norm("norm", norm)]))
+    return conjugate(rfft(x, n=n, axis=axis, norm=_OPPOSITE[_norm("norm", norm)]))
 
 
 def _passes(x: Tensor, s: Any, axes: Any) -> list[tuple[Dim | None, int]]:

@@ -20,15 +20,9 @@ from minigraph.ops.casts import astype
 from minigraph.ops.checks.assertions import guard
 from minigraph.ops.indexing.indirect_loads import is_small
 from minigraph.ops.indexing.taking import taken_back
-from minigraph.ops.shapes import index_dtype
+from minigraph.ops.shapes import index_dtype, one_of
 from minigraph.ops.sorting.bisection import bisected, looked_up
 from minigraph.ops.sorting.sort_kernel import order_keys
-
-
-def _side(name: str, value: Any, *_: Spec) -> str:
-    if not isinstance(value, str) or value not in ("left", "right"):
-        raise AttrError(f"{name} must be 'left' or 'right', not {value!r}")
-    return value
 
 
 def _to_searchable(*kinds: dt.Kind) -> list[dt.DType]:
@@ -70,7 +64,7 @@ SEARCHSORTED = register(
         name="searchsorted",
         doc="The int64 positions at which the values of `x2` would keep `x1` sorted, NaN last.",
         operands=("x1", "x2", "*sorter"),
-        attrs={"side": Attr(_side, "left")},
+        attrs={"side": Attr(one_of("left", "right"), "left")},
         promote=_to_searchable,
         dtypes=dt.ORDERED,
         operand_dtypes={"sorter": dt.INTEGER},

@@ -17,8 +17,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.loops import counting_over
 from minigraph.ops.casts import asarray
 from minigraph.ops.checks.positions import as_size
-from minigraph.ops.control.branches import cond
-from minigraph.ops.control.counted_loops import without_native_form
+from minigraph.ops.control.branches import cond, without_native_form
 from minigraph.ops.creation import unfilled
 from minigraph.ops.indexing.taking import taken_back
 from minigraph.ops.sorting.bisection import sorts_before
