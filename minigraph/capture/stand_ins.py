@@ -25,10 +25,10 @@ OF_AN_ARRAY = (
 )
 
 
-def live_viewer() -> Any:
+def live_interceptor() -> Any:
     """The active viewer, if its trace is a `jit` function's, whose reads are made on each call."""
-    viewer = current_mode().interceptor
-    return viewer if viewer is not None and viewer.is_live else None
+    interceptor = current_mode().interceptor
+    return interceptor if interceptor is not None and interceptor.is_live else None
 
 
 class StandIn:
@@ -66,7 +66,7 @@ def proxied(value: Any) -> Any:
     return object.__getattribute__(value, "_parts").real if is_proxy else value
 
 
-class _Function(StandIn):
+class _FunctionStandIn(StandIn):
     def __init__(self, real: Any, name: str) -> None:
         super().__init__(real)
         self._name = name
@@ -78,12 +78,14 @@ class _Function(StandIn):
         return self._call(self._real.__getitem__, (key,), {})
 
     def _call(self, real: Any, args: Any, kwargs: Any) -> Any:
-        calls, viewer = compat().calls, current_mode().interceptor
-        if live_viewer() and (self._name.startswith(_FILES) or _is_of_random(real)):
-            return viewer.libraries.numpy_call(real, args, kwargs)
-        if live_viewer() and args and any(real is each for each in OF_AN_ARRAY):
-            args = viewer.as_array(args[0]), *args[1:]
-        args, kwargs = calls.mapped(viewer.for_numpy if viewer else real_of, (args, kwargs))
+        calls, interceptor = compat().calls, current_mode().interceptor
+        if live_interceptor() and (self._name.startswith(_FILES) or _is_of_random(real)):
+            return interceptor.libraries.numpy_call(real, args, kwargs)
+        if live_interceptor() and args and any(real is each for each in OF_AN_ARRAY):
+            args = interceptor.as_array(args[0]), *args[1:]
+        args, kwargs = calls.mapped(
+            interceptor.for_numpy if interceptor else real_of, (args, kwargs)
+        )
         if not is_tracing() and current_mode().differentiating is None:
             return real(*args, **kwargs)
         args = tuple(list(each) if type(each) is deque else each for each in args)
@@ -98,7 +100,7 @@ class _Function(StandIn):
         return stand_in_for(result) if is_generator(result) else result
 
 
-class _ScalarType(_Function):
+class _ScalarType(_FunctionStandIn):
     """`np.float32` and its like, which are dtypes and also casts."""
 
     @property
@@ -111,13 +113,13 @@ class _ScalarType(_Function):
     __ror__ = __or__
 
 
-class _Draw(StandIn):
+class _DrawStandIn(StandIn):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         name = self._real.__name__
-        if viewer := live_viewer():
+        if interceptor := live_interceptor():
             if isinstance(self._real.__self__, random.Random):
-                return viewer.libraries.function(self._real)(*args, **kwargs)
-            return getattr(viewer.view(self._real.__self__), name)(*args, **kwargs)
+                return interceptor.libraries.function(self._real)(*args, **kwargs)
+            return getattr(interceptor.substitute(self._real.__self__), name)(*args, **kwargs)
         if is_tracing() and name not in _NO_DRAWS:
             raise TraceError(
                 located(
@@ -154,22 +156,22 @@ def stand_in_for(value: Any) -> Any:
     if is_generator(value):
         return StandIn(value)
     if id(value) in _INDEXERS:
-        return _Function(value, _INDEXERS[id(value)])
+        return _FunctionStandIn(value, _INDEXERS[id(value)])
     if not callable(value) or isinstance(value, StandIn):
         return value
     if isinstance(value, type):
         if issubclass(value, np.generic) and np.sctypeDict.get(value.__name__) is value:
             name = np.dtype(value).name
             return _ScalarType(value, name) if name in dt.ALL else value
-        return _Function(value, value.__name__) if _is_of_random(value) else value
+        return _FunctionStandIn(value, value.__name__) if _is_of_random(value) else value
     owner: Any = getattr(value, "__self__", None)
     if is_generator(owner):
-        return _Draw(value)
+        return _DrawStandIn(value)
     if owner is not None and isinstance(owner, np.ufunc):
-        return _Function(value, f"{owner.__name__}.{value.__name__}")
+        return _FunctionStandIn(value, f"{owner.__name__}.{value.__name__}")
     if isinstance(value, np.ufunc) and compat().ufunc_ops.is_numpys(value):
-        return _Function(value, value.__name__)
+        return _FunctionStandIn(value, value.__name__)
     # A wrapper may have copied the name and the module of one of NumPy's functions.
     home, title = getattr(value, "__module__", None), getattr(value, "__name__", "")
     routine = _from_numpy(home) and getattr(sys.modules.get(str(home)), str(title), None) is value
-    return _Function(value, compat().calls.numpy_name(value)) if routine else value
+    return _FunctionStandIn(value, compat().calls.numpy_name(value)) if routine else value

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from minigraph.capture.stand_ins import live_viewer
+from minigraph.capture.stand_ins import live_interceptor
 from minigraph.capture.state import capture_state, in_capture_state
 from minigraph.core.base.by_name import compat
 from minigraph.core.graph.ir import Dependence
@@ -110,7 +110,7 @@ def watching(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function that makes text. If that shows a traced value, it comes back as a `Text`."""
     if (builder := current_builder()) is None:
         return function(*args, **kwargs)
-    args = tuple(x.as_tensor() if isinstance(x, Size) and live_viewer() else x for x in args)
+    args = tuple(x.as_tensor() if isinstance(x, Size) and live_interceptor() else x for x in args)
     with in_capture_state(is_watched=True):
         made = function(*args, **kwargs)
     if type(made) is not str:

@@ -15,7 +15,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.spec import Spec
 from minigraph.files.fields import dtype_named, expect, fields, tagged
-from minigraph.files.sizes import SizeReader, SizeWriter
+from minigraph.files.sizes import SizeDecoder, SizeEncoder
 
 _COLLECTIONS = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset}
 _SPANS = {"slice": slice, "range": range}
@@ -30,8 +30,8 @@ class UnsavableError(GraphFileError):
     """A value that has no form in a document."""
 
 
-class AttributeWriter:
-    def __init__(self, sizes: SizeWriter, add_array: Callable[[dt.Array], int]) -> None:
+class AttributeEncoder:
+    def __init__(self, sizes: SizeEncoder, add_array: Callable[[dt.Array], int]) -> None:
         self._sizes, self._add_array = sizes, add_array
 
     def write(self, value: Any) -> Any:
@@ -79,9 +79,9 @@ class AttributeWriter:
         raise UnsavableError(f"a file cannot hold {describe(value)}, a {type(value).__name__}")
 
 
-class AttributeReader:
+class AttributeDecoder:
     def __init__(
-        self, sizes: SizeReader, take_array: Callable[[Any], dt.Array], *, plain: bool
+        self, sizes: SizeDecoder, take_array: Callable[[Any], dt.Array], *, plain: bool
     ) -> None:
         self._sizes, self._take_array, self._plain = sizes, take_array, plain
 

@@ -16,7 +16,7 @@ from minigraph.core.base.errors import (
 )
 from minigraph.core.graph.conditions import Condition
 from minigraph.files.fields import expect, fields
-from minigraph.files.sizes import SizeReader, SizeWriter
+from minigraph.files.sizes import SizeDecoder, SizeEncoder
 from minigraph.ops.linalg.operands import MatrixShapeError
 
 _ERRORS: dict[str, type[Error]] = {
@@ -30,7 +30,7 @@ _ERRORS: dict[str, type[Error]] = {
 _ERROR_NAMES = {error: name for name, error in _ERRORS.items()}
 
 
-def write_condition(condition: Condition, sizes: SizeWriter) -> dict[str, Any]:
+def write_condition(condition: Condition, sizes: SizeEncoder) -> dict[str, Any]:
     # The text around each side, since a format string from a file could do more than insert it.
     pieces = [""]
     for text, field, _, _ in string.Formatter().parse(condition.message):
@@ -44,7 +44,7 @@ def write_condition(condition: Condition, sizes: SizeWriter) -> dict[str, Any]:
     }
 
 
-def read_condition(given: Any, sizes: SizeReader) -> Condition:
+def read_condition(given: Any, sizes: SizeDecoder) -> Condition:
     wanted = {"left": object, "is": str, "right": object, "error": str, "message": list}
     left, relation, right, error, pieces = fields(given, **wanted)
     if relation not in ("==", ">=") or error not in _ERRORS or len(pieces) > 3:

@@ -24,11 +24,11 @@ from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import store
 from minigraph.core.tracing.loops import INDEX, index_range
 from minigraph.files.archive import VERSION
-from minigraph.files.attributes import AttributeReader
+from minigraph.files.attributes import AttributeDecoder
 from minigraph.files.checks import require_message
 from minigraph.files.conditions import read_condition
 from minigraph.files.fields import dtype_named, entry, expect, fields, inside
-from minigraph.files.sizes import SizeReader
+from minigraph.files.sizes import SizeDecoder
 from minigraph.files.states import read_states
 from minigraph.ops.checks.assertions import CHECK
 from minigraph.ops.checks.positions import POSITION
@@ -50,7 +50,7 @@ _NODE = {
 }
 
 
-class _Scope(Builder):
+class _ScopeBuilder(Builder):
     """The graph or one of its regions, whose new symbols have the names that the file gives."""
 
     def __init__(self) -> None:
@@ -82,14 +82,14 @@ class Decoder:
             document, version=(int, VERSION), **dict.fromkeys(_SECTIONS, list)
         )
         self._user_ops = _registered(user_ops)
-        self._sizes = SizeReader(sizes)
+        self._sizes = SizeDecoder(sizes)
         self._attributes = {
-            built_in: AttributeReader(self._sizes, self._take_array, plain=built_in)
+            built_in: AttributeDecoder(self._sizes, self._take_array, plain=built_in)
             for built_in in (False, True)
         }
         with inside("sources"):
             self._sources = list(map(_source, sources))
-        scope = _Scope()
+        scope = _ScopeBuilder()
         for number, item in enumerate(inputs):
             with inside(f"input {number}"):
                 self._input(scope, item)
@@ -133,7 +133,7 @@ class Decoder:
             value.symbol = symbol_name(self._sizes.read(name))
         return value
 
-    def _input(self, scope: _Scope, item: Any) -> None:
+    def _input(self, scope: _ScopeBuilder, item: Any) -> None:
         name, dtype, shape, behind_backward = fields(
             item, name=str, dtype=str, shape=list, behind_backward=(bool, False)
         )
@@ -144,7 +144,7 @@ class Decoder:
         if behind_backward:
             scope.behind_backward.add(value)
 
-    def _value(self, scope: _Scope, given: Any) -> Value:
+    def _value(self, scope: _ScopeBuilder, given: Any) -> Value:
         if type(given) is dict:
             index, name = fields(given, array=int, name=(str, None))
             if index not in self._constants:
@@ -157,13 +157,13 @@ class Decoder:
             )
         return entry(scope.values, given, "value")
 
-    def _nodes(self, scope: _Scope, items: list[Any]) -> None:
+    def _nodes(self, scope: _ScopeBuilder, items: list[Any]) -> None:
         for number, item in enumerate(items):
             name = item.get("op") if type(item) is dict else None
             with inside(f"node {number} ({name!r:.60})" if type(name) is str else f"node {number}"):
                 self._node(scope, *fields(item, **_NODE))
 
-    def _node(self, scope: _Scope, name: Any, *parts: Any) -> None:
+    def _node(self, scope: _ScopeBuilder, name: Any, *parts: Any) -> None:
         operands, outputs, source, attrs, conditions, regions, no_grad, pinned = parts
         op, inputs = self._op(name), [self._value(scope, each) for each in operands]
         attrs = {key: self._attribute(op, value) for key, value in attrs.items()}
@@ -212,7 +212,7 @@ class Decoder:
         return self._attributes[op.built_in].read(given)
 
     def _region(self, inputs: list[Any], nodes: list[Any], outputs: list[Any]) -> Block:
-        scope = _Scope()
+        scope = _ScopeBuilder()
         scope.values += (parameters := tuple(map(self._declared, inputs)))
         scope.adopt_symbols(parameters)
         scope.require_bound(size for value in parameters for size in value.shape)

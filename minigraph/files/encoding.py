@@ -9,10 +9,10 @@ from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.tensors.state import State
 from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder
-from minigraph.files.attributes import AttributeWriter, UnsavableError
+from minigraph.files.attributes import AttributeEncoder, UnsavableError
 from minigraph.files.checks import error_name
 from minigraph.files.conditions import write_condition
-from minigraph.files.sizes import SizeWriter
+from minigraph.files.sizes import SizeEncoder
 from minigraph.files.states import write_states
 from minigraph.ops.checks.assertions import CHECK
 
@@ -25,8 +25,8 @@ class Encoder:
         self._constants: Numbers = {}
         self._sources: dict[tuple[str, int, str, str], int] = {}
         self._user_ops: dict[str, None] = {}
-        self._sizes = SizeWriter()
-        self._attributes = AttributeWriter(self._sizes, self._add_array)
+        self._sizes = SizeEncoder()
+        self._attributes = AttributeEncoder(self._sizes, self._add_array)
 
     def document(self, builder: Builder) -> dict[str, Any]:
         block, uses = builder.block(), list(builder.states.values())

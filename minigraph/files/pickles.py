@@ -85,8 +85,8 @@ def unpacked(text: str, arrays: Sequence[dt.Array], objects: Sequence[Any]) -> B
     return quietly(_Unpacker(arrays, objects).graph, json.loads(text))
 
 
-def _is_view_of(view: types.FunctionType, function: types.FunctionType) -> bool:
-    return view.__code__ in (function.__code__, rewritten(function))
+def _is_copy_of(copy: types.FunctionType, function: types.FunctionType) -> bool:
+    return copy.__code__ in (function.__code__, rewritten(function))
 
 
 def _outside_the_trace(value: Any, done: dict[Any, Any]) -> Any:
@@ -96,7 +96,7 @@ def _outside_the_trace(value: Any, done: dict[Any, Any]) -> Any:
     if not isinstance(value.__globals__, Globals):
         return value
     original = getattr(value, "__wrapped__", None)
-    if isinstance(original, types.FunctionType) and _is_view_of(value, original):
+    if isinstance(original, types.FunctionType) and _is_copy_of(value, original):
         return original
     if value not in done:
         closure = tuple(types.CellType() for _ in value.__closure__ or ())

@@ -21,7 +21,7 @@ _FUNCTIONS: dict[str, Callable[..., Dim]] = {
 _TAGS = {"//": "floordiv", "max": "max", "min": "min"}
 
 
-class SizeWriter:
+class SizeEncoder:
     def __init__(self) -> None:
         self.table: list[dict[str, Any]] = []
         self._atoms: dict[Atom, Any] = {}
@@ -57,7 +57,7 @@ def _atoms_in(*sizes: Dim) -> list[Atom]:
     return [a for size in sizes if isinstance(size, Size) for atoms in size.terms for a in atoms]
 
 
-class SizeReader:
+class SizeDecoder:
     """Works each expression out again, so no bound or canonical form is taken from the file."""
 
     def __init__(self, table: list[Any]) -> None:

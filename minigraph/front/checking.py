@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigraph.capture.interception.containers import refill
-from minigraph.capture.interception.entries import ATTRIBUTES, ITEMS, Access
-from minigraph.capture.interception.journal import GONE
+from minigraph.capture.interception.entries import ATTRIBUTES, ITEMS, Accessor
+from minigraph.capture.interception.journal import MISSING
 from minigraph.capture.interception.ownership import is_value
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
@@ -20,7 +20,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.tensors.tensor import Tensor, array_of
-from minigraph.front.jit_recording import Place
+from minigraph.front.jit_recording import MutableObject
 from minigraph.front.jit_traces import Miss, Trace
 from minigraph.ops.random.numpy_draws import packed, restore
 
@@ -44,63 +44,65 @@ def _is_module(namespace: Any) -> bool:
     return isinstance(namespace, dict) and "__builtins__" in namespace
 
 
-def _keys(access: Access, target: Any) -> list[Any]:
+def _keys(access: Accessor, target: Any) -> list[Any]:
     """Without those that Python adds by itself, such as `__warningregistry__`."""
     return [key for key in access.keys(target) if not str(key).startswith("__")]
 
 
-def _put_entries(access: Access, target: Any, entries: dict[Any, Any]) -> None:
+def _put_entries(access: Accessor, target: Any, entries: dict[Any, Any]) -> None:
     now = _keys(access, target)
     in_order = [key for key in now if key in entries] == list(entries)
     for key in now:
         if key not in entries or (not in_order and access is ITEMS and not _is_module(target)):
             access.remove(target, key)
     for key, value in entries.items():
-        if value is not GONE and access.getter(target, key)(target) is not value:
+        if value is not MISSING and access.getter(target, key)(target) is not value:
             access.store(target, key, value)
 
 
-def _held(place: Place, target: Any) -> _Held:
+def _held(mutable: MutableObject, target: Any) -> _Held:
     contents: Any
-    if access := place.access:
+    if access := mutable.access:
         contents = {key: access.getter(target, key)(target) for key in _keys(access, target)}
-        return _Held(place.path, contents, partial(_put_entries, access, target, contents))
+        return _Held(mutable.path, contents, partial(_put_entries, access, target, contents))
     if isinstance(target, list | deque | set):
-        return _Held(place.path, target.copy(), partial(refill, target, list(target)))
+        return _Held(mutable.path, target.copy(), partial(refill, target, list(target)))
     if not hasattr(target, "__array__"):
-        return _Held(place.path, contents := packed(target), partial(restore, target, contents))
+        return _Held(mutable.path, contents := packed(target), partial(restore, target, contents))
     array = array_of(target) if isinstance(target, Tensor) else np.asarray(target)
     assert array is not None
     contents = array.copy()
     return _Held(
-        place.path,
+        mutable.path,
         contents,
         partial(np.copyto, array, contents) if array.flags.writeable else tuple,
     )
 
 
-def _put_back(picture: Sequence[_Held]) -> None:
-    for each in picture:
+def _put_back(snapshot: Sequence[_Held]) -> None:
+    for each in snapshot:
         each.put_back()
 
 
 def run_checked(plain: Callable[[], Any], trace: Trace, registers: list[Any]) -> Any:
     """Both start from the same state. The graph's stores stay, and the plain function's prints."""
 
-    def picture() -> list[_Held]:
-        return [_held(each, registers[each.register]) for each in trace.recording.places]
+    def snapshot() -> list[_Held]:
+        return [_held(each, registers[each.register]) for each in trace.recording.mutables]
 
-    before = picture()
+    before = snapshot()
     with trace.program.state.undone():
         result = trace.run(registers, with_effects=False)
     if type(result) is Miss:
         return result
-    compiled = picture()
+    compiled = snapshot()
     _put_back(before)
     try:
         with in_mode(differentiating=None), np.errstate(all="ignore"):
             expected = plain()
-        pairs = [(a.path, a.contents, b.contents) for a, b in zip(picture(), compiled, strict=True)]
+        pairs = [
+            (a.path, a.contents, b.contents) for a, b in zip(snapshot(), compiled, strict=True)
+        ]
         for path, *pair in [("output", expected, result), *pairs]:
             for subject, difference in _differences(path, *pair):
                 raise _mismatch(subject, difference)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.capture.arguments import Arguments, is_array
-from minigraph.capture.interception.interceptor import Viewer, viewing
+from minigraph.capture.interception.interceptor import Interceptor, intercepting
 from minigraph.core.base.errors import AttrError, CallError, DTypeError, Error, GradientError
 from minigraph.core.base.explain import describe, explain
 from minigraph.core.base.locations import located
@@ -58,7 +58,7 @@ class _Differentiation:
     def __init__(
         self,
         function: Any,
-        made_in: Viewer | None,
+        made_in: Interceptor | None,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         chosen: Sequence[int],
@@ -83,12 +83,14 @@ class _Differentiation:
     def _call(self, inputs: list[Tensor]) -> list[Tensor]:
         given = dict(zip(self._present, inputs, strict=True))
         is_outermost = current_mode().interceptor is None
-        with viewing(self._function, self._made_in) as (viewer, function):
+        with intercepting(self._function, self._made_in) as (interceptor, function):
             leaves = [
-                given[p] if p in given else _other(leaf, viewer if is_outermost else None)
+                given[p] if p in given else _other(leaf, interceptor if is_outermost else None)
                 for p, leaf in enumerate(self._arguments.leaves)
             ]
-            returned = viewer.call(function, *trees.unflatten(self._arguments.tree, iter(leaves)))
+            returned = interceptor.call(
+                function, *trees.unflatten(self._arguments.tree, iter(leaves))
+            )
             self._results: list[Any] = []
             self.tree = trees.flatten(returned, self._results)
         self._numeric = [
@@ -136,10 +138,10 @@ class _Differentiation:
         return self.pull([seed_for(self.pullback.outputs[0]), *[None] * (len(self._results) - 1)])
 
 
-def _other(leaf: Any, viewer: Viewer | None) -> Any:
+def _other(leaf: Any, interceptor: Interceptor | None) -> Any:
     """An argument that is not differentiated. An array becomes a tensor, to take traced indices."""
     numeric = type(leaf) is np.ndarray and dt.within(leaf.dtype, dt.ALL)
-    return asarray(leaf) if numeric else viewer.view(leaf) if viewer else leaf
+    return asarray(leaf) if numeric else interceptor.substitute(leaf) if interceptor else leaf
 
 
 def _chosen(argnums: Any, count: int) -> list[int]:
@@ -155,8 +157,8 @@ def _transformed(fn: Any, name: str, argnums: Any, has_aux: bool, pick: Callable
     if not callable(fn):
         raise CallError(located(f"{name}: expected a function, not {describe(fn)}"))
 
-    viewer = current_mode().interceptor
-    made_in = weakref.ref(viewer) if viewer else None
+    interceptor = current_mode().interceptor
+    made_in = weakref.ref(interceptor) if interceptor else None
 
     @functools.wraps(fn, updated=())
     def transformed(*args: Any, **kwargs: Any) -> Any:

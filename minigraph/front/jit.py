@@ -13,7 +13,7 @@ import numpy as np
 
 from minigraph.capture.history import Generality, History
 from minigraph.capture.interception.code import BoundTransparent, Transparent
-from minigraph.capture.interception.interceptor import viewing
+from minigraph.capture.interception.interceptor import intercepting
 from minigraph.capture.statements.handlers import Handled, refuse_if_handled
 from minigraph.core.base.errors import CallError
 from minigraph.core.base.explain import describe
@@ -24,7 +24,7 @@ from minigraph.core.graph.arrays import is_lazy
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
 from minigraph.front.graph import Graph
-from minigraph.front.jit_recording import Call, record
+from minigraph.front.jit_recording import JitCall, record
 from minigraph.front.jit_traces import Miss, Trace, refuse_lazily
 from minigraph.front.tracing import graph_of_call, warn_if_unrolled
 
@@ -54,8 +54,8 @@ class Jitted(Transparent):
     def __init__(self, function: Callable[..., Any], executor: Executor, check: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._executor, self._check = function, executor, check
-        viewer = current_mode().interceptor
-        self._made_in = weakref.ref(viewer) if viewer else None
+        interceptor = current_mode().interceptor
+        self._made_in = weakref.ref(interceptor) if interceptor else None
         self._traces: list[Trace] = []  # the newest first
         self._latest: Trace | None = None
         self._hints: dict[Hashable, Trace] = {}
@@ -67,7 +67,7 @@ class Jitted(Transparent):
         if (mode := current_mode()) is not EAGER and (
             mode.builder is not None or (mode.interceptor and not any(map(is_lazy, args)))
         ):
-            with viewing(self._function, self._made_in() if self._made_in else None) as (
+            with intercepting(self._function, self._made_in() if self._made_in else None) as (
                 _,
                 function,
             ):
@@ -78,13 +78,13 @@ class Jitted(Transparent):
                 if type(result := trace.run(registers)) is not Miss:
                     return result
                 most = result.most
-            return self._search(Call(self._function, args, kwargs, results), most, trace)
+            return self._search(JitCall(self._function, args, kwargs, results), most, trace)
         except Exception as error:
             refuse_if_handled(error, self._handled)
             raise
 
     def _candidates(
-        self, call: Call, hint: Hashable, tried: Trace | None
+        self, call: JitCall, hint: Hashable, tried: Trace | None
     ) -> Iterator[tuple[Trace, list[Any]]]:
         """The traces whose guards hold, each with the call's registers."""
         hinted = self._hints.get(hint)
@@ -92,7 +92,7 @@ class Jitted(Transparent):
             if trace and trace is not tried and (registers := trace.read(*call[1:])):
                 yield trace, registers
 
-    def _search(self, call: Call, most: Generality, tried: Trace | None) -> Any:
+    def _search(self, call: JitCall, most: Generality, tried: Trace | None) -> Any:
         hint = _hint(call.args, call.kwargs)
         for trace, registers in self._candidates(call, hint, tried):
             if trace.recording.generality <= most:
@@ -107,7 +107,7 @@ class Jitted(Transparent):
                 del self._hints[next(iter(self._hints))]
         return result
 
-    def _trace_and_run(self, call: Call, most: Generality) -> tuple[Trace, Any]:
+    def _trace_and_run(self, call: JitCall, most: Generality) -> tuple[Trace, Any]:
         while True:
             recording, registers = record(call, self._history, most)
             trace = Trace(recording, self._executor)
@@ -121,7 +121,7 @@ class Jitted(Transparent):
                 return trace, result
             most = trace.less_general.most
 
-    def _run(self, trace: Trace, registers: list[Any], call: Call) -> Any:
+    def _run(self, trace: Trace, registers: list[Any], call: JitCall) -> Any:
         if not self._check:
             return trace.run(registers)
         from minigraph.front.checking import run_checked
@@ -145,7 +145,7 @@ class Jitted(Transparent):
         self._unrolls = self._unrolls or warn_if_unrolled(trace.recording.graph.nodes)
 
     def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace:
-        call = Call(self._function, args, kwargs, {})
+        call = JitCall(self._function, args, kwargs, {})
         for trace, registers in self._candidates(call, None, None):
             if trace.sizes_of(registers) is not None:
                 return trace

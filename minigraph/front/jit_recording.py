@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 from minigraph.capture.arguments import parameter_names
 from minigraph.capture.history import Generality, History
-from minigraph.capture.interception.containers import ListView
-from minigraph.capture.interception.entries import Access, Entries
+from minigraph.capture.interception.containers import ListProxy
+from minigraph.capture.interception.entries import Accessor, Entries
 from minigraph.capture.interception.inputs import Input, LiveInputs
-from minigraph.capture.interception.interceptor import Viewer
+from minigraph.capture.interception.interceptor import Interceptor
 from minigraph.capture.interception.journal import (
     ARGS,
     CALLS,
     KWARGS,
     OUTPUTS,
     Journal,
-    Origin,
+    JournalStep,
     Reach,
-    Step,
+    ReadOrigin,
     compiled_reads,
 )
 from minigraph.capture.interception.outputs import LiveExporter
@@ -38,12 +38,12 @@ from minigraph.front.tracing import add_outputs, function_graph, in_own_context,
 from minigraph.ops.random.numpy_draws import restore
 
 
-class Place(NamedTuple):
+class MutableObject(NamedTuple):
     """An outside object that the function may change. `access` is for one with named entries."""
 
     register: int
     path: str
-    access: Access | None = None
+    access: Accessor | None = None
 
 
 class Recording(NamedTuple):
@@ -52,11 +52,11 @@ class Recording(NamedTuple):
     inputs: list[Input]
     written: dict[int, int]  # for each input that was written to, the position of its new value
     generators: list[int]  # their registers
-    steps: list[Step]
-    steps_without_effects: list[Step]
+    steps: list[JournalStep]
+    steps_without_effects: list[JournalStep]
     steps_may_fail: bool
     result: int  # its register
-    places: list[Place]
+    mutables: list[MutableObject]
     is_taped: bool  # gradients may pass through a run, whose outputs are then tensors
     generality: Generality
     static: dict[str, Hashable]
@@ -68,14 +68,14 @@ class Recording(NamedTuple):
         return any(each.is_lazy for each in self.inputs)
 
 
-class Call(NamedTuple):
+class JitCall(NamedTuple):
     function: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     library_results: dict[Hashable, Any]
 
 
-def record(call: Call, history: History, most: Generality) -> tuple[Recording, list[Any]]:
+def record(call: JitCall, history: History, most: Generality) -> tuple[Recording, list[Any]]:
     """The most general trace that works, and the call's registers.
 
     A trace has no effects, so one that fails for being too general is just made again.
@@ -101,37 +101,41 @@ def _settings(_: Any) -> Any:
     return mode.op_settings, mode.gradients, mode.differentiating is not None
 
 
-def _arguments(call: Call, viewer: Viewer) -> tuple[list[Any], dict[str, Any]]:
-    positional, named = (Origin(each, "", Reach.ARGUMENT) for each in (ARGS, KWARGS))
+def _arguments(call: JitCall, interceptor: Interceptor) -> tuple[list[Any], dict[str, Any]]:
+    positional, named = (ReadOrigin(each, "", Reach.ARGUMENT) for each in (ARGS, KWARGS))
     names = enumerate(parameter_names(call.function, len(call.args)))
-    args = [viewer.follow(positional, itemgetter(i), name)[1] for i, name in names]
-    return args, {name: viewer.follow(named, itemgetter(name), name)[1] for name in call.kwargs}
+    args = [interceptor.follow(positional, itemgetter(i), name)[1] for i, name in names]
+    return args, {
+        name: interceptor.follow(named, itemgetter(name), name)[1] for name in call.kwargs
+    }
 
 
-def _record(call: Call, history: History, most: Generality, tried: list[LiveInputs]) -> Any:
+def _record(call: JitCall, history: History, most: Generality, tried: list[LiveInputs]) -> Any:
     journal = Journal(call.args, call.kwargs, call.library_results)
     journal.require_value(journal.read(_settings, CALLS))
     with function_graph(keeps_failures=True) as graph:
         builder = graph._builder
         tried.append(inputs := LiveInputs(builder, journal, history, most))
-        with Viewer(call.function, journal, inputs).active() as viewer:
-            function = viewer.view(call.function)
-            returned = outcome(builder, partial(viewer.call, function, *_arguments(call, viewer)))
+        with Interceptor(call.function, journal, inputs).active() as interceptor:
+            function = interceptor.substitute(call.function)
+            returned = outcome(
+                builder, partial(interceptor.call, function, *_arguments(call, interceptor))
+            )
             for callback in _callbacks(builder.nodes):
-                viewer.code.outlive(callback)
-            effects, exporter = {step.register for step in journal.steps}, viewer.exporter
+                interceptor.code.prepare_callback(callback)
+            effects, exporter = {step.register for step in journal.steps}, interceptor.exporter
             assert isinstance(exporter, LiveExporter)
-            viewer.export_stores()
+            interceptor.export_stores()
             result = exporter.result(returned)
             differentiates = current_mode().differentiating is not None
-            gives_tensors = viewer.has_tensor_arguments or differentiates
+            gives_tensors = interceptor.has_tensor_arguments or differentiates
             is_taped = gives_tensors and (
                 differentiates or inputs.has_tracked or bool(builder.states)
             )
             is_lazy = any(each.is_lazy for each in inputs.arrays)
             exporter.finish(gives_tensors, is_taped, is_lazy)
-            written, places = _writes(viewer, exporter), list(_places(viewer))
-        if written or viewer.compares_arrays:
+            written, mutables = _writes(interceptor, exporter), list(_mutables(interceptor))
+        if written or interceptor.compares_arrays:
             journal.distinct += (
                 each.origin.register for each in inputs.arrays if each.cell.source is not None
             )
@@ -146,12 +150,12 @@ def _record(call: Call, history: History, most: Generality, tried: list[LiveInpu
         compiled_reads(journal),
         inputs.arrays,
         written,
-        [origin.register for origin in viewer.generators],
+        [origin.register for origin in interceptor.generators],
         journal.steps,
         [step for step in journal.steps if step.register not in effects],
-        viewer.libraries.may_fail,
+        interceptor.libraries.may_fail,
         result,
-        places,
+        mutables,
         is_taped,
         inputs.used,
         inputs.static,
@@ -173,28 +177,30 @@ def _advance(output: int, generator: Any, outputs: Sequence[Any]) -> None:
     restore(generator, unwrapped_array(outputs[output]))
 
 
-def _writes(viewer: Viewer, exporter: LiveExporter) -> dict[int, int]:
+def _writes(interceptor: Interceptor, exporter: LiveExporter) -> dict[int, int]:
     written = {}
-    for position, each in enumerate(viewer.inputs.arrays):
+    for position, each in enumerate(interceptor.inputs.arrays):
         if not same_shape(each.tensor.shape, each.first.shape):
             problem = f"the function sets the shape of {each.name}"
             raise TraceError(located(f"{problem}; use reshape, and return the result"))
         if (value := each.cell.read()) is each.first:
             continue
         output = exporter.add_output(f"{each.origin.path} (written)", value)
-        if each.origin in viewer.generators:
-            viewer.journal.step(partial(_advance, output), each.origin.register, OUTPUTS)
+        if each.origin in interceptor.generators:
+            interceptor.journal.step(partial(_advance, output), each.origin.register, OUTPUTS)
         else:
             written[position] = output
     return written
 
 
-def _places(viewer: Viewer) -> Iterator[Place]:
-    for each in viewer.stores:
-        if type(each) in (Entries, ListView):
-            yield Place(
+def _mutables(interceptor: Interceptor) -> Iterator[MutableObject]:
+    for each in interceptor.stores:
+        if type(each) in (Entries, ListProxy):
+            yield MutableObject(
                 each.origin.register,
                 each.origin.path,
                 each.access if type(each) is Entries else None,
             )
-    yield from (Place(*each.origin[:2]) for each in viewer.inputs.arrays if each.is_array)
+    yield from (
+        MutableObject(*each.origin[:2]) for each in interceptor.inputs.arrays if each.is_array
+    )

@@ -48,7 +48,7 @@ _OTHER = Miss(Generality.SIZES)
 
 
 @dataclass(frozen=True, slots=True)
-class _Launch:
+class _PreparedRun:
     run: Callable[[Sequence[Array]], Sequence[Array]]
     program: Program
     writes_itself: bool
@@ -64,7 +64,7 @@ class Trace:
         self._conversions = [(i, each.convert) for i, each in enumerate(inputs) if each.convert]
         self._names = [each.name for each in inputs]
         self._written, self._is_lazy = recording.written, recording.is_lazy
-        self._launches: dict[Hashable, _Launch | Miss] = {}
+        self._prepared: dict[Hashable, _PreparedRun | Miss] = {}
         if recording.generators or recording.steps_may_fail:
             self.run = self._run_guarded  # type: ignore[method-assign]
         self.snapshot: Any = None  # what `graph` gave for such a call
@@ -106,24 +106,24 @@ class Trace:
         for position, convert in self._conversions:
             arrays[position] = convert(arrays[position])
         layout = (*map(_LAYOUT, arrays),)
-        if (launch := self._launches.get(layout)) is None:
-            if len(self._launches) >= _MOST_LAYOUTS:
-                self._launches.pop(next(iter(self._launches.copy())), None)
-            launch = self._launches[layout] = self._prepare(registers, arrays)
-        if type(launch) is not _Launch:
-            return launch
-        if not launch.is_direct:
-            self._check_apart(launch.program, registers, arrays)
+        if (prepared := self._prepared.get(layout)) is None:
+            if len(self._prepared) >= _MOST_LAYOUTS:
+                self._prepared.pop(next(iter(self._prepared.copy())), None)
+            prepared = self._prepared[layout] = self._prepare(registers, arrays)
+        if type(prepared) is not _PreparedRun:
+            return prepared
+        if not prepared.is_direct:
+            self._check_apart(prepared.program, registers, arrays)
         elif self._written:
             check_writable(arrays, self._written, self._names)
         try:
-            if launch.is_direct:
-                registers[OUTPUTS] = outputs = launch.run(arrays)
-                if self._written and not launch.writes_itself:
+            if prepared.is_direct:
+                registers[OUTPUTS] = outputs = prepared.run(arrays)
+                if self._written and not prepared.writes_itself:
                     for position, output in self._written.items():
                         arrays[position][...] = outputs[output]
             else:
-                registers[OUTPUTS] = self._run_indirectly(launch, registers, arrays)
+                registers[OUTPUTS] = self._run_indirectly(prepared, registers, arrays)
         except Unforeseen:
             return _OTHER
         except Exception as error:
@@ -167,12 +167,12 @@ class Trace:
                     return None
         return sizes
 
-    def _prepare(self, registers: list[Any], arrays: Sequence[Array]) -> _Launch | Miss:
+    def _prepare(self, registers: list[Any], arrays: Sequence[Array]) -> _PreparedRun | Miss:
         if (sizes := self.sizes_of(registers)) is None:
             return _OTHER
         recording = self.recording
         if self._is_lazy:
-            return _Launch(list, self.program, False, False)
+            return _PreparedRun(list, self.program, False, False)
         is_large = sum(arrays[i].nbytes for i in self._written) > _MOST_COPIED_BACK
         in_place = is_large and not recording.is_taped
         for i in self._written:
@@ -189,7 +189,9 @@ class Trace:
         is_plain = not any(each.may_be_copied or each.is_tensor for each in recording.inputs)
         is_direct = not (recording.is_taped or program.state.read)
         is_direct = is_direct and (is_plain or not self._written)
-        return _Launch(program.for_arrays_like(example, sizes), program, writes_itself, is_direct)
+        return _PreparedRun(
+            program.for_arrays_like(example, sizes), program, writes_itself, is_direct
+        )
 
     def _check_apart(self, program: Program, registers: list[Any], arrays: Sequence[Array]) -> None:
         """An array that was converted is judged by the memory that it came from."""
@@ -205,7 +207,7 @@ class Trace:
         check_apart_from_state(held, self._written, self._names, program.state)
 
     def _run_indirectly(
-        self, launch: _Launch, registers: list[Any], arrays: Sequence[Array]
+        self, prepared: _PreparedRun, registers: list[Any], arrays: Sequence[Array]
     ) -> Any:
         recording, found = self.recording, [registers[register] for register in self._registers]
         if self._is_lazy:
@@ -218,10 +220,10 @@ class Trace:
             ]
             arguments, data = (dict(zip(values, each, strict=True)) for each in (given, arrays))
             taped = TapedRun(recording.graph._builder, arguments, data)
-            results = taped.record(launch.run(arrays))
+            results = taped.record(prepared.run(arrays))
         else:
-            results = launch.run(arrays)
-        if not launch.writes_itself:
+            results = prepared.run(arrays)
+        if not prepared.writes_itself:
             for position, output in self._written.items():
                 self._write_back(position, found[position], results[output])
         return results

@@ -13,7 +13,7 @@ import numpy as np
 from minigraph.capture.arguments import Arguments, distinct, is_array
 from minigraph.capture.interception.exports import refuse_hidden_tensors
 from minigraph.capture.interception.inputs import Snapshots
-from minigraph.capture.interception.interceptor import Viewer
+from minigraph.capture.interception.interceptor import Interceptor
 from minigraph.capture.interception.journal import Journal
 from minigraph.capture.state import set_capture_state
 from minigraph.capture.statements import raising
@@ -94,7 +94,7 @@ def add_outputs(builder: Builder, outputs: list[tuple[str, Value]]) -> None:
         builder.add_output(label, value)
 
 
-class _Stand(NamedTuple):
+class _InputSpec(NamedTuple):
     """What an argument is traced as."""
 
     spec: Spec
@@ -104,36 +104,42 @@ class _Stand(NamedTuple):
 
 
 def _snapshot(
-    function: Any, arguments: Arguments, stands: Mapping[int, _Stand], of_call: bool
+    function: Any, arguments: Arguments, specs: Mapping[int, _InputSpec], of_call: bool
 ) -> Graph:
     """The graph `of_call` also has outputs for what a `jit` call would write and store."""
     names, leaves = arguments.names(function), list(arguments.leaves)
     with function_graph(keeps_failures=of_call) as graph:
         builder, cells = graph._builder, {}
-        for position, stand in stands.items():
-            value = builder.add_input(names[position], stand.spec)
-            cells[position] = Cell(builder, value, ordered=stand.is_ordered or len(value.shape) < 2)
-            cells[position].has_gaps = not stand.is_ordered
-            leaves[position] = traced(cells[position], stand.form)
-            if stand.data is not None:
-                builder.allow_peeking(value, stand.data, Dependence.SCALARS)
-        with Viewer(function, Journal(), Snapshots(builder)).active() as viewer:
-            viewer.exporter.unknown = {} if of_call else None
-            viewed = [x if i in stands else viewer.view(x) for i, x in enumerate(leaves)]
-            given = trees.unflatten(arguments.tree, iter(viewed))
-            returned = outcome(builder, partial(viewer.call, viewer.view(function), *given))
+        for position, traced_as in specs.items():
+            value = builder.add_input(names[position], traced_as.spec)
+            cells[position] = Cell(
+                builder, value, ordered=traced_as.is_ordered or len(value.shape) < 2
+            )
+            cells[position].has_gaps = not traced_as.is_ordered
+            leaves[position] = traced(cells[position], traced_as.form)
+            if traced_as.data is not None:
+                builder.allow_peeking(value, traced_as.data, Dependence.SCALARS)
+        with Interceptor(function, Journal(), Snapshots(builder)).active() as interceptor:
+            interceptor.exporter.unknown = {} if of_call else None
+            substitutes = [
+                x if i in specs else interceptor.substitute(x) for i, x in enumerate(leaves)
+            ]
+            given = trees.unflatten(arguments.tree, iter(substitutes))
+            returned = outcome(
+                builder, partial(interceptor.call, interceptor.substitute(function), *given)
+            )
             results: list[Any] = []
             tree = trees.flatten(returned, results)
             labelled = list(zip(trees.paths(tree, "output"), results, strict=True))
-            viewer.settle()
+            interceptor.apply_stores()
             if of_call:
                 now: list[Any] = []
                 trees.flatten(given, now)
-                before = set(map(id, viewed))
+                before = set(map(id, substitutes))
                 labelled += [
                     ("(stored)", x) for x in now if isinstance(x, Tensor) and id(x) not in before
                 ]
-                labelled += (viewer.exporter.unknown or {}).items()
+                labelled += (interceptor.exporter.unknown or {}).items()
             outputs = [
                 (label, place_in(builder, as_tensor(result)).read())
                 for label, result in labelled
@@ -155,7 +161,7 @@ def _is_output(result: Any, *, takes_numbers: bool) -> bool:
     return takes_numbers and isinstance(result, int | float | complex)
 
 
-def _stand_in_call(leaf: Any) -> _Stand | None:
+def _input_spec(leaf: Any) -> _InputSpec | None:
     if isinstance(leaf, Parameter):
         return None
     if isinstance(leaf, Tensor):
@@ -168,22 +174,22 @@ def _stand_in_call(leaf: Any) -> _Stand | None:
     else:
         return None
     is_ordered = array.flags.c_contiguous or is_lazy(leaf)
-    return _Stand(
+    return _InputSpec(
         Spec(array.shape, array.dtype), form, is_ordered, None if form == ARRAY else array
     )
 
 
 def graph_of_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
     """With an input for each array, float and NumPy scalar among the arguments."""
-    arguments, stands = Arguments.of(args, kwargs), {}
+    arguments, specs = Arguments.of(args, kwargs), {}
     for position, leaf in enumerate(arguments.leaves):
         try:
-            if stand := _stand_in_call(leaf):
-                stands[position] = stand
+            if traced_as := _input_spec(leaf):
+                specs[position] = traced_as
         except Error as error:
             explain(error, f"argument {arguments.names(function)[position]!r}", [])
             raise
-    return in_own_context(partial(_snapshot, function, arguments, stands, True))
+    return in_own_context(partial(_snapshot, function, arguments, specs, True))
 
 
 @public
@@ -194,19 +200,19 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
     """
     if not callable(fn):
         raise CallError(f"expected a function to trace, not {describe(fn)}")
-    arguments, stands = Arguments.of(args, kwargs), {}
+    arguments, specs = Arguments.of(args, kwargs), {}
     for position, leaf in enumerate(arguments.leaves):
         if isinstance(leaf, Parameter):
             continue
         if isinstance(leaf, Spec):
-            stands[position] = _Stand(leaf)
+            specs[position] = _InputSpec(leaf)
         elif isinstance(leaf, Tensor | np.ndarray) and is_array(leaf):
-            stands[position] = _Stand(Spec(leaf.shape, leaf.dtype))
+            specs[position] = _InputSpec(Spec(leaf.shape, leaf.dtype))
         elif is_array(leaf):
             array = hollow(leaf) if is_lazy(leaf) else as_array(leaf)
             form = NUMPY_SCALAR if isinstance(leaf, np.generic) else ARRAY
-            stands[position] = _Stand(Spec(array.shape, array.dtype), form)
-    graph = in_own_context(partial(_snapshot, fn, arguments, stands, False))
+            specs[position] = _InputSpec(Spec(array.shape, array.dtype), form)
+    graph = in_own_context(partial(_snapshot, fn, arguments, specs, False))
     warn_if_unrolled(graph.nodes)
     return graph
 

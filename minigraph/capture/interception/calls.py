@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.capture.interception.containers import ContainerView, ListView, unwrapped
+from minigraph.capture.interception.containers import ContainerProxy, ListProxy, unwrapped
 from minigraph.capture.interception.namespaces import plain_type
 from minigraph.capture.interception.proxies import Proxy
 from minigraph.capture.stand_ins import StandIn, proxied, real_of, stand_in_for
@@ -50,7 +50,7 @@ _WITH_EFFECTS = (
 
 
 def _length(value: Any, /) -> Any:
-    if type(value) is ListView:
+    if type(value) is ListProxy:
         return value.length()
     return value.shape[0] if isinstance(value, Tensor) and value.ndim else len(value)
 
@@ -62,12 +62,12 @@ def _new_array(*args: Any, **kwargs: Any) -> Any:
 
 def class_of(value: Any) -> Any:
     """The class that a value has without the trace."""
-    if not is_tracing() or (viewer := current_mode().interceptor) is None:
+    if not is_tracing() or (interceptor := current_mode().interceptor) is None:
         return value.__class__
     is_traced_array = issubclass(type(value), Tensor) and not is_eager(value)
-    if type(value) is Size or (is_traced_array and not viewer.has_tensor_arguments):
-        return viewer.view(plain_type(value))
-    return str if type(value) is Text else viewer.view(real_of(value).__class__)
+    if type(value) is Size or (is_traced_array and not interceptor.has_tensor_arguments):
+        return interceptor.substitute(plain_type(value))
+    return str if type(value) is Text else interceptor.substitute(real_of(value).__class__)
 
 
 def _type(*args: Any, **kwargs: Any) -> Any:
@@ -93,8 +93,8 @@ def callee(function: Any) -> Any:
         if function.__name__ in ("format", "join"):
             return partial(watching, function)
         return lambda *args, **kwargs: function(*map(resolved, args), **kwargs)
-    if viewer := current_mode().interceptor:
-        function = viewer.code.callee(function)
+    if interceptor := current_mode().interceptor:
+        function = interceptor.code.callee(function)
     if innermost() is None:
         if type(function) is types.BuiltinFunctionType and function.__module__ in _OF_REAL_LISTS:
             return lambda *args, **kwargs: function(*map(unwrapped, args), **kwargs)
@@ -163,7 +163,7 @@ def _is_pure(function: Any) -> bool:
     home = str(getattr(real, "__module__", None) or type(owner).__module__).partition(".")[0]
     if id(function) in _REPLACED or isinstance(owner, _IMMUTABLE):
         return True
-    if issubclass(type(owner), ContainerView):  # which reports its own effects
+    if issubclass(type(owner), ContainerProxy):  # which reports its own effects
         return True
     if isinstance(owner, _CONTAINERS):
         return name in _READING_METHODS or not is_shared(owner)

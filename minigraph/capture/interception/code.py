@@ -16,13 +16,13 @@ import numpy as np
 
 from minigraph.capture.interception import entries, hooks
 from minigraph.capture.interception.calls import class_of
-from minigraph.capture.interception.containers import ContainerView, DictView
+from minigraph.capture.interception.containers import ContainerProxy, DictProxy
 from minigraph.capture.interception.entries import Entries, contents
 from minigraph.capture.interception.exports import Exporter
-from minigraph.capture.interception.journal import GONE
+from minigraph.capture.interception.journal import MISSING
 from minigraph.capture.interception.namespaces import Globals
 from minigraph.capture.interception.ownership import is_pure, is_value, is_wholly_pure
-from minigraph.capture.interception.proxies import Parts, Proxy, proxy_for
+from minigraph.capture.interception.proxies import Proxy, ProxyParts, proxy_for
 from minigraph.capture.stand_ins import StandIn, stand_in_for
 from minigraph.capture.statements.attempts import UNBOUND, Variable
 from minigraph.capture.syntax.nodes import HOOKS
@@ -35,7 +35,7 @@ from minigraph.core.tensors.tensor import Tensor, place_of
 from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 _DESCRIPTORS = (
     *(staticmethod, classmethod, property, functools.cached_property),
@@ -57,21 +57,21 @@ class BoundTransparent:
     __slots__ = ()
 
 
-class _Shared:
+class _PolledStore:
     """A closure cell or a function's attributes, which the function changes without telling us."""
 
-    def __init__(self, viewer: Viewer, now: Callable[[], dict[Any, Any]]) -> None:
+    def __init__(self, interceptor: Interceptor, now: Callable[[], dict[Any, Any]]) -> None:
         self._now = now
-        viewer.stores.append(self)
+        interceptor.stores.append(self)
         self.entries: Entries
 
     def export(self, _: Exporter) -> None:
-        self.entries.become(self._now())
+        self.entries.sync_from(self._now())
 
 
-class Code:
-    def __init__(self, viewer: Viewer) -> None:
-        self._viewer = viewer
+class UserCode:
+    def __init__(self, interceptor: Interceptor) -> None:
+        self._interceptor = interceptor
         self._globals: dict[int, Globals] = {}
         self._classes: dict[type, Entries] = {}
         self._cells: dict[int, tuple[types.CellType, Entries | None]] = {}  # by the original's id
@@ -79,15 +79,17 @@ class Code:
 
     def callee(self, function: Any) -> Any:
         """What the function calls without having read it from outside, such as a tuple's method."""
-        if not self._viewer.is_open or is_in_a_view(function):
+        if not self._interceptor.is_open or is_substitute(function):
             return function
         if type(function) is types.MethodType and self.is_users_function(function.__func__):
-            return types.MethodType(self._viewer.view(function.__func__), function.__self__)
+            return types.MethodType(
+                self._interceptor.substitute(function.__func__), function.__self__
+            )
         owner = getattr(function, "__self__", None)
         if self.is_users_function(function):
-            return self._viewer.view(function)
+            return self._interceptor.substitute(function)
         if isinstance(function, type):
-            if self._viewer.ownership.of_class(function) or issubclass(
+            if self._interceptor.ownership.of_class(function) or issubclass(
                 function, BaseException | tuple
             ):
                 return function
@@ -95,90 +97,100 @@ class Code:
             return function
         return (
             function
-            if not self._viewer.is_live or is_pure(function)
-            else self._viewer.libraries.function(function)
+            if not self._interceptor.is_live or is_pure(function)
+            else self._interceptor.libraries.function(function)
         )
 
     def is_users_function(self, value: Any) -> bool:
-        return type(value) is types.FunctionType and self._viewer.ownership.of_namespace(
+        return type(value) is types.FunctionType and self._interceptor.ownership.of_namespace(
             value.__globals__
         )
 
     def class_function(self, function: Any) -> Any:
         """A library's method of the user's class runs as it is, on the proxy."""
-        return self._viewer.view(function) if self.is_users_function(function) else function
+        return (
+            self._interceptor.substitute(function) if self.is_users_function(function) else function
+        )
 
     def class_attribute(self, kind: type, name: str) -> Any:
-        if not self._viewer.ownership.of_class(kind) or not self._viewer.is_open:
-            return vars(kind).get(name, GONE)
+        if not self._interceptor.ownership.of_class(kind) or not self._interceptor.is_open:
+            return vars(kind).get(name, MISSING)
         return self._class_entries(kind).get(name)
 
     def _class_entries(self, kind: type) -> Entries:
         if kind not in self._classes:
-            origin = self._viewer.root(kind, kind.__name__)
-            self._classes[kind] = Entries(self._viewer, origin, entries.CLASS_ATTRIBUTES)
+            origin = self._interceptor.root(kind, kind.__name__)
+            self._classes[kind] = Entries(self._interceptor, origin, entries.CLASS_ATTRIBUTES)
         return self._classes[kind]
 
-    def view(self, value: Any) -> Any:
-        """The view of a module, a class or a function. `GONE` for anything else."""
+    def substitute(self, value: Any) -> Any:
+        """The view of a module, a class or a function. `MISSING` for anything else."""
         if (stand_in := stand_in_for(value)) is not value:
             return stand_in
         if isinstance(value, types.ModuleType):
-            is_followed = self._viewer.is_live and not is_wholly_pure(value.__name__)
+            is_followed = self._interceptor.is_live and not is_wholly_pure(value.__name__)
             if not (
                 is_followed
                 or value is dataclasses
-                or self._viewer.ownership.of_namespace(vars(value))
+                or self._interceptor.ownership.of_namespace(vars(value))
             ):
                 return value
             found = self._globals_for(vars(value)).entries
             return proxy_for(
-                Parts(value, self._viewer, self._viewer.root(value, value.__name__), found)
+                ProxyParts(
+                    value, self._interceptor, self._interceptor.root(value, value.__name__), found
+                )
             )
         if isinstance(value, type):
-            is_clock = self._viewer.is_live and value in (datetime.date, datetime.datetime)
-            if not is_clock and not self._viewer.ownership.of_plain_class(value):
+            is_clock = self._interceptor.is_live and value in (datetime.date, datetime.datetime)
+            if not is_clock and not self._interceptor.ownership.of_plain_class(value):
                 return value
             own = None if is_clock else self._class_entries(value)
             return proxy_for(
-                Parts(value, self._viewer, self._viewer.root(value, value.__name__), own)
+                ProxyParts(
+                    value, self._interceptor, self._interceptor.root(value, value.__name__), own
+                )
             )
         if isinstance(value, Transparent):
-            return self._viewer.view(value._function)
+            return self._interceptor.substitute(value._function)
         if self.is_users_function(value):
-            return self._view_function(value)
+            return self._copy_function(value)
         if type(value) is types.FunctionType:
             if str(value.__globals__.get("__name__")).startswith("minigraph."):
                 return value
             if self.is_users_function(inspect.unwrap(value)):
-                return self._view_decorated(value)
+                return self._copy_decorator(value)
         if value is dataclasses.replace:
-            return lambda *args, **kwargs: self._viewer.owned(value(*args, **kwargs))
+            return lambda *args, **kwargs: self._interceptor.owned(value(*args, **kwargs))
         if type(value) in _DESCRIPTORS:
             return value
         if isinstance(value, functools._lru_cache_wrapper):
             return (
-                self._viewer.libraries.function(value)
-                if self._viewer.is_live
+                self._interceptor.libraries.function(value)
+                if self._interceptor.is_live
                 else functools.partial(self._call_cache, value)
             )
         if not _is_function(value):
-            return GONE
+            return MISSING
         return (
-            self._viewer.libraries.function(value)
-            if self._viewer.is_live and not is_pure(value)
+            self._interceptor.libraries.function(value)
+            if self._interceptor.is_live and not is_pure(value)
             else value
         )
 
-    def _view_decorated(self, wrapper: Any) -> Any:
+    def _copy_decorator(self, wrapper: Any) -> Any:
         """A library's wrapper, as from `contextmanager`, round the view of the user's function."""
         cells = wrapper.__closure__ or ()
         holders = [contents(cell) is wrapper.__wrapped__ for cell in cells]
         if hasattr(wrapper, "dispatch") and hasattr(wrapper, "registry"):  # `singledispatch`
             return functools.partial(self._dispatch, wrapper)
         if not any(holders):
-            return self._viewer.libraries.function(wrapper) if self._viewer.is_live else wrapper
-        inner = types.CellType(self._viewer.view(wrapper.__wrapped__))
+            return (
+                self._interceptor.libraries.function(wrapper)
+                if self._interceptor.is_live
+                else wrapper
+            )
+        inner = types.CellType(self._interceptor.substitute(wrapper.__wrapped__))
         closure = tuple(
             inner if holds else cell for cell, holds in zip(cells, holders, strict=True)
         )
@@ -189,98 +201,104 @@ class Code:
         return functools.update_wrapper(remade, wrapper)
 
     def _dispatch(self, generic: Any, first: Any, /, *args: Any, **kwargs: Any) -> Any:
-        kind = self._viewer.unviewed(class_of(first))
-        return self._viewer.view(generic.dispatch(kind))(first, *args, **kwargs)
+        kind = self._interceptor.original(class_of(first))
+        return self._interceptor.substitute(generic.dispatch(kind))(first, *args, **kwargs)
 
     def _call_cache(self, helper: Any, /, *args: Any, **kwargs: Any) -> Any:
         """It keeps its results, so it must make real arrays."""
-        return self._viewer.view(
+        return self._interceptor.substitute(
             helper(
-                *self._viewer.as_key(args), **{k: self._viewer.as_key(v) for k, v in kwargs.items()}
+                *self._interceptor.as_key(args),
+                **{k: self._interceptor.as_key(v) for k, v in kwargs.items()},
             )
         )
 
     def _globals_for(self, namespace: dict[str, Any]) -> Globals:
         if id(namespace) not in self._globals:
-            self._globals[id(namespace)] = Globals(namespace, self._viewer)
+            self._globals[id(namespace)] = Globals(namespace, self._interceptor)
         return self._globals[id(namespace)]
 
-    def _view_function(self, function: types.FunctionType) -> Any:
+    def _copy_function(self, function: types.FunctionType) -> Any:
         unread: list[tuple[types.CellType, Entries]] = []
         names, cells = function.__code__.co_freevars, function.__closure__ or ()
-        shared = {n: self._view_cell(n, c, unread) for n, c in zip(names, cells, strict=True)}
+        shared = {n: self._copy_cell(n, c, unread) for n, c in zip(names, cells, strict=True)}
         code = _code_for(function)
-        self._viewer.compares_arrays |= code is function.__code__
+        self._interceptor.compares_arrays |= code is function.__code__
         shared |= {HOOKS: types.CellType(hooks)} if HOOKS in code.co_freevars else {}
         closure = tuple(shared.get(name, types.CellType()) for name in code.co_freevars)
         remade = types.FunctionType(code, self._globals_for(function.__globals__), closure=closure)
         functools.update_wrapper(remade, function, updated=())
         # Before its closure is read, which may hold the function itself.
-        self._viewer.presume(function, remade)
-        origin = self._viewer.root(function, function.__name__)
+        self._interceptor.register_early(function, remade)
+        origin = self._interceptor.root(function, function.__name__)
         # A notebook's autoreload gives a function new code.
-        self._viewer.journal.require_same(self._viewer.journal.read(_CODE, origin.register))
+        self._interceptor.journal.require_same(
+            self._interceptor.journal.read(_CODE, origin.register)
+        )
         for name in ("__defaults__", "__kwdefaults__"):
             if getattr(function, name):
-                found = self._viewer.follow(
+                found = self._interceptor.follow(
                     origin, operator.attrgetter(name), f"{origin.path}.{name}"
                 )[1]
-                setattr(remade, name, found.whole() if type(found) is DictView else found)
+                setattr(remade, name, found.whole() if type(found) is DictProxy else found)
         for twin, found in unread:
-            if (value := found.get("")) is not GONE:
+            if (value := found.get("")) is not MISSING:
                 twin.cell_contents = value
-        own = _Shared(
-            self._viewer, lambda: {k: v for k, v in vars(remade).items() if not k.startswith("__")}
+        own = _PolledStore(
+            self._interceptor,
+            lambda: {k: v for k, v in vars(remade).items() if not k.startswith("__")},
         )
         own.entries = Entries(
-            self._viewer, self._viewer.root(vars(function), origin.path), entries.ITEMS
+            self._interceptor, self._interceptor.root(vars(function), origin.path), entries.ITEMS
         )
-        self._viewer.look(own.entries.origin, len, f"the attributes of {origin.path}")
+        self._interceptor.observe(own.entries.origin, len, f"the attributes of {origin.path}")
         vars(remade).update({n: own.entries[n] for n in vars(function) if not n.startswith("__")})
         return remade
 
-    def _view_cell(self, name: str, cell: types.CellType, unread: list[Any]) -> types.CellType:
+    def _copy_cell(self, name: str, cell: types.CellType, unread: list[Any]) -> types.CellType:
         if id(cell) not in self._cells and name == "__class__":
             self._cells[id(cell)] = cell, None
         elif id(cell) not in self._cells:
             twin = types.CellType()
-            shared = _Shared(self._viewer, lambda: {"": contents(twin)})
-            shared.entries = Entries(self._viewer, self._viewer.root(cell, name), entries.CELL)
+            shared = _PolledStore(self._interceptor, lambda: {"": contents(twin)})
+            shared.entries = Entries(
+                self._interceptor, self._interceptor.root(cell, name), entries.CELL
+            )
             self._cells[id(cell)] = twin, shared.entries
             unread.append((twin, shared.entries))
         return self._cells[id(cell)][0]
 
-    def outlive(self, function: Any) -> None:
+    def prepare_callback(self, function: Any) -> None:
         """Prepare a function that the graph calls, after the view has closed."""
         outside = {id(twin): found for twin, found in self._cells.values() if found}
         for cell in _reachable_cells(function, set()):
             if found := outside.get(id(cell)):
-                self._viewer.journal.require_same(
-                    self._viewer.journal.read(contents, found.origin.register)
+                self._interceptor.journal.require_same(
+                    self._interceptor.journal.read(contents, found.origin.register)
                 )
                 self._refills.append((cell, contents(found.real)))
             elif isinstance(held := contents(cell), Tensor) and (place := place_of(held)):
                 needed = place.cell.builder.depends_on(place.read())
                 if Dependence.SCALARS < needed < Dependence.RUN_TIME:
                     raise TraceError(located("a callback cannot capture a traced tensor"))
-            elif origin := self._viewer.origin_of(held):
-                self._viewer.journal.require_same(origin.register)
-        if origin := self._viewer.origin_of(getattr(function, "__self__", function)):
-            self._viewer.journal.require_same(origin.register)
+            elif origin := self._interceptor.origin_of(held):
+                self._interceptor.journal.require_same(origin.register)
+        if origin := self._interceptor.origin_of(getattr(function, "__self__", function)):
+            self._interceptor.journal.require_same(origin.register)
 
     def close(self) -> None:
         for cell, value in self._refills:
-            Variable("", cell).set(UNBOUND if value is GONE else value)
+            Variable("", cell).set(UNBOUND if value is MISSING else value)
         for namespace in self._globals.values():
             for name in [name for name in namespace if not name.startswith("__")]:
                 del namespace[name]
 
 
-def is_in_a_view(value: Any) -> bool:
+def is_substitute(value: Any) -> bool:
     kind = type(value)
     if kind is types.FunctionType:
         return isinstance(value.__globals__, Globals)
-    return issubclass(kind, Proxy | ContainerView | StandIn | Size)
+    return issubclass(kind, Proxy | ContainerProxy | StandIn | Size)
 
 
 def _is_function(value: Any) -> bool:

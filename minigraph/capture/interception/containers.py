@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigraph.capture.interception.entries import Entries
-from minigraph.capture.interception.journal import GONE, Origin, Reach
+from minigraph.capture.interception.journal import MISSING, Reach, ReadOrigin
 from minigraph.capture.statements.appending import appended
-from minigraph.capture.statements.attempts import Item, assigning, effect, innermost
+from minigraph.capture.statements.attempts import ItemSlot, assigning, effect, innermost
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.capture.statements.raising import is_traced
 from minigraph.core.graph.attrs import exact_key
@@ -28,7 +28,7 @@ from minigraph.ops.joining import concat
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.exports import Exporter
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 DICTS = (dict, OrderedDict, defaultdict, Counter)
 _READING = ("keys", "values", "items", "copy", "index", "count", "most_common", "elements", "total")
@@ -42,10 +42,10 @@ _OPERATORS = (
 
 def unwrapped(value: Any) -> Any:
     """A real container with the same items, for code that takes no other."""
-    return value.whole() if issubclass(type(value), ContainerView) else value
+    return value.whole() if issubclass(type(value), ContainerProxy) else value
 
 
-class ContainerView:
+class ContainerProxy:
     __hash__: Any = None
     _kind: type
 
@@ -86,41 +86,41 @@ def _attach_operators(name: str) -> None:
     function, in_place = (getattr(operator, f"__{i}{name}__", None) for i in ("", "i"))
     assert function
 
-    def augmented(view: ContainerView, other: Any) -> Any:
-        view.changing(in_place, other)  # type: ignore[arg-type]
-        return view
+    def augmented(proxy: ContainerProxy, other: Any) -> Any:
+        proxy.changing(in_place, other)  # type: ignore[arg-type]
+        return proxy
 
-    setattr(ContainerView, f"__{name}__", lambda a, b: function(a.whole(), unwrapped(b)))
+    setattr(ContainerProxy, f"__{name}__", lambda a, b: function(a.whole(), unwrapped(b)))
     if in_place:
-        setattr(ContainerView, f"__r{name}__", lambda b, a: function(a, b.whole()))
-        setattr(ContainerView, f"__i{name}__", augmented)
+        setattr(ContainerProxy, f"__r{name}__", lambda b, a: function(a, b.whole()))
+        setattr(ContainerProxy, f"__i{name}__", augmented)
 
 
 for _name in _OPERATORS:
     _attach_operators(_name)
 
 
-class DictView(ContainerView):
+class DictProxy(ContainerProxy):
     """Also the `__dict__` of an outside object."""
 
-    def __init__(self, viewer: Viewer, entries: Entries, kind: type) -> None:
-        self._viewer, self._entries, self._kind = viewer, entries, kind
+    def __init__(self, interceptor: Interceptor, entries: Entries, kind: type) -> None:
+        self._interceptor, self._entries, self._kind = interceptor, entries, kind
         # What was assigned under traced keys. Nothing needs those keys until the dict is read.
         self._logged: list[tuple[Any, Any]] = []
-        viewer.stores.append(self)
+        interceptor.stores.append(self)
 
     @property
     def entries(self) -> Entries:
         for key, value in self._logged:
-            self._entries[self._viewer.as_key(key)] = value
+            self._entries[self._interceptor.as_key(key)] = value
         self._logged.clear()
         return self._entries
 
     def _find(self, key: Any) -> Any:
-        return self.entries.get(self._viewer.as_key(key))
+        return self.entries.get(self._interceptor.as_key(key))
 
     def __getitem__(self, key: Any) -> Any:
-        if (value := self._find(key)) is not GONE:
+        if (value := self._find(key)) is not MISSING:
             return value
         if self._kind is Counter:
             return 0
@@ -135,23 +135,23 @@ class DictView(ContainerView):
         if self._kind is not defaultdict:
             return None
         get, origin = operator.attrgetter("default_factory"), self._entries.origin
-        return self._viewer.follow(origin, get, f"{origin.path}.default_factory")[1]
+        return self._interceptor.follow(origin, get, f"{origin.path}.default_factory")[1]
 
     def get(self, key: Any, default: Any = None, /) -> Any:
-        return default if (value := self._find(key)) is GONE else value
+        return default if (value := self._find(key)) is MISSING else value
 
     def __contains__(self, key: Any) -> bool:
-        return self._viewer.as_key(key) in self.entries
+        return self._interceptor.as_key(key) in self.entries
 
     def __setitem__(self, key: Any, value: Any) -> None:
         is_number = type(key) is Tensor and form_of(key) != ARRAY and is_traced(key)
         if (is_number or self._logged) and not innermost():
             self._logged.append((key, value))
         else:
-            self.entries[self._viewer.as_key(key)] = value
+            self.entries[self._interceptor.as_key(key)] = value
 
     def __delitem__(self, key: Any) -> None:
-        del self.entries[self._viewer.as_key(key)]
+        del self.entries[self._interceptor.as_key(key)]
 
     def setdefault(self, key: Any, default: Any = None, /) -> Any:
         if key not in self:
@@ -160,7 +160,7 @@ class DictView(ContainerView):
         return self[key]
 
     def __iter__(self) -> Any:
-        return map(self._viewer.view_of_key, self.entries.keys())
+        return map(self._interceptor.substitute_key, self.entries.keys())
 
     def __len__(self) -> int:
         return len(self.entries.keys())
@@ -188,11 +188,11 @@ class DictView(ContainerView):
         origin = self._entries.origin
         for pair in self._logged:
             key, value = (exporter.stored(each, origin.path, replaces=False) for each in pair)
-            self._viewer.journal.step(operator.setitem, origin.register, key, value)
+            self._interceptor.journal.step(operator.setitem, origin.register, key, value)
 
 
 def _item_at(index: int, items: Sequence[Any]) -> Any:
-    return items[index] if -len(items) <= index < len(items) else GONE
+    return items[index] if -len(items) <= index < len(items) else MISSING
 
 
 def _is_double(item: Any) -> bool:
@@ -214,34 +214,34 @@ def refill(container: Any, items: Iterable[Any]) -> None:
     (container.update if isinstance(container, set) else container.extend)(items)
 
 
-class ListView(ContainerView):
+class ListProxy(ContainerProxy):
     """Also for a deque or a set. It reads all the items only when it has to."""
 
-    def __init__(self, viewer: Viewer, origin: Origin) -> None:
-        self._viewer, self.origin = viewer, origin
-        self._real = viewer.journal.values[origin.register]
+    def __init__(self, interceptor: Interceptor, origin: ReadOrigin) -> None:
+        self._interceptor, self.origin = interceptor, origin
+        self._real = interceptor.journal.values[origin.register]
         self._kind = type(self._real)
         self._found: dict[Any, Any] = {}  # by index
-        self._length: tuple[Origin, Any] | None = None
+        self._length: tuple[ReadOrigin, Any] | None = None
         # What was appended: lists and `GrowingList`s. A region carries the last as a variable.
         self._earlier: list[Any] = []
         self._last: dict[int, Any] = {0: []}
         self._whole: Any = None
         self._array: Any = None
         self._first_items: list[Any] = []
-        viewer.stores.append(self)
+        interceptor.stores.append(self)
 
     def _runs(self) -> list[Any]:
         return [run for run in (*self._earlier, self._last[0]) if type(run) is GrowingList or run]
 
     def _is_lazy(self) -> bool:
-        return self._whole is None and self._kind is list and self._viewer.is_open
+        return self._whole is None and self._kind is list and self._interceptor.is_open
 
     def whole(self) -> Any:
-        if not self._viewer.is_open:
+        if not self._interceptor.is_open:
             return self._real
         if self._whole is None:
-            items = self._viewer.items_of(self.origin, self._found)
+            items = self._interceptor.items_of(self.origin, self._found)
             added = [item for run in self._runs() for item in run]
             self._first_items, self._whole = items, self._real.copy()
             if added or self._kind is not set or any(map(operator.is_not, items, self._real)):
@@ -253,23 +253,23 @@ class ListView(ContainerView):
         return function(self.whole(), *map(unwrapped, args), **kwargs)
 
     def append(self, item: Any, /) -> None:
-        if self._whole is not None or self._kind is set or not self._viewer.is_open:
+        if self._whole is not None or self._kind is set or not self._interceptor.is_open:
             self.changing(self._kind.append, item)  # type: ignore[attr-defined]
             return
-        self._viewer.refuse_in_function_region("appends to a list from outside")
+        self._interceptor.refuse_in_function_region("appends to a list from outside")
         last = self._last[0]
         # Items from inside a region are promoted to one dtype, so they stay apart from the others.
         if (type(last) is GrowingList) != bool(innermost()) and (type(last) is GrowingList or last):
             self._earlier.append(last)
             self._last[0] = []
-        assigning(Item(self.origin.path, self._last, 0))
+        assigning(ItemSlot(self.origin.path, self._last, 0))
         self._last[0] = appended(self._last[0], item)
 
     def extend(self, items: Iterable[Any], /) -> None:
         for item in list(items):
             self.append(item)
 
-    def __iadd__(self, items: Iterable[Any]) -> ListView:
+    def __iadd__(self, items: Iterable[Any]) -> ListProxy:
         self.extend(items)
         return self
 
@@ -278,7 +278,7 @@ class ListView(ContainerView):
         if not self._is_lazy():
             return len(self.whole())
         if self._length is None:
-            self._length = self._viewer.follow(self.origin, len, f"len({self.origin.path})")
+            self._length = self._interceptor.follow(self.origin, len, f"len({self.origin.path})")
         counts = (run.length if type(run) is GrowingList else len(run) for run in self._runs())
         return sum(counts, self._length[1])
 
@@ -288,7 +288,7 @@ class ListView(ContainerView):
     def __bool__(self) -> bool:
         if not self._is_lazy() or GrowingList in map(type, self._runs()):
             return bool(self.whole())
-        return bool(self._runs() or self._viewer.look(self.origin, bool, self.origin.path))
+        return bool(self._runs() or self._interceptor.observe(self.origin, bool, self.origin.path))
 
     def __getitem__(self, key: Any) -> Any:
         runs = self._runs()
@@ -303,8 +303,8 @@ class ListView(ContainerView):
         index += len(added) * (index < 0)
         if index not in self._found:
             get, path = partial(_item_at, index), f"{self.origin.path}.{index}"
-            self._found[index] = self._viewer.follow(self.origin, get, path)[1]
-        return self.whole()[key] if self._found[index] is GONE else self._found[index]
+            self._found[index] = self._interceptor.follow(self.origin, get, path)[1]
+        return self.whole()[key] if self._found[index] is MISSING else self._found[index]
 
     def as_array(self) -> Any:
         """A list of floats as one input, so that its length may vary. Any other stays a list."""
@@ -317,12 +317,14 @@ class ListView(ContainerView):
             return self
         if self._array is None:
             origin = self.origin._replace(reach=Reach.RETURNED)
-            self._array = self._viewer.follow(origin, _doubles, origin.path)[1]
+            self._array = self._interceptor.follow(origin, _doubles, origin.path)[1]
         return concat([self._array, asarray(added, dtype=np.float64)])
 
     def _tail(self, start: int) -> Sequence[Any]:
         path = f"{self.origin.path}[{start}:]"
-        tail: Sequence[Any] = self._viewer.follow(self.origin, lambda x: (*x[start:],), path)[1]
+        tail: Sequence[Any] = self._interceptor.follow(self.origin, lambda x: (*x[start:],), path)[
+            1
+        ]
         return tail
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -338,7 +340,7 @@ class ListView(ContainerView):
         return item in self.whole()
 
     def export(self, exporter: Exporter) -> None:
-        journal, (target, path, _) = self._viewer.journal, self.origin
+        journal, (target, path, _) = self._interceptor.journal, self.origin
         if self._whole is None:
             for run in self._runs():
                 added = exporter.stored(run, path, replaces=False)
@@ -346,7 +348,7 @@ class ListView(ContainerView):
         elif not _same_items(self._first_items, items := list(self._whole)):
             journal.step(refill, target, exporter.stored(items, path, replaces=False))
         if self._length and self._runs():
-            self._viewer.inputs.note_replaced(*self._length, None)
+            self._interceptor.inputs.note_replaced(*self._length, None)
 
 
 def _same_items(a: Sequence[Any], b: Sequence[Any]) -> bool:
@@ -360,5 +362,5 @@ def contents_guard(items: Iterable[Any]) -> Callable[[Any], bool]:
     return lambda found: _same_items(kept, found) or exact_key(list(found)) == key
 
 
-Mapping.register(DictView)  # for `match`
-Sequence.register(ListView)
+Mapping.register(DictProxy)  # for `match`
+Sequence.register(ListProxy)

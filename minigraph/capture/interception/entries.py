@@ -8,14 +8,14 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minigraph.capture.interception.journal import GONE, Origin
+from minigraph.capture.interception.journal import MISSING, ReadOrigin
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.exports import Exporter
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 
-class Access(NamedTuple):
+class Accessor(NamedTuple):
     """How to get at the places of one kind of object, without running any of the user's code."""
 
     getter: Callable[[Any, Any], Callable[[Any], Any]]  # (an example, key) -> object -> value
@@ -47,19 +47,21 @@ def _in_slot(name: str, target: Any) -> Any:
     try:
         return object.__getattribute__(target, name)
     except AttributeError:
-        return GONE
+        return MISSING
 
 
 def _attribute_getter(example: Any, name: str) -> Callable[[Any], Any]:
     if _is_slot(example, name):
         return partial(_in_slot, name)
     return (
-        (lambda x: x.__dict__.get(name, GONE)) if hasattr(example, "__dict__") else lambda _: GONE
+        (lambda x: x.__dict__.get(name, MISSING))
+        if hasattr(example, "__dict__")
+        else lambda _: MISSING
     )
 
 
 def _attribute_names(target: Any) -> tuple[str, ...]:
-    filled = (name for name in slot_names(type(target)) if _in_slot(name, target) is not GONE)
+    filled = (name for name in slot_names(type(target)) if _in_slot(name, target) is not MISSING)
     return *filled, *getattr(target, "__dict__", ())
 
 
@@ -74,30 +76,30 @@ def contents(cell: types.CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
-        return GONE
+        return MISSING
 
 
-ITEMS = Access(
-    lambda _, key: operator.methodcaller("get", key, GONE),
+ITEMS = Accessor(
+    lambda _, key: operator.methodcaller("get", key, MISSING),
     tuple,
     operator.setitem,
     operator.delitem,
 )
 # For a subclass, whose own methods have run in the view by then.
-DICT_ITEMS = Access(
-    lambda _, key: lambda items: dict.get(items, key, GONE),
+DICT_ITEMS = Accessor(
+    lambda _, key: lambda items: dict.get(items, key, MISSING),
     lambda items: tuple(dict.keys(items)),
     dict.__setitem__,
     dict.__delitem__,
 )
-ATTRIBUTES = Access(_attribute_getter, _attribute_names, _store_attribute, object.__delattr__)
-CLASS_ATTRIBUTES = Access(
-    lambda _, name: lambda kind: vars(kind).get(name, GONE),
+ATTRIBUTES = Accessor(_attribute_getter, _attribute_names, _store_attribute, object.__delattr__)
+CLASS_ATTRIBUTES = Accessor(
+    lambda _, name: lambda kind: vars(kind).get(name, MISSING),
     lambda kind: tuple(vars(kind)),
     type.__setattr__,
     type.__delattr__,
 )
-CELL = Access(
+CELL = Accessor(
     lambda *_: contents,
     lambda _: ("",),
     lambda cell, _, value: setattr(cell, "cell_contents", value),
@@ -108,42 +110,44 @@ CELL = Access(
 class Entries:
     """A place is read when it is first needed. What is assigned waits in `written`."""
 
-    def __init__(self, viewer: Viewer, origin: Origin, access: Access) -> None:
-        self._viewer, self.origin, self.access = viewer, origin, access
-        self.real = viewer.journal.values[origin.register]
+    def __init__(self, interceptor: Interceptor, origin: ReadOrigin, access: Accessor) -> None:
+        self._interceptor, self.origin, self.access = interceptor, origin, access
+        self.real = interceptor.journal.values[origin.register]
         self.written: dict[Any, Any] = {}
         self._removed: dict[Any, None] = {}
-        self._found: dict[Hashable, tuple[Origin, Any]] = {}
+        self._found: dict[Hashable, tuple[ReadOrigin, Any]] = {}
         self._keys: list[Any] | None = None
-        viewer.stores.append(self)
+        interceptor.stores.append(self)
 
     def _path(self, key: Any) -> str:
         return ".".join(filter(None, (self.origin.path, str(key))))
 
-    def get(self, key: Any, _: Any = GONE) -> Any:
-        """`GONE` if there is no such place."""
-        if not self._viewer.is_open:
+    def get(self, key: Any, _: Any = MISSING) -> Any:
+        """`MISSING` if there is no such place."""
+        if not self._interceptor.is_open:
             return self.access.getter(self.real, key)(self.real)
         if key in self.written or key in self._removed:
-            return self.written.get(key, GONE)
+            return self.written.get(key, MISSING)
         if key not in self._found:
             get = self.access.getter(self.real, key)
-            self._found[key] = self._viewer.follow(self.origin, get, self._path(key))
+            self._found[key] = self._interceptor.follow(self.origin, get, self._path(key))
         return self._found[key][1]
 
     def __contains__(self, key: Any) -> bool:
         if key in self._found or key in self.written or key in self._removed:
-            return self.get(key) is not GONE
+            return self.get(key) is not MISSING
         get = self.access.getter(self.real, key)
-        return bool(self._viewer.look(self.origin, lambda x: get(x) is not GONE, self._path(key)))
+        return bool(
+            self._interceptor.observe(self.origin, lambda x: get(x) is not MISSING, self._path(key))
+        )
 
     def __getitem__(self, key: Any) -> Any:
-        if (value := self.get(key)) is GONE:
+        if (value := self.get(key)) is MISSING:
             raise KeyError(key)
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if self._viewer.is_open:
+        if self._interceptor.is_open:
             self.written[key] = value
         else:
             self.access.store(self.real, key, value)
@@ -155,30 +159,30 @@ class Entries:
         self._removed[key] = None
 
     def keys(self) -> list[Any]:
-        if self._keys is None or not self._viewer.is_open:
+        if self._keys is None or not self._interceptor.is_open:
             label = f"the keys of {self.origin.path}"
-            self._keys = list(self._viewer.look(self.origin, self.access.keys, label))
+            self._keys = list(self._interceptor.observe(self.origin, self.access.keys, label))
         staying = dict.fromkeys(key for key in self._keys if key not in self._removed)
         return list(staying | dict.fromkeys(self.written))
 
-    def become(self, now: dict[Any, Any]) -> None:
+    def sync_from(self, now: dict[Any, Any]) -> None:
         """Take over what a copy of all the places holds."""
         for key, (_, first) in self._found.items():
-            if first is not GONE and now.get(key, GONE) is GONE:
+            if first is not MISSING and now.get(key, MISSING) is MISSING:
                 del self[key]
-        self.written |= {key: value for key, value in now.items() if value is not GONE}
+        self.written |= {key: value for key, value in now.items() if value is not MISSING}
 
     def _changes(self) -> Iterable[tuple[Any, Any]]:
         for key, value in self.written.items():
-            origin, first = self._found.get(key, (None, GONE))
+            origin, first = self._found.get(key, (None, MISSING))
             if value is not first or key in self._removed:
                 if origin:
-                    self._viewer.inputs.note_replaced(origin, first, value)
+                    self._interceptor.inputs.note_replaced(origin, first, value)
                 yield key, value
 
     def export(self, exporter: Exporter) -> None:
         """Add the steps that make the changes."""
-        journal, access, target = self._viewer.journal, self.access, self.origin.register
+        journal, access, target = self._interceptor.journal, self.access, self.origin.register
         for key in self._removed:
             journal.step(partial(_remove, access, key), target)
         for key, value in list(self._changes()):
@@ -187,6 +191,6 @@ class Entries:
             journal.step(access.storer(self.real, key), target, journal.constant(key), stored)
 
 
-def _remove(access: Access, key: Any, target: Any) -> None:
-    if access.getter(target, key)(target) is not GONE:
+def _remove(access: Accessor, key: Any, target: Any) -> None:
+    if access.getter(target, key)(target) is not MISSING:
         access.remove(target, key)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.interception.containers import DICTS, ContainerView
+from minigraph.capture.interception.containers import DICTS, ContainerProxy
 from minigraph.capture.interception.entries import ATTRIBUTES, contents
 from minigraph.capture.interception.ownership import is_value
 from minigraph.capture.interception.proxies import Proxy, attributes_of, parts_of
@@ -40,7 +40,7 @@ from minigraph.core.tensors.tensor import (
 from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 
 class Use(NamedTuple):
@@ -64,8 +64,8 @@ class Use(NamedTuple):
 class Exporter:
     """For a trace whose stores happen once, as it ends. Each method gives a register."""
 
-    def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._journal = viewer, viewer.journal
+    def __init__(self, interceptor: Interceptor) -> None:
+        self._interceptor, self._journal = interceptor, interceptor.journal
         self._memo: dict[int, tuple[Any, int]] = {}
         # The stored tensors that only a run can tell, if they are collected and not refused.
         self.unknown: dict[str, Tensor] | None = None
@@ -97,7 +97,7 @@ class Exporter:
 
     def _export(self, value: Any, use: Use) -> int:
         if is_value(value) and not isinstance(value, str | np.generic | slice):
-            return self._journal.constant(self._viewer.unviewed(value))
+            return self._journal.constant(self._interceptor.original(value))
         if isinstance(value, np.generic) or (isinstance(value, Tensor) and form_of(value) != ARRAY):
             return self._anew(value, use)
         if id(value) not in use.memo:
@@ -106,8 +106,8 @@ class Exporter:
 
     def _anew(self, value: Any, use: Use) -> int:
         journal, kind = self._journal, type(value)
-        origin = self._viewer.origin_of(value)
-        is_copied = use.is_shown and issubclass(kind, Tensor | ContainerView | tuple)
+        origin = self._interceptor.origin_of(value)
+        is_copied = use.is_shown and issubclass(kind, Tensor | ContainerProxy | tuple)
         is_by_value = issubclass(kind, Tensor) and (form_of(value) != ARRAY or is_live(value))
         if (
             origin
@@ -130,11 +130,11 @@ class Exporter:
             return journal.step(copy.copy, journal.constant(value))
         if kind is GrowingList:
             return self._growing(value, use)
-        if issubclass(kind, ContainerView):
+        if issubclass(kind, ContainerProxy):
             return self._export(value.whole(), use)
         if (found := self._parts(value, use)) is None:
             refuse_hidden_tensors(value)
-            constant = journal.constant(self._viewer.unviewed(value))
+            constant = journal.constant(self._interceptor.original(value))
             return journal.step(copy.copy, constant) if kind in (deque, bytearray) else constant
         make, items = found
         return journal.step(make, *(self._export(x, use.inside(key)) for key, x in items))
@@ -159,7 +159,7 @@ class Exporter:
             return (lambda *items: deque(items, most)), list(enumerate(value))
         if kind in DICTS:
             empty: Any = (
-                defaultdict(self._viewer.unviewed(value.default_factory))
+                defaultdict(self._interceptor.original(value.default_factory))
                 if kind is defaultdict
                 else kind()
             )
@@ -170,7 +170,7 @@ class Exporter:
             return types.MethodType, [("function", value.__func__), ("self", value.__self__)]
         is_proxy = issubclass(kind, Proxy)
         if is_proxy or (
-            self._viewer.ownership.of_instance(value) and not isinstance(value, BaseException)
+            self._interceptor.ownership.of_instance(value) and not isinstance(value, BaseException)
         ):
             attributes = parts_of(value).attributes if is_proxy else attributes_of(value)
             return partial(_instance, value.__class__, tuple(attributes)), list(attributes.items())
@@ -197,7 +197,7 @@ class Exporter:
         return self._journal.step(partial(_listed, items.forms, items.of_tuples), *columns)
 
     def write_arrays(self) -> None:
-        for each in self._viewer.inputs.arrays:
+        for each in self._interceptor.inputs.arrays:
             if each.cell.value is not each.first:
                 use = Use(f"{each.origin.path} (written)", self._memo, replaces=True)
                 self._journal.step(np.copyto, each.origin.register, self._tensor(each.tensor, use))

@@ -53,20 +53,20 @@ def without_writes(name: str, call: Callable[..., Any], function: Any, *given: A
     return result
 
 
-def held_by(value: Any, depth: int = 4) -> Any:
+def state_key(value: Any, depth: int = 4) -> Any:
     """A key of what a library's object holds, as far as Python can see it."""
     if type(value) is np.ndarray or is_value(value) or not depth:
         return exact_key(value) if depth else None
     if isinstance(value, list | tuple | dict):
         items = value.items() if isinstance(value, dict) else value
-        return tuple([held_by(item, depth - 1) for item in items])
+        return tuple([state_key(item, depth - 1) for item in items])
     if isinstance(value, types.FunctionType) and depth == 4:
         named = [value.__globals__.get(name) for name in value.__code__.co_names]
-        return held_by([*map(contents, value.__closure__ or ()), *named], depth - 1)
+        return state_key([*map(contents, value.__closure__ or ()), *named], depth - 1)
     if (
         isinstance(value, types.ModuleType)
         or (callable(value) and depth < 4)
         or not hasattr(value, "__dict__")
     ):
         return type(value)
-    return type(value), *(held_by(item, depth - 1) for item in vars(value).values())
+    return type(value), *(state_key(item, depth - 1) for item in vars(value).values())

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from minigraph.capture.interception.inputs import LiveInputs
-from minigraph.capture.interception.journal import ALL, Origin
+from minigraph.capture.interception.journal import ALL, ReadOrigin
 from minigraph.capture.stand_ins import StandIn, real_of, stand_in_for
 from minigraph.capture.statements.raising import is_traced, plain
 from minigraph.core.base.errors import TraceError
@@ -37,7 +37,7 @@ from minigraph.ops.random.numpy_draws import (
 from minigraph.ops.views import broadcast_shapes, broadcast_to
 
 if TYPE_CHECKING:
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 _np: Any = stand_in_for(np)
 
@@ -284,16 +284,16 @@ class TracedGenerator(StandIn):
         assign(self._state, asarray(packed(seeded)))
 
 
-def traced_generator(viewer: Viewer, origin: Origin) -> TracedGenerator:
+def traced_generator(interceptor: Interceptor, origin: ReadOrigin) -> TracedGenerator:
     """Generators with one bit generator share its state."""
-    journal, states = viewer.journal, viewer.generators
-    assert isinstance(viewer.inputs, LiveInputs)
+    journal, states = interceptor.journal, interceptor.generators
+    assert isinstance(interceptor.inputs, LiveInputs)
     journal.require(origin.register)
     generator = journal.values[origin.register]
     register = journal.read(lambda x: getattr(x, "bit_generator", x), origin.register)
     journal.require(register)
     if isinstance(source := journal.values[register], np.random.RandomState):
-        viewer.look(origin, lambda x: type(x._bit_generator), origin.path)
+        interceptor.observe(origin, lambda x: type(x._bit_generator), origin.path)
     if (kind := kind_of(source)) not in BIT_GENERATORS:
         _refuse(f"a draw from the bit generator {kind}, which is not NumPy's,")
     for other, state in states.items():
@@ -306,5 +306,5 @@ def traced_generator(viewer: Viewer, origin: Origin) -> TracedGenerator:
         )
         journal.require_value(is_new)
     origin = origin._replace(register=register)
-    states[origin] = viewer.inputs.add(origin, packed, ARRAY, Dependence.RUN_TIME)
+    states[origin] = interceptor.inputs.add(origin, packed, ARRAY, Dependence.RUN_TIME)
     return TracedGenerator(generator, states[origin], kind)

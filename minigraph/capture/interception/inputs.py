@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from minigraph.capture.history import Generality
-from minigraph.capture.interception.journal import Journal, Origin, Reach
+from minigraph.capture.interception.journal import Journal, Reach, ReadOrigin
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, hollow, is_lazy
 from minigraph.core.graph.attrs import exact_key
@@ -41,7 +41,7 @@ _FITTING = range(-1 << 62, 1 << 62)
 
 
 class Input(NamedTuple):
-    origin: Origin
+    origin: ReadOrigin
     value: Value
     convert: Callable[[Any], Array] | None  # from what was read to the array that is fed
     tensor: Tensor
@@ -77,10 +77,10 @@ class Snapshots:
         self.builder = builder
         self.arrays: list[Input] = []
 
-    def number(self, value: Any, origin: Origin) -> Any:
+    def number(self, value: Any, origin: ReadOrigin) -> Any:
         return value
 
-    def array(self, array: Any, origin: Origin) -> Any:
+    def array(self, array: Any, origin: ReadOrigin) -> Any:
         if isinstance(array, Tensor):
             return array
         data = as_array(array).view()
@@ -91,7 +91,7 @@ class Snapshots:
         return self._add(origin, value, None, value, data, ARRAY)
 
     def _add(
-        self, origin: Origin, value: Value, convert: Any, first: Value, data: Array, form: int
+        self, origin: ReadOrigin, value: Value, convert: Any, first: Value, data: Array, form: int
     ) -> Tensor:
         assert self.builder
         is_ordered = data.flags.c_contiguous or convert is hollow
@@ -105,13 +105,13 @@ class Snapshots:
     def note_static(self, path: str, key: Hashable, *, is_kept_alive: bool = False) -> None:
         """Note something that would need a new trace if it changed."""
 
-    def note_replaced(self, origin: Origin, old: Any, new: Any) -> None:
+    def note_replaced(self, origin: ReadOrigin, old: Any, new: Any) -> None:
         """Note a store over something that was read."""
 
-    def has_changed(self, origin: Origin) -> bool:
+    def has_changed(self, origin: ReadOrigin) -> bool:
         return False
 
-    def is_unchanging(self, origin: Origin | None) -> bool:
+    def is_unchanging(self, origin: ReadOrigin | None) -> bool:
         return False
 
 
@@ -146,7 +146,7 @@ class LiveInputs(Snapshots):
         if is_kept_alive:
             self.kept_alive.add(path)
 
-    def note_replaced(self, origin: Origin, old: Any, new: Any) -> None:
+    def note_replaced(self, origin: ReadOrigin, old: Any, new: Any) -> None:
         """A number that the function replaces will be another on the next call."""
         is_number = isinstance(old, int | float | complex | np.number) and type(old) is not bool
         is_same = is_number and type(new) is type(old) and exact_key(old) == exact_key(new)
@@ -154,10 +154,10 @@ class LiveInputs(Snapshots):
             self._history.state.add(origin.path)
             self.has_new_state = self.most >= Generality.STATE
 
-    def has_changed(self, origin: Origin) -> bool:
+    def has_changed(self, origin: ReadOrigin) -> bool:
         return bool(self._history.retraces[origin.path])
 
-    def is_unchanging(self, origin: Origin | None) -> bool:
+    def is_unchanging(self, origin: ReadOrigin | None) -> bool:
         """Whether an outside array is worth taking for a constant."""
         found = (
             each for each in self.arrays if each.origin == origin and each.cell.value is each.first
@@ -165,7 +165,7 @@ class LiveInputs(Snapshots):
         is_peekable = any(each.value in self.builder.peekable for each in found)
         return origin is not None and is_peekable and not self.has_changed(origin)
 
-    def _varies(self, value: Any, origin: Origin) -> bool:
+    def _varies(self, value: Any, origin: ReadOrigin) -> bool:
         changes = self._history.changes_of(origin.path, exact_key(value))
         if type(value) is bool or (type(value) is int and value not in _FITTING):
             return False
@@ -175,7 +175,7 @@ class LiveInputs(Snapshots):
             return changes >= _CHANGES_BEFORE_VARYING and self.may(Generality.INTS)
         return changes > 0 and self.may(Generality.STATE)
 
-    def number(self, value: Any, origin: Origin) -> Any:
+    def number(self, value: Any, origin: ReadOrigin) -> Any:
         if self._journal.is_fixed(origin.register):
             return value
         varies = self._varies(value, origin)
@@ -189,7 +189,7 @@ class LiveInputs(Snapshots):
         dependence = Dependence.VARYING if varies else Dependence.SCALARS
         return self.add(origin, np.array, form, dependence)
 
-    def array(self, array: Any, origin: Origin) -> Any:
+    def array(self, array: Any, origin: ReadOrigin) -> Any:
         is_argument, form = origin.reach is Reach.ARGUMENT, ARRAY
         convert: Any = None
         if isinstance(array, Tensor):
@@ -207,7 +207,7 @@ class LiveInputs(Snapshots):
             origin, convert, form, Dependence.RUN_TIME if is_argument else Dependence.STORED
         )
 
-    def add(self, origin: Origin, convert: Any, form: int, dependence: Dependence) -> Tensor:
+    def add(self, origin: ReadOrigin, convert: Any, form: int, dependence: Dependence) -> Tensor:
         found = self._journal.values[origin.register]
         data = convert(found) if convert else found
         spec = spec_of(self._shape(data, origin), dt.as_dtype(data.dtype))
@@ -222,7 +222,7 @@ class LiveInputs(Snapshots):
             self.arrays[-1].cell.source = np.int64(len(self.arrays) - 1)
         return tensor
 
-    def _shape(self, data: Array, origin: Origin) -> tuple[Any, ...]:
+    def _shape(self, data: Array, origin: ReadOrigin) -> tuple[Any, ...]:
         """Sizes 0 and 1 stay numbers, since they change what an op does."""
         changes, axes = self._history.changes_of_shape(origin.path, data.shape)
         varying = [axis for axis in axes if data.shape[axis] > 1]

@@ -1,4 +1,4 @@
-"""`Viewer`: one trace's view of the user's program."""
+"""`Interceptor`: one trace's view of the user's program."""
 
 from __future__ import annotations
 
@@ -16,32 +16,37 @@ import numpy as np
 
 from minigraph.capture.arguments import is_array
 from minigraph.capture.interception import entries
-from minigraph.capture.interception.code import BoundTransparent, Code, Transparent, is_in_a_view
+from minigraph.capture.interception.code import (
+    BoundTransparent,
+    Transparent,
+    UserCode,
+    is_substitute,
+)
 from minigraph.capture.interception.containers import (
     DICTS,
-    ContainerView,
-    DictView,
-    ListView,
+    ContainerProxy,
+    DictProxy,
+    ListProxy,
     contents_guard,
 )
 from minigraph.capture.interception.entries import Entries
 from minigraph.capture.interception.exports import Exporter
 from minigraph.capture.interception.inputs import LiveInputs, Snapshots
 from minigraph.capture.interception.journal import (
-    GONE,
+    MISSING,
     OUTPUTS,
     Journal,
-    Origin,
     Reach,
+    ReadOrigin,
     compiled_steps,
 )
 from minigraph.capture.interception.libraries import Libraries
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
-from minigraph.capture.interception.proxies import Parts, Proxy, attributes_of, proxy_for
+from minigraph.capture.interception.proxies import Proxy, ProxyParts, attributes_of, proxy_for
 from minigraph.capture.interception.stores import carry
 from minigraph.capture.stand_ins import is_generator, proxied, real_of
-from minigraph.capture.statements.attempts import Item, fresh
+from minigraph.capture.statements.attempts import ItemSlot, fresh
 from minigraph.capture.texts import Texts, resolved
 from minigraph.core.base.by_name import compat
 from minigraph.core.base.errors import DTypeError, Error, TraceError
@@ -74,22 +79,22 @@ _FEW_ITEMS = 16  # a longer list of constants is guarded as a whole, until it ch
 _METHODS = (types.MethodType, types.BuiltinMethodType, BoundTransparent)
 
 
-class Viewer:
-    """With `LiveInputs` its journal is kept, and otherwise it is played once, by `settle`."""
+class Interceptor:
+    """With `LiveInputs` its journal is kept, and otherwise it is played once, by `apply_stores`."""
 
     def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
         self.journal, self.inputs, self.ownership = journal, inputs, Ownership(function)
         self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
         self.exporter = (LiveExporter if self.is_live else Exporter)(self)
-        self.code, self.libraries = Code(self), Libraries(self)
+        self.code, self.libraries = UserCode(self), Libraries(self)
         self.stores: list[Any] = []  # all that holds writes back
-        self.generators: dict[Origin, Tensor] = {}  # the state of each bit generator
+        self.generators: dict[ReadOrigin, Tensor] = {}  # the state of each bit generator
         self.has_tensor_arguments = False
         self.compares_arrays = False  # by `is`, for all we know
         self.proxy_types: dict[type, type[Proxy]] = {}
-        self._views: dict[int, tuple[Origin, Any]] = {}  # by the original's id
-        self._origins: dict[int, tuple[Origin, Any]] = {}  # by the view's id
-        self._items: dict[int, DictView] = {}  # by register
+        self._substitutes: dict[int, tuple[ReadOrigin, Any]] = {}  # by the original's id
+        self._origins: dict[int, tuple[ReadOrigin, Any]] = {}  # by the view's id
+        self._items: dict[int, DictProxy] = {}  # by register
         self._paths: Counter[str] = Counter()
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -111,39 +116,43 @@ class Viewer:
         """An object that the trace has made."""
         if not self.ownership.of_instance(instance) or issubclass(type(instance), Proxy | tuple):
             return instance
-        return fresh(proxy_for(Parts(instance, self, None, attributes_of(instance))))
+        return fresh(proxy_for(ProxyParts(instance, self, None, attributes_of(instance))))
 
     def unique(self, path: str) -> str:
         self._paths[path] += 1
         return path if self._paths[path] == 1 and path else f"{path} {self._paths[path]}"
 
-    def root(self, value: Any, path: str) -> Origin:
-        return Origin(self.journal.constant(value), path, Reach.OUTSIDE)
+    def root(self, value: Any, path: str) -> ReadOrigin:
+        return ReadOrigin(self.journal.constant(value), path, Reach.OUTSIDE)
 
-    def view(self, value: Any) -> Any:
+    def substitute(self, value: Any) -> Any:
         """An outside value that is the same object on every call."""
-        if not self.is_open or type(value) in ATOMS or is_in_a_view(value):
+        if not self.is_open or type(value) in ATOMS or is_substitute(value):
             return value
         name = value.__name__ if isinstance(value, _NAMED) else type(value).__name__
-        return self.seen_at(self.root(value, self.unique(name)))
+        return self.substitute_at(self.root(value, self.unique(name)))
 
-    def follow(self, parent: Origin, get: Callable[[Any], Any], path: str) -> tuple[Origin, Any]:
+    def follow(
+        self, parent: ReadOrigin, get: Callable[[Any], Any], path: str
+    ) -> tuple[ReadOrigin, Any]:
         """Read something from an outside object, now and on every call."""
         if parent.reach is not Reach.ARGUMENT:
             path = path[-_LONGEST_PATH:]
         elif path.count(".") > MAX_DEPTH:
             raise DTypeError(f"containers are nested more than {MAX_DEPTH} deep")
-        origin = Origin(self.journal.read(get, parent.register), self.unique(path), parent.reach)
-        return origin, self.seen_at(origin)
+        origin = ReadOrigin(
+            self.journal.read(get, parent.register), self.unique(path), parent.reach
+        )
+        return origin, self.substitute_at(origin)
 
-    def part(self, parent: Origin, get: Callable[[Any], Any], path: str) -> Any:
+    def part(self, parent: ReadOrigin, get: Callable[[Any], Any], path: str) -> Any:
         """Read what cannot change, such as a tuple's item. If its whole is fixed, so is it."""
         if not self.journal.is_fixed(parent.register):
             return self.follow(parent, get, path)[1]
         register = self.journal.constant(get(self.journal.values[parent.register]))
-        return self.seen_at(Origin(register, self.unique(path), parent.reach))
+        return self.substitute_at(ReadOrigin(register, self.unique(path), parent.reach))
 
-    def look(self, parent: Origin, get: Callable[[Any], Any], label: str) -> Any:
+    def observe(self, parent: ReadOrigin, get: Callable[[Any], Any], label: str) -> Any:
         """Read a plain fact about an outside object. Later calls must find the same."""
         register = self.journal.read(get, parent.register)
         self.journal.require_value(register)
@@ -151,21 +160,21 @@ class Viewer:
         self.inputs.note_static(label, exact_key(value))
         return value
 
-    def origin_of(self, view: Any) -> Origin | None:
-        return self._origins.get(id(view), (None,))[0]
+    def origin_of(self, substitute: Any) -> ReadOrigin | None:
+        return self._origins.get(id(substitute), (None,))[0]
 
-    def unviewed(self, value: Any) -> Any:
+    def original(self, value: Any) -> Any:
         origin = self.origin_of(value)
         return self.journal.values[origin.register] if origin else proxied(real_of(value))
 
     def for_numpy(self, value: Any) -> Any:
         """What stands for a value in a call of code that knows nothing of the view."""
-        if issubclass(type(value), ContainerView):
+        if issubclass(type(value), ContainerProxy):
             return compat().calls.mapped(self.for_numpy, value.whole())
         return resolved(real_of(value))
 
     def as_array(self, value: Any) -> Any:
-        return value.as_array() if type(value) is ListView else value
+        return value.as_array() if type(value) is ListProxy else value
 
     def as_key(self, key: Any) -> Any:
         """What a key is without the trace, which then rests on it."""
@@ -176,22 +185,24 @@ class Viewer:
             return as_plain(data_of(tensor, "a dict key"), form_of(tensor))
         if origin := self.origin_of(key):
             self.journal.require_same(origin.register)
-        return resolved(self.unviewed(key))
+        return resolved(self.original(key))
 
-    def view_of_key(self, key: Any) -> Any:
-        return key if is_value(key) or type(key) is tuple else self.view(key)
+    def substitute_key(self, key: Any) -> Any:
+        return key if is_value(key) or type(key) is tuple else self.substitute(key)
 
-    def dict_view(self, attributes: Entries) -> DictView:
-        return DictView(self, attributes, dict)
+    def dict_proxy(self, attributes: Entries) -> DictProxy:
+        return DictProxy(self, attributes, dict)
 
-    def items_view(self, origin: Origin) -> DictView:
+    def items_proxy(self, origin: ReadOrigin) -> DictProxy:
         """The items of an instance of the user's subclass of `dict`."""
         if origin.register not in self._items:
-            self._items[origin.register] = self.dict_view(Entries(self, origin, entries.DICT_ITEMS))
+            self._items[origin.register] = self.dict_proxy(
+                Entries(self, origin, entries.DICT_ITEMS)
+            )
         return self._items[origin.register]
 
     def assigning(self, owner: Any, attributes: Any, name: str) -> None:
-        carry(Item(f"the attribute {name}", attributes, name), owner)
+        carry(ItemSlot(f"the attribute {name}", attributes, name), owner)
 
     def refuse_in_function_region(self, what: str) -> None:
         builder = current_builder()
@@ -203,7 +214,7 @@ class Viewer:
                 )
             )
 
-    def items_of(self, origin: Origin, known: dict[int, Any] | None = None) -> list[Any]:
+    def items_of(self, origin: ReadOrigin, known: dict[int, Any] | None = None) -> list[Any]:
         """All the items of an outside list, tuple, deque or set."""
         real = self.journal.values[origin.register]
         is_long = len(real) > _FEW_ITEMS and origin.reach is not Reach.ARGUMENT
@@ -212,8 +223,8 @@ class Viewer:
         ):
             self.journal.require(origin.register, contents_guard(real))
             self.inputs.note_static(origin.path, hash(exact_key(list(real))))
-            return list(map(self.view_of_key, real))
-        count, known = self.look(origin, len, f"len({origin.path})"), known or {}
+            return list(map(self.substitute_key, real))
+        count, known = self.observe(origin, len, f"len({origin.path})"), known or {}
         names: Any = getattr(real, "_fields", range(count))
         return [
             known[i]
@@ -222,7 +233,7 @@ class Viewer:
             for i, name in enumerate(names)
         ]
 
-    def seen_at(self, origin: Origin) -> Any:
+    def substitute_at(self, origin: ReadOrigin) -> Any:
         """The view of what a register holds. This adds the guards that the view rests on."""
         value = self.journal.values[origin.register]
         if type(value) in dt.DEFAULTS or (
@@ -230,7 +241,7 @@ class Viewer:
         ):
             number = self.inputs.number(value, origin)
             return value if number is value else self._remember(origin, number)
-        if value is GONE or value is sys.modules or is_in_a_view(value):
+        if value is MISSING or value is sys.modules or is_substitute(value):
             return self._same(origin, value)
         if is_value(value) and not isinstance(value, type):
             self.journal.require_value(origin.register)
@@ -247,35 +258,38 @@ class Viewer:
             return value if is_same else self._remember(origin, tuple.__new__(type(value), items))
         if issubclass(type(value), _METHODS) and (bound := self._method(value, origin)):
             return bound
-        if id(value) not in self._views:
-            self._views[id(value)] = origin, value  # for what holds itself
-            self._views[id(value)] = origin, self._remember(origin, self._new_view(value, origin))
-        first, view = self._views[id(value)]
+        if id(value) not in self._substitutes:
+            self._substitutes[id(value)] = origin, value  # for what holds itself
+            self._substitutes[id(value)] = (
+                origin,
+                self._remember(origin, self._new_substitute(value, origin)),
+            )
+        first, substitute = self._substitutes[id(value)]
         if first.register != origin.register:
             self.journal.require_alias(origin.register, first.register)
-        return view
+        return substitute
 
-    def presume(self, value: Any, view: Any) -> None:
+    def register_early(self, value: Any, substitute: Any) -> None:
         """Give a value its view while that is still being made."""
-        self._views[id(value)] = self._views[id(value)][0], view
+        self._substitutes[id(value)] = self._substitutes[id(value)][0], substitute
 
-    def _remember(self, origin: Origin, view: Any) -> Any:
-        self._origins.setdefault(id(view), (origin, view))
-        return view
+    def _remember(self, origin: ReadOrigin, substitute: Any) -> Any:
+        self._origins.setdefault(id(substitute), (origin, substitute))
+        return substitute
 
-    def _same(self, origin: Origin, view: Any) -> Any:
+    def _same(self, origin: ReadOrigin, substitute: Any) -> Any:
         self.journal.require_same(origin.register)
         value = self.journal.values[origin.register]
-        is_kept = origin.reach is Reach.OUTSIDE and value is not GONE
+        is_kept = origin.reach is Reach.OUTSIDE and value is not MISSING
         self.inputs.note_static(origin.path, id(value), is_kept_alive=is_kept)
-        return view
+        return substitute
 
-    def _mutable(self, origin: Origin, view: Any) -> Any:
+    def _mutable(self, origin: ReadOrigin, substitute: Any) -> Any:
         self.journal.require(origin.register)
         self.journal.distinct.append(origin.register)
-        return view
+        return substitute
 
-    def _method(self, method: Any, origin: Origin) -> Any:
+    def _method(self, method: Any, origin: ReadOrigin) -> Any:
         """A bound method is a new object each time that it is made, so it is read in its parts."""
         owner, name = method.__self__, getattr(method, "__name__", "")
         is_of_library = isinstance(owner, type) and not self.ownership.of_class(owner)
@@ -287,19 +301,21 @@ class Viewer:
         if self.code.is_users_function(function) or isinstance(function, Transparent):
             function = self.part(origin, operator.attrgetter("__func__"), origin.path)
             return self._remember(origin, types.MethodType(function, target))
-        self.look(origin, operator.attrgetter("__name__"), origin.path)
+        self.observe(origin, operator.attrgetter("__name__"), origin.path)
         return self.code.callee(getattr(target, name))
 
-    def _new_view(self, value: Any, origin: Origin) -> Any:
+    def _new_substitute(self, value: Any, origin: ReadOrigin) -> Any:
         kind = type(value)
         if isinstance(value, Tensor) or (
             self._is_array(value, origin) and not isinstance(value, type)
         ):
             return self._array(value, origin)
         if kind in DICTS:
-            return self._mutable(origin, DictView(self, Entries(self, origin, entries.ITEMS), kind))
+            return self._mutable(
+                origin, DictProxy(self, Entries(self, origin, entries.ITEMS), kind)
+            )
         if kind in (list, deque, set):
-            return self._mutable(origin, ListView(self, origin))
+            return self._mutable(origin, ListProxy(self, origin))
         if self.is_live and is_generator(value) and module_of(kind).startswith("numpy"):
             from minigraph.capture.interception.generators import traced_generator
 
@@ -311,13 +327,13 @@ class Viewer:
                 self.part(origin, operator.attrgetter(n), f"{origin.path}.{n}") for n in parts
             )
             return functools.partial(function, *args, **keywords)
-        if (view := self.code.view(value)) is not GONE:
-            return self._same(origin, view)
+        if (substitute := self.code.substitute(value)) is not MISSING:
+            return self._same(origin, substitute)
         if self.ownership.of_instance(value) and not isinstance(value, BaseException):
             if origin.reach is Reach.ARGUMENT and not dataclasses.is_dataclass(value):
                 origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
             attributes = Entries(self, origin, entries.ATTRIBUTES)
-            return self._mutable(origin, proxy_for(Parts(value, self, origin, attributes)))
+            return self._mutable(origin, proxy_for(ProxyParts(value, self, origin, attributes)))
         if (
             not self.is_live
             or kind.__module__.startswith("minigraph.")
@@ -326,15 +342,15 @@ class Viewer:
             return self._same(origin, value)
         if origin.reach is Reach.ARGUMENT:
             origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
-        return self._mutable(origin, proxy_for(Parts(value, self, origin, None)))
+        return self._mutable(origin, proxy_for(ProxyParts(value, self, origin, None)))
 
-    def _is_array(self, value: Any, origin: Origin) -> bool:
+    def _is_array(self, value: Any, origin: ReadOrigin) -> bool:
         if origin.reach is not Reach.ARGUMENT:
             return isinstance(value, np.ndarray)
         with _blaming(origin):
             return is_array(value)
 
-    def _array(self, value: Any, origin: Origin) -> Any:
+    def _array(self, value: Any, origin: ReadOrigin) -> Any:
         if origin.reach is Reach.ARGUMENT:
             self.has_tensor_arguments |= isinstance(value, Tensor)
             if isinstance(value, Parameter):
@@ -361,7 +377,7 @@ class Viewer:
         for each in self.stores:  # which may grow meanwhile
             each.export(self.exporter)
 
-    def settle(self) -> None:
+    def apply_stores(self) -> None:
         """Make the changes that were held back, once."""
         self.export_stores()
         self.exporter.write_arrays()
@@ -369,7 +385,7 @@ class Viewer:
             compiled_steps(self.journal.steps, OUTPUTS)(self.journal.values)
 
     @contextmanager
-    def active(self) -> Iterator[Viewer]:
+    def active(self) -> Iterator[Interceptor]:
         """Afterwards, whatever is left of the view acts as the real thing does."""
         try:
             with in_mode(interceptor=self):
@@ -377,31 +393,31 @@ class Viewer:
         finally:
             self.is_open = False
             self.code.close()
-            for held in (self._views, self._origins, self.stores):
+            for held in (self._substitutes, self._origins, self.stores):
                 held.clear()
 
 
 @contextmanager
-def viewing(function: Any, made_in: Viewer | None) -> Iterator[tuple[Viewer, Any]]:
+def intercepting(function: Any, made_in: Interceptor | None) -> Iterator[tuple[Interceptor, Any]]:
     """The viewer under way or else a new one, and the function in it.
 
     A wrapper that was `made_in` that viewer was given a function that is in it already.
     """
-    if (viewer := current_mode().interceptor) is not None:
-        yield viewer, function if made_in is viewer else viewer.view(function)
+    if (interceptor := current_mode().interceptor) is not None:
+        yield interceptor, function if made_in is interceptor else interceptor.substitute(function)
         return
     builder = current_builder()
     while (outer := getattr(builder, "outer", None)) is not None:
         builder = outer
     if builder and builder.show is None:
         builder.show = Texts()
-    with Viewer(function, Journal(), Snapshots(builder)).active() as viewer:
-        yield viewer, viewer.view(function)
-        viewer.settle()
+    with Interceptor(function, Journal(), Snapshots(builder)).active() as interceptor:
+        yield interceptor, interceptor.substitute(function)
+        interceptor.apply_stores()
 
 
 @contextmanager
-def _blaming(origin: Origin) -> Iterator[None]:
+def _blaming(origin: ReadOrigin) -> Iterator[None]:
     try:
         yield
     except Error as error:

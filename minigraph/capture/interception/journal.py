@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from minigraph.core.graph.attrs import exact_key
 
-GONE: Any = object()  # what a read finds where there is nothing
+MISSING: Any = object()  # what a read finds where there is nothing
 _UNFIXED = object()
 
 # The first registers. `CALLS` has the results of the library calls that this call has made.
@@ -27,7 +27,7 @@ class Reach(Enum):
     RETURNED = auto()  # by a library, during the call
 
 
-class Origin(NamedTuple):
+class ReadOrigin(NamedTuple):
     """Where a value was found. `path` is how the user would write that, such as `self.u`."""
 
     register: int
@@ -35,7 +35,7 @@ class Origin(NamedTuple):
     reach: Reach
 
 
-class Read(NamedTuple):
+class GuardedRead(NamedTuple):
     """With a `kind`, the value must be `fixed` itself, or be of that type and pass `holds`."""
 
     register: int
@@ -46,7 +46,7 @@ class Read(NamedTuple):
     holds: Callable[[Any], Any] | None = None
 
 
-class Step(NamedTuple):
+class JournalStep(NamedTuple):
     register: int
     function: Callable[..., Any]
     operands: tuple[int, ...]
@@ -63,10 +63,10 @@ def _never(_: Any) -> bool:
 class Journal:
     def __init__(self, args: Any = (), kwargs: Any = None, calls: Any = None) -> None:
         self.values: list[Any] = [args, kwargs or {}, calls, None]  # of the call being traced
-        self.steps: list[Step] = []
+        self.steps: list[JournalStep] = []
         self.distinct: list[int] = []  # the objects that must be different ones on every call
         self.constants: set[int] = set()
-        self.reads: dict[int, Read] = {}
+        self.reads: dict[int, GuardedRead] = {}
         self.aliases: list[tuple[int, int]] = []
 
     def add(self, value: Any = None) -> int:
@@ -82,7 +82,7 @@ class Journal:
 
     def read(self, get: Callable[[Any], Any], source: int | slice) -> int:
         register = self.add(get(self.values[source]))
-        self.reads[register] = Read(register, get, source)
+        self.reads[register] = GuardedRead(register, get, source)
         return register
 
     def forget(self, register: int) -> None:
@@ -91,17 +91,19 @@ class Journal:
     def watch(self, read: Callable[[], Any], value: Any) -> None:
         """Later calls must get this very value from `read`."""
         register = self.add(value)
-        self.reads[register] = Read(register, lambda _: read(), CALLS, value, type(value), _never)
+        self.reads[register] = GuardedRead(
+            register, lambda _: read(), CALLS, value, type(value), _never
+        )
 
     def step(self, function: Callable[..., Any], *operands: int) -> int:
-        self.steps.append(Step(register := self.add(), function, operands))
+        self.steps.append(JournalStep(register := self.add(), function, operands))
         return register
 
     def require(self, register: int, holds: Callable[[Any], Any] | None = None) -> None:
         """Later calls must find a value of the same type, which passes `holds`."""
         if register in self.constants and holds is None:
             return
-        read = self.reads.get(register) or Read(register, _itself, register)
+        read = self.reads.get(register) or GuardedRead(register, _itself, register)
         if (earlier := read.holds) and (later := holds):
             holds = lambda value: earlier(value) and later(value)  # noqa: E731
         self.reads[register] = read._replace(
@@ -138,7 +140,7 @@ class Journal:
 def compiled_reads(journal: Journal) -> Callable[[Any, Any, Any], list[Any] | None]:
     """A function from a call's `ARGS`, `KWARGS` and `CALLS` to its registers, or to None if a guard
     fails. It keeps the journal's constants, and nothing else of the call that was traced."""
-    values, code = journal.values, _Code()
+    values, code = journal.values, _SourceWriter()
     blank = [x if i in journal.constants else None for i, x in enumerate(values)][OUTPUTS:]
     keywords = f"(*kwargs,) != {code.name((*values[KWARGS],))}" if values[KWARGS] else "kwargs"
     code.add(f"if len(args) != {len(values[ARGS])} or {keywords}: return None")
@@ -160,16 +162,16 @@ def compiled_reads(journal: Journal) -> Callable[[Any, Any, Any], list[Any] | No
     return code.function("args, kwargs, calls")
 
 
-def compiled_steps(steps: Sequence[Step], result: int) -> Callable[[list[Any]], Any]:
+def compiled_steps(steps: Sequence[JournalStep], result: int) -> Callable[[list[Any]], Any]:
     """A function that takes the steps on a call's registers, and gives the one that is `result`."""
-    code = _Code()
+    code = _SourceWriter()
     for register, function, operands in steps:
         code.add(f"r[{register}] = {code.name(function)}({', '.join(f'r[{i}]' for i in operands)})")
     code.add(f"return r[{result}]")
     return code.function("r")
 
 
-class _Code:
+class _SourceWriter:
     """Straight Python is twice as quick as a loop over the reads. No text of the user's gets in."""
 
     def __init__(self) -> None:

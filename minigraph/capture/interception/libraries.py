@@ -25,17 +25,17 @@ from minigraph.capture.interception.call_sites import (
     warn_of_callers,
     with_filters,
 )
-from minigraph.capture.interception.containers import ContainerView
+from minigraph.capture.interception.containers import ContainerProxy
 from minigraph.capture.interception.fingerprints import (
     global_draws,
-    held_by,
     mutable_parts,
+    state_key,
     undo_draws,
     without_writes,
 )
-from minigraph.capture.interception.journal import ALL, CALLS, Origin, Reach
+from minigraph.capture.interception.journal import ALL, CALLS, Reach, ReadOrigin
 from minigraph.capture.interception.ownership import is_value, module_of
-from minigraph.capture.interception.proxies import Parts, Proxy, parts_of
+from minigraph.capture.interception.proxies import Proxy, ProxyParts, parts_of
 from minigraph.capture.interception.unfollowed import Unfollowed, refusal
 from minigraph.capture.stand_ins import StandIn, is_generator, real_of
 from minigraph.capture.statements.attempts import effect
@@ -60,7 +60,7 @@ from minigraph.core.tensors.tensor import (
 from minigraph.core.tracing.builder import current_builder
 
 if TYPE_CHECKING:
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 _CLOCKS = ("time", "timeit")
 _UNFOLLOWED_MODULES = (*_CLOCKS, "random", "_random", "secrets", "uuid")
@@ -97,20 +97,20 @@ class _NeedsData(Exception):
 class LibraryFunction(StandIn):
     """An installed function, or a method of the object at `receiver`."""
 
-    def __init__(self, libraries: Libraries, real: Any, receiver: Origin | None = None) -> None:
+    def __init__(self, libraries: Libraries, real: Any, receiver: ReadOrigin | None = None) -> None:
         super().__init__(real)
         self._libraries, self._receiver = libraries, receiver
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._real, name)
-        return found if name.startswith("_") else self._libraries.viewer.view(found)
+        return found if name.startswith("_") else self._libraries.interceptor.substitute(found)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         binds = instance is not None and hasattr(type(self._real), "__get__")
         return types.MethodType(self, instance) if binds else self
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not self._libraries.viewer.is_open:
+        if not self._libraries.interceptor.is_open:
             return self._real(*args, **kwargs)
         is_unused = _is_discarded(sys._getframe(1))
         return self._libraries.call(self._real, self._receiver, args, kwargs, is_unused)
@@ -127,8 +127,8 @@ def _method_named(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any
 
 
 class Libraries:
-    def __init__(self, viewer: Viewer) -> None:
-        self.viewer, self._journal = viewer, viewer.journal
+    def __init__(self, interceptor: Interceptor) -> None:
+        self.interceptor, self._journal = interceptor, interceptor.journal
         self._numbers = itertools.count()
         # The objects, by register, and the packages that a step will change.
         self._changed: set[Hashable] = set()
@@ -143,7 +143,9 @@ class Libraries:
         name = real.__name__
         if module_of(real).startswith("numpy.random"):
             if name in ("seed", "ranf", "sample"):
-                return getattr(self.viewer.view(np.random.mtrand._rand), name)(*args, **kwargs)
+                return getattr(self.interceptor.substitute(np.random.mtrand._rand), name)(
+                    *args, **kwargs
+                )
             if name == "default_rng" and args and is_generator(real_of(args[0])):
                 return args[0]
         return self.call(real, None, args, kwargs, name.startswith("save"))
@@ -165,11 +167,11 @@ class Libraries:
             getattr(self._journal.values[origin.register], hook), origin, args, {}, True, hook
         )
 
-    def special_method(self, origin: Origin, name: str, args: Any, kwargs: Any) -> Any:
+    def special_method(self, origin: ReadOrigin, name: str, args: Any, kwargs: Any) -> Any:
         real, is_outside = self._journal.values[origin.register], origin.reach is not Reach.RETURNED
         if name in ("__enter__", "__exit__") and is_outside:  # a lock is not held between calls
             result = getattr(real, name)(*args)
-            return self.viewer.view(real) if result is real else result
+            return self.interceptor.substitute(real) if result is real else result
         if name in ("__iter__", "__next__") and isinstance(real, Iterator) and is_outside:
             source = f"the iterator {origin.path}"
             effect("it takes items from an iterator that was made outside it")
@@ -182,13 +184,13 @@ class Libraries:
     def call(
         self,
         real: Any,
-        receiver: Origin | None,
+        receiver: ReadOrigin | None,
         args: Any,
         kwargs: Any,
         is_unused: bool,
         name: str = "",
     ) -> Any:
-        if not self.viewer.is_live:
+        if not self.interceptor.is_live:
             return real(*args, **kwargs)
         name = name or getattr(real, "__name__", type(real).__name__)
         effect(f"it calls {name}, which may have an effect in Python")
@@ -261,8 +263,8 @@ class Libraries:
         return None
 
     def _step(self, call: Any, function: Any, args: Any, kwargs: Any) -> int:
-        self.viewer.refuse_in_function_region("has an effect in Python")
-        exporter = self.viewer.exporter
+        self.interceptor.refuse_in_function_region("has an effect in Python")
+        exporter = self.interceptor.exporter
         # A bare call site is that of `print` or of a logger.
         self.may_fail |= isinstance(call, functools.partial)
 
@@ -290,19 +292,21 @@ class Libraries:
 
     def _portable(self, value: Any, takes_objects: bool) -> Any:
         """An argument that later calls can pass too."""
-        origin = self.viewer.origin_of(value)
+        origin = self.interceptor.origin_of(value)
         if isinstance(value, Tensor | Size):
             tensor = value.as_tensor() if isinstance(value, Size) else value
             if origin and form_of(tensor) != ARRAY and not current_mode().differentiating:
                 return _Register(origin.register)
             most = Dependence.STORED if takes_objects else Dependence.SCALARS
-            if traced_data(tensor, most) is None and not self.viewer.inputs.is_unchanging(origin):
+            if traced_data(tensor, most) is None and not self.interceptor.inputs.is_unchanging(
+                origin
+            ):
                 raise _IsTraced
             try:
                 return as_plain(released(tensor, "a library").copy(), form_of(tensor))
             except GradientError:
                 raise _IsTraced from None
-        if issubclass(type(value), ContainerView):
+        if issubclass(type(value), ContainerProxy):
             return compat().calls.mapped(lambda x: self._portable(x, takes_objects), value.whole())
         if type(value) is _Register or type(value) is np.ndarray or is_value(value):
             if is_pending(value) and not takes_objects:
@@ -364,29 +368,34 @@ class Libraries:
         if reach is None:
             self._journal.require_equal(register)
             return value
-        return self.viewer.seen_at(Origin(register, self.viewer.unique(path), reach))
+        return self.interceptor.substitute_at(
+            ReadOrigin(register, self.interceptor.unique(path), reach)
+        )
 
     def _in_the_trace(
-        self, real: Any, receiver: Origin | None, args: Any, kwargs: Any, name: str
+        self, real: Any, receiver: ReadOrigin | None, args: Any, kwargs: Any, name: str
     ) -> Any:
         """Code that takes tensors as they are. The trace rests on what its object holds."""
-        proxies = [self.viewer.seen_at(receiver)] if receiver else []
+        proxies = [self.interceptor.substitute_at(receiver)] if receiver else []
 
-        def unviewed(value: Any) -> Any:
+        def original(value: Any) -> Any:
             if issubclass(type(value), Proxy) and not _is_users(value):
                 proxies.append(value)
                 return parts_of(value).real
-            return self.viewer.for_numpy(value) if not isinstance(value, StandIn) else value
+            return self.interceptor.for_numpy(value) if not isinstance(value, StandIn) else value
 
-        args, kwargs = _mapped(unviewed, (args, kwargs))
+        args, kwargs = _mapped(original, (args, kwargs))
         lasting = (
             p for p in map(parts_of, proxies) if p.origin and p.origin.reach is not Reach.RETURNED
         )
-        held = [(parts, held_by(parts.real)) for parts in lasting]
+        held = [(parts, state_key(parts.real)) for parts in lasting]
         if hasattr(real, "__wrapped__"):  # it may call a function of the user's, out of our sight
-            root = self.viewer.root(real.__wrapped__, name)
+            root = self.interceptor.root(real.__wrapped__, name)
             held.append(
-                (Parts(real.__wrapped__, self.viewer, root, None), held_by(real.__wrapped__))
+                (
+                    ProxyParts(real.__wrapped__, self.interceptor, root, None),
+                    state_key(real.__wrapped__),
+                )
             )
         draws = global_draws()
         try:
@@ -400,7 +409,7 @@ class Libraries:
                 located(f"{name} needs the data of a traced tensor ({error}).\n  {way_out}")
             )
             raise _NeedsData(cause if isinstance(cause, TraceError) else own) from None
-        if undo_draws(draws) or any(held_by(parts.real) != key for parts, key in held):
+        if undo_draws(draws) or any(state_key(parts.real) != key for parts, key in held):
             raise TraceError(
                 located(
                     f"{name} draws random numbers or keeps state, which a trace cannot follow."
@@ -409,7 +418,7 @@ class Libraries:
             )
         for parts, _ in held:
             assert parts.origin
-            self._journal.require_equal(parts.origin.register, held_by)
+            self._journal.require_equal(parts.origin.register, state_key)
         return result
 
 

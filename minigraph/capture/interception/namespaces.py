@@ -19,7 +19,7 @@ from minigraph.ops.python_numbers.functions import extreme
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.exports import Exporter
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 # Python reads these straight from the dict, without asking `__missing__`.
 _READ_DIRECTLY = ("__name__", "__file__", "__package__", "__spec__", "__loader__")
@@ -28,12 +28,12 @@ _READ_DIRECTLY = ("__name__", "__file__", "__package__", "__spec__", "__loader__
 class Globals(dict[str, Any]):
     """Python stores straight into this dict, so it is where its entries' writes wait."""
 
-    def __init__(self, real: dict[str, Any], viewer: Viewer) -> None:
+    def __init__(self, real: dict[str, Any], interceptor: Interceptor) -> None:
         super().__init__({name: real[name] for name in _READ_DIRECTLY if name in real})
-        self.real, self.viewer = real, viewer
+        self.real, self.interceptor = real, interceptor
         self["__builtins__"] = _Builtins(self)
-        viewer.stores.append(self)
-        self.entries = Entries(viewer, viewer.root(real, ""), ITEMS)
+        interceptor.stores.append(self)
+        self.entries = Entries(interceptor, interceptor.root(real, ""), ITEMS)
         self.entries.written = self
 
     def __missing__(self, name: str) -> Any:
@@ -48,15 +48,17 @@ class Globals(dict[str, Any]):
 
 class _Builtins(dict[str, Any]):
     def __init__(self, owner: Globals) -> None:
-        viewer = owner.viewer
+        interceptor = owner.interceptor
 
-        def import_viewed(*args: Any, **kwargs: Any) -> Any:
-            return viewer.view(builtins.__import__(*args, **kwargs))
+        def intercepted_import(*args: Any, **kwargs: Any) -> Any:
+            return interceptor.substitute(builtins.__import__(*args, **kwargs))
 
         own: dict[str, Any] = {"isinstance": _isinstance, "issubclass": _issubclass}
         own |= {"max": partial(extreme, max), "min": partial(extreme, min)}
-        own |= {"__import__": import_viewed, "super": partial(_Super, viewer)}
-        own |= {each.__name__: viewer.view(each) for each in (print, builtins.open, input)}
+        own |= {"__import__": intercepted_import, "super": partial(_Super, interceptor)}
+        own |= {
+            each.__name__: interceptor.substitute(each) for each in (print, builtins.open, input)
+        }
         super().__init__(vars(builtins) | own)
         self.owner = owner
 
@@ -68,17 +70,17 @@ class _Builtins(dict[str, Any]):
 class _Super:
     """`super()`, with what it finds viewed too."""
 
-    def __init__(self, viewer: Viewer, *args: Any) -> None:
+    def __init__(self, interceptor: Interceptor, *args: Any) -> None:
         if not args:
             frame = _getframe(1)
             args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
-        self.parts = viewer, proxied(args[0]), *args[1:]
+        self.parts = interceptor, proxied(args[0]), *args[1:]
 
     def __getattribute__(self, name: str) -> Any:
-        viewer, kind, *target = object.__getattribute__(self, "parts")
+        interceptor, kind, *target = object.__getattribute__(self, "parts")
         if target and issubclass(type(target[0]), Proxy):
             return inherited(target[0], name, kind)
-        return viewer.code.callee(getattr(super(kind, *target), name))
+        return interceptor.code.callee(getattr(super(kind, *target), name))
 
 
 def _real_classes(classes: Any) -> Any:

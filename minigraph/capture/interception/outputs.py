@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigraph.capture.interception.exports import Exporter, Use
-from minigraph.capture.interception.journal import OUTPUTS, Step
+from minigraph.capture.interception.journal import OUTPUTS, JournalStep
 from minigraph.core.graph.attrs import sizes_in, with_sizes
 from minigraph.core.graph.ir import Value
 from minigraph.core.graph.sizes import symbol, symbols_in
@@ -32,7 +32,7 @@ from minigraph.core.tracing.cells import Cell, Place
 from minigraph.core.tracing.views import views_of
 
 if TYPE_CHECKING:
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 
 class _Leaving(NamedTuple):
@@ -45,8 +45,8 @@ class _Leaving(NamedTuple):
 class LiveExporter(Exporter):
     """For `jit`: each tensor is an output of the graph, or a view of one or of an input."""
 
-    def __init__(self, viewer: Viewer) -> None:
-        super().__init__(viewer)
+    def __init__(self, interceptor: Interceptor) -> None:
+        super().__init__(interceptor)
         self._leaving: list[_Leaving] = []
         self.outputs: list[tuple[str, Value]] = []
 
@@ -66,7 +66,7 @@ class LiveExporter(Exporter):
 
     def finish(self, gives_tensors: bool, is_taped: bool, is_lazy: bool) -> None:
         """Add the steps that take the arrays from the outputs, ahead of all others."""
-        journal, inputs = self._journal, self._viewer.inputs.arrays
+        journal, inputs = self._journal, self._interceptor.inputs.arrays
         later, journal.steps = journal.steps, []
         of_tensors = self._following_tensors()
         # The register of each cell whose whole memory is at hand, to take views of.
@@ -86,7 +86,7 @@ class LiveExporter(Exporter):
             is_shared = cell.source is not None or len(places[cell]) > 1
             if form != ARRAY or is_lazy or not is_shared:
                 taking = how.taking(self.add_output(use.label, place.read()))
-                journal.steps.append(Step(register, taking, (OUTPUTS,)))
+                journal.steps.append(JournalStep(register, taking, (OUTPUTS,)))
                 continue
             if cell not in wholes:
                 whole = journal.step(how.taking(self.add_output(use.label, cell.read())), OUTPUTS)
@@ -94,7 +94,9 @@ class LiveExporter(Exporter):
                     source = self._scalar_output("(source)", cell.source)
                     whole = journal.step(partial(_input_or_own, source), OUTPUTS, whole, *sources)
                 wholes[cell] = whole
-            journal.steps.append(Step(register, self._viewing(place), (wholes[cell], OUTPUTS)))
+            journal.steps.append(
+                JournalStep(register, self._view_step(place), (wholes[cell], OUTPUTS))
+            )
         journal.steps += later
 
     def _scalar_output(self, label: str, number: Any) -> int:
@@ -102,7 +104,7 @@ class LiveExporter(Exporter):
         assert builder
         return self.add_output(label, place_in(builder, as_tensor(number)).read())
 
-    def _viewing(self, place: Place) -> Callable[[Any, Any], Any]:
+    def _view_step(self, place: Place) -> Callable[[Any, Any], Any]:
         views = [(view.op, view.attrs) for view in reversed(views_of(place))]
         names = symbols_in(sizes_in([tuple(attrs.values()) for _, attrs in views]))
         sizes = {
@@ -112,9 +114,9 @@ class LiveExporter(Exporter):
 
     def _following_tensors(self) -> set[Value]:
         """The values that would be tensors without the trace, as they come from some."""
-        builder, values = self._viewer.inputs.builder, self._journal.values
+        builder, values = self._interceptor.inputs.builder, self._journal.values
         assert builder
-        inputs = self._viewer.inputs.arrays
+        inputs = self._interceptor.inputs.arrays
         found = {each.first for each in inputs if isinstance(values[each.origin.register], Tensor)}
         found.update(use.initial for use in builder.states.values())
         for node in builder.nodes if found else ():

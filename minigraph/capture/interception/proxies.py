@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigraph.capture.interception.entries import ATTRIBUTES, slot_names
-from minigraph.capture.interception.journal import GONE, Origin
+from minigraph.capture.interception.journal import MISSING, ReadOrigin
 from minigraph.capture.stand_ins import BaseProxy, proxied
 
 if TYPE_CHECKING:
-    from minigraph.capture.interception.interceptor import Viewer
+    from minigraph.capture.interception.interceptor import Interceptor
 
 # Python looks special methods up on the type, so a proxy's type repeats all but these.
 _OWN_METHODS = {
@@ -25,10 +25,10 @@ _IN_C = (types.WrapperDescriptorType, types.MethodDescriptorType)
 _BUFFERS = ("__array_interface__", "__array_struct__", "__buffer__")  # which no read would guard
 
 
-class Parts(NamedTuple):
+class ProxyParts(NamedTuple):
     real: Any
-    viewer: Viewer
-    origin: Origin | None  # None for an object that the trace made
+    interceptor: Interceptor
+    origin: ReadOrigin | None  # None for an object that the trace made
     # `Entries` for an outside object, and a dict for the trace's own. None for a library's.
     attributes: Any
 
@@ -37,25 +37,25 @@ class Proxy(BaseProxy):
     __slots__ = ("__dict__", "__weakref__")
 
     def __getattribute__(self, name: str) -> Any:
-        real, viewer, origin, attributes = parts_of(self)
-        if name == "__class__" or (origin and not viewer.is_open):
+        real, interceptor, origin, attributes = parts_of(self)
+        if name == "__class__" or (origin and not interceptor.is_open):
             return getattr(real, name)
         if name in _BUFFERS:
             raise AttributeError(name)
         if name in ("__copy__", "__deepcopy__") and attributes is not None:
             return object.__getattribute__(self, name)
         if name == "__dict__" and attributes is not None and hasattr(real, name):
-            return viewer.dict_view(attributes) if origin else attributes
+            return interceptor.dict_proxy(attributes) if origin else attributes
         if _is_special(name) and not callable(getattr(type(real), name, None)):
             return getattr(real, name)
         if attributes is None:
-            return viewer.libraries.attribute(origin, name)
+            return interceptor.libraries.attribute(origin, name)
         try:
             return _attribute(self, name)
         except AttributeError:
             if isinstance(real, types.ModuleType):  # which may load its parts lazily
-                return viewer.libraries.attribute(origin, name)
-            if (fallback := _member(viewer, type(real).__mro__, "__getattr__")) is GONE:
+                return interceptor.libraries.attribute(origin, name)
+            if (fallback := _member(interceptor, type(real).__mro__, "__getattr__")) is MISSING:
                 raise
         return _bound(self, "__getattr__", fallback)(name)
 
@@ -72,8 +72,8 @@ class Proxy(BaseProxy):
         return object.__hash__(parts_of(self).real)
 
     def __repr__(self) -> str:
-        real, viewer, origin, _ = parts_of(self)
-        return str(viewer.look(origin, repr, origin.path)) if origin else repr(real)
+        real, interceptor, origin, _ = parts_of(self)
+        return str(interceptor.observe(origin, repr, origin.path)) if origin else repr(real)
 
     def __copy__(self) -> Any:
         return _copied(self, lambda value: value)
@@ -86,12 +86,16 @@ class ClassProxy(Proxy):
     """Calling it makes an instance whose `__init__` already runs in the view."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        real, viewer, _, attributes = parts_of(self)
-        if attributes is None or not viewer.is_open or not viewer.ownership.of_all_bases(real):
+        real, interceptor, _, attributes = parts_of(self)
+        if (
+            attributes is None
+            or not interceptor.is_open
+            or not interceptor.ownership.of_all_bases(real)
+        ):
             return real(*args, **kwargs)
         if real.__new__ is not object.__new__:
-            return viewer.owned(real(*args, **kwargs))
-        instance = viewer.owned(object.__new__(real))
+            return interceptor.owned(real(*args, **kwargs))
+        instance = interceptor.owned(object.__new__(real))
         inherited(instance, "__init__")(*args, **kwargs)
         return instance
 
@@ -99,13 +103,17 @@ class ClassProxy(Proxy):
         return (parts_of(self).real,)
 
     def __getattribute__(self, name: str) -> Any:
-        real, viewer, _, attributes = parts_of(self)
+        real, interceptor, _, attributes = parts_of(self)
         if name == "__mro_entries__":
             return object.__getattribute__(self, name)
-        if attributes is None or not viewer.is_open or (_is_special(name) and name != "__init__"):
-            return viewer.code.callee(getattr(real, name))
-        member = _member(viewer, real.__mro__, name)
-        return getattr(real, name) if member is GONE else _bound(self, name, member)
+        if (
+            attributes is None
+            or not interceptor.is_open
+            or (_is_special(name) and name != "__init__")
+        ):
+            return interceptor.code.callee(getattr(real, name))
+        member = _member(interceptor, real.__mro__, name)
+        return getattr(real, name) if member is MISSING else _bound(self, name, member)
 
     def __setattr__(self, name: str, value: Any) -> None:
         _store(self, name, value)
@@ -122,7 +130,7 @@ class ClassProxy(Proxy):
     __ror__ = __or__
 
 
-def parts_of(proxy: Any) -> Parts:
+def parts_of(proxy: Any) -> ProxyParts:
     return object.__getattribute__(proxy, "_parts")
 
 
@@ -130,10 +138,10 @@ def _is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-def _member(viewer: Viewer, classes: Iterable[type], name: str) -> Any:
+def _member(interceptor: Interceptor, classes: Iterable[type], name: str) -> Any:
     """What the first of these classes that has the name holds under it, in the view."""
-    found = (viewer.code.class_attribute(kind, name) for kind in classes)
-    return next((each for each in found if each is not GONE), GONE)
+    found = (interceptor.code.class_attribute(kind, name) for kind in classes)
+    return next((each for each in found if each is not MISSING), MISSING)
 
 
 def _defined(kind: type, name: str) -> Any:
@@ -146,63 +154,66 @@ def _takes_stores(member: Any) -> bool:
 
 
 def _attribute(proxy: Proxy, name: str) -> Any:
-    real, viewer, _, attributes = parts_of(proxy)
+    real, interceptor, _, attributes = parts_of(proxy)
     defined = _defined(type(real), name)
-    if not _takes_stores(defined) and (own := attributes.get(name, GONE)) is not GONE:
+    if not _takes_stores(defined) and (own := attributes.get(name, MISSING)) is not MISSING:
         return own
-    member = _member(viewer, type(real).__mro__, name)
-    if member is GONE or name in slot_names(type(real)):
+    member = _member(interceptor, type(real).__mro__, name)
+    if member is MISSING or name in slot_names(type(real)):
         raise AttributeError(f"{type(real).__name__!r} object has no attribute {name!r}")
     return _bound(proxy, name, member)
 
 
 def _bound(proxy: Proxy, name: str, member: Any) -> Any:
     """A class's member, as it is when it is reached through an instance or through the class."""
-    real, viewer, origin, attributes = parts_of(proxy)
+    real, interceptor, origin, attributes = parts_of(proxy)
     is_class, kind = isinstance(real, type), type(member)
     if kind is staticmethod:
-        return viewer.view(member.__func__)
+        return interceptor.substitute(member.__func__)
     if kind is classmethod:
         return types.MethodType(
-            viewer.view(member.__func__), proxy if is_class else viewer.view(type(real))
+            interceptor.substitute(member.__func__),
+            proxy if is_class else interceptor.substitute(type(real)),
         )
     if is_class:
         return member
     if kind is property:
-        return viewer.view(member.fget)(proxy)
+        return interceptor.substitute(member.fget)(proxy)
     if kind is functools.cached_property:
-        attributes[name] = value = viewer.view(member.func)(proxy)
+        attributes[name] = value = interceptor.substitute(member.func)(proxy)
         return value
     if kind in _IN_C and member.__objclass__ is object:
         return functools.partial(_OF_OBJECT.get(name, member), proxy)
     if kind in _IN_C and member.__objclass__ is dict and origin:
-        return getattr(viewer.items_view(origin), member.__name__)
+        return getattr(interceptor.items_proxy(origin), member.__name__)
     if kind in (*_IN_C, types.GetSetDescriptorType, types.MemberDescriptorType):
-        return viewer.libraries.attribute(origin, name) if origin else getattr(real, name)
+        return interceptor.libraries.attribute(origin, name) if origin else getattr(real, name)
     if issubclass(kind, Proxy):
         return (
-            member.__get__(proxy, viewer.view(type(real))) if hasattr(kind, "__get__") else member
+            member.__get__(proxy, interceptor.substitute(type(real)))
+            if hasattr(kind, "__get__")
+            else member
         )
     return member.__get__(proxy, type(real)) if hasattr(kind, "__get__") else member
 
 
 def inherited(proxy: Proxy, name: str, after: type | None = None) -> Any:
     """A member of the object's classes, or of those that come `after` one, as `super` finds it."""
-    real, viewer, _, _ = parts_of(proxy)
+    real, interceptor, _, _ = parts_of(proxy)
     classes = (real if isinstance(real, type) else type(real)).__mro__
     if (
-        member := _member(viewer, classes[classes.index(after) + 1 if after else 0 :], name)
-    ) is GONE:
+        member := _member(interceptor, classes[classes.index(after) + 1 if after else 0 :], name)
+    ) is MISSING:
         raise AttributeError(f"'super' object has no attribute {name!r}")
     return _bound(proxy, name, member)
 
 
 def _call_hook(proxy: Proxy, hook: str, *args: Any) -> None:
-    real, viewer, origin, attributes = parts_of(proxy)
-    if origin and not viewer.is_open:
+    real, interceptor, origin, attributes = parts_of(proxy)
+    if origin and not interceptor.is_open:
         getattr(real, hook)(*args)
     elif attributes is None:
-        viewer.libraries.change(origin, hook, args)
+        interceptor.libraries.change(origin, hook, args)
     elif type(member := _defined(type(real), hook)) not in _IN_C or member.__name__ != hook:
         inherited(proxy, hook)(*args)
     else:
@@ -210,23 +221,23 @@ def _call_hook(proxy: Proxy, hook: str, *args: Any) -> None:
 
 
 def _store(proxy: Proxy, name: str, value: Any) -> None:
-    real, viewer, _, attributes = parts_of(proxy)
+    real, interceptor, _, attributes = parts_of(proxy)
     member = _defined(type(real), name)
     if type(member) is property and member.fset:
-        viewer.view(member.fset)(proxy, value)
+        interceptor.substitute(member.fset)(proxy, value)
     elif _takes_stores(member):
-        _member(viewer, type(real).__mro__, name).__set__(proxy, value)
+        _member(interceptor, type(real).__mro__, name).__set__(proxy, value)
     elif not hasattr(real, "__dict__") and member is None:
         raise AttributeError(f"{type(real).__name__!r} object has no attribute {name!r}")
     else:
-        viewer.assigning(proxy, attributes, name)
+        interceptor.assigning(proxy, attributes, name)
         attributes[name] = value
 
 
 def _remove(proxy: Proxy, name: str) -> None:
-    real, viewer, _, attributes = parts_of(proxy)
+    real, interceptor, _, attributes = parts_of(proxy)
     if type(member := _defined(type(real), name)) is property and member.fdel:
-        viewer.view(member.fdel)(proxy)
+        interceptor.substitute(member.fdel)(proxy)
     elif name not in attributes:
         raise AttributeError(f"{type(real).__name__!r} object has no attribute {name!r}")
     else:
@@ -243,10 +254,10 @@ _OF_OBJECT: dict[str, Any] = {
 
 def _copied(proxy: Proxy, copier: Any, memo: Any = None) -> Any:
     """A copy is the trace's own."""
-    real, viewer, _, attributes = parts_of(proxy)
-    if not viewer.is_open:
+    real, interceptor, _, attributes = parts_of(proxy)
+    if not interceptor.is_open:
         return copy.copy(real) if memo is None else copy.deepcopy(real, memo)
-    made = viewer.owned(real.__new__(real.__class__))
+    made = interceptor.owned(real.__new__(real.__class__))
     if memo is not None:
         memo[id(proxy)] = made
     for name in attributes.keys():  # noqa: SIM118
@@ -261,12 +272,12 @@ def attributes_of(instance: Any) -> dict[str, Any]:
     return {name: ATTRIBUTES.getter(instance, name)(instance) for name in ATTRIBUTES.keys(instance)}
 
 
-def proxy_for(parts: Parts) -> Proxy:
-    real, viewer, origin, attributes = parts
+def proxy_for(parts: ProxyParts) -> Proxy:
+    real, interceptor, origin, attributes = parts
     kind = (
         ClassProxy
         if isinstance(real, type)
-        else _proxy_type(type(real), viewer, attributes is None)
+        else _proxy_type(type(real), interceptor, attributes is None)
     )
     proxy = object.__new__(kind)
     object.__setattr__(proxy, "_parts", parts)
@@ -279,32 +290,34 @@ def proxy_for(parts: Parts) -> Proxy:
 
 def _forwarding(name: str) -> Any:
     def method(proxy: Proxy, /, *args: Any, **kwargs: Any) -> Any:
-        real, viewer, origin, _ = parts_of(proxy)
-        if not (origin and viewer.is_open):
+        real, interceptor, origin, _ = parts_of(proxy)
+        if not (origin and interceptor.is_open):
             return getattr(real, name)(*args, **kwargs)
         if getattr(_defined(type(real), name), "__objclass__", None) is dict:
             return inherited(proxy, name)(*args, **kwargs)
-        return viewer.libraries.special_method(origin, name, args, kwargs)
+        return interceptor.libraries.special_method(origin, name, args, kwargs)
 
     return method
 
 
-def _proxy_type(kind: type, viewer: Viewer, of_library: bool) -> type[Proxy]:
-    if kind not in viewer.proxy_types:
+def _proxy_type(kind: type, interceptor: Interceptor, of_library: bool) -> type[Proxy]:
+    if kind not in interceptor.proxy_types:
         members = {n: member for base in kind.__mro__[-2::-1] for n, member in vars(base).items()}
         special: dict[str, Any] = {name: members[name] for name in _MARKS if name in members}
         for name, member in members.items():
             if not _is_special(name) or name in _OWN_METHODS or name in _BUFFERS:
                 continue
             if isinstance(member, types.FunctionType) and not of_library:
-                special[name] = viewer.code.class_function(member)
+                special[name] = interceptor.code.class_function(member)
             elif callable(member) and not isinstance(member, type):
                 special[name] = _forwarding(name)
             elif member is None and name != "__doc__":
                 special[name] = None
         special.setdefault("__hash__", Proxy.__hash__)
         # So that `type(self)(...)` makes a real instance.
-        special["__new__"] = lambda _, *args, **kwargs: viewer.view(kind)(*args, **kwargs)
+        special["__new__"] = lambda _, *args, **kwargs: interceptor.substitute(kind)(
+            *args, **kwargs
+        )
         special["__init__"] = lambda *args, **kwargs: None
-        viewer.proxy_types[kind] = type(kind.__name__, (Proxy,), special)
-    return viewer.proxy_types[kind]
+        interceptor.proxy_types[kind] = type(kind.__name__, (Proxy,), special)
+    return interceptor.proxy_types[kind]

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from minigraph.capture.interception.containers import ContainerView, ListView, unwrapped
+from minigraph.capture.interception.containers import ContainerProxy, ListProxy, unwrapped
 from minigraph.capture.interception.proxies import Proxy
 from minigraph.capture.statements.attempts import (
-    Item,
+    ItemSlot,
     abandon,
     assigning,
     innermost,
@@ -40,7 +40,7 @@ def read(value: Any) -> Any:
 def augmented(value: Any) -> Any:
     """The target of `+=` and its like, which change a container in place."""
     is_mutable = hasattr(type(value), "__setitem__") or isinstance(value, set)
-    if is_mutable and not isinstance(value, Tensor | Proxy | ContainerView) and is_shared(value):
+    if is_mutable and not isinstance(value, Tensor | Proxy | ContainerProxy) and is_shared(value):
         abandon(f"it changes a {type(value).__name__} that was made outside it")
     return value
 
@@ -48,12 +48,12 @@ def augmented(value: Any) -> Any:
 def rebinding(name: str, reader: Callable[[], Any] | None) -> None:
     """Before a name is assigned that is global, or nonlocal and read by `reader`."""
     if reader is None:
-        carry(Item(f"the global {name}", sys._getframe(1).f_globals, name), rebinding)
+        carry(ItemSlot(f"the global {name}", sys._getframe(1).f_globals, name), rebinding)
     for variable in variables_of(reader).values() if reader else ():
         assigning(variable)
 
 
-def carry(item: Item, owner: Any) -> None:
+def carry(item: ItemSlot, owner: Any) -> None:
     """Only what exists and is immutable, or is an array, can be put back."""
     if innermost() is None:
         return
@@ -79,7 +79,7 @@ class _Items:
         if isinstance(container, list) and not isinstance(key, slice):
             key = range(len(container))[operator.index(key)]
         name = f"an item of a {type(container).__name__}"
-        carry(Item(name, container, None if isinstance(key, slice) else key), container)
+        carry(ItemSlot(name, container, None if isinstance(key, slice) else key), container)
         container[key] = value
 
     def __delitem__(self, key: Any) -> None:
@@ -90,21 +90,21 @@ def container(target: Any) -> Any:
     """What an item is about to be assigned in."""
     if innermost() is None or isinstance(target, Tensor) or issubclass(type(target), Proxy):
         return target
-    if type(target) in (list, dict) or issubclass(type(target), ContainerView):
-        return _Items(unwrapped(target) if type(target) is ListView else target)
+    if type(target) in (list, dict) or issubclass(type(target), ContainerProxy):
+        return _Items(unwrapped(target) if type(target) is ListProxy else target)
     return target if type(target).__module__.startswith("minigraph.") else augmented(target)
 
 
 def owner(target: Any, name: str) -> Any:
     """What an attribute is about to be assigned on."""
-    if issubclass(type(target), type) and (viewer := current_mode().interceptor):
-        target = viewer.view(target)
-        if viewer.is_live and issubclass(type(target), type):
+    if issubclass(type(target), type) and (interceptor := current_mode().interceptor):
+        target = interceptor.substitute(target)
+        if interceptor.is_live and issubclass(type(target), type):
             problem = f"a store to the attribute {name!r} of {target.__name__} cannot be followed"
             raise TraceError(
                 located(f"{problem}.\n  Keep the state in an object of a plain class.")
             )
     is_part = isinstance(target, Tensor) and name in ("real", "imag", "flat")
     if not is_part and not issubclass(type(target), Proxy):  # which sees to this by itself
-        carry(Item(f"the attribute {name}", getattr(target, "__dict__", {}), name), target)
+        carry(ItemSlot(f"the attribute {name}", getattr(target, "__dict__", {}), name), target)
     return target

@@ -24,19 +24,19 @@ SHARING = (
 )
 
 
-class Memory(set[Cell]):
+class AliasSet(set[Cell]):
     """The cells that an array may be a part of. `own` is the one that stands behind it."""
 
     own: Cell | None = None
 
 
-class Shared(Abandon):
+class AliasedWrite(Abandon):
     def __init__(self) -> None:
         super().__init__("it writes to an array that two of its variables may share")
 
 
-def memory_of(builder: Builder, value: Any) -> Memory:
-    cells = Memory()
+def memory_of(builder: Builder, value: Any) -> AliasSet:
+    cells = AliasSet()
     if not isinstance(value, Tensor) or form_of(value) != ARRAY:
         return cells
     place = place_in(builder, value)
@@ -70,7 +70,7 @@ def freeze(cell: Cell) -> None:
     if isinstance(builder, RegionBuilder):
         for outer in outside(builder, {cell}):
             if outer in builder.written():
-                raise Shared
+                raise AliasedWrite
             freeze(outer)
 
 
@@ -83,7 +83,7 @@ def _cell(tensor: Tensor) -> Cell:
 
 
 def link_results(
-    results: Sequence[Tensor], arms: Sequence[tuple[RegionBuilder, Sequence[Memory]]]
+    results: Sequence[Tensor], arms: Sequence[tuple[RegionBuilder, Sequence[AliasSet]]]
 ) -> None:
     """Note what the results of a branch may share, from their memory in each arm."""
     outer = [[outside(region, each) for each in memories] for region, memories in arms]
@@ -94,12 +94,12 @@ def link_results(
         _link_overlapping(results, memories)
 
 
-def _link_overlapping(results: Sequence[Tensor], memories: Sequence[Memory]) -> None:
+def _link_overlapping(results: Sequence[Tensor], memories: Sequence[AliasSet]) -> None:
     for i, j in _overlapping(memories):
         doubt(_cell(results[i]), [_cell(results[j])])
 
 
-def _overlapping(memories: Sequence[Memory]) -> list[tuple[int, int]]:
+def _overlapping(memories: Sequence[AliasSet]) -> list[tuple[int, int]]:
     """Two arrays that each may be a third are not one, unless they are in doubt themselves."""
     return [
         (i, j)
@@ -114,9 +114,9 @@ class CarriedMemory:
     def __init__(
         self,
         region: RegionBuilder,
-        firsts: Sequence[Memory],
+        firsts: Sequence[AliasSet],
         starts: Sequence[Tensor],
-        ends: Sequence[Memory],
+        ends: Sequence[AliasSet],
     ) -> None:
         self._region, self._firsts, self._ends = region, firsts, ends
         self._starts = list(map(_cell, starts))
@@ -134,13 +134,13 @@ class CarriedMemory:
         """The carry is a copy. So no memory in it may be written while it has a second name."""
         region, written = self._region, set(self._region.written())
         if any(written & memory for memory in (*self._firsts, *self._outer)):
-            raise Shared
+            raise AliasedWrite
         pairs = _overlapping(self._firsts) + _overlapping(self._ends)
         for i in self.written:
             seen = self._outer[i] or self._firsts[i] & region.mirrors.keys()
             frozen = _reason_read_only(self._firsts[i] | self._ends[i])
             if seen or frozen or any(i in pair for pair in pairs):
-                raise Shared
+                raise AliasedWrite
 
     def link(self, results: Sequence[Any], *, surely_runs: bool, placed: Container[int]) -> None:
         """Note what the results may share. Those that are `placed` are first arrays again."""

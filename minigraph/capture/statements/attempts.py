@@ -50,7 +50,7 @@ class Variable(NamedTuple):
             self.cell.cell_contents = value
 
 
-class Item(NamedTuple):
+class ItemSlot(NamedTuple):
     """A place in a list or a dict, such as the dict of an object's attributes."""
 
     name: str
@@ -68,7 +68,7 @@ class Item(NamedTuple):
         self.container[self.at] = value
 
 
-Slot = Variable | Item
+Slot = Variable | ItemSlot
 
 
 def variables_of(function: Any, names: Iterable[str] | None = None) -> dict[str, Variable]:

@@ -16,7 +16,7 @@ from minigraph.capture.statements.attempts import (
     UNBOUND,
     Abandon,
     Attempt,
-    Item,
+    ItemSlot,
     Slot,
     Variable,
     innermost,
@@ -28,8 +28,8 @@ from minigraph.capture.statements.foresight import foreseen
 from minigraph.capture.statements.joins import (
     IGNORED,
     Joined,
+    JoinedLeaf,
     Joiner,
-    Leaf,
     Mismatch,
     leaves,
     rebuilt,
@@ -150,8 +150,8 @@ def _is(a: Any, b: Any) -> Any:
         is_python_number = type(x) is Tensor and form_of(x) == PYTHON_NUMBER
         if type(y) is bool and is_python_number and x.dtype == bool:
             return truth(x == y)
-    if type(a) is type(b) is Tensor and (viewer := current_mode().interceptor):
-        viewer.compares_arrays = True
+    if type(a) is type(b) is Tensor and (interceptor := current_mode().interceptor):
+        interceptor.compares_arrays = True
     return proxied(real_of(a)) is proxied(real_of(b))
 
 
@@ -187,7 +187,7 @@ def choose(
     if not isinstance(holds := truth(holds), Tensor):
         return if_true() if holds else if_false()
     try:
-        finish = _Branch(holds, variables or {}, exits).record(if_true, if_false)
+        finish = _BranchRecorder(holds, variables or {}, exits).record(if_true, if_false)
     except (Abandon, Exception) as failure:
         # State that starts as None soon has one form on both paths, so few traces are needed.
         is_settling = type(failure) is _StateMismatch and current_builder().depth == 0  # type: ignore[union-attr]
@@ -209,7 +209,7 @@ class _Path(NamedTuple):
     error: Exception | None
 
 
-class _Branch:
+class _BranchRecorder:
     def __init__(self, holds: Tensor, variables: Mapping[str, Variable], exits: Exits) -> None:
         builder = current_builder()
         assert builder
@@ -232,7 +232,7 @@ class _Branch:
             try:
                 joined.append(joiner.join(name, given))
             except Mismatch as failure:
-                if type(slot) is Item and any(each is None for each in given):
+                if type(slot) is ItemSlot and any(each is None for each in given):
                     raise _StateMismatch(failure.reason) from None
                 raise
         results = iter(self._append(paths, list(zip(joined, *ends, strict=True))))
@@ -266,7 +266,7 @@ class _Branch:
 
     def _append(self, paths: Sequence[_Path], rows: list[tuple[Joined, ...]]) -> list[Tensor]:
         builder, arms = self._builder, []
-        kinds: list[Leaf] = []
+        kinds: list[JoinedLeaf] = []
         for column, path in enumerate(paths, 1):
             region = path.attempt.region
             with path.attempt.recording():
@@ -294,7 +294,7 @@ class _Branch:
         return results
 
 
-def _is_exact(pair: tuple[Leaf, Any]) -> bool:
+def _is_exact(pair: tuple[JoinedLeaf, Any]) -> bool:
     """Whether a value is none the worse for being joined: Python may need a number itself."""
     leaf, given = pair
     return given is IGNORED or (
@@ -304,7 +304,7 @@ def _is_exact(pair: tuple[Leaf, Any]) -> bool:
     )
 
 
-def _keeps_its_type(pair: tuple[Leaf, Any]) -> bool:
+def _keeps_its_type(pair: tuple[JoinedLeaf, Any]) -> bool:
     leaf, given = pair
     return _is_exact(pair) or (
         leaf.form == PYTHON_NUMBER and dt.DEFAULTS.get(type(given)) is leaf.dtype

@@ -18,8 +18,8 @@ from minigraph.capture.statements.joins import (
     NO_SOURCE,
     Fixed,
     Joined,
+    JoinedLeaf,
     Joiner,
-    Leaf,
     Mismatch,
     alike,
     is_numeric,
@@ -42,18 +42,18 @@ from minigraph.core.tracing.regions import StaleReadError
 from minigraph.ops.control.calling_convention import owned
 
 _MOST_PASSES = 12
-_TRUTH = Leaf((), dt.bool_, PYTHON_NUMBER, True)
+_TRUTH = JoinedLeaf((), dt.bool_, PYTHON_NUMBER, True)
 
 
 class Drift(Mismatch):
     """A variable changes its dtype or its shape. One form for all rounds would be inexact."""
 
 
-class Shapeshift(Drift):
+class ShapeDrift(Drift):
     pass
 
 
-class Body(NamedTuple):
+class LoopBody(NamedTuple):
     """A loop, from some round on."""
 
     counter: Counter
@@ -69,7 +69,7 @@ class Body(NamedTuple):
 class Carrier:
     """`tolerates` has the kinds of drift that need not stop it."""
 
-    def __init__(self, body: Body, tolerates: Collection[type], *, can_unroll: bool) -> None:
+    def __init__(self, body: LoopBody, tolerates: Collection[type], *, can_unroll: bool) -> None:
         builder = current_builder()
         assert builder
         self._builder: Builder = builder
@@ -146,9 +146,9 @@ class Carrier:
             pairs = zip(
                 leaves(form, self._firsts[key]), leaves(form, traced.ends[key]), strict=True
             )
-            may_vary = Shapeshift in self._tolerates or isinstance(traced.ends[key], GrowingList)
+            may_vary = ShapeDrift in self._tolerates or isinstance(traced.ends[key], GrowingList)
             if not may_vary and any(_resized(old, new) for (_, old), (_, new) in pairs):
-                raise Shapeshift(f"{name} changes its shape from round to round")
+                raise ShapeDrift(f"{name} changes its shape from round to round")
             settled &= alike(form, self._forms[key])
             self._forms[key] = form
         return settled
@@ -207,7 +207,9 @@ class Carrier:
             region.results, carry = [region.parameter(TRUE.spec)], [TRUE]
         region.finish()
 
-        kinds = [leaf for leaf, _ in firsts] + [Leaf((), dt.int64, PYTHON_NUMBER, True)] * len(tags)
+        kinds = [leaf for leaf, _ in firsts] + [
+            JoinedLeaf((), dt.int64, PYTHON_NUMBER, True)
+        ] * len(tags)
         results = self._run(attempt, carry, kinds)
         results, origins = results[: len(firsts)], results[len(firsts) :]
         memory.written -= swaps.keys()
@@ -225,7 +227,9 @@ class Carrier:
             if value is not UNBOUND or isinstance(self._slots[key], Variable):
                 self._slots[key].set(value)
 
-    def _run(self, attempt: Attempt, carry: Sequence[Value], kinds: Sequence[Leaf]) -> list[Any]:
+    def _run(
+        self, attempt: Attempt, carry: Sequence[Value], kinds: Sequence[JoinedLeaf]
+    ) -> list[Any]:
         """Append the node. Numbers that depend on no data are Python's own again after it."""
         builder, region = self._builder, attempt.region
         begins = _TRUTH.value(builder, self._body.begins)
@@ -288,7 +292,7 @@ def _resized(old: Any, new: Any) -> bool:
     return any(type(a) is type(b) is int and not same(a, b) for a, b in sizes)
 
 
-def _has_kind(value: Any, leaf: Leaf) -> bool:
+def _has_kind(value: Any, leaf: JoinedLeaf) -> bool:
     if value is IGNORED:
         return True
     dtype = getattr(value, "dtype", dt.DEFAULTS.get(type(value), dt.int64))

@@ -1,7 +1,7 @@
 """A branch that cannot be a region, but whose condition the trace can work out for this call."""
 
 from minigraph.capture.history import Generality
-from minigraph.capture.stand_ins import live_viewer
+from minigraph.capture.stand_ins import live_interceptor
 from minigraph.capture.statements.ahead import computed
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.mode import in_mode
@@ -20,15 +20,19 @@ def foreseen(holds: Tensor, *, from_arguments: bool) -> bool | None:
 
     Otherwise the trace rests on all the data that the condition comes from.
     """
-    viewer, place = live_viewer(), present_place(holds)
+    interceptor, place = live_interceptor(), present_place(holds)
     assert place
     builder, value = place.cell.builder, place.read()
     is_known = builder.depends_on(value) < Dependence.RUN_TIME
-    if not (viewer and (is_known or from_arguments) and viewer.inputs.may(Generality.STATE)):
+    if not (
+        interceptor and (is_known or from_arguments) and interceptor.inputs.may(Generality.STATE)
+    ):
         data = traced_data(holds)
         return None if data is None else bool(data)
     with builder.unpinned():
-        data = builder.peek(value) if is_known else computed(builder, value, viewer.inputs.data())
+        data = (
+            builder.peek(value) if is_known else computed(builder, value, interceptor.inputs.data())
+        )
     if data is not None:
         with in_mode(profile=None):
             apply(CHECK, holds == bool(data), error=Unforeseen())

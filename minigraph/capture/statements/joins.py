@@ -59,7 +59,7 @@ class Fixed(NamedTuple):
     value: Any
 
 
-class Leaf(NamedTuple):
+class JoinedLeaf(NamedTuple):
     """An array or a number. A size that differs between the paths is None."""
 
     shape: tuple[Any, ...]
@@ -88,14 +88,14 @@ class Leaf(NamedTuple):
         return builder.emit(cast_op(operand, self.dtype), [value], {"dtype": self.dtype})[0]
 
 
-class Nest(NamedTuple):
+class JoinedContainer(NamedTuple):
     """A container. `like` is one of the paths' values."""
 
     like: Any
     parts: tuple[Joined, ...]
 
 
-Joined = Fixed | Leaf | Nest
+Joined = Fixed | JoinedLeaf | JoinedContainer
 
 
 class _Sourced:
@@ -150,10 +150,10 @@ class Joiner(NamedTuple):
             leaf = self.leaf(name, values)
             if all(_source_of(each) is None for each in values):
                 return leaf
-            return Nest(_Sourced(), (leaf, Leaf((), dt.int64, NUMPY_SCALAR, True)))
+            return JoinedContainer(_Sourced(), (leaf, JoinedLeaf((), dt.int64, NUMPY_SCALAR, True)))
         like = self._container(name, values)
         columns = zip(*(_parts(value, like) for value in values), strict=True)
-        return Nest(like, tuple([self.join(name, column) for column in columns]))
+        return JoinedContainer(like, tuple([self.join(name, column) for column in columns]))
 
     def _inner(self, value: Any) -> bool:
         if isinstance(value, Size):
@@ -181,7 +181,7 @@ class Joiner(NamedTuple):
             raise _mismatch(name, values)
         return values[0]
 
-    def leaf(self, name: str, values: Sequence[Any]) -> Leaf:
+    def leaf(self, name: str, values: Sequence[Any]) -> JoinedLeaf:
         shapes, forms = [getattr(each, "shape", ()) for each in values], set(map(form_of, values))
         if len(set(map(len, shapes))) > 1 or (ARRAY in forms and len(forms) > 1):
             raise _mismatch(name, values)
@@ -198,7 +198,7 @@ class Joiner(NamedTuple):
             if any(type(n) is int and not limits.min <= n <= limits.max for n in values):
                 dtype = dt.common(dtype, dt.int64)
         ordered = len(shape) < 2 or all(map(_is_ordered, values))
-        return Leaf(shape, dtype, min(forms), ordered)
+        return JoinedLeaf(shape, dtype, min(forms), ordered)
 
 
 def _is_ordered(array: Any) -> bool:
@@ -213,21 +213,21 @@ def _mismatch(name: str, values: Sequence[Any]) -> Mismatch:
 
 
 def alike(a: Joined, b: Joined) -> bool:
-    if isinstance(a, Nest) and isinstance(b, Nest):
+    if isinstance(a, JoinedContainer) and isinstance(b, JoinedContainer):
         traits = [
             (type(n), getattr(n, "forms", 0), getattr(n, "has_room", 0)) for n in (a[0], b[0])
         ]
         return traits[0] == traits[1] and all(map(alike, a.parts, b.parts))
-    if isinstance(a, Leaf) and isinstance(b, Leaf):
+    if isinstance(a, JoinedLeaf) and isinstance(b, JoinedLeaf):
         return a[1:] == b[1:] and all(map(same, a.shape, b.shape))
     return isinstance(a, Fixed) and isinstance(b, Fixed) and _identical(a.value, b.value)
 
 
-def leaves(joined: Joined, value: Any = IGNORED) -> Iterator[tuple[Leaf, Any]]:
+def leaves(joined: Joined, value: Any = IGNORED) -> Iterator[tuple[JoinedLeaf, Any]]:
     """Each leaf, with the part of one path's value that it stands for."""
-    if isinstance(joined, Leaf):
+    if isinstance(joined, JoinedLeaf):
         yield joined, value
-    elif isinstance(joined, Nest):
+    elif isinstance(joined, JoinedContainer):
         for part, held in zip(joined.parts, _parts(value, joined.like), strict=True):
             yield from leaves(part, held)
 
@@ -236,7 +236,7 @@ def rebuilt(joined: Joined, tensors: Iterator[Any]) -> Any:
     """The value that has these tensors as its leaves."""
     if isinstance(joined, Fixed):
         return UNBOUND if joined.value is IGNORED else joined.value
-    if isinstance(joined, Leaf):
+    if isinstance(joined, JoinedLeaf):
         return next(tensors)
     like, parts = joined.like, [rebuilt(part, tensors) for part in joined.parts]
     if type(like) is _Sourced:

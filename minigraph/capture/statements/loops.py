@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from minigraph.capture.state import capture_state
-from minigraph.capture.statements.aliases import Shared
+from minigraph.capture.statements.aliases import AliasedWrite
 from minigraph.capture.statements.attempts import (
     Abandon,
     effect,
@@ -19,7 +19,7 @@ from minigraph.capture.statements.attempts import (
     variables_of,
 )
 from minigraph.capture.statements.branches import Exits, Truth, choose, negated, nothing, truth
-from minigraph.capture.statements.carrying import Body, Carrier, Drift, Shapeshift
+from minigraph.capture.statements.carrying import Carrier, Drift, LoopBody, ShapeDrift
 from minigraph.capture.statements.joins import Mismatch
 from minigraph.capture.statements.rounds import Finite, Rounds, rounds_of
 from minigraph.core.base.locations import user_location
@@ -62,15 +62,15 @@ def iterated(iterable: Any) -> Any:
 
 def for_statement(iterable: Any, body: Callable[[Any], None], site: tuple[Any, ...]) -> None:
     rounds = rounds_of(iterable) if current_builder() else None
-    loop = _Loop(Site(*site), body, rounds, None)
+    loop = _LoopRunner(Site(*site), body, rounds, None)
     loop.run() if rounds is not None else loop.go_through(iterated(iterable))
 
 
 def while_statement(test: Callable[[], Truth], body: Callable[[], None], site: Any) -> None:
-    _Loop(Site(*site), body, None, test).run()
+    _LoopRunner(Site(*site), body, None, test).run()
 
 
-class _Loop:
+class _LoopRunner:
     def __init__(self, site: Site, body: Any, rounds: Rounds | None, test: Any) -> None:
         self._site, self._body, self._rounds, self._test = site, body, rounds, test
         self._variables = variables_of(body, site.assigned)
@@ -160,13 +160,13 @@ class _Loop:
         return len(builder.nodes) > nodes or any(isinstance(each, Tensor | Size) for each in seen)
 
     def _may_settle(self) -> bool:
-        return isinstance(self._failure, Mismatch | Shared)
+        return isinstance(self._failure, Mismatch | AliasedWrite)
 
     def _has_given_up(self, done: int, open_ended: bool) -> bool:
         """A loop that cannot be unrolled tries for longer."""
         if self._failure is None:
             return False
-        if isinstance(self._failure, Shapeshift) and self._failures > _MOST_PEELED:
+        if isinstance(self._failure, ShapeDrift) and self._failures > _MOST_PEELED:
             rounds = self._count if type(self._count) is int else done
             return rounds <= _MOST_SHAPES and not open_ended
         if open_ended:
@@ -187,10 +187,10 @@ class _Loop:
             return self._goes_on(None)
 
         appends = dict(site.appends)
-        body = Body(
+        body = LoopBody(
             counter, begins, one_round, self._variables, site.at_start, self._kept, count, appends
         )
-        tolerates = (Drift, Shapeshift) if self._failures > _MOST_PEELED else ()
+        tolerates = (Drift, ShapeDrift) if self._failures > _MOST_PEELED else ()
         builder = current_builder()
         assert builder
         unrolled = dict(builder.unrolled)

@@ -40,7 +40,7 @@ def rewrite(node: Any, class_name: str, outer: Names = frozenset()) -> None:
         node.body = Expressions(outer, frozenset(), class_name, receiver).visit(node.body)
     else:
         node.body = desugared(node) if _has_regions(node.body) else node.body
-        node.body = _Function(node, class_name, receiver, outer).body()
+        node.body = _FunctionRewriter(node, class_name, receiver, outer).body()
     place(node, node)
 
 
@@ -54,7 +54,7 @@ def _has_regions(body: Sequence[ast.stmt]) -> bool:
     )
 
 
-class _Function:
+class _FunctionRewriter:
     def __init__(self, node: Any, class_name: str, receiver: str | None, outer: Names) -> None:
         self._body: list[ast.stmt] = node.body
         self._class_name, self._has_regions = class_name, _has_regions(node.body)
@@ -115,7 +115,7 @@ class _Function:
         for position, node in enumerate(body):
             rest = body[position + 1 :]
             jumps = jumps_in([node]) if self._has_regions and rest else set()
-            if jumps and isinstance(node, ast.If) and self._takes_in(node, rest):
+            if jumps and isinstance(node, ast.If) and self._absorbs_rest(node, rest):
                 return lowered + self._statement(node)
             lowered += self._statement(node)
             if jumps:
@@ -123,7 +123,7 @@ class _Function:
                 return lowered + after
         return lowered
 
-    def _takes_in(self, node: ast.If, rest: Sequence[ast.stmt]) -> bool:
+    def _absorbs_rest(self, node: ast.If, rest: Sequence[ast.stmt]) -> bool:
         """If only one arm can reach the statements that follow, move them into it."""
         staying = [arm for arm in (node.body, node.orelse) if not scopes.always_leaves(arm)]
         if len(staying) == 1:
