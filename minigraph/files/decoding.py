@@ -4,7 +4,7 @@ Run a decoder with `quietly`.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,6 @@ from minigraph.core.tracing.cells import store
 from minigraph.core.tracing.loops import INDEX, index_range
 from minigraph.files.archive import VERSION
 from minigraph.files.attributes import AttributeDecoder
-from minigraph.files.checks import require_message
 from minigraph.files.conditions import read_condition
 from minigraph.files.fields import dtype_named, entry, expect, fields, inside
 from minigraph.files.sizes import SizeDecoder
@@ -252,6 +251,25 @@ def _require_sound(node: Node) -> None:
             _require_room(index.symbol, index_range(start, stop, step)[1] + 1)
         if index.symbol in symbols_in(size for value in others for size in value.sizes):
             raise GraphFileError("the index must bind a symbol of its own")
+
+
+def require_message(attrs: Mapping[str, Any], shown: int) -> None:
+    """Inference leaves the message alone, which only a failure would put together."""
+    args = attrs["args"]
+    if type(args) not in (tuple, list) or any(type(each) not in (tuple, list) for each in args):
+        raise GraphFileError("args must hold the pieces of each of the error's arguments")
+    slots = [piece for pieces in args for piece in pieces if type(piece) is list]
+    if len(slots) > shown or not all(map(_is_slot, slots)):
+        raise GraphFileError("a piece of args shows no operand, or shows it in an unknown way")
+    if type(attrs["own"]) is not bool:
+        raise GraphFileError("own must be a boolean")
+
+
+def _is_slot(piece: list[Any]) -> bool:
+    match piece:
+        case [_] | [_, "" | "s" | "r" | "a", str()]:
+            return True
+    return False
 
 
 def _as_position(old: Value) -> Value:

@@ -10,11 +10,10 @@ from minigraph.core.tensors.state import State
 from minigraph.core.tensors.tensor import array_of
 from minigraph.core.tracing.builder import Builder
 from minigraph.files.attributes import AttributeEncoder, UnsavableError
-from minigraph.files.checks import error_name
 from minigraph.files.conditions import write_condition
 from minigraph.files.sizes import SizeEncoder
 from minigraph.files.states import write_states
-from minigraph.ops.checks.assertions import CHECK
+from minigraph.ops.checks.assertions import CHECK, ERRORS
 
 Numbers = dict[Value, int]
 
@@ -141,3 +140,13 @@ class Encoder:
 def _numbered(block: Block) -> Numbers:
     values = [*block.inputs, *(value for node in block.nodes for value in node.outputs)]
     return {value: number for number, value in enumerate(values)}
+
+
+# These cannot be made from just any arguments.
+_PARTICULAR = (ExceptionGroup, UnicodeDecodeError, UnicodeEncodeError, UnicodeTranslateError)
+
+
+def error_name(error: Exception) -> str:
+    """The nearest of its classes that a file can name."""
+    bases = (kind for kind in type(error).__mro__ if kind not in _PARTICULAR)
+    return next(kind.__name__ for kind in bases if ERRORS.get(kind.__name__) is kind)

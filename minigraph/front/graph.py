@@ -8,25 +8,29 @@ from contextlib import ExitStack
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from minigraph import dask
 from minigraph.core.base.errors import FeedError, TraceError
 from minigraph.core.base.locations import located
-from minigraph.core.base.mode import current_mode
+from minigraph.core.base.mode import current_mode, in_mode
 from minigraph.core.graph.arrays import is_lazy
+from minigraph.core.graph.attrs import with_sizes
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor, place_in
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.state import LiveState
-from minigraph.core.tensors.tensor import Tensor, data_of, is_eager, traced
+from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, data_of, form_of, is_eager, traced
 from minigraph.core.tracing.builder import Builder, Recorded, current_builder
-from minigraph.core.tracing.cells import Cell
+from minigraph.core.tracing.cells import Cell, store
+from minigraph.core.tracing.replay import replay, sizes_from
 from minigraph.display.drawable import Drawable
 from minigraph.display.text import dump
 from minigraph.executor.executor import Executor
 from minigraph.executor.feeds import bind_feed
-from minigraph.front.inlining import inline
 from minigraph.front.taped_runs import TapedRun
+from minigraph.ops.casts import asarray
 
 
 class Graph(Recorded, Drawable):
@@ -126,6 +130,44 @@ class Graph(Recorded, Drawable):
 
     def __str__(self) -> str:
         return dump(*self._subject())
+
+
+def inline(builder: Builder, callee: Builder, feed: Mapping[str, Any]) -> list[Tensor]:
+    """Append the nodes of `callee` to `builder`, with its symbols set to the caller's sizes."""
+    if feed.keys() != callee.inputs.keys():
+        raise FeedError(located(f"expected the inputs {list(callee.inputs)}, but got {list(feed)}"))
+    values = {v: _argument(builder, v, feed[name]) for name, v in callee.inputs.items()}
+    sizes = sizes_from(list(values), list(values.values()))
+    problem = located("an input of the called graph has size {} where it expects {}")
+    problem = problem.replace("{", "{{").replace("}", "}}").replace("{{}}", "{}", 2)
+    for declared, given in values.items():
+        shape = with_sizes(declared.shape, sizes)
+        values[declared] = builder.with_shape(given, shape, problem, FeedError)
+    uses = list(callee.states.values())
+    operands = [*values.values(), *(builder.cell_of(use.state).read() for use in uses)]
+
+    def append(node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
+        with in_mode(gradients=current_mode().gradients and node.tracked):
+            outputs = builder.emit(node.op, inputs, node.attrs)
+        if builder.nodes and builder.nodes[-1].outputs is outputs:  # it was not folded
+            builder.nodes[-1] = builder.nodes[-1]._replace(pinned=node.pinned)
+        return outputs
+
+    outputs, count = replay(callee.block(), operands, append, sizes), len(callee.outputs)
+    for use, value in zip((use for use in uses if use.written), outputs[count:], strict=True):
+        store(builder.cell_of(use.state), value)
+    return [traced(Cell(builder, value)) for value in outputs[:count]]
+
+
+def _argument(builder: Builder, declared: Value, given: Any) -> Value:
+    typed = isinstance(given, np.ndarray | np.generic) or (
+        isinstance(given, Tensor) and form_of(given) != PYTHON_NUMBER
+    )
+    value = place_in(builder, asarray(given, dtype=None if typed else declared.dtype)).read()
+    if value.dtype != declared.dtype or len(value.shape) != len(declared.shape):
+        problem = f"input {declared.name!r} is declared as {declared.spec}, but got {value.spec}"
+        raise FeedError(located(problem))
+    return value
 
 
 def load(path: str | os.PathLike[str]) -> Graph:

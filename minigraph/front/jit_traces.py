@@ -12,7 +12,7 @@ import numpy as np
 
 from minigraph.capture.history import Generality
 from minigraph.capture.interception.journal import OUTPUTS, Reach, compiled_steps
-from minigraph.capture.statements.foresight import Unforeseen
+from minigraph.capture.statements.ahead import Unforeseen
 from minigraph.core.base.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
 from minigraph.core.base.locations import located
 from minigraph.core.base.locks import all_of, cached_property

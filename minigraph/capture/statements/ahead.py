@@ -8,13 +8,16 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress
 from typing import Any
 
+from minigraph.capture.history import Generality
+from minigraph.capture.stand_ins import live_interceptor
 from minigraph.capture.statements.raising import failures_of
-from minigraph.core.base.errors import IntOverflowError
-from minigraph.core.base.mode import quietly
+from minigraph.core.base.errors import IntOverflowError, TraceError
+from minigraph.core.base.mode import in_mode, quietly
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Dependence, Node, Value
 from minigraph.core.graph.sizes import symbol_name, symbols_in
-from minigraph.core.tensors.tensor import array_of
+from minigraph.core.tensors.dispatch import apply
+from minigraph.core.tensors.tensor import Tensor, array_of, present_place, traced_data
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.executor.executor import Executor
@@ -60,6 +63,34 @@ def compute_ahead(builder: Builder, wanted: Value, most: Dependence) -> Array | 
             builder.learn(_run(nodes, inputs, outputs), known, level)
             return builder.peek(wanted)
     return None
+
+
+class Unforeseen(TraceError):
+    """A run has come to a branch that goes the other way than it did in the trace."""
+
+
+def foreseen(holds: Tensor, *, from_arguments: bool) -> bool | None:
+    """Under `jit` the graph checks the outcome, so `if t % 100 == 0: print(t)` takes two traces.
+
+    Otherwise the trace rests on all the data that the condition comes from.
+    """
+    interceptor, place = live_interceptor(), present_place(holds)
+    assert place
+    builder, value = place.cell.builder, place.read()
+    is_known = builder.depends_on(value) < Dependence.RUN_TIME
+    if not (
+        interceptor and (is_known or from_arguments) and interceptor.inputs.may(Generality.STATE)
+    ):
+        data = traced_data(holds)
+        return None if data is None else bool(data)
+    with builder.unpinned():
+        data = (
+            builder.peek(value) if is_known else computed(builder, value, interceptor.inputs.data())
+        )
+    if data is not None:
+        with in_mode(profile=None):
+            apply(CHECK, holds == bool(data), error=Unforeseen())
+    return None if data is None else bool(data)
 
 
 def computed(builder: Builder, wanted: Value, inputs: dict[Value, Array]) -> Array | None:

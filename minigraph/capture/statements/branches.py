@@ -12,6 +12,7 @@ import numpy as np
 
 from minigraph.capture.stand_ins import proxied, real_of
 from minigraph.capture.statements import aliases, raising
+from minigraph.capture.statements.ahead import foreseen
 from minigraph.capture.statements.attempts import (
     UNBOUND,
     Abandon,
@@ -24,7 +25,6 @@ from minigraph.capture.statements.attempts import (
     unbound_as_local,
     variables_of,
 )
-from minigraph.capture.statements.foresight import foreseen
 from minigraph.capture.statements.joins import (
     IGNORED,
     Joined,
