@@ -31,10 +31,10 @@ def _beyond_range(x1: Any, x2: Any) -> tuple[Operand, Operand]:
     a, b = as_operand(x1), as_operand(x2)
     if type(a) is int and type(b) is int:
         return (a > b) - (a < b), 0
-    return _beside(a, b), _beside(b, a)
+    return _comparable_with(a, b), _comparable_with(b, a)
 
 
-def _beside(x: Operand, other: Operand) -> Operand:
+def _comparable_with(x: Operand, other: Operand) -> Operand:
     if kind_of(x) is not int or (dtype := dt.common(kind_of(other), int)).kind not in "iu":
         return x
     if not isinstance(x, int):  # a symbolic size, whose value only the run will tell

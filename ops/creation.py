@@ -91,8 +91,8 @@ def _range_number(name: str, value: Any) -> Any:
         and value.dtype.kind in "iu"
         and not value.ndim
     ):
-        is_open = known_size(value) is None and traced_data(value, Dependence.SCALARS) is None
-        if name == "start" and is_open and value.dtype.kind == "i":  # no symbol is negative
+        is_dynamic = known_size(value) is None and traced_data(value, Dependence.SCALARS) is None
+        if name == "start" and is_dynamic and value.dtype.kind == "i":  # no symbol is negative
             above, below = (arithmetic.maximum(each, 0) for each in (value, -value))
             return attrs.dim(name, above) - attrs.dim(name, below)
         return attrs.dim(name, value)

@@ -53,7 +53,7 @@ def broadcast_shape(*operands: Spec, **attrs: Any) -> Shape:
     return broadcast(*(operand.shape for operand in operands))
 
 
-def stretched(x: Spec, *_: Spec, shape: Shape, **attrs: Any) -> Shape:
+def broadcast_target(x: Spec, *_: Spec, shape: Shape, **attrs: Any) -> Shape:
     """`shape`, once it is sure that `x` broadcasts to it."""
     problem = f"cannot broadcast shape {x.shape} to {shape}"
     if x.ndim > len(shape):

@@ -19,7 +19,7 @@ from minigraph.core.tensors.layouts import in_c_order_if
 from minigraph.core.tensors.members import add_members, method
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.elementwise import elementwise
-from minigraph.ops.shapes import broadcast, first_dtype, stretched
+from minigraph.ops.shapes import broadcast, broadcast_target, first_dtype
 
 
 def _permutation(name: str, value: Any, x: Spec) -> tuple[int, ...]:
@@ -108,7 +108,7 @@ BROADCAST_TO = register(
         doc="A read-only view that repeats its operand along new axes and those of size 1.",
         kind="view",
         attrs={"shape": Attr(attrs.shape)},
-        infer_shape=stretched,
+        infer_shape=broadcast_target,
         infer_dtype=first_dtype,
         kernel=lambda x, shape: np.broadcast_to(x, shape),
         lowering=AsIndexMap(lambda index, x, unravel, shape: broadcast_index(index, x.shape)),
@@ -152,7 +152,7 @@ FULL = elementwise(
     ("fill_value",),
     doc="A new array, filled with a value that broadcasts to its shape.",
     attrs={"shape": Attr(attrs.shape)},
-    infer_shape=stretched,
+    infer_shape=broadcast_target,
     kernel=_full,
     lowering=AsFormula(lambda value, shape: value),
     grad=lambda g, y, value, shape: g,

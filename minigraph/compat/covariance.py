@@ -3,7 +3,7 @@
 from typing import Any
 
 from minigraph.compat.operands import converted, covered_dtype
-from minigraph.compat.reduction_options import delivered
+from minigraph.compat.reduction_options import as_result
 from minigraph.compat.reductions import average
 from minigraph.compat.table import covers
 from minigraph.core.base.errors import AttrError, ShapeError
@@ -79,7 +79,7 @@ def cov(
 def corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) -> Tensor:
     matrix = cov(x, y, rowvar, dtype=dtype)
     if matrix.ndim == 0:
-        return delivered(matrix / matrix)
+        return as_result(matrix / matrix)
     each = arange(matrix.shape[0])
     spread = sqrt(real(matrix[each, each]))
     matrix = matrix / spread[:, None] / spread

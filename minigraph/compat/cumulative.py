@@ -5,7 +5,7 @@ from typing import Any
 
 from minigraph.compat.nan_reductions import nan_replaced
 from minigraph.compat.operands import converted, covered_dtype
-from minigraph.compat.reduction_options import along, delivered, flat
+from minigraph.compat.reduction_options import along, as_result, flat
 from minigraph.compat.table import covers
 from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import attrs
@@ -18,7 +18,7 @@ from minigraph.ops.reductions import cumulative
 Function = Callable[..., Any]
 
 
-def _classic(scan: Function, for_nan: int | None = None) -> Function:
+def _cumulative(scan: Function, for_nan: int | None = None) -> Function:
     def function(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
         x = as_tensor(a)
         x, axis = along(x if x.ndim else flat(x), axis)
@@ -26,17 +26,17 @@ def _classic(scan: Function, for_nan: int | None = None) -> Function:
             x = nan_replaced(x, for_nan)
         if dtype is not None:
             x = converted(x, dtype := covered_dtype(dtype))
-        return delivered(scan(x, axis=axis, dtype=dtype), out)
+        return as_result(scan(x, axis=axis, dtype=dtype), out)
 
     return function
 
 
 covers("cumulative_sum")(cumulative.cumulative_sum)
 covers("cumulative_prod")(cumulative.cumulative_prod)
-covers("cumsum")(_classic(cumulative.cumulative_sum))
-covers("cumprod")(_classic(cumulative.cumulative_prod))
-covers("nancumsum")(_classic(cumulative.cumulative_sum, for_nan=0))
-covers("nancumprod")(_classic(cumulative.cumulative_prod, for_nan=1))
+covers("cumsum")(_cumulative(cumulative.cumulative_sum))
+covers("cumprod")(_cumulative(cumulative.cumulative_prod))
+covers("nancumsum")(_cumulative(cumulative.cumulative_sum, for_nan=0))
+covers("nancumprod")(_cumulative(cumulative.cumulative_prod, for_nan=1))
 
 
 def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:

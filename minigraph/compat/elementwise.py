@@ -8,7 +8,7 @@ import numpy as np
 
 from minigraph.compat.making import asarray
 from minigraph.compat.operands import as_target, converted
-from minigraph.compat.reduction_options import delivered
+from minigraph.compat.reduction_options import as_result
 from minigraph.compat.table import covers
 from minigraph.compat.ufuncs import call_ufunc
 from minigraph.core.base.errors import AttrError, DTypeError
@@ -109,7 +109,7 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if x.dtype == dt.bool_ and decimals:
         raise DTypeError("a bool cannot be rounded to decimals")
     if not decimals or (x.dtype.kind in "iu" and decimals > 0):
-        return delivered(rounding.round(x), out)
+        return as_result(rounding.round(x), out)
     scale = float(f"1e{abs(decimals)}")
 
     def rounded(part: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
             return rounding.round(part * scale) / scale
         return rounding.round(part / scale) * scale
 
-    return delivered(converted(_by_parts(rounded, x), x.dtype), out)
+    return as_result(converted(_by_parts(rounded, x), x.dtype), out)
 
 
 @covers("fix")
@@ -131,7 +131,7 @@ def nan_to_num(
 ) -> Tensor:
     x = as_tensor(x) if copy else as_target(x)
     if not dt.within(x.dtype, dt.INEXACT):
-        return delivered(copy_of(x) if copy else x)
+        return as_result(copy_of(x) if copy else x)
     largest = finfo(x.dtype).max
 
     def finite(part: Tensor) -> Tensor:
@@ -144,7 +144,7 @@ def nan_to_num(
     if copy or form_of(x) != ARRAY:
         return _by_parts(finite, x)
     assign(x, _by_parts(finite, x))
-    return delivered(x)
+    return as_result(x)
 
 
 @covers("isclose")

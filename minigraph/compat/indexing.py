@@ -27,7 +27,7 @@ from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_arrays, broadcast_to, matrix_transpose, moveaxis
 
 
-def as_truth(condition: Any) -> Tensor:
+def as_mask(condition: Any) -> Tensor:
     return astype(condition, dt.bool_, copy=False)
 
 
@@ -144,7 +144,7 @@ def where(condition: Any, /, *choices: Any) -> Any:
         return nonzero(condition)
     if len(choices) != 2:
         raise AttrError(f"expected both of x and y or neither, but got {len(choices)}")
-    return with_form(comparison.where(as_truth(condition), *choices), ARRAY)
+    return with_form(comparison.where(as_mask(condition), *choices), ARRAY)
 
 
 def _in_common_dtype(choices: Any) -> list[Tensor]:

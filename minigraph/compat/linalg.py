@@ -217,5 +217,5 @@ def multi_dot(arrays: Any) -> Tensor:
         terms.append(Term(x, [i, i + 1] if x.ndim == 2 else [max(i, 1)]))
         for label, size in zip(terms[-1].labels, x.shape, strict=True):
             problem = f"array {i - 1} has {{}} columns, but array {i} has {{}} rows"
-            sizes[label] = operands.agreed(sizes.get(label, size), size, problem)
+            sizes[label] = operands.unify(sizes.get(label, size), size, problem)
     return contract(terms, [end for end in (0, len(factors)) if end in sizes], sizes)

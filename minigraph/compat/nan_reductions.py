@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat import reductions
-from minigraph.compat.reduction_options import delivered, filled, mask_of, ordered
-from minigraph.compat.reductions import count_of, spread, without_nan
+from minigraph.compat.reduction_options import as_result, filled, mask_of, ordered
+from minigraph.compat.reductions import count_of, variance_function, without_nan
 from minigraph.compat.table import covers
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import as_tensor
@@ -46,7 +46,7 @@ def _extreme(reduce: Function, loser: float) -> Function:
         result = reduce(filled(x, numbers, loser), axis, None, keepdims, initial, where)
         if initial is None:
             result = filled(result, count_of(x, axis, keepdims, numbers) > 0, math.nan)
-        return delivered(result, out)
+        return as_result(result, out)
 
     return extreme
 
@@ -58,15 +58,15 @@ def _position(find: Function, loser: float) -> Function:
         found = find(nan_replaced(x, loser), axis, keepdims=keepdims)
         if numbers is not True:
             found = checked(found, count_of(x, axis, False, numbers) > 0, "a slice is all NaN")
-        return delivered(found, out)
+        return as_result(found, out)
 
     return position
 
 
 covers("nansum")(_total(reductions.sum, 0))
 covers("nanprod")(_total(reductions.prod, 1))
-covers("nanvar")(spread(root=False, skips_nan=True))
-covers("nanstd")(spread(root=True, skips_nan=True))
+covers("nanvar")(variance_function(root=False, skips_nan=True))
+covers("nanstd")(variance_function(root=True, skips_nan=True))
 covers("nanmax")(_extreme(reductions.max, -math.inf))
 covers("nanmin")(_extreme(reductions.min, math.inf))
 covers("nanargmax")(_position(reductions.argmax, -math.inf))

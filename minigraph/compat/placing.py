@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat import indexing
+from minigraph.compat.indexing import cast_under
 from minigraph.compat.operands import as_target
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core.base.errors import BoundsError, ShapeError
@@ -28,10 +29,8 @@ def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Tensor, Tensor, Tenso
     """The arguments of `putmask` and `place`. Only an array of values must cast safely."""
     a = as_target(a)
     typed = isinstance(values, Tensor | np.ndarray) and values.ndim
-    values = (
-        indexing.cast_under(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
-    )
-    return a, reshape(indexing.as_truth(mask), a.shape), values
+    values = cast_under(values, a.dtype, "safe") if typed else asarray(values, dtype=a.dtype)
+    return a, reshape(indexing.as_mask(mask), a.shape), values
 
 
 @covers("put_along_axis")
@@ -66,9 +65,9 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
 @covers("copyto")
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     dst = as_target(dst)
-    src = indexing.cast_under(src, dst.dtype, casting)
+    src = cast_under(src, dst.dtype, casting)
     if where is not True:
-        mask = indexing.cast_under(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
+        mask = cast_under(where, dt.bool_, "safe" if hasattr(where, "dtype") else "unsafe")
         src = comparison.where(broadcast_to(mask, dst.shape), src, dst)
     dst[...] = src
 

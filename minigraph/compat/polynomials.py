@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.compat.operands import converted
-from minigraph.compat.reduction_options import delivered
+from minigraph.compat.reduction_options import as_result
 from minigraph.compat.table import COVERED, covers
 from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.graph import attrs
@@ -28,7 +28,7 @@ def polyval(p: Any, x: Any) -> Tensor:
     total = zeros_like(x)
     for coefficient in as_tensor(p.coeffs if isinstance(p, np.poly1d) else p):
         total = total * x + coefficient
-    return delivered(total)
+    return as_result(total)
 
 
 @covers("vander")

@@ -85,10 +85,10 @@ def cross(
     a, b = views.moveaxis(a, axisa, -1), views.moveaxis(b, axisb, -1)
     if same(a.shape[-1], 2) and same(b.shape[-1], 2):
         return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
-    return views.moveaxis(products.cross(_in_space(a), _in_space(b)), -1, axisc)
+    return views.moveaxis(products.cross(_as_3d(a), _as_3d(b)), -1, axisc)
 
 
-def _in_space(x: Tensor) -> Tensor:
+def _as_3d(x: Tensor) -> Tensor:
     if not same(x.shape[-1], 2):
         return x
     return stack([x[..., 0], x[..., 1], zeros_like(x[..., 0])], axis=-1)

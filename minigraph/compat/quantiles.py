@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat.operands import converted
-from minigraph.compat.reduction_options import delivered, filled, ordered
+from minigraph.compat.reduction_options import as_result, filled, ordered
 from minigraph.compat.table import NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError
 from minigraph.core.graph import attrs
@@ -31,13 +31,13 @@ from minigraph.ops.views import permute_dims
 Place = Callable[[Tensor, Tensor], Tensor]
 
 
-def _plotted(alpha: float, beta: float) -> Place:
+def _plotting_position(alpha: float, beta: float) -> Place:
     """The continuous methods of Hyndman and Fan."""
     return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
 # The methods that pick one of the values.
-_PICKS: dict[str, Place] = {
+_DISCRETE: dict[str, Place] = {
     "lower": lambda n, q: floor((n - 1) * q),
     "higher": lambda n, q: ceil((n - 1) * q),
     "nearest": lambda n, q: round((n - 1) * q),
@@ -49,11 +49,11 @@ _BLENDS: dict[str, Place] = {
     "linear": lambda n, q: (n - 1) * q,
     "midpoint": lambda n, q: (floor((n - 1) * q) + ceil((n - 1) * q)) / 2,
     "averaged_inverted_cdf": lambda n, q: (ceil(n * q - 1) + floor(n * q - 1) + 1) / 2,
-    "interpolated_inverted_cdf": _plotted(0, 1),
-    "hazen": _plotted(1 / 2, 1 / 2),
-    "weibull": _plotted(0, 0),
-    "median_unbiased": _plotted(1 / 3, 1 / 3),
-    "normal_unbiased": _plotted(3 / 8, 3 / 8),
+    "interpolated_inverted_cdf": _plotting_position(0, 1),
+    "hazen": _plotting_position(1 / 2, 1 / 2),
+    "weibull": _plotting_position(0, 0),
+    "median_unbiased": _plotting_position(1 / 3, 1 / 3),
+    "normal_unbiased": _plotting_position(3 / 8, 3 / 8),
 }
 
 
@@ -107,12 +107,12 @@ def _median(skips_nan: bool) -> Callable[..., Any]:
         rows.allow_empty(dt.widened(dtype))
         low, high = rows.at((rows.count - 1) // 2), rows.at(rows.count // 2)
         middle = where(low == high, low, (low + high) / 2)  # the sum may overflow
-        return delivered(rows.result(converted(middle, dtype)), out)
+        return as_result(rows.result(converted(middle, dtype)), out)
 
     return median
 
 
-def _blend(rows: _SortedRows, places: Tensor, dtype: dt.DType) -> Tensor:
+def _interpolate(rows: _SortedRows, places: Tensor, dtype: dt.DType) -> Tensor:
     wide, below = dt.widened(dtype), floor(places)
     own = dt.widened(rows.values.dtype) if dt.within(rows.values.dtype, dt.FLOAT) else wide
     low, high = converted(rows.at(below), own), converted(rows.at(below + 1), own)
@@ -138,12 +138,14 @@ def _quantile(whole: int, skips_nan: bool) -> Callable[..., Any]:
     ) -> Any:
         if weights is not None:
             raise NotCovered("weights")
-        if method not in _PICKS | _BLENDS:
-            raise AttrError(f"method must be one of {', '.join(_BLENDS | _PICKS)}, not {method!r}")
+        if method not in _DISCRETE | _BLENDS:
+            raise AttrError(
+                f"method must be one of {', '.join(_BLENDS | _DISCRETE)}, not {method!r}"
+            )
         x, weak, q = as_tensor(a), isinstance(kind_of(as_operand(q)), type), as_tensor(q)
         if whole == 1 and method == "linear" and not dt.within(q.dtype, dt.INEXACT):
             method = "lower"  # 0 and 1 are the ends, which keep their dtype
-        if not dt.within(x.dtype, dt.ORDERED if method in _PICKS else dt.REAL):
+        if not dt.within(x.dtype, dt.ORDERED if method in _DISCRETE else dt.REAL):
             raise DTypeError(f"expected real numbers, not {x.dtype}")
         if q.ndim > 2:
             raise AttrError(f"q must have at most 2 axes, but has {q.ndim}")
@@ -156,9 +158,9 @@ def _quantile(whole: int, skips_nan: bool) -> Callable[..., Any]:
             rows.allow_empty(x.dtype)
         elif skips_nan and method in _BLENDS:
             rows.allow_empty(dtype)
-        places = (_PICKS | _BLENDS)[method](converted(rows.count, shares.dtype), shares)
-        values = rows.at(places) if method in _PICKS else _blend(rows, places, dtype)
-        return delivered(rows.result(values, q.shape), out)
+        places = (_DISCRETE | _BLENDS)[method](converted(rows.count, shares.dtype), shares)
+        values = rows.at(places) if method in _DISCRETE else _interpolate(rows, places, dtype)
+        return as_result(rows.result(values, q.shape), out)
 
     return quantile
 

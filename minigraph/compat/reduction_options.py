@@ -15,7 +15,7 @@ from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import broadcast_to
 
 
-def delivered(result: Tensor, out: Any = None) -> Any:
+def as_result(result: Tensor, out: Any = None) -> Any:
     """A result as NumPy hands it over: in `out` if there is one, and as a scalar if it is 0-d."""
     if out is not None:
         return write_out(out, result)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minigraph.compat.operands import converted, covered_dtype
-from minigraph.compat.reduction_options import axes_of, delivered, filled, mask_of, ordered
+from minigraph.compat.reduction_options import as_result, axes_of, filled, mask_of, ordered
 from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.graph import dtypes as dt
@@ -41,7 +41,7 @@ def _total(reduce: Function, combine: Function, neutral: int) -> Function:
         result = reduce(x, axis=axes_of(x, axis), dtype=dtype, keepdims=bool(keepdims))
         if initial is not None:
             result = combine(result, asarray(initial, dtype=result.dtype))
-        return delivered(result, out)
+        return as_result(result, out)
 
     return total
 
@@ -60,12 +60,12 @@ def _extreme(reduce: Function, combine: Function) -> Function:
         if initial is None:
             if mask is not None:
                 raise AttrError("where needs initial, which is the result if nothing is chosen")
-            return delivered(reduce(x, axis=axes, keepdims=bool(keepdims)), out)
+            return as_result(reduce(x, axis=axes, keepdims=bool(keepdims)), out)
         initial = asarray(initial, dtype=x.dtype)
         x = filled(x, mask, initial)
         for each in axes:
             x = extremes.never_empty(x, each, initial)
-        return delivered(combine(reduce(x, axis=axes, keepdims=bool(keepdims)), initial), out)
+        return as_result(combine(reduce(x, axis=axes, keepdims=bool(keepdims)), initial), out)
 
     return extreme
 
@@ -76,7 +76,7 @@ def _truth(reduce: Function, neutral: bool) -> Function:
     ) -> Any:
         x = as_tensor(a)
         x = filled(x, mask_of(x, where), neutral)
-        return delivered(reduce(x, axis=axes_of(x, axis), keepdims=bool(keepdims)), out)
+        return as_result(reduce(x, axis=axes_of(x, axis), keepdims=bool(keepdims)), out)
 
     return truth
 
@@ -85,7 +85,7 @@ def _position(find: Function) -> Function:
     def position(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
         x = ordered(a)
         axis = axis if axes_of(x, axis) or x.ndim else None
-        return delivered(find(x, axis=axis, keepdims=bool(keepdims)), out)
+        return as_result(find(x, axis=axis, keepdims=bool(keepdims)), out)
 
     return position
 
@@ -108,7 +108,7 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Tensor:
 
 @covers("ptp")
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
-    return delivered(max(a, axis, keepdims=keepdims) - min(a, axis, keepdims=keepdims), out)
+    return as_result(max(a, axis, keepdims=keepdims) - min(a, axis, keepdims=keepdims), out)
 
 
 def count_of(x: Tensor, axis: Any, keepdims: Any, where: Any) -> Any:
@@ -131,12 +131,12 @@ def mean(
     x = as_tensor(a)
     dtype = covered_dtype(dtype, float_dtype(x))
     if where is True and dtype == float_dtype(x):
-        return delivered(totals.mean(x, axis=axis, keepdims=bool(keepdims)), out)
+        return as_result(totals.mean(x, axis=axis, keepdims=bool(keepdims)), out)
     total = sum(x, axis, dt.widened(dtype), keepdims=keepdims, where=where)
-    return delivered(converted(total / count_of(x, axis, keepdims, where), dtype), out)
+    return as_result(converted(total / count_of(x, axis, keepdims, where), dtype), out)
 
 
-def spread(root: bool, *, skips_nan: bool = False) -> Function:
+def variance_function(root: bool, *, skips_nan: bool = False) -> Function:
     """`var`, or with `root`, `std`; or their forms that leave NaN out."""
 
     def function(
@@ -168,7 +168,7 @@ def spread(root: bool, *, skips_nan: bool = False) -> Function:
         variance = converted(variance, dt.real_part(deviation.dtype))
         if skips:
             variance = filled(variance, freedom > 0, float("nan"))
-        return delivered(converted(root_of_variance(variance) if root else variance, dtype), out)
+        return as_result(converted(root_of_variance(variance) if root else variance, dtype), out)
 
     return function
 
@@ -181,8 +181,8 @@ def without_nan(x: Tensor, where: Any) -> Any:
     return ~isnan(x) if mask is None else ~isnan(x) & mask
 
 
-covers("var")(spread(root=False))
-covers("std")(spread(root=True))
+covers("var")(variance_function(root=False))
+covers("std")(variance_function(root=True))
 
 
 def _aligned_weights(weights: Tensor, x: Tensor, axis: Any) -> Tensor:
@@ -217,7 +217,7 @@ def average(
         result = converted(sum(x * weights, axis, keepdims=keepdims) / scale, dtype)
     if not returned:
         return result
-    return result, delivered(astype(broadcast_to(scale, result.shape), result.dtype))
+    return result, as_result(astype(broadcast_to(scale, result.shape), result.dtype))
 
 
 def _as_bool(answer: Tensor) -> Any:

@@ -38,7 +38,7 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Tensor:
     return apply(CORRELATE, a, v, mode=mode)
 
 
-def _lying_along(line: Tensor, x: Tensor, axis: int) -> Tensor:
+def _along_axis(line: Tensor, x: Tensor, axis: int) -> Tensor:
     """A 1-d array, shaped to broadcast along an axis of `x`."""
     return reshape(line, (line.size, *[1] * (x.ndim - 1 - axis)))
 
@@ -94,7 +94,7 @@ def _slopes(x: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:
     elif spacing.ndim > 1 or differ(spacing.size, size):
         raise ShapeError(f"expected a step or {size} positions, not shape {spacing.shape}")
     else:
-        steps = _lying_along(diff(converted(spacing, float_dtype(spacing))), x, axis)
+        steps = _along_axis(diff(converted(spacing, float_dtype(spacing))), x, axis)
         parts = _uneven_slopes(samples, _parts_of(steps, 0), edge_order)
     # The reshape states that the parts add up to the size of the axis, if that is symbolic.
     return reshape(concat([converted(part, x.dtype) for part in parts], axis=axis), x.shape)
@@ -122,7 +122,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Tensor:
     earlier, later = neighbours(y, axis)
     if x is not None:
         x = as_tensor(x)
-        dx = _lying_along(diff(x), y, axis % y.ndim) if x.ndim == 1 else diff(x, axis=axis)
+        dx = _along_axis(diff(x), y, axis % y.ndim) if x.ndim == 1 else diff(x, axis=axis)
     return sum(dx * (later + earlier) / 2.0, axis=axis)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from minigraph.compat.calls import call_numpy, call_on_data
 from minigraph.compat.operands import as_target, converted, covered_dtype
-from minigraph.compat.reduction_options import axes_of, delivered
+from minigraph.compat.reduction_options import as_result, axes_of
 from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.compat.ufunc_ops import is_numpys
 from minigraph.compat.ufuncs import NUMPY_UFUNCS, call_ufunc
@@ -61,7 +61,7 @@ def _reduce(
     if initial is not None or where is not True:
         raise NotCovered("initial= or where=")
     result = apply(UFUNC_REDUCE, x, ufunc=ufunc, axis=axes)
-    return delivered(expand_dims(result, axes) if keepdims else result, out)
+    return as_result(expand_dims(result, axes) if keepdims else result, out)
 
 
 def _accumulate(
@@ -75,7 +75,7 @@ def _accumulate(
     if total := _TOTALS.get(ufunc.__name__):
         return COVERED[f"cum{total}"](x, axes[0], dtype, out)
     x = _in_loop_dtype(ufunc.accumulate, x, axes[0], dtype)
-    return delivered(apply(UFUNC_ACCUMULATE, x, ufunc=ufunc, axis=axes[0]), out)
+    return as_result(apply(UFUNC_ACCUMULATE, x, ufunc=ufunc, axis=axes[0]), out)
 
 
 def _reduceat(
@@ -83,7 +83,7 @@ def _reduceat(
 ) -> Any:
     x = _in_loop_dtype(ufunc.reduce, as_tensor(array), axis, dtype)
     starts = converted(indices, dt.int64, "safe" if hasattr(indices, "dtype") else "unsafe")
-    return delivered(apply(UFUNC_REDUCEAT, x, starts, ufunc=ufunc, axis=axis), out)
+    return as_result(apply(UFUNC_REDUCEAT, x, starts, ufunc=ufunc, axis=axis), out)
 
 
 def _outer(ufunc: np.ufunc, a: Any, b: Any, /, *, out: Any = None, **options: Any) -> Any:

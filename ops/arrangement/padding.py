@@ -19,7 +19,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.creation import arange, full
 from minigraph.ops.indexing.gather import GATHER, SCATTER
-from minigraph.ops.indexing.indirect_loads import is_small, pick
+from minigraph.ops.indexing.indirect_loads import indirect_load, is_small
 from minigraph.ops.indexing.slicing import UPDATE_SLICE
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions.totals import widened
@@ -85,7 +85,7 @@ def _fused_pad(x: Tensor, *, pad_width: Sequence[Shape], mode: str) -> Any:
     """Each axis's positions are padded instead, unless there are as many as there are elements."""
     if x.ndim < 2 or is_small(_grown(x.shape, pad_width)):
         return NotImplemented
-    return _picked(
+    return _by_loads(
         x, pad_width, lambda size, pair: apply(PAD, arange(size), pad_width=pair, mode=mode)
     )
 
@@ -95,10 +95,14 @@ def _pad_in_a_loop(x: Tensor, *, pad_width: Sequence[Shape], mode: str, repeated
     if not (repeated and all(isinstance(size, int) for size in sizes)):
         return NotImplemented
     kernel: Any = np.pad
-    return _picked(x, pad_width, lambda size, pair: as_tensor(kernel(np.arange(size), pair, mode)))
+    return _by_loads(
+        x, pad_width, lambda size, pair: as_tensor(kernel(np.arange(size), pair, mode))
+    )
 
 
-def _picked(x: Tensor, pad_width: Sequence[Shape], positions: Callable[[Any, Any], Tensor]) -> Any:
+def _by_loads(
+    x: Tensor, pad_width: Sequence[Shape], positions: Callable[[Any, Any], Tensor]
+) -> Any:
     padded = [axis for axis, pair in enumerate(pad_width) if not same(sum(pair), 0)]
     if not padded:
         return NotImplemented
@@ -106,7 +110,7 @@ def _picked(x: Tensor, pad_width: Sequence[Shape], positions: Callable[[Any, Any
         positions(x.shape[axis], pad_width[axis])[(..., *[None] * (padded[-1] - axis))]
         for axis in range(padded[0], padded[-1] + 1)
     ]
-    return pick(x, indices, padded[0], _grown(x.shape, pad_width))
+    return indirect_load(x, indices, padded[0], _grown(x.shape, pad_width))
 
 
 def _pad_split(y: Spec, x: Spec, **_: Any) -> splits.Split:

@@ -17,7 +17,7 @@ from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.arithmetic import maximum
 from minigraph.ops.casts import asarray, astype, copy
 from minigraph.ops.creation import arange
-from minigraph.ops.indexing.indirect_loads import is_small, pick
+from minigraph.ops.indexing.indirect_loads import indirect_load, is_small
 from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
@@ -59,7 +59,7 @@ def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
     if axis < x.ndim - 1:
         if is_small(x.shape):
             return NotImplemented
-        return pick(x, [apply(ROLL, arange(size), shift, axis=0)], axis, x.shape)
+        return indirect_load(x, [apply(ROLL, arange(size), shift, axis=0)], axis, x.shape)
     if cut is None:
         return NotImplemented
     return concat([x[..., cut:], x[..., :cut]], axis=axis)
@@ -72,7 +72,7 @@ def _roll_in_a_loop(x: Tensor, shift: Tensor, *, axis: int, repeated: bool) -> A
     if not repeated or shift.dtype == dt.uint64 or (is_known and is_last):
         return NotImplemented
     steps = astype(shift, dt.int64) % maximum(asarray(size), 1)
-    return pick(x, [arange(size) - steps], axis, x.shape)
+    return indirect_load(x, [arange(size) - steps], axis, x.shape)
 
 
 def _roll_split(y: Spec, x: Spec, shift: Spec, *, axis: int) -> splits.Split:

@@ -21,7 +21,7 @@ from minigraph.ops.casts import astype
 from minigraph.ops.checks.assertions import guard
 from minigraph.ops.checks.positions import as_size
 from minigraph.ops.creation import arange, full
-from minigraph.ops.indexing.gather import added_at
+from minigraph.ops.indexing.gather import scatter_add
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 from minigraph.ops.views import broadcast_shapes, broadcast_to
@@ -76,7 +76,7 @@ def _by_one_count(x: Tensor, repeats: Tensor, *, axis: int, total: Any, repeated
 
 def _repeat_grad(g: Tensor, y: Tensor, x: Tensor, repeats: Tensor, *, axis: int, total: Any) -> Any:
     sources = apply(REPEAT, arange(x.shape[axis]), repeats, axis=0, total=g.shape[axis])
-    return added_at(x.shape, g, sources, axis=axis), None
+    return scatter_add(x.shape, g, sources, axis=axis), None
 
 
 REPEAT: Op = register(

@@ -10,7 +10,7 @@ from typing import Any
 from minigraph.core.gradients.histories import dependents, sources
 from minigraph.core.graph.ir import Block
 
-_MOST_UNUSUAL_STEPS = 8
+_MOST_PEELED_STEPS = 8
 
 
 def connected(
@@ -56,7 +56,7 @@ def seeded_carries(
         return sources(block.nodes, [*ys, *(block.outputs[i] for i in seeded)])
 
     steps = [{i for i in kept if cotangents[i] is not None}]
-    while len(steps) <= _MOST_UNUSUAL_STEPS:
+    while len(steps) <= _MOST_PEELED_STEPS:
         values = reached(steps[-1])
         if (following := {i for i in kept if block.inputs[i] in values}) == steps[-1]:
             break

@@ -99,19 +99,17 @@ def cond(
     truth = convention.as_truth(pred, "pred")
     if (builder := current_builder()) and constant_data(truth) is None:
         return _record(builder, truth, if_true, if_false, operands)
-    returned = convention.call_lending(if_true if truth else if_false, operands)
-    structure, results = convention.take_apart(returned, "result")
+    returned = convention.call_read_only(if_true if truth else if_false, operands)
+    structure, results = convention.flatten(returned, "result")
     return structure.pack(map(convention.owned, results))
 
 
 def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operands: Any) -> Any:
     with RegionBuilder(builder).recording() as first:
-        structure, ours = convention.take_apart(
-            convention.call_lending(if_true, operands), "result"
-        )
+        structure, ours = convention.flatten(convention.call_read_only(if_true, operands), "result")
         first.results = [convention.value_of(first, result) for result in ours]
     with RegionBuilder(builder).recording() as second:
-        returned = convention.call_lending(if_false, operands)
+        returned = convention.call_read_only(if_false, operands)
         theirs = structure.unpack(returned, "the branches return different structures")
         second.results = [convention.value_of(second, result) for result in theirs]
     for i, (name, a, b) in enumerate(zip(structure.names, ours, theirs, strict=True)):

@@ -62,13 +62,13 @@ def _no_gradient(*_: Any, **__: Any) -> None:
     )
 
 
-def _minding_gradients(fn: Callable[..., Any]) -> Callable[..., Any]:
+def _guarding_gradients(fn: Callable[..., Any]) -> Callable[..., Any]:
     """`fn`, made to fail if it captures a tensor that an eager `grad` is differentiating."""
     differentiating = current_mode().differentiating
     if differentiating is None or is_tracing() or not current_mode().gradients:
         return fn
 
-    def minding(*arrays: dt.Array) -> Any:
+    def guarding(*arrays: dt.Array) -> Any:
         with in_mode(differentiating=differentiating):
             returned = fn(*arrays)
             for result in returned if isinstance(returned, tuple | list) else [returned]:
@@ -76,7 +76,7 @@ def _minding_gradients(fn: Callable[..., Any]) -> Callable[..., Any]:
                     released(result, "a callback")
         return returned
 
-    return minding
+    return guarding
 
 
 CALLBACK = register(
@@ -111,7 +111,7 @@ def callback(fn: Callable[..., Any], spec: Spec | tuple[Spec, ...], /, *args: An
         )
     shapes = tuple(tuple(map(_size_here, each.shape)) for each in specs)
     dtypes = tuple(each.dtype for each in specs)
-    fn = _minding_gradients(fn)
+    fn = _guarding_gradients(fn)
     results = dispatch(CALLBACK, args, {"fn": fn, "shapes": shapes, "dtypes": dtypes})
     return results[0] if isinstance(spec, Spec) else tuple(results)
 

@@ -34,7 +34,7 @@ from minigraph.core.tracing.cells import Cell, View
 from minigraph.ops.gradient_markers import IDENTITY
 from minigraph.ops.reshaping import RESHAPE
 
-_LENT = "it is only lent to this function; write to a copy, and return that"
+_READ_ONLY = "it is only lent to this function; write to a copy, and return that"
 
 
 class Structure(NamedTuple):
@@ -52,7 +52,7 @@ class Structure(NamedTuple):
         """The tensors of `value`, which must be laid out in this way."""
         leaves = trees.leaves_as_in(self.tree, value)
         if leaves is None or tuple(leaf is None for leaf in leaves) != self.empty:
-            raise DTypeError(f"{problem}: {self} and {take_apart(value, '')[0]}")
+            raise DTypeError(f"{problem}: {self} and {flatten(value, '')[0]}")
         return [_as_leaf(leaf) for leaf in leaves if leaf is not None]
 
     def __str__(self) -> str:
@@ -61,7 +61,7 @@ class Structure(NamedTuple):
         return first + "".join(map(str.__add__, marks, rest))
 
 
-def take_apart(value: Any, name: str) -> tuple[Structure, list[Tensor]]:
+def flatten(value: Any, name: str) -> tuple[Structure, list[Tensor]]:
     leaves: list[Any] = []
     tree = trees.flatten(value, leaves)
     named = [
@@ -113,12 +113,12 @@ def default_form(shape: Shape) -> int:
     return ARRAY if shape else NUMPY_SCALAR
 
 
-def lent(tensor: Tensor) -> Tensor:
+def read_only(tensor: Tensor) -> Tensor:
     """`tensor`, for reading only."""
     if (builder := current_builder()) is not None:
         place = place_in(builder, tensor)
         # A view, as it is eagerly, so that it follows a write to what it was taken from.
-        whole = View(place, RESHAPE, {"shape": tensor.shape}, place.read(), _LENT)
+        whole = View(place, RESHAPE, {"shape": tensor.shape}, place.read(), _READ_ONLY)
         return traced(whole, form_of(tensor))
     view = data_of(tensor, "an eager call").view()
     view.flags.writeable = False
@@ -143,9 +143,9 @@ def tensors_of(builder: Builder, values: Iterable[Value]) -> list[Tensor]:
     return [traced(Cell(builder, value), default_form(value.shape)) for value in values]
 
 
-def call_lending(function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+def call_read_only(function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
     """Call `function`, which may not write to the arrays among its operands."""
     leaves: list[Any] = []
     tree = trees.flatten(operands, leaves)
-    given = (lent(as_tensor(x)) if isinstance(x, Tensor | np.ndarray) else x for x in leaves)
+    given = (read_only(as_tensor(x)) if isinstance(x, Tensor | np.ndarray) else x for x in leaves)
     return function(*trees.unflatten(tree, given))

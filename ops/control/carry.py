@@ -77,7 +77,7 @@ class _Slot:
 
 class Carry:
     def __init__(self, init: Any) -> None:
-        self.structure, tensors = convention.take_apart(init, "carry")
+        self.structure, tensors = convention.flatten(init, "carry")
         self._slots = list(map(_Slot, self.structure.names, tensors))
         self._changed = False
 

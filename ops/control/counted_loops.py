@@ -118,16 +118,16 @@ def _as_scan(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequen
     body, start, step = attrs["body"], attrs["start"], attrs["step"]
     carried, most = len(body.outputs) - 1, min(limit_of(body.inputs[0].symbol) - 1, LARGEST_COUNT)
 
-    def one_round(carry: Sequence[Tensor], index: Tensor) -> Any:
+    def iteration(carry: Sequence[Tensor], index: Tensor) -> Any:
         position = as_tensor(as_size(index, int(most)))
         _, *new = call_block(body, [position, *carry, *operands[carried:]])
         return tuple(new), None
 
-    indices = arange(_rounds_taken(begins, operands, **attrs)) * step + start
-    return scan(one_round, tuple(operands[:carried]), indices)[0]
+    indices = arange(_trip_count(begins, operands, **attrs)) * step + start
+    return scan(iteration, tuple(operands[:carried]), indices)[0]
 
 
-def _rounds_taken(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Dim:
+def _trip_count(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Dim:
     """A loop that may stop early runs once more, with its last index as a part of its carry."""
 
     body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))

@@ -29,6 +29,7 @@ from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, r
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.activity import connected, seeded_carries
+from minigraph.ops.control.calling_convention import default_form
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.rows import Stack, row, rows_of
 from minigraph.ops.creation import zeros_like
@@ -198,7 +199,7 @@ def scan(
 class _Scan:
     def __init__(self, step: Any, init: Any, xs: Any, length: Any, reverse: bool) -> None:
         self.step, self.carry, self.reverse = step, Carry(init), reverse
-        self.x_structure, self.xs = convention.take_apart(xs, "xs")
+        self.x_structure, self.xs = convention.flatten(xs, "xs")
         for name, x in zip(self.x_structure.names, self.xs, strict=True):
             if not x.ndim:
                 raise ShapeError(
@@ -215,7 +216,7 @@ class _Scan:
 
     def _call(self, carry: list[Tensor], rows: list[Tensor]) -> Any:
         returned = self.step(
-            self.carry.structure.pack(carry), self.x_structure.pack(map(convention.lent, rows))
+            self.carry.structure.pack(carry), self.x_structure.pack(map(convention.read_only, rows))
         )
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise DTypeError(
@@ -227,12 +228,9 @@ class _Scan:
         with RegionBuilder(outer).recording() as inner:
             carry = self.carry.parameters(inner)
             values = [inner.parameter(spec_of(x.shape[1:], x.dtype)) for x in self.xs]
-            rows = [
-                traced(Cell(inner, v, ordered=False), convention.default_form(v.shape))
-                for v in values
-            ]
+            rows = [traced(Cell(inner, v, ordered=False), default_form(v.shape)) for v in values]
             new, y = self._call(carry, rows)
-            structure, ys = convention.take_apart(y, "y")
+            structure, ys = convention.flatten(y, "y")
             stacked = [convention.value_of(inner, each) for each in ys]
             inner.results = [*self.carry.results(inner, new), *stacked]
         known = symbols_in(
@@ -278,7 +276,7 @@ class _Scan:
         for i in range(self.length)[:: -1 if self.reverse else 1]:
             new, y = self._call(carry, [row(x, i) for x in xs])
             if structure is None:
-                structure, ys = convention.take_apart(y, "y")
+                structure, ys = convention.flatten(y, "y")
                 stacks = [
                     Stack(*pair, self.length) for pair in zip(structure.names, ys, strict=True)
                 ]

@@ -94,7 +94,7 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     carry = Carry(init)
 
     def goes_on(tensors: list[Tensor]) -> Tensor:
-        returned = test(carry.structure.pack(map(convention.lent, tensors)))
+        returned = test(carry.structure.pack(map(convention.read_only, tensors)))
         return convention.as_truth(returned, "the result of test")
 
     def trace_body(outer: Builder) -> RegionBuilder:

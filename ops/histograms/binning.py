@@ -48,7 +48,7 @@ def total_dtype(weights: Sequence[Any]) -> dt.DType:
     return dt.float64 if weights else dt.int64
 
 
-def tallied(bins: Tensor, weights: Sequence[Tensor], size: Dim) -> Tensor:
+def count_in_bins(bins: Tensor, weights: Sequence[Tensor], size: Dim) -> Tensor:
     """For native forms: `bincount` of values that are known to be below `size`."""
     totals = zeros((size,), dtype=total_dtype(weights))
     amounts = broadcast_to(weights[0], bins.shape) if weights else None
@@ -80,7 +80,7 @@ def _bincount_natively(x: Tensor, *weights: Tensor, minlength: Dim, repeated: bo
     guard(largest < _MOST_BINS, _bincount, x, minlength=minlength)
     needed = where(asarray(x.size) > 0, astype(largest, dt.int64) + 1, 0)
     size = as_size(where(needed > minlength, needed, minlength))
-    return tallied(astype(x, dt.int64, copy=False), weights, size)
+    return count_in_bins(astype(x, dt.int64, copy=False), weights, size)
 
 
 BINCOUNT = register(

@@ -16,13 +16,13 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.padding import pad
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
-from minigraph.ops.histograms.binning import BINCOUNT, check_weights, tallied, total_dtype
+from minigraph.ops.histograms.binning import BINCOUNT, check_weights, count_in_bins, total_dtype
 from minigraph.ops.indexing.indirect_loads import is_small
 from minigraph.ops.indexing.taking import take
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions.cumulative import diff
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.sorting.bisection import bisected, looked_up
+from minigraph.ops.sorting.bisection import bisect, lookup
 from minigraph.ops.sorting.searching import searchsorted
 from minigraph.ops.sorting.sorts import sort
 
@@ -67,15 +67,15 @@ def _bin_among_equals(x: Tensor, edges: Tensor) -> Tensor:
     low, high, values = (astype(each, dt.float64) for each in (first, last, x))
     guess = (values - low) / (high - low) * count
     guess = astype(where(guess > 0, where(guess < count - 1, guess, count - 1), 0), dt.int64)
-    beyond = (x >= looked_up(edges, guess + 1)) & (x != last)
-    return guess + (x >= looked_up(edges, guess)) + beyond
+    beyond = (x >= lookup(edges, guess + 1)) & (x != last)
+    return guess + (x >= lookup(edges, guess)) + beyond
 
 
 def _natively(x: Tensor, edges: Tensor, *weights: Tensor, even: bool, repeated: bool) -> Any:
     if not never_negative(edges.size - 2) or (not repeated and is_small(x.shape)):
         return NotImplemented
-    bins = _bin_among_equals(x, edges) if even else bisected(edges, x, "right") - (x == edges[-1])
-    return tallied(bins, weights, edges.size + 1)[1:-1]
+    bins = _bin_among_equals(x, edges) if even else bisect(edges, x, "right") - (x == edges[-1])
+    return count_in_bins(bins, weights, edges.size + 1)[1:-1]
 
 
 HISTOGRAM = register(

@@ -30,11 +30,11 @@ from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.creation import arange, full, zeros
 from minigraph.ops.indexing.gather_splits import gather_split, scatter_split
-from minigraph.ops.indexing.indirect_loads import check_indices, is_small, pick
+from minigraph.ops.indexing.indirect_loads import check_indices, indirect_load, is_small
 from minigraph.ops.reductions.cumulative import products_of_others
 from minigraph.ops.reductions.totals import attains, widened
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.shapes import broadcast, first_dtype, stretched
+from minigraph.ops.shapes import broadcast, broadcast_target, first_dtype
 from minigraph.ops.views import broadcast_shapes, broadcast_to
 
 _COMBINE = {each.__name__: each for each in (add, subtract, multiply, maximum, minimum)}
@@ -114,7 +114,7 @@ def _gather_natively(x: Tensor, *indices: Tensor, repeated: bool, **place: Any) 
     if not repeated and (is_small(shape) or not _has_integers(**place)):
         return NotImplemented
     _check_natively(x, indices, **place)
-    return pick(x, indices, axis, shape)
+    return indirect_load(x, indices, axis, shape)
 
 
 def _own_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
@@ -125,7 +125,7 @@ def _index_dtypes(*kinds: dt.Kind) -> list[dt.DType]:
     return [dt.int64 if dt.within(each, dt.INTEGER) else each for each in _own_dtypes(*kinds)]
 
 
-def added_at(shape: Shape, values: Tensor, *indices: Tensor, **place: Any) -> Tensor:
+def scatter_add(shape: Shape, values: Tensor, *indices: Tensor, **place: Any) -> Tensor:
     """For gradient rules: zeros, to which `values` are added where `gather` would read them."""
     values = widened(values)
     return apply(SCATTER, zeros(shape, dtype=values.dtype), values, *indices, mode="add", **place)
@@ -149,7 +149,7 @@ GATHER: Op = register(
         can_fail=_has_integers,
         split=lambda *specs, **place: gather_split(GATHER, *specs, **place),
         grad=lambda g, y, x, *indices, **place: (
-            added_at(x.shape, g, *indices, **place),
+            scatter_add(x.shape, g, *indices, **place),
             *[None] * len(indices),
         ),
         cost=2,
@@ -170,7 +170,7 @@ def _mode(name: str, value: Any, *_: Spec) -> str:
 
 
 def _scattered_shape(x: Spec, value: Spec, *indices: Spec, mode: str, **place: Any) -> Shape:
-    stretched(value, shape=_gathered_shape(x, *indices, **place))
+    broadcast_target(value, shape=_gathered_shape(x, *indices, **place))
     return x.shape
 
 
@@ -196,8 +196,8 @@ def scatter_into(
             x[key] = value
         else:
             # `at` misreads some values that it has to broadcast itself.
-            picked = np.broadcast_shapes(*(index.shape for index in indices))
-            shape = (*x.shape[:axis], *picked, *x.shape[axis + len(indices) :])
+            index_shape = np.broadcast_shapes(*(index.shape for index in indices))
+            shape = (*x.shape[:axis], *index_shape, *x.shape[axis + len(indices) :])
             getattr(np, mode).at(x, key, np.broadcast_to(value, shape))
     except IndexError as error:
         raise BoundsError(str(error)) from None
@@ -210,15 +210,15 @@ def _scatter_natively(
     """One write after another, so that it is in place and costs what is written."""
     axis, specs = place["axis"], [Spec(each.shape, each.dtype) for each in (x, *indices)]
     with checking():
-        shape, picked = _gathered_shape(*specs, **place), _index_shape(specs[1:])
+        shape, index_shape = _gathered_shape(*specs, **place), _index_shape(specs[1:])
     unordered = mode in ("maximum", "minimum") and "c" in (x.dtype.kind, value.dtype.kind)
-    if unordered or (not repeated and picked and is_small(x.shape)):
+    if unordered or (not repeated and index_shape and is_small(x.shape)):
         return NotImplemented
-    if picked:
+    if index_shape:
         _check_natively(x, indices, **place)
     result, values = astype(x, x.dtype, copy=False), broadcast_to(value, shape)
-    spread = [broadcast_to(index, picked) for index in indices]
-    with counting_over(picked) as at:
+    spread = [broadcast_to(index, index_shape) for index in indices]
+    with counting_over(index_shape) as at:
         key = _element_key(x, [index[at] for index in spread], axis)
         new = values[(*key[:axis], *at, ...)]
         result[key] = new if mode == "set" else _COMBINE[mode](result[key], new)

@@ -25,7 +25,7 @@ class _Axes:
     def __init__(self, x: Spec, indices: Sequence[Spec], axis: int, mask_sizes: Any) -> None:
         end = axis + max(index.ndim for index in indices)
         after = range(end, end + x.ndim - axis - len(indices))
-        self.gathered, self.picked = range(after.stop), range(axis, end)
+        self.gathered, self.indexed = range(after.stop), range(axis, end)
         self.indices = [range(end - index.ndim, end) for index in indices]
         self.followed: list[int | None] = [None] * len(indices)
         masked = any(size is not None for size in mask_sizes)
@@ -66,7 +66,7 @@ def scatter_split(
     op: Op, y: Spec, x: Spec, value: Spec, *indices: Spec, mode: str, **place: Any
 ) -> Split:
     axes = _Axes(x, indices, **place)
-    others = [label for label in axes.picked if label not in axes.followed]
+    others = [label for label in axes.indexed if label not in axes.followed]
     operands = [axes.x, axes.gathered[len(axes.gathered) - value.ndim :], *axes.indices]
 
     def scatter(chunk: Chunk, part: Tensor, new: Tensor, *parts: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ def scatter_split(
     def merge(parts: Tensor) -> Tensor:
         return totals.sum(parts, axis=0, dtype=x.dtype)
 
-    follows = len(others) < len(axes.picked)
+    follows = len(others) < len(axes.indexed)
     sums = mode == "add" and x.dtype == value.dtype and not dt.within(x.dtype, dt.BOOL + dt.HALF)
     if sums and not follows:
         return Split(operands, axes.x, chunk=add, merge=merge)

@@ -37,20 +37,20 @@ def check_indices(indices: Sequence[Tensor], axis: int, sizes: Shape) -> None:
     guard(within, _refuse, *indices, axis=axis, sizes=sizes)
 
 
-def _picks(index: Index, x: Spec, *indices: Spec, axis: int, shape: Shape) -> list[Any]:
+def _load_indices(index: Index, x: Spec, *indices: Spec, axis: int, shape: Shape) -> list[Any]:
     end = axis + max(each.ndim for each in indices)
     within = (*index[:axis], *[None] * len(indices), *index[end:])
     return [within, *(broadcast_index(index[axis:end], each.shape) for each in indices)]
 
 
-_PICK = Op(
+_INDIRECT_LOAD = Op(
     name="pick",
     operands=("x", "*indices"),
     attrs={"axis": Attr(), "shape": Attr(attrs.shape)},
     infer_shape=lambda *_, axis, shape: shape,
     infer_dtype=first_dtype,
     kernel=lambda x, *indices, axis, shape: x[(*[slice(None)] * axis, *indices)],
-    lowering=AsIndirectLoad(_picks),
+    lowering=AsIndirectLoad(_load_indices),
 )
 
 
@@ -58,6 +58,6 @@ def is_small(shape: Shape) -> bool:
     return isinstance(count := product(shape), int) and count < _FEWEST_ELEMENTS
 
 
-def pick(x: Tensor, indices: Sequence[Tensor], axis: int, shape: Shape) -> Tensor:
+def indirect_load(x: Tensor, indices: Sequence[Tensor], axis: int, shape: Shape) -> Tensor:
     """The result of `shape` that int64 indices gather, which are known to be in range."""
-    return apply(_PICK, x, *indices, axis=axis, shape=shape)
+    return apply(_INDIRECT_LOAD, x, *indices, axis=axis, shape=shape)

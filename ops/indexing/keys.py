@@ -51,8 +51,8 @@ class Selection(NamedTuple):
 
     @property
     def ndim(self) -> int:
-        picked = max((1 if is_mask(array) else array.ndim for array in self.arrays), default=0)
-        return self.view.ndim - sum(_axes_of(array) or 1 for array in self.arrays) + picked
+        indexed = max((1 if is_mask(array) else array.ndim for array in self.arrays), default=0)
+        return self.view.ndim - sum(_axes_of(array) or 1 for array in self.arrays) + indexed
 
 
 def is_mask(item: Any) -> bool:
@@ -69,7 +69,7 @@ def is_0d_array(item: Any) -> bool:
     return held and not item.ndim
 
 
-def _understood(item: Any) -> Any:
+def _normalised(item: Any) -> Any:
     """An item as a slice, None, `...`, an integer that is known, or else a tensor."""
     if item is None or item is Ellipsis or type(item) in (int, slice, Size):
         return item
@@ -102,7 +102,7 @@ def _axes_of(item: Any) -> int:
     return 0 if item is None or item is Ellipsis else item.ndim if is_mask(item) else 1
 
 
-def _is_open(bound: Any) -> bool:
+def _is_dynamic(bound: Any) -> bool:
     """Whether only the run can tell a slice's bound. A scalar argument of `jit` becomes static."""
     is_integer = isinstance(bound, Tensor) and not bound.ndim and dt.within(bound.dtype, dt.INTEGER)
     return is_integer and is_known_only_at_run_time(bound)
@@ -113,15 +113,15 @@ def _with_symbols(item: slice, size: Dim) -> slice:
         known = [(n, known_size(n)) for n in (item.start, item.stop)]
         start, stop = (n if held is None else held for n, held in known)
         item = slice(start, stop, item.step)
-    if not _is_open(item.start) and not _is_open(item.stop):
+    if not _is_dynamic(item.start) and not _is_dynamic(item.stop):
         return item
     step = 1 if item.step is None else operator.index(item.step)
     bounds = (item.start, item.stop)
-    start, stop = (symbolic_position(n, size, step) if _is_open(n) else n for n in bounds)
+    start, stop = (symbolic_position(n, size, step) if _is_dynamic(n) else n for n in bounds)
     return slice(start, stop, step)
 
 
-def _lie_apart(items: list[Any]) -> bool:
+def _are_separated(items: list[Any]) -> bool:
     """Whether the arrays and integers are not side by side, so that their axes come first."""
     places = [i for i, item in enumerate(items) if isinstance(item, Tensor | int | Size)]
     return places[-1] - places[0] >= len(places)
@@ -129,7 +129,7 @@ def _lie_apart(items: list[Any]) -> bool:
 
 def select(x: Tensor, key: Any, *, as_view: bool = False) -> Selection:
     """What `key` selects. With `as_view`, traced integers give a view where NumPy's would."""
-    items = [_understood(item) for item in items_of(key)]
+    items = [_normalised(item) for item in items_of(key)]
     used, dots = sum(map(_axes_of, items)), sum(item is Ellipsis for item in items)
     if dots > 1:
         raise BoundsError("an index can hold only one ...")
@@ -141,13 +141,13 @@ def select(x: Tensor, key: Any, *, as_view: bool = False) -> Selection:
         arrays = [] if leaves_axes else arrays
 
     basic: list[Any] = []
-    picked: list[int] = []  # the view's axes that the arrays stand for
+    indexed: list[int] = []  # the view's axes that the arrays stand for
     axis = 0
     for item in items:
         width = x.ndim - used if item is Ellipsis else _axes_of(item)
         if isinstance(item, Tensor) and arrays:
             first = sum(not isinstance(each, int | Size) for each in basic)
-            picked += range(first, first + (width or 1))
+            indexed += range(first, first + (width or 1))
             basic += [_WHOLE] * width or [None]
         elif isinstance(item, Tensor):
             basic.append(symbolic_position(item, x.shape[axis]))
@@ -160,10 +160,10 @@ def select(x: Tensor, key: Any, *, as_view: bool = False) -> Selection:
         return Selection(apply(SLICE, x, key=tuple(basic)), [], 0)
 
     view = x if all(map(_is_whole, basic)) else apply(SLICE, x, key=tuple(basic))
-    if not _lie_apart(items):
-        return Selection(view, arrays, picked[0])
-    others = [axis for axis in range(view.ndim) if axis not in picked]
-    return Selection(permute_dims(view, picked + others), arrays, 0)
+    if not _are_separated(items):
+        return Selection(view, arrays, indexed[0])
+    others = [axis for axis in range(view.ndim) if axis not in indexed]
+    return Selection(permute_dims(view, indexed + others), arrays, 0)
 
 
 def _is_whole(item: Any) -> bool:
@@ -173,7 +173,7 @@ def _is_whole(item: Any) -> bool:
 def select_by_traced_step(x: Tensor, key: Any) -> Selection | None:
     """A slice whose step only the run can tell is no view, but its positions can be written to."""
     items = items_of(key)
-    stepped = [i for i, item in enumerate(items) if type(item) is slice and _is_open(item.step)]
+    stepped = [i for i, item in enumerate(items) if type(item) is slice and _is_dynamic(item.step)]
     if len(stepped) != 1 or any(item is Ellipsis for item in items):
         return None
     [place] = stepped
@@ -194,7 +194,7 @@ def _positions(item: slice, size: Dim) -> Tensor:
     def within(bound: Any, default: Tensor) -> Tensor:
         if bound is None:
             return default
-        is_traced = isinstance(bound, Size) or _is_open(bound)
+        is_traced = isinstance(bound, Size) or _is_dynamic(bound)
         given = asarray(bound if is_traced else operator.index(bound), dtype=dt.int64)
         return minimum(maximum(where(given < 0, given + length, given), low), high)
 

@@ -23,7 +23,7 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.creation import zeros_like
 from minigraph.ops.indexing.framing import framed, worth_framing
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.shapes import first_dtype, first_shape, stretched
+from minigraph.ops.shapes import broadcast_target, first_dtype, first_shape
 from minigraph.ops.views import broadcast_to
 
 Key = tuple[Any, ...]
@@ -193,7 +193,7 @@ SLICE = register(
 
 
 def _updated_shape(x: Spec, value: Spec, *, key: Key) -> Shape:
-    stretched(value, shape=sliced_shape(x, key=key))
+    broadcast_target(value, shape=sliced_shape(x, key=key))
     return first_shape(x)
 
 

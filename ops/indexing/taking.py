@@ -44,7 +44,7 @@ def key_along_axis(x: Tensor, indices: Tensor, axis: Any) -> tuple[Tensor, ...]:
     )
 
 
-def taken_back(g: Tensor, x: Tensor, indices: Tensor, axis: int) -> Tensor:
+def scatter_back(g: Tensor, x: Tensor, indices: Tensor, axis: int) -> Tensor:
     """For gradient rules: the cotangent of `x`, from which distinct `indices` were taken."""
     return apply(SCATTER, zeros_like(x), g, *key_along_axis(x, indices, axis))
 

@@ -50,10 +50,11 @@ def _cofactors(x: Array) -> Array:
 
 def _cofactor_slope(x: Array, direction: Array) -> Array:
     u, values, vh, phase = _diagonalised(x)
-    turned = u.conj().mT @ direction @ vh.conj().mT
+    rotated = u.conj().mT @ direction @ vh.conj().mT
     diagonal = np.eye(x.shape[-1], dtype=bool)
     minors = np.where(diagonal, 0, _products_of_others(np.where(diagonal, 1, values[..., None, :])))
-    slope = np.where(diagonal, minors @ np.linalg.diagonal(turned)[..., None], -minors * turned.mT)
+    along = minors @ np.linalg.diagonal(rotated)[..., None]
+    slope = np.where(diagonal, along, -minors * rotated.mT)
     return np.multiply(phase, u.conj() @ slope @ vh.conj())
 
 

@@ -44,9 +44,8 @@ def eigh_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool, upper: bool) -> T
     if of_v is None:
         left = v * of_values[..., None, :]
     else:
-        left = v @ cotangents.add_diagonal(
-            divide_by_gaps(adjoint(v) @ of_v, values, unused_columns(of_v)), of_values
-        )
+        inner = divide_by_gaps(adjoint(v) @ of_v, values, unused_columns(of_v))
+        left = v @ cotangents.add_diagonal(inner, of_values)
     lower = cotangents.onto_lower(left @ adjoint(v))
     return adjoint(lower) if upper else lower
 

@@ -11,7 +11,7 @@ from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.windows import diagonal
 from minigraph.ops.linalg.contraction import Labels, Term, contract
-from minigraph.ops.linalg.operands import agreed, conformed
+from minigraph.ops.linalg.operands import conformed, unify
 from minigraph.ops.reshaping import squeeze
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
@@ -35,7 +35,7 @@ def einsum(subscripts: str, /, *operands: Any) -> Tensor:
     kept = _output_labels(output if arrow else None, labels)
     terms = [_without_repeats(term) for term in terms]
     sizes = _label_sizes(terms)
-    return contract([_without_stretched(term, sizes) for term in terms], kept, sizes)
+    return contract([_without_broadcast_axes(term, sizes) for term in terms], kept, sizes)
 
 
 def _parts(text: str) -> tuple[str, bool, str]:
@@ -79,7 +79,7 @@ def _without_repeats(term: Term) -> Term:
         first = labels.index(label := repeated[0])
         second = labels.index(label, first + 1)
         shape = list(x.shape)
-        shape[first] = shape[second] = agreed(shape[first], shape[second], _mismatch(label))
+        shape[first] = shape[second] = unify(shape[first], shape[second], _mismatch(label))
         x = diagonal(conformed(x, shape), 0, first, second)
         del labels[second], labels[first]
         labels.append(label)
@@ -93,11 +93,11 @@ def _label_sizes(terms: list[Term]) -> dict[Hashable, Dim]:
             if same(sizes.get(label, 1), 1):
                 sizes[label] = size
             elif not same(size, 1):
-                sizes[label] = agreed(sizes[label], size, _mismatch(label))
+                sizes[label] = unify(sizes[label], size, _mismatch(label))
     return sizes
 
 
-def _without_stretched(term: Term, sizes: dict[Hashable, Dim]) -> Term:
+def _without_broadcast_axes(term: Term, sizes: dict[Hashable, Dim]) -> Term:
     """A term does not depend on a label along which it broadcasts."""
     x, labels = term
     axes = [i for i, n in enumerate(x.shape) if same(n, 1) and not same(sizes[labels[i]], 1)]

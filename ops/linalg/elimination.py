@@ -29,7 +29,7 @@ def _is_tiny(stack: Shape, rows: Dim, repeated: bool) -> bool:
     return many and isinstance(rows, int) and 0 < rows <= _MOST_ROWS
 
 
-def _in_double(x: Tensor) -> dt.DType:
+def _double_dtype(x: Tensor) -> dt.DType:
     return dt.complex128 if x.dtype.kind == "c" else dt.float64
 
 
@@ -67,7 +67,7 @@ def solve_natively(a: Tensor, b: Tensor, shape: Shape, *, repeated: bool) -> Any
         return NotImplemented
     a, b, result = broadcast_to(a, (*stack, n, n)), broadcast_to(b, shape), unfilled(shape, a.dtype)
     with counting_over(stack) as at:
-        work = unfilled((n, n + m), _in_double(a))
+        work = unfilled((n, n + m), _double_dtype(a))
         work[:, :n], work[:, n:] = a[at], b[at]
         with counting(0, n) as k:
             _eliminate(work, k)
@@ -87,7 +87,7 @@ def det_natively(x: Tensor, *, repeated: bool) -> Any:
         return NotImplemented
     result = unfilled(stack, x.dtype)
     with counting_over(stack) as at:
-        work, total = astype(x[at], _in_double(x)), ones((), dtype=_in_double(x))
+        work, total = astype(x[at], _double_dtype(x)), ones((), dtype=_double_dtype(x))
         with counting(0, n) as k:
             swapped = asarray(_eliminate(work, k)) != k
             total[...] = where(swapped, -total, total) * work[k, k]
@@ -101,7 +101,7 @@ def cholesky_natively(x: Tensor, *, upper: bool, repeated: bool) -> Any:
         return NotImplemented
     x, result = x.mT if upper else x, unfilled(x.shape, x.dtype)
     with counting_over(stack) as at:
-        lower = zeros((n, n), dtype=_in_double(x))
+        lower = zeros((n, n), dtype=_double_dtype(x))
 
         def rest_of(i: Dim, j: Dim) -> Tensor:
             rest = astype(x[(*at, i, j, ...)], lower.dtype)

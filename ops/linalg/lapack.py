@@ -22,7 +22,7 @@ from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye, zeros
 from minigraph.ops.joining import concat
 from minigraph.ops.linalg import cotangents, elimination, operands
-from minigraph.ops.linalg.cotangents import adjoint, on_diagonal
+from minigraph.ops.linalg.cotangents import adjoint, leading_columns, on_diagonal
 from minigraph.ops.linalg.matmul import row_products
 from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape, square_sizes
 from minigraph.ops.shapes import broadcast, one_of
@@ -94,11 +94,7 @@ def qr_gradient(g: Any, y: Any, x: Tensor, *, mode: str, vectors: bool) -> Tenso
     count = minimum(rows, columns)
     q, r = q[..., :count], r[..., :count, :]
     extra = "columns of Q past the first min(rows, columns); use mode='reduced'"
-    of_q = (
-        zeros(q.shape, dtype=q.dtype)
-        if of_q is None
-        else cotangents.leading_columns(of_q, count, extra)
-    )
+    of_q = zeros(q.shape, dtype=q.dtype) if of_q is None else leading_columns(of_q, count, extra)
     of_r = zeros(r.shape, dtype=r.dtype) if of_r is None else of_r[..., :count, :]
     if never_negative(rows - columns):
         return _tall_qr_gradient(of_q, of_r, q, r)

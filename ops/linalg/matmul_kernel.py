@@ -15,12 +15,12 @@ def multiply(a: Array, b: Array) -> Array:
     a, b = _for_blas(a), _for_blas(b)
     if a.shape[-1] > _LONGEST_WHOLE and a.dtype.kind in "fc":
         left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
-        if _drifts(left, right) and _pieces_fit(left, right):
+        if _sums_in_sequence(left, right) and _pieces_fit(left, right):
             return _in_pieces(left, right).squeeze((-2,) * (a.ndim == 1) + (-1,) * (b.ndim == 1))
     return np.matmul(a, b)
 
 
-def _drifts(left: Array, right: Array) -> bool:
+def _sums_in_sequence(left: Array, right: Array) -> bool:
     """Whether BLAS may add the terms one by one, so that its error grows with their number.
 
     It cuts up a large product itself, and with a vector it adds adjacent terms in many lanes.

@@ -15,7 +15,7 @@ from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.joining import stack
 from minigraph.ops.linalg.contraction import Term, contract
 from minigraph.ops.linalg.matmul import matmul
-from minigraph.ops.linalg.operands import agreed, conformed, in_common_dtype, matrix_sizes
+from minigraph.ops.linalg.operands import conformed, in_common_dtype, matrix_sizes, unify
 from minigraph.ops.reductions.totals import sum
 from minigraph.ops.views import moveaxis
 
@@ -42,7 +42,7 @@ def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> Tensor:
     output, b_labels = list(sizes), list(range(a.ndim, a.ndim + b.ndim))
     for i, j in _paired_axes(axes, a, b):
         problem = f"axis {i} of x1 has size {{}}, but axis {j} of x2 has {{}}; expected the same"
-        sizes[i], b_labels[j] = agreed(a.shape[i], b.shape[j], problem), i
+        sizes[i], b_labels[j] = unify(a.shape[i], b.shape[j], problem), i
         output.remove(i)
         output.remove(a.ndim + j)
     return contract([Term(a, range(a.ndim)), Term(b, b_labels)], output, sizes)
@@ -52,7 +52,7 @@ def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> Tensor:
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Tensor:
     """The dot products of the vectors along `axis`, with those of `x1` conjugated."""
     a, b = (moveaxis(x, attrs.integer("axis", axis), -1) for x in in_common_dtype(x1, x2))
-    agreed(a.shape[-1], b.shape[-1], "the vectors have lengths {} and {}; expected the same")
+    unify(a.shape[-1], b.shape[-1], "the vectors have lengths {} and {}; expected the same")
     return matmul(conjugate(a)[..., None, :], b[..., None])[..., 0, 0][()]
 
 
@@ -67,7 +67,7 @@ def outer(x1: Any, x2: Any, /) -> Tensor:
 
 def _components(x: Tensor, axis: int) -> list[Tensor]:
     x = moveaxis(x, axis, -1)
-    agreed(x.shape[-1], 3, "the vectors have {} components; expected {}")
+    unify(x.shape[-1], 3, "the vectors have {} components; expected {}")
     x = conformed(x, (*x.shape[:-1], 3))
     return [x[..., i] for i in range(3)]
 

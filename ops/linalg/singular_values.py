@@ -57,10 +57,8 @@ def svd_gradient(g: Any, y: Any, x: Tensor, *, full_matrices: bool, vectors: boo
     result = u @ cotangents.add_diagonal(inner, of_values) @ vh
     # On the longer side, the vectors can also leave the space that they span.
     if not never_negative(columns - rows):
-        result = (
-            result
-            + cotangents.divide_used(of_u - u @ within_u, row, unused_u | (rows <= columns)) @ vh
-        )
+        outward = cotangents.divide_used(of_u - u @ within_u, row, unused_u | (rows <= columns))
+        result = result + outward @ vh
     if not never_negative(rows - columns):
         outward = cotangents.divide_used(of_v - v @ within_v, row, unused_v | (columns <= rows))
         result = result + u @ adjoint(outward)
@@ -76,8 +74,8 @@ def _cutoff_gradient(g: Tensor, x: Tensor, rtol: Tensor) -> Tensor:
     large = where(pairs, values[..., None], 1)
     ratio = where(pairs, values[..., None, :], 0) / large
     weight = ratio / (1 - ratio * ratio) / large / large
-    turned, mirrored = vh @ g @ u, weight * ratio
-    return u @ ((weight + weight.mT) * turned + (mirrored + mirrored.mT) * adjoint(turned)) @ vh
+    rotated, mirrored = vh @ g @ u, weight * ratio
+    return u @ ((weight + weight.mT) * rotated + (mirrored + mirrored.mT) * adjoint(rotated)) @ vh
 
 
 def _pinv_gradient(g: Tensor, inverse: Tensor, x: Tensor, rtol: Tensor) -> Tensor:

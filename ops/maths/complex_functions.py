@@ -13,7 +13,7 @@ from minigraph.ops import complex_formulas
 from minigraph.ops.complex_formulas import Parts, chosen, in_double, quotient
 from minigraph.ops.maths import float_bits
 from minigraph.ops.maths.exp_formulas import reduce_exp
-from minigraph.ops.maths.float_bits import PI, flip_sign, lowest_to_sign, two_sum
+from minigraph.ops.maths.float_bits import PI, flip_sign, lowest_to_sign, power_of_two, two_sum
 from minigraph.ops.maths.log_formulas import log_of_split, split
 from minigraph.ops.maths.trigonometry import COS_SERIES, REDUCTION_LIMIT, SIN_SERIES
 
@@ -40,9 +40,7 @@ def exponential(x: Expr, y: Expr) -> Parts:
     exponent -= _HEADROOM
     # The power of two comes in four factors, as it may be far out of range where a part is not.
     quarter = exponent >> 2
-    factor, rest = (
-        float_bits.power_of_two(each, dt.float64) for each in (quarter, exponent - 3 * quarter)
-    )
+    factor, rest = (power_of_two(each, dt.float64) for each in (quarter, exponent - 3 * quarter))
     turns, sine, cosine = _long_turns(abs(y))
     even, huge = (turns & 1) == 0, abs(y) > REDUCTION_LIMIT[dt.float64]
 

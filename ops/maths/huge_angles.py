@@ -36,7 +36,7 @@ def _quarter_turn() -> Fraction:
     return Fraction(total, 1 << _BITS)
 
 
-def mended_kernel(function: np.ufunc) -> Callable[[dt.Array], Any]:
+def corrected_kernel(function: np.ufunc) -> Callable[[dt.Array], Any]:
     def kernel(x: dt.Array) -> Any:
         result = np.asarray(function(x))
         if x.dtype == dt.float64 and (huge := np.abs(x) > _HUGE).any():
@@ -44,14 +44,14 @@ def mended_kernel(function: np.ufunc) -> Callable[[dt.Array], Any]:
             for i in np.flatnonzero(huge & ((size < _SUSPECT) | (size > 1 / _SUSPECT))):
                 turns = Fraction(x.flat[i]) / _quarter_turn()
                 distance = (turns - round(turns)) * _quarter_turn()
-                mended = distance if size.flat[i] < 1 else 1 / distance
-                result.flat[i] = math.copysign(mended, result.flat[i])
+                corrected = distance if size.flat[i] < 1 else 1 / distance
+                result.flat[i] = math.copysign(corrected, result.flat[i])
         return result
 
     return ufunc_on(("float32",), function, kernel)
 
 
-def mended_formula(size: Expr, result: Expr) -> Expr:
+def corrected_formula(size: Expr, result: Expr) -> Expr:
     """`result`, the C library's answer for an angle of this size, with all its digits."""
     if size.dtype != dt.float64:
         return result

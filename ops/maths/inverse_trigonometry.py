@@ -47,7 +47,7 @@ _ATAN = {
 }
 
 
-def _turned(quarters: Expr, angle: Expr) -> Expr:
+def _add_quarters(quarters: Expr, angle: Expr) -> Expr:
     """`quarters * pi/2 + angle`."""
     high, low = pieces(PI / 2, angle.dtype)
     return fma(quarters, high, fma(quarters, low, angle))
@@ -63,13 +63,13 @@ def _reduced_asin(size: Expr) -> tuple[Expr, Expr]:
 
 def _asin(x: Expr) -> Expr:
     steep, angle = _reduced_asin(abs(x))
-    return flip_sign(select(steep, _turned(literal(1, x.dtype), -angle), angle), x.bits)
+    return flip_sign(select(steep, _add_quarters(literal(1, x.dtype), -angle), angle), x.bits)
 
 
 def _acos(x: Expr) -> Expr:
     steep, angle = _reduced_asin(abs(x))
     quarters = select(steep, 1 - sc.copysign(1, x), 1)
-    return _turned(quarters, flip_sign(select(steep, angle, -angle), x.bits))
+    return _add_quarters(quarters, flip_sign(select(steep, angle, -angle), x.bits))
 
 
 def _small_atan(t: Expr) -> Expr:
@@ -81,7 +81,7 @@ def _atan(x: Expr) -> Expr:
     size = abs(x)
     steep = size > 1
     angle = _small_atan(select(steep, -1 / size, size))
-    return flip_sign(select(steep, _turned(literal(1, x.dtype), angle), angle), x.bits)
+    return flip_sign(select(steep, _add_quarters(literal(1, x.dtype), angle), angle), x.bits)
 
 
 def atan2_formula(y: Expr, x: Expr) -> Expr:
@@ -92,7 +92,7 @@ def atan2_formula(y: Expr, x: Expr) -> Expr:
     t = select(up == across, (up > 0).to(x.dtype), small / large)
     octant = _small_atan(t)
     quarters = select(steep, 1, select(left, literal(2, x.dtype), 0))
-    return sc.copysign(_turned(quarters, select(steep ^ left, -octant, octant)), y)
+    return sc.copysign(_add_quarters(quarters, select(steep ^ left, -octant, octant)), y)
 
 
 def _one_minus_square(x: Tensor) -> Tensor:

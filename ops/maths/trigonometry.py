@@ -20,7 +20,7 @@ from minigraph.ops.elementwise import Unary, float_function, in_place, unary
 from minigraph.ops.maths import float_bits, rounding
 from minigraph.ops.maths.float_bits import PI, flip_sign, fraction_bits, lowest_to_sign
 from minigraph.ops.maths.floating_point import isinf
-from minigraph.ops.maths.huge_angles import mended_formula, mended_kernel
+from minigraph.ops.maths.huge_angles import corrected_formula, corrected_kernel
 from minigraph.ops.maths.sinc_derivatives import sinc_rule
 
 # In z = r**2, on |r| <= 1.02 * pi/4: (sin(r)/r - 1) / z, and (cos(r) - 1) / z.
@@ -78,7 +78,7 @@ def quarter_turns(size: Expr) -> tuple[Expr, Expr, Expr]:
 def _unless_huge(function: str, x: Expr, usual: Expr) -> Expr:
     huge = abs(x) > REDUCTION_LIMIT[x.dtype]
     from_library = Expr("libm", x.dtype, [huge, x], function)
-    return sc.seldom(huge, mended_formula(abs(x), from_library), usual)
+    return sc.seldom(huge, corrected_formula(abs(x), from_library), usual)
 
 
 def _sin(x: Expr) -> Expr:
@@ -154,15 +154,20 @@ def _sinc_by_polynomial(x: dt.Array) -> dt.Array:
 
 
 sin = float_function(
-    "sin", "The sine.", mended_kernel(np.sin), _sin, cost=2, grad=chain_rule(lambda x, y: cos(x))
+    "sin", "The sine.", corrected_kernel(np.sin), _sin, cost=2, grad=chain_rule(lambda x, y: cos(x))
 )
 cos: Unary = float_function(
-    "cos", "The cosine.", mended_kernel(np.cos), _cos, cost=2, grad=chain_rule(lambda x, y: -sin(x))
+    "cos",
+    "The cosine.",
+    corrected_kernel(np.cos),
+    _cos,
+    cost=2,
+    grad=chain_rule(lambda x, y: -sin(x)),
 )
 tan = float_function(
     "tan",
     "The tangent.",
-    mended_kernel(np.tan),
+    corrected_kernel(np.tan),
     _tan,
     cost=9,
     grad=chain_rule(lambda x, y: 1 + y * y),

@@ -67,7 +67,7 @@ def _even_shares(x: Tensor, y: Tensor, axis: tuple[int, ...]) -> Any:
     return chosen / where(count == 0, 1, count)
 
 
-def _running_choice(g: Tensor, y: Tensor, x: Tensor, *, axis: int) -> Any:
+def _cumulative_choice(g: Tensor, y: Tensor, x: Tensor, *, axis: int) -> Any:
     """Each cotangent goes to the latest element that equalled the result."""
     places = meshgrid(*map(arange, x.shape), indexing="ij")
     latest = apply(UFUNC_ACCUMULATE, where(x == y, places[axis], 0), ufunc=np.maximum, axis=axis)
@@ -91,7 +91,7 @@ reduce_rule = _by_ufunc(
     },
     ".reduce",
 )
-accumulate_rule = _by_ufunc(dict.fromkeys(_CHOOSING, _running_choice), ".accumulate")
+accumulate_rule = _by_ufunc(dict.fromkeys(_CHOOSING, _cumulative_choice), ".accumulate")
 
 
 def _ufunc(name: str, value: Any, *_: Spec) -> np.ufunc:

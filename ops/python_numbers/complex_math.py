@@ -21,7 +21,7 @@ from minigraph.ops.maths.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
 from minigraph.ops.maths.inverse_trigonometry import acos, asin, atan, atan2
 from minigraph.ops.maths.logarithm import log, log10
 from minigraph.ops.maths.trigonometry import cos, sin, tan
-from minigraph.ops.python_numbers.scalars import as_python, as_real, replacing
+from minigraph.ops.python_numbers.scalars import as_python, as_real, overload
 
 
 def _as_complex(z: Any) -> Tensor:
@@ -73,8 +73,8 @@ _OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
 }
 COMPLEX_MATH: dict[Any, Callable[..., Any]] = {
     **{
-        getattr(cmath, name): replacing(getattr(cmath, name), traced, kinds="biufcV", most=1)
+        getattr(cmath, name): overload(getattr(cmath, name), traced, kinds="biufcV", most=1)
         for name, traced in _OF_ONE_NUMBER.items()
     },
-    cmath.rect: replacing(cmath.rect, _rect),
+    cmath.rect: overload(cmath.rect, _rect),
 }

@@ -25,7 +25,7 @@ from minigraph.ops.python_numbers import scalars
 from minigraph.ops.python_numbers.complex_math import COMPLEX_MATH
 from minigraph.ops.python_numbers.integer_math import INTEGER_MATH
 from minigraph.ops.python_numbers.real_math import REAL_MATH
-from minigraph.ops.python_numbers.scalars import as_python, as_real, as_whole, replacing
+from minigraph.ops.python_numbers.scalars import as_python, as_whole, is_dynamic, overload
 
 
 def _complex(real: Any, imag: Any = None) -> Tensor:
@@ -35,7 +35,7 @@ def _complex(real: Any, imag: Any = None) -> Tensor:
     if not (scalars.is_scalar(real, "biuf") and scalars.is_scalar(imag, "biuf")):
         return as_python(first + 1j * astype(as_tensor(imag), dt.complex128))
     result = asarray(first)
-    result.imag = as_real(imag)
+    result.imag = scalars.as_real(imag)
     return as_python(result)
 
 
@@ -46,7 +46,7 @@ def _round(x: Any, ndigits: Any = None) -> Any:
     is_float = isinstance(x, Tensor) and (form_of(x), x.dtype) == (PYTHON_NUMBER, dt.float64)
     if not is_float or type(ndigits) is not int or not 0 <= ndigits <= 22:
         return round(x, ndigits)
-    x, scale = as_real(x), float(10**ndigits)
+    x, scale = scalars.as_real(x), float(10**ndigits)
     scaled, error = two_product(x, scale)
     is_tie = abs(scaled - trunc(scaled)) == 0.5
     whole = rounding.round(where(is_tie, scaled + sign(error) / 4, scaled))
@@ -68,17 +68,17 @@ _ROUNDINGS: dict[Any, Callable[[Tensor], Tensor]] = {
 # For each of Python's functions, one that also takes traced scalars.
 ON_TRACED_NUMBERS: dict[Any, Callable[..., Any]] = {
     **{
-        real: replacing(real, partial(as_whole, ours), scalars.comes_from_data, most=1)
+        real: overload(real, partial(as_whole, ours), scalars.comes_from_data, most=1)
         for real, ours in _ROUNDINGS.items()
     },
     **REAL_MATH,
     **INTEGER_MATH,
     **COMPLEX_MATH,
-    round: replacing(round, _round, scalars.comes_from_data),
-    bool: replacing(bool, _truth, scalars.comes_from_data, "biufcV"),
-    float: replacing(float, lambda x: as_python(as_real(x))),
-    complex: replacing(complex, _complex, kinds="biufcV"),
-    divmod: replacing(divmod, lambda a, b: (a // b, a % b)),
+    round: overload(round, _round, scalars.comes_from_data),
+    bool: overload(bool, _truth, scalars.comes_from_data, "biufcV"),
+    float: overload(float, lambda x: as_python(scalars.as_real(x))),
+    complex: overload(complex, _complex, kinds="biufcV"),
+    divmod: overload(divmod, lambda a, b: (a // b, a % b)),
 }
 
 
@@ -87,12 +87,10 @@ def extreme(builtin: Any, /, *args: Any, **options: Any) -> Any:
     if options or not args:
         return builtin(*args, **options)
     is_max, given = builtin is builtins.max, args[0] if len(args) == 1 else args
-    if isinstance(given, Tensor) and given.ndim == 1 and scalars.is_open(given):
+    if isinstance(given, Tensor) and given.ndim == 1 and is_dynamic(given):
         return _extreme_element(is_max, given)
     items = list(given)
-    if not all(scalars.is_scalar(x, "biufV") for x in items) or not any(
-        map(scalars.is_open, items)
-    ):
+    if not all(scalars.is_scalar(x, "biufV") for x in items) or not any(map(is_dynamic, items)):
         return builtin(items)
     sizes = [x if type(x) in (int, Size) else known_size(x) for x in items]
     if all(size is not None for size in sizes):

@@ -21,7 +21,7 @@ from minigraph.ops.control.while_loops import while_loop
 from minigraph.ops.maths.rounding import trunc
 from minigraph.ops.python_numbers import scalars
 from minigraph.ops.python_numbers.operators import require_fit
-from minigraph.ops.python_numbers.scalars import as_python, as_whole, replacing
+from minigraph.ops.python_numbers.scalars import as_python, as_whole, overload
 
 _LARGEST = (1 << 63) - 1
 _LARGEST_MODULUS = math.isqrt(_LARGEST)
@@ -61,7 +61,7 @@ def _integer(n: Any) -> Tensor:
     return with_form(astype(as_tensor(n), dt.int64), NUMPY_SCALAR)
 
 
-def _ways(n: Any, k: Any = None, *, in_order: bool) -> Tensor:
+def _perm_or_comb(n: Any, k: Any = None, *, in_order: bool) -> Tensor:
     """`perm`, or `comb`, whose steps each give a whole number."""
 
     n, k = _integer(n), _integer(n if k is None else k)
@@ -84,7 +84,7 @@ def _ways(n: Any, k: Any = None, *, in_order: bool) -> Tensor:
 def _power(*args: Any, **kwargs: Any) -> Any:
 
     are_ints = all(scalars.is_scalar(each, "i") for each in args)
-    if len(args) != 3 or not are_ints or not any(map(scalars.is_open, args)):
+    if len(args) != 3 or not are_ints or not any(map(scalars.is_dynamic, args)):
         return pow(*args, **kwargs)
     base, exponent, modulus = map(_integer, args)
     check(modulus != 0, ValueError, "pow() 3rd argument cannot be 0")
@@ -101,11 +101,11 @@ def _power(*args: Any, **kwargs: Any) -> Any:
 
 
 INTEGER_MATH: dict[Any, Callable[..., Any]] = {
-    math.isqrt: replacing(math.isqrt, _isqrt, kinds="biu"),
-    math.factorial: replacing(math.factorial, _factorial, scalars.comes_from_data, "biu"),
-    math.lcm: replacing(math.lcm, _lcm, kinds="biu", most=64),
-    math.gcd: replacing(math.gcd, _gcd, kinds="biu", most=64),
-    math.comb: replacing(math.comb, partial(_ways, in_order=False), kinds="biu"),
-    math.perm: replacing(math.perm, partial(_ways, in_order=True), kinds="biu"),
+    math.isqrt: overload(math.isqrt, _isqrt, kinds="biu"),
+    math.factorial: overload(math.factorial, _factorial, scalars.comes_from_data, "biu"),
+    math.lcm: overload(math.lcm, _lcm, kinds="biu", most=64),
+    math.gcd: overload(math.gcd, _gcd, kinds="biu", most=64),
+    math.comb: overload(math.comb, partial(_perm_or_comb, in_order=False), kinds="biu"),
+    math.perm: overload(math.perm, partial(_perm_or_comb, in_order=True), kinds="biu"),
     pow: _power,
 }

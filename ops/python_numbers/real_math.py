@@ -32,7 +32,7 @@ from minigraph.ops.maths.quotients import fmod
 from minigraph.ops.maths.roots import cbrt, hypot
 from minigraph.ops.maths.rounding import floor, trunc
 from minigraph.ops.maths.trigonometry import cos, sin, tan
-from minigraph.ops.python_numbers.scalars import as_python, as_real, is_open, replacing
+from minigraph.ops.python_numbers.scalars import as_python, as_real, is_dynamic, overload
 
 
 def _checked(function: Callable[..., Tensor], *operands: Any, overflows: bool = False) -> Tensor:
@@ -60,12 +60,12 @@ def _sqrt(x: Any) -> Tensor:
 
 
 def _logarithm(function: Callable[..., Tensor], x: Any, *base: Any) -> Any:
-    if not is_open(x):
+    if not is_dynamic(x):
         return math.log(x) / _logarithm(function, *base)
     check(~(as_real(x) <= 0), ValueError, "math domain error")
     result = _total(function, x)
     for each in base:
-        result /= _logarithm(function, each) if is_open(each) else math.log(each)
+        result /= _logarithm(function, each) if is_dynamic(each) else math.log(each)
     return result
 
 
@@ -95,7 +95,7 @@ def _modf(x: Any) -> tuple[Tensor, Tensor]:
 
 
 def _dist(p: Any, q: Any, /) -> Any:
-    if not any(map(is_open, (*(p := tuple(p)), *(q := tuple(q))))) or len(p) != len(q):
+    if not any(map(is_dynamic, (*(p := tuple(p)), *(q := tuple(q))))) or len(p) != len(q):
         return math.dist(p, q)
     return _hypot(*(as_real(a) - as_real(b) for a, b in zip(p, q, strict=True)))
 
@@ -149,7 +149,7 @@ _MATH: dict[str, Callable[..., Any]] = {
     "ulp": _ulp,
 }
 REAL_MATH: dict[Any, Callable[..., Any]] = {
-    **{getattr(math, name): replacing(getattr(math, name), f) for name, f in _MATH.items()},
-    math.hypot: replacing(math.hypot, _hypot, most=64),
+    **{getattr(math, name): overload(getattr(math, name), f) for name, f in _MATH.items()},
+    math.hypot: overload(math.hypot, _hypot, most=64),
     math.dist: _dist,
 }

@@ -24,13 +24,15 @@ from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.python_numbers.operators import require_fit
 
 
-def is_open(x: Any) -> bool:
+def is_dynamic(x: Any) -> bool:
     return isinstance(x, Size) or (isinstance(x, Tensor) and constant_data(x) is None)
 
 
 def comes_from_data(x: Any) -> bool:
     """Not so a float argument, which is known at the price of a trace for each value."""
-    return is_open(x) and (not isinstance(x, Tensor) or is_eager(x) or is_known_only_at_run_time(x))
+    return is_dynamic(x) and (
+        not isinstance(x, Tensor) or is_eager(x) or is_known_only_at_run_time(x)
+    )
 
 
 def is_scalar(x: Any, kinds: str) -> bool:
@@ -60,10 +62,10 @@ def as_whole(rounding: Callable[[Tensor], Tensor], x: Any) -> Any:
     return as_python(astype(x, dt.int64))
 
 
-def replacing(
+def overload(
     real: Callable[..., Any],
     traced: Callable[..., Any],
-    applies: Callable[[Any], bool] = is_open,
+    applies: Callable[[Any], bool] = is_dynamic,
     kinds: str = "biufV",
     most: int = 2,
 ) -> Callable[..., Any]:

@@ -28,7 +28,7 @@ from minigraph.core.tensors.tensor import Tensor, eager
 from minigraph.core.tensors.writes import assign
 from minigraph.ops.casts import astype
 from minigraph.ops.indexing.taking import take
-from minigraph.ops.shapes import stretched
+from minigraph.ops.shapes import broadcast_target
 from minigraph.ops.views import broadcast_shapes
 
 _ONE_DRAW = np.array([0, 0, 1], np.uint64)
@@ -122,7 +122,7 @@ def _drawn_shape(state: Spec, *parameters: Spec, size: Shape, **_: Any) -> Shape
     if not parameters and len(size) != 1:
         raise ShapeError(f"a permutation has 1 axis, not {len(size)}")
     for parameter in parameters:
-        stretched(parameter, shape=size)
+        broadcast_target(parameter, shape=size)
     return size
 
 

@@ -23,7 +23,7 @@ from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.creation import full
 from minigraph.ops.joining import concat
-from minigraph.ops.reductions.recurrence import LINEAR_RECURRENCE, carried_back, delayed, flipped
+from minigraph.ops.reductions.recurrence import LINEAR_RECURRENCE, delayed, flipped, recur_back
 from minigraph.ops.reductions.totals import total_dtype, widened
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_shape
@@ -42,7 +42,7 @@ def _split(op: Op, y: Spec, axis: int) -> Split:
     return Split([range(y.ndim)], range(y.ndim), chunk=chunk, carried=axis)
 
 
-def _running(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
+def _cumulative_op(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
     def kernel(x: Array, *, axis: int, dtype: dt.DType | None) -> Array:
         if dtype is not None and dtype != x.dtype:
             x = cast(x, dtype)
@@ -89,14 +89,14 @@ def _sum_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: int, **_: Any) -> Tensor
 
 
 def _prod_grad(g: Tensor, y: Tensor, x: Tensor, *, axis: int, **_: Any) -> Tensor:
-    return carried_back(widened(g), x, axis) * conjugate(delayed(y, axis, 1))
+    return recur_back(widened(g), x, axis) * conjugate(delayed(y, axis, 1))
 
 
-CUMULATIVE_SUM = _running("cumulative_sum", "sum", np.add, _sum_grad)
-CUMULATIVE_PROD = _running("cumulative_prod", "product", np.multiply, _prod_grad)
+CUMULATIVE_SUM = _cumulative_op("cumulative_sum", "sum", np.add, _sum_grad)
+CUMULATIVE_PROD = _cumulative_op("cumulative_prod", "product", np.multiply, _prod_grad)
 
 
-def _one_thick(x: Tensor, axis: int) -> Shape:
+def _edge_shape(x: Tensor, axis: int) -> Shape:
     return (*x.shape[:axis], 1, *x.shape[axis + 1 :])
 
 
@@ -108,7 +108,7 @@ def _accumulate(op: Op, x: Any, axis: Any, dtype: Any, include_initial: Any, emp
     totals = apply(op, x if x.ndim else reshape(x, 1), axis=axis, dtype=dtype)
     if not attrs.flag("include_initial", include_initial):
         return totals
-    return concat([full(_one_thick(totals, axis), empty, dtype=totals.dtype), totals], axis=axis)
+    return concat([full(_edge_shape(totals, axis), empty, dtype=totals.dtype), totals], axis=axis)
 
 
 @public
@@ -138,7 +138,7 @@ def diff(
         raise AttrError(f"n must not be negative, but is {n}")
     parts = [as_tensor(part) for part in (prepend, x, append) if part is not None]
     if n and len(parts) > 1:
-        edge = _one_thick(x, axis)
+        edge = _edge_shape(x, axis)
         x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis)
     lead = (slice(None),) * axis
     for _ in range(n):

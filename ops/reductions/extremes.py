@@ -23,7 +23,7 @@ from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, full, zeros
 from minigraph.ops.joining import concat
 from minigraph.ops.reductions import totals
-from minigraph.ops.reductions.totals import Axes, attains, reduction
+from minigraph.ops.reductions.totals import Axes, attains, merge_split, reduction
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import index_dtype
 
@@ -75,7 +75,7 @@ def _position_split(op: Op, best: Op, y: Spec, x: Spec, *, axis: Axes, keepdims:
         winner, never = apply(best, values, axis=0), np.iinfo(np.int64).max
         return winner, totals.min(where(attains(values, winner), positions, never), axis=0)
 
-    return totals.merging(y, x, axis, merge, chunk=partial, finish=lambda value, position: position)
+    return merge_split(y, x, axis, merge, chunk=partial, finish=lambda value, position: position)
 
 
 def _position_of(name: str, extreme: str, find: Callable[..., Any], best: Op, beats: Any) -> Op:

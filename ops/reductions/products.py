@@ -24,7 +24,7 @@ from minigraph.ops.creation import ones
 from minigraph.ops.elementwise import bool_dtype
 from minigraph.ops.reductions import reducers, totals
 from minigraph.ops.reductions.cumulative import products_of_others
-from minigraph.ops.reductions.totals import Axes, merging, reduction, total_dtype
+from minigraph.ops.reductions.totals import Axes, merge_split, reduction, total_dtype
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import index_dtype
 from minigraph.ops.views import moveaxis
@@ -69,7 +69,7 @@ def _prod_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool, **_: Any) -> Sp
     def partial(_: Chunk, part: Tensor) -> Tensor:
         return prod(astype(part, y.dtype, copy=False), axis=axis, dtype=wide, keepdims=keepdims)
 
-    return merging(y, x, axis, lambda parts: prod(parts, axis=0, dtype=wide), chunk=partial)
+    return merge_split(y, x, axis, lambda parts: prod(parts, axis=0, dtype=wide), chunk=partial)
 
 
 ALL = reduction(
@@ -90,8 +90,8 @@ COUNT_NONZERO = reduction(
     "count_nonzero",
     "How many values are not zero, as int64.",
     lambda x, axis: np.add.reduce(_truth(x), axis, np.int64, keepdims=True),
-    lowering=AsReducer(reducers.counting),
-    split=lambda y, x, axis, **_: merging(y, x, axis, lambda parts: totals.sum(parts, axis=0)),
+    lowering=AsReducer(reducers.nonzero_count),
+    split=lambda y, x, axis, **_: merge_split(y, x, axis, lambda parts: totals.sum(parts, axis=0)),
     infer_dtype=index_dtype,
 )
 PROD = reduction(

@@ -19,7 +19,7 @@ from minigraph.ops.creation import full
 from minigraph.ops.elementwise import to_common, widening
 from minigraph.ops.joining import concat
 from minigraph.ops.reshaping import reshape
-from minigraph.ops.shapes import first_dtype, stretched
+from minigraph.ops.shapes import broadcast_target, first_dtype
 from minigraph.ops.views import broadcast_to
 
 
@@ -48,7 +48,7 @@ def _recurrence(terms: Array, factors: Array, *, axis: int) -> Array:
 
 
 def _recurrence_grad(g: Tensor, y: Tensor, terms: Tensor, factors: Tensor, *, axis: int) -> Any:
-    carried = carried_back(g, broadcast_to(factors, g.shape), axis)
+    carried = recur_back(g, broadcast_to(factors, g.shape), axis)
     return carried, lambda: carried * conjugate(delayed(y, axis, 0))
 
 
@@ -61,7 +61,7 @@ LINEAR_RECURRENCE: Op = register(
         attrs={"axis": Attr(attrs.axis, 0)},
         promote=to_common,
         dtypes=dt.INEXACT,
-        infer_shape=lambda terms, factors, axis: stretched(factors, shape=terms.shape),
+        infer_shape=lambda terms, factors, axis: broadcast_target(factors, shape=terms.shape),
         infer_dtype=first_dtype,
         kernel=widening(_recurrence),
         split=splits.whole_axis,
@@ -86,7 +86,7 @@ def delayed(x: Tensor, axis: int, first: int) -> Tensor:
     return reshape(concat([edge, x], axis=axis)[(*[slice(None)] * axis, slice(-1))], x.shape)
 
 
-def carried_back(g: Tensor, factors: Tensor, axis: int) -> Tensor:
+def recur_back(g: Tensor, factors: Tensor, axis: int) -> Tensor:
     """`t[i] = g[i] + conj(factors[i + 1]) * t[i + 1]`: what reaches each step from all later."""
     later = delayed(flipped(conjugate(factors), axis), axis, 0)
     return flipped(apply(LINEAR_RECURRENCE, flipped(g, axis), later, axis=axis), axis)

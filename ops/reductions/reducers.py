@@ -14,7 +14,7 @@ from minigraph.core.graph.scalar_casts import convert, widen
 Pair = tuple[Expr, ...]
 
 
-def _folding(
+def _scalar_reducer(
     lift: Callable[[Expr], Expr],
     merge: Callable[[Expr, Expr], Expr],
     identity: Any,
@@ -62,10 +62,10 @@ def summing(source: dt.DType, result: dt.DType, *, few: bool) -> Reducer:
     if result.kind == "c":
         return _by_parts(summing(dt.float64, dt.real_part(result), few=few), lift)
     if result == dt.bool_:
-        return _folding(lift, operator.or_, False)
+        return _scalar_reducer(lift, operator.or_, False)
     if result.kind in "iu":
-        return _folding(lift, operator.add, 0)
-    plain = _folding(lift if few else lambda x: lift(x).to(dt.float64), operator.add, 0.0)
+        return _scalar_reducer(lift, operator.add, 0)
+    plain = _scalar_reducer(lift if few else lambda x: lift(x).to(dt.float64), operator.add, 0.0)
     plain = plain._replace(in_turn=few)
     if few or result != dt.float64:
         return plain
@@ -94,16 +94,16 @@ def averaging(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
     return summing(source, result, few=False)._replace(finish=_mean)
 
 
-def counting(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _folding(lambda x: x.to(dt.bool_).to(result), operator.add, 0)
+def nonzero_count(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
+    return _scalar_reducer(lambda x: x.to(dt.bool_).to(result), operator.add, 0)
 
 
 def conjunction(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _folding(lambda x: x.to(dt.bool_), operator.and_, True)
+    return _scalar_reducer(lambda x: x.to(dt.bool_), operator.and_, True)
 
 
 def disjunction(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _folding(lambda x: x.to(dt.bool_), operator.or_, False)
+    return _scalar_reducer(lambda x: x.to(dt.bool_), operator.or_, False)
 
 
 def _extreme(wins: Callable[[Expr, Expr], Expr], identity: Any) -> Reducer:
@@ -112,7 +112,7 @@ def _extreme(wins: Callable[[Expr, Expr], Expr], identity: Any) -> Reducer:
         better = select(wins(b, a), b, a)
         return select(b != b, b, better) if a.is_float else better
 
-    return _folding(lambda x: x, merge, identity)
+    return _scalar_reducer(lambda x: x, merge, identity)
 
 
 def _limits(dtype: dt.DType) -> tuple[Any, Any]:

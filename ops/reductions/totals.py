@@ -53,7 +53,7 @@ def nonempty_reduced_shape(x: Spec, *, axis: Axes, keepdims: bool) -> Shape:
     return reduced_shape(x, axis=axis, keepdims=keepdims)
 
 
-def merging(y: Spec, x: Spec, axis: Axes, merge: Callable[..., Any], **rest: Any) -> Split:
+def merge_split(y: Spec, x: Spec, axis: Axes, merge: Callable[..., Any], **rest: Any) -> Split:
     """The split of a reduction whose chunks give partial results."""
     kept = [each for each in range(x.ndim) if y.ndim == x.ndim or each not in axis]
     return Split([range(x.ndim)], [None if n in axis else n for n in kept], merge=merge, **rest)
@@ -72,7 +72,7 @@ def reduction(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) ->
         "infer_shape": reduced_shape,
         "infer_dtype": first_dtype,
         # Unless the op says otherwise, it can be applied again to what the chunks give.
-        "split": lambda y, x, axis, **_: merging(y, x, axis, lambda p: apply(op, p, axis=0)),
+        "split": lambda y, x, axis, **_: merge_split(y, x, axis, lambda p: apply(op, p, axis=0)),
         "samples": _SAMPLES,
     }
     op = register(Op(name=name, doc=doc, kind="reduction", kernel=reduce, **defaults | fields))
@@ -141,7 +141,7 @@ def _sum_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool, **_: Any) -> Spl
     def partial(_: Chunk, part: Tensor) -> Tensor:
         return sum(astype(part, y.dtype, copy=False), axis=axis, dtype=wide, keepdims=keepdims)
 
-    return merging(y, x, axis, lambda parts: sum(parts, axis=0, dtype=wide), chunk=partial)
+    return merge_split(y, x, axis, lambda parts: sum(parts, axis=0, dtype=wide), chunk=partial)
 
 
 def _mean_split(y: Spec, x: Spec, *, axis: Axes, keepdims: bool) -> Split:

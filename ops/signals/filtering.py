@@ -20,11 +20,11 @@ from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, real
 from minigraph.ops.control.branches import cond, without_native_form
 from minigraph.ops.elementwise import to_common, widening
-from minigraph.ops.indexing.gather import GATHER, added_at
+from minigraph.ops.indexing.gather import GATHER, scatter_add
 from minigraph.ops.maths.clipping import clip
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype, one_of
-from minigraph.ops.sorting.bisection import bisected, looked_up
+from minigraph.ops.sorting.bisection import bisect, lookup
 from minigraph.ops.sorting.searching import searchsorted
 
 
@@ -35,13 +35,13 @@ def _length(role: str, signal: Spec) -> Dim:
     return signal.size
 
 
-def _slid_shape(a: Spec, v: Spec, *, mode: str) -> Shape:
+def _convolved_shape(a: Spec, v: Spec, *, mode: str) -> Shape:
     m, n = _length("a", a), _length("v", v)
     longer, shorter = maximum(m, n), minimum(m, n)
     return ({"full": m + n - 1, "same": longer, "valid": longer - shorter + 1}[mode],)
 
 
-def _as_full(g: Tensor, a: Tensor, v: Tensor, mode: str, late: Dim = 0) -> Tensor:
+def _full_cotangent(g: Tensor, a: Tensor, v: Tensor, mode: str, late: Dim = 0) -> Tensor:
     """The cotangent of the mode "full". If `late` is 1, "same" rounds its start up."""
     if mode == "full":
         return g
@@ -57,13 +57,13 @@ def _valid(op: Op, g: Tensor, signal: Tensor, like: Tensor) -> Tensor:
 
 
 def _convolve_grad(g: Tensor, y: Tensor, a: Tensor, v: Tensor, *, mode: str) -> Any:
-    g = _as_full(g, a, v, mode)
+    g = _full_cotangent(g, a, v, mode)
     return lambda: _valid(CORRELATE, g, v, a), lambda: _valid(CORRELATE, g, a, v)
 
 
 def _correlate_grad(g: Tensor, y: Tensor, a: Tensor, v: Tensor, *, mode: str) -> Any:
     # If `v` is the longer, NumPy swaps the signals and reverses the result.
-    g = _as_full(g, a, v, mode, late=minimum(maximum(v.size - a.size, 0), 1))
+    g = _full_cotangent(g, a, v, mode, late=minimum(maximum(v.size - a.size, 0), 1))
     return lambda: _valid(CONVOLVE, g, v, a), lambda: conjugate(_valid(CORRELATE, g, a, v))[::-1]
 
 
@@ -75,7 +75,7 @@ def _sliding(name: str, doc: str, kernel: Callable[..., Any], grad: Callable[...
             operands=("a", "v"),
             attrs={"mode": Attr(one_of("full", "same", "valid"), "full")},
             promote=to_common,
-            infer_shape=_slid_shape,
+            infer_shape=_convolved_shape,
             infer_dtype=first_dtype,
             kernel=widening(kernel),
             grad=grad,
@@ -121,8 +121,8 @@ def _interp_grad(g: Tensor, y: Tensor, x: Tensor, xp: Tensor, fp: Tensor, *_: Te
     of_x = real(inner * conjugate(where(flat, 0, f1 - f0) / width))
 
     def to_knots(amount: Tensor) -> Tensor:
-        of_lower = added_at(xp.shape, amount * (1 - along), lower)
-        return of_lower + added_at(xp.shape, amount * along, upper)
+        of_lower = scatter_add(xp.shape, amount * (1 - along), lower)
+        return of_lower + scatter_add(xp.shape, amount * along, upper)
 
     return (
         of_x,
@@ -139,8 +139,8 @@ def _interp_in_a_loop(x: Tensor, xp: Tensor, fp: Tensor, *ends: Tensor, repeated
         return NotImplemented
 
     def natively() -> Tensor:
-        lower = clip(bisected(xp, x, "right") - 1, min=0, max=xp.size - 2)
-        x0, x1, f0, f1 = (looked_up(each, lower + up) for each in (xp, fp) for up in (0, 1))
+        lower = clip(bisect(xp, x, "right") - 1, min=0, max=xp.size - 2)
+        x0, x1, f0, f1 = (lookup(each, lower + up) for each in (xp, fp) for up in (0, 1))
         slope = (f1 - f0) / (x1 - x0)
         y, backward = slope * (x - x0) + f0, slope * (x - x1) + f1
         y = where(y == y, y, where((backward != backward) & (f0 == f1), f0, backward))

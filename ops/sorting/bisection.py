@@ -15,7 +15,7 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.positions import as_size, symbolic_position
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange, zeros
-from minigraph.ops.indexing.indirect_loads import pick
+from minigraph.ops.indexing.indirect_loads import indirect_load
 from minigraph.ops.reductions import totals
 
 _POWERS_OF_TWO = 1 << np.arange(62, dtype=np.int64)
@@ -24,11 +24,11 @@ _CELLS_PER_ENTRY = 16
 _VALUES_PER_CELL = 16  # with fewer, a grid costs more than it saves
 
 
-def looked_up(table: Tensor, places: Tensor) -> Tensor:
+def lookup(table: Tensor, places: Tensor) -> Tensor:
     """`table[places]`, for int64 places that are known to be in range."""
     if not places.ndim:
         return table[symbolic_position(places, table.size)]
-    return pick(table, [places], 0, places.shape)
+    return indirect_load(table, [places], 0, places.shape)
 
 
 def sorts_before(a: Tensor, b: Tensor) -> Tensor:
@@ -53,17 +53,17 @@ def _by_grid(table: Tensor, x: Tensor, cells: int) -> tuple[Tensor, Tensor]:
         place = (astype(values, dt.float64) - low) * scale
         return astype(where(place < cells, where(place > 0, place, 0), cells), dt.int64)
 
-    starts = bisected(cell_of(table), arange(cells + 2), "left")
-    return looked_up(starts, cell_of(x)), totals.max(starts[1:] - starts[:-1])
+    starts = bisect(cell_of(table), arange(cells + 2), "left")
+    return lookup(starts, cell_of(x)), totals.max(starts[1:] - starts[:-1])
 
 
-def bisected(table: Tensor, x: Tensor, side: str) -> Tensor:
+def bisect(table: Tensor, x: Tensor, side: str) -> Tensor:
     """`searchsorted`. Each step settles one bit of the answer, from the highest down."""
     count, size = zeros(x.shape, dtype=dt.int64), table.size
 
     def advanced(step: Tensor | int) -> Tensor:
         further = minimum(count + step, size)
-        probe = looked_up(table, further - 1)
+        probe = lookup(table, further - 1)
         passes = sorts_before(probe, x) if side == "left" else ~sorts_before(x, probe)
         return where(passes, further, count)
 

@@ -21,11 +21,11 @@ from minigraph.ops.comparison import where
 from minigraph.ops.creation import arange
 from minigraph.ops.elementwise import to_common, widening
 from minigraph.ops.indexing.indirect_loads import is_small
-from minigraph.ops.indexing.taking import take_along_axis, taken_back
+from minigraph.ops.indexing.taking import scatter_back, take_along_axis
 from minigraph.ops.reductions.extremes import largest_size
 from minigraph.ops.reductions.products import any as any_of
 from minigraph.ops.shapes import first_dtype, first_shape, index_dtype
-from minigraph.ops.sorting.bisection import bisected
+from minigraph.ops.sorting.bisection import bisect
 from minigraph.ops.sorting.sorts import argsort
 
 
@@ -54,7 +54,7 @@ def _partition_grad(g: Tensor, y: Tensor, x: Tensor, *, kth: Shape, axis: int) -
     def order(z: Tensor) -> Tensor:
         return apply(LEXSORT, z, axis=axis) if z.dtype.kind == "c" else argsort(z, axis=axis)
 
-    return taken_back(take_along_axis(g, order(y), axis=axis), x, order(x), axis)
+    return scatter_back(take_along_axis(g, order(y), axis=axis), x, order(x), axis)
 
 
 def _partition(name: str, doc: str, kernel: Callable[..., Any], **fields: Any) -> Op:
@@ -144,7 +144,7 @@ def _digitize_natively(x: Tensor, bins: Tensor, *, right: bool, repeated: bool) 
     first = (to_end == largest_size(to_end, (0,))) & (to_end > 0)
     falls = any_of(first & ~(before < after))
     guard(~where(falls, before < after, before > after), _digitize, x, bins, right=right)
-    places = bisected(where(falls, bins[::-1], bins), x, "left" if right else "right")
+    places = bisect(where(falls, bins[::-1], bins), x, "left" if right else "right")
     return where(falls, bins.size - places, places)
 
 

@@ -19,9 +19,9 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.checks.assertions import guard
 from minigraph.ops.indexing.indirect_loads import is_small
-from minigraph.ops.indexing.taking import taken_back
+from minigraph.ops.indexing.taking import scatter_back
 from minigraph.ops.shapes import index_dtype, one_of
-from minigraph.ops.sorting.bisection import bisected, looked_up
+from minigraph.ops.sorting.bisection import bisect, lookup
 from minigraph.ops.sorting.sort_kernel import order_keys
 
 
@@ -55,8 +55,8 @@ def _places_natively(x1: Tensor, x2: Tensor, *sorter: Tensor, side: str, repeate
     for given in sorter:
         order = astype(given, dt.int64)
         guard((order >= 0) & (order < x1.size), _places, x1, x2, given, side=side)
-        x1 = looked_up(x1, order)
-    return bisected(x1, x2, side)
+        x1 = lookup(x1, order)
+    return bisect(x1, x2, side)
 
 
 SEARCHSORTED = register(
@@ -135,7 +135,7 @@ TOP_K = register(
         infer_dtype=lambda x, **_: [x.dtype, dt.int64],
         kernel=_top,
         split=splits.whole_axis,
-        grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis),
+        grad=lambda g, y, x, axis, **_: scatter_back(g[0], x, y[1], axis),
         samples=[
             Sample((3, 37), k=5),
             Sample((4, 2, 3), k=4, axis=0, largest=False),

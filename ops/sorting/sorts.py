@@ -19,7 +19,7 @@ from minigraph.ops.casts import asarray
 from minigraph.ops.checks.positions import as_size
 from minigraph.ops.control.branches import cond, without_native_form
 from minigraph.ops.creation import unfilled
-from minigraph.ops.indexing.taking import taken_back
+from minigraph.ops.indexing.taking import scatter_back
 from minigraph.ops.sorting.bisection import sorts_before
 from minigraph.ops.sorting.sort_kernel import sort_kernel
 from minigraph.ops.views import moveaxis
@@ -39,8 +39,8 @@ def _by_ranks(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
     with counting_over(rows.shape) as at:
         (*row, i), value = at, rows[at]
         pairs = (rows[(*row, slice(i + 1, None))], value), (value, rows[(*row, slice(i))])
-        passing, passed = (sorts_before(*pair[:: -1 if descending else 1]).sum() for pair in pairs)
-        place = (*row, as_size(i + passing - passed, size - 1))
+        later, earlier = (sorts_before(*pair[:: -1 if descending else 1]).sum() for pair in pairs)
+        place = (*row, as_size(i + later - earlier, size - 1))
         values[place], indices[place] = value, i
     return moveaxis(values, -1, axis), moveaxis(indices, -1, axis)
 
@@ -79,7 +79,7 @@ ARGSORT: Op = register(
         native_form=_in_a_loop,
         lowering=AsRoutine("sort"),
         split=splits.whole_axis,
-        grad=lambda g, y, x, axis, **_: taken_back(g[0], x, y[1], axis) if x.ndim else g[0],
+        grad=lambda g, y, x, axis, **_: scatter_back(g[0], x, y[1], axis) if x.ndim else g[0],
         samples=[
             Sample((3, 37)),
             Sample((19, 2, 3), axis=0, descending=True),
