@@ -1,4 +1,4 @@
-"""Sums, products, quotients and their like. On real numbers every mode agrees bit for bit."""
+"""Basic arithmetic, `abs`, `sign` and extremes. On real numbers every mode agrees bit for bit."""
 
 import math
 import operator

@@ -81,7 +81,7 @@ def size_as_tensor(size: Size) -> Tensor:
 
 
 def known_size(x: Any) -> Dim | None:
-    """The size that a traced Python int is, as a loop's index and sums of those are."""
+    """The symbolic size that a traced Python int equals, if any: a loop index, or a sum of them."""
     if (
         type(x) is Tensor
         and form_of(x) == PYTHON_NUMBER
@@ -112,7 +112,7 @@ def copy(x: Tensor) -> Tensor:
 
 
 def _holds_traced(data: Any, depth: int = 0) -> bool:
-    """Whether nested lists hold a tensor whose data alone would not do."""
+    """Whether nested lists hold a symbolic size, or a tensor that is traced or on the tape."""
     if isinstance(data, list | tuple):
         if dt.DEFAULTS.keys() >= set(map(type, data)):
             return False

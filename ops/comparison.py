@@ -1,4 +1,4 @@
-"""Comparisons, and choosing by their result."""
+"""Comparisons and `where`."""
 
 import math
 import operator
@@ -37,7 +37,7 @@ def _beyond_range(x1: Any, x2: Any) -> tuple[Operand, Operand]:
 def _comparable_with(x: Operand, other: Operand) -> Operand:
     if kind_of(x) is not int or (dtype := dt.common(kind_of(other), int)).kind not in "iu":
         return x
-    if not isinstance(x, int):  # a symbolic size, whose value only the run will tell
+    if not isinstance(x, int):  # a symbolic size, whose value is known only at run time
         return astype(x, dt.int64)
     if np.iinfo(dtype).min <= x <= np.iinfo(dtype).max:
         return x

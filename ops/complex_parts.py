@@ -1,4 +1,4 @@
-"""The parts of complex numbers: `real`, `imag`, `conj` and `angle`."""
+"""`real`, `imag` and `conj`, and the conjugation that complex gradient rules need."""
 
 from collections.abc import Callable
 from typing import Any

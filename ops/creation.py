@@ -1,4 +1,4 @@
-"""Making tensors from nothing but sizes and numbers."""
+"""Creating tensors from sizes and numbers: `full`, `zeros`, `arange`, `eye`."""
 
 from __future__ import annotations
 

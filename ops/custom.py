@@ -1,4 +1,4 @@
-"""Users' own ops."""
+"""`register_op`: ops that users define."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ from minigraph.core.tensors.tensor import Tensor
 
 
 def guarded(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """A user's kernel that can neither change its operands nor keep a hold on its results."""
+    """A user's kernel that gets read-only operands, and whose results are copied."""
     return partial(_run_guarded, kernel)  # unlike a closure, it can be pickled
 
 
@@ -110,7 +110,7 @@ def _snapshot(name: str, value: Any, *_: Any) -> Any:
     """An attribute as it is now: a graph must not change when the caller's list or array does."""
     if isinstance(value, Tensor):
         return value.item() if value.ndim == 0 else value.numpy().copy()
-    if value.__class__ in (list, tuple):  # which sees through a trace's views
+    if value.__class__ in (list, tuple):  # unlike `type`, this sees through a trace's proxies
         return value.__class__(_snapshot(name, item) for item in value)
     if value.__class__ is dict:
         return {key: _snapshot(name, item) for key, item in value.items()}

@@ -143,7 +143,7 @@ def unary(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unar
 
 
 def float_function(name: str, doc: str, kernel: Any, formula: Any, **fields: Any) -> Unary:
-    """As `unary`, for a function of floats that is accurate to 4 ULP and has a real formula."""
+    """As `unary`, for a float function that is accurate to 4 ULP. `formula` is for real x only."""
     return unary(name, doc, kernel, real_only(formula), promote=to_inexact, ulps=4, **fields)
 
 

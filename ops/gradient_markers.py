@@ -1,4 +1,4 @@
-"""Where gradients start and stop."""
+"""Ops and modes that control differentiation (`stop_gradient`, `no_grad`), and `debug_nans`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Joining arrays."""
+"""`concat` and `stack`."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""Shape and dtype rules that many ops share."""
+"""Shape, dtype and attribute rules that many ops share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -54,7 +54,7 @@ def broadcast_shape(*operands: Spec, **attrs: Any) -> Shape:
 
 
 def broadcast_target(x: Spec, *_: Spec, shape: Shape, **attrs: Any) -> Shape:
-    """`shape`, once it is sure that `x` broadcasts to it."""
+    """`shape`, after checking that `x` broadcasts to it."""
     problem = f"cannot broadcast shape {x.shape} to {shape}"
     if x.ndim > len(shape):
         raise ShapeError(f"{problem}, which has fewer axes")

@@ -1,4 +1,4 @@
-"""Transposes and broadcasts: views that rearrange axes."""
+"""Transposes and broadcasts, which are views, and the op `full`, which copies a broadcast."""
 
 from typing import Any
 

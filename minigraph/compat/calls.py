@@ -1,4 +1,4 @@
-"""A call to a NumPy function that involves tensors: covered by ops, or else run on the data."""
+"""Dispatching a NumPy call on tensors: to our ops if covered, or else to NumPy on the data."""
 
 import inspect
 import sys

@@ -1,4 +1,4 @@
-"""Running totals, and the differences that undo them."""
+"""Cumulative sums and products, and differences."""
 
 from collections.abc import Callable
 from typing import Any

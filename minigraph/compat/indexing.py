@@ -1,4 +1,4 @@
-"""NumPy's functions that pick elements, and that find and convert positions."""
+"""NumPy's functions that select elements or slices, and that find and convert indices."""
 
 import itertools
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Making arrays: from data, filled, and as patterns on a diagonal."""
+"""Creating arrays: from data, filled with a value, and diagonal or triangular."""
 
 import itertools
 import operator

@@ -1,4 +1,4 @@
-"""NumPy's functions that put elements into an array, or take them out."""
+"""NumPy's functions that write, insert or delete elements."""
 
 import operator
 from typing import Any
@@ -112,7 +112,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Tensor:
     if obj.ndim > 1:
         raise ShapeError(f"the positions must have at most 1 axis, not {obj.ndim}")
     obj = indexing.flatnonzero(obj) if obj.dtype == dt.bool_ else indexing.as_integers(obj)
-    # `order` picks the result from `arr` followed by the new elements.
+    # `order` gathers the result from `arr` followed by the new elements.
     if _is_one_position(obj):
         values = values[(None,) * (arr.ndim - values.ndim) + (...,)]
         values = values if obj.ndim else moveaxis(values, 0, axis)

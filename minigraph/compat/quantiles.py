@@ -1,4 +1,4 @@
-"""Medians and quantiles: a sort, and a blend of two neighbours in it."""
+"""Medians and quantiles: a sort, then interpolation between two neighbours."""
 
 import math
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def _plotting_position(alpha: float, beta: float) -> Place:
     return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
-# The methods that pick one of the values.
+# The methods that select one of the values.
 _DISCRETE: dict[str, Place] = {
     "lower": lambda n, q: floor((n - 1) * q),
     "higher": lambda n, q: ceil((n - 1) * q),

@@ -1,4 +1,4 @@
-"""The options that NumPy's reductions share: `axis`, `where`, and `out` given by position."""
+"""The arguments that NumPy's reductions share: `axis`, `where`, and `out` given by position."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from minigraph.ops.views import broadcast_to
 
 
 def as_result(result: Tensor, out: Any = None) -> Any:
-    """A result as NumPy hands it over: in `out` if there is one, and as a scalar if it is 0-d."""
+    """A result as NumPy returns it: in `out` if there is one, and as a scalar if it is 0-d."""
     if out is not None:
         return write_out(out, result)
     return result[()] if result.ndim == 0 and form_of(result) == ARRAY else result

@@ -240,7 +240,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
         return False
     sizes_agree: Any = True
     if not same_shape(x.shape, y.shape):
-        # Only a run can tell, and sizes that then differ are an answer and no error.
+        # The sizes are known only at run time, where a difference gives False and no error.
         for m, n in zip(x.shape, y.shape, strict=True):
             sizes_agree = sizes_agree & (m == n)
         shared = tuple(slice(minimum(m, n)) for m, n in zip(x.shape, y.shape, strict=True))

@@ -1,4 +1,4 @@
-"""Sampled signals: filters, slopes, areas and interpolation."""
+"""Sampled signals: convolution, `gradient`, `trapezoid`, `interp` and `unwrap`."""
 
 import math
 from collections.abc import Callable

@@ -125,7 +125,7 @@ def unique(
 
 
 def _distinct(x: Tensor, with_positions: bool, with_counts: bool) -> tuple[Any, ...]:
-    """As `unique_all`, with None for what would be computed in vain."""
+    """As `unique_all`, with None for the results that are not needed."""
     if with_positions:
         return sets.unique_all(x)
     values, counts = sets.unique_counts(x) if with_counts else (sets.unique_values(x), None)

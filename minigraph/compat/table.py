@@ -1,4 +1,4 @@
-"""Which of NumPy's functions are covered, and by what."""
+"""The table of the NumPy functions that are covered, that is, written in our ops."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -1,4 +1,4 @@
-"""What the Array API lets a library ask about its namespace and its devices."""
+"""The Array API's inspection functions: its namespace and its devices."""
 
 import sys
 from types import ModuleType

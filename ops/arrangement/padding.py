@@ -82,7 +82,7 @@ def _pad_grad(g: Tensor, y: Tensor, x: Tensor, *, pad_width: Sequence[Shape], mo
 
 
 def _fused_pad(x: Tensor, *, pad_width: Sequence[Shape], mode: str) -> Any:
-    """Each axis's positions are padded instead, unless there are as many as there are elements."""
+    """Pads each axis's indices and loads through them, unless the array is 1-d or small."""
     if x.ndim < 2 or is_small(_grown(x.shape, pad_width)):
         return NotImplemented
     return _by_loads(

@@ -1,4 +1,4 @@
-"""Flipping, rolling and taking apart along axes."""
+"""`flip`, `roll` and `unstack`."""
 
 from typing import Any
 
@@ -46,12 +46,12 @@ def _rolled_shape(x: Spec, shift: Spec, *, axis: int) -> Shape:
 
 
 def _roll_grad(g: Tensor, y: Tensor, x: Tensor, shift: Tensor, *, axis: int) -> Any:
-    # In a mirror it rolls the other way. An unsigned shift could not be negated.
+    # Flipping reverses the direction, since an unsigned shift could not be negated.
     return flip(roll(flip(g, axis=axis), shift, axis=axis), axis=axis), None
 
 
 def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
-    """Whole rows are picked where they lie. Within a row, its two parts change places."""
+    """An outer axis rolls by indirect loads of rows, and the last by joining two slices."""
     size, known = x.shape[axis], constant_data(shift)
     cut = None
     if known is not None and isinstance(size, int) and not (cut := -int(known) % max(size, 1)):
@@ -66,7 +66,7 @@ def _fused_roll(x: Tensor, shift: Tensor, *, axis: int) -> Any:
 
 
 def _roll_in_a_loop(x: Tensor, shift: Tensor, *, axis: int, repeated: bool) -> Any:
-    """What the lowering leaves to NumPy: small arrays, and shifts that only the run can tell."""
+    """What the lowering leaves to NumPy: small arrays, and shifts known only at run time."""
     size, is_last = x.shape[axis], axis == x.ndim - 1
     is_known = constant_data(shift) is not None and isinstance(size, int)
     if not repeated or shift.dtype == dt.uint64 or (is_known and is_last):

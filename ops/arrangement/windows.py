@@ -70,7 +70,7 @@ def _overlapped(rows: Tensor, axis: int) -> Tensor:
 def _windows_grad(g: Tensor, y: Tensor, x: Tensor, *, size: Dim, axis: int) -> Tensor | None:
     if same(size, 0):
         return None
-    if never_negative(size - g.shape[axis] - 1):  # the two axes play the same part
+    if never_negative(size - g.shape[axis] - 1):  # the two axes are interchangeable
         g = moveaxis(g, (axis, -1), (-1, axis))
     return reshape(_overlapped(moveaxis(g, -1, 0), axis), x.shape)
 

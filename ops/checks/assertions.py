@@ -1,4 +1,4 @@
-"""Checks: nodes that do nothing while a condition holds, and otherwise raise."""
+"""Run-time assertions: ops that do nothing while a condition holds, and otherwise raise."""
 
 import builtins
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from minigraph.core.tensors.tensor import Tensor, constant_data
 from minigraph.ops.reductions import products
 from minigraph.ops.shapes import first_dtype, first_shape
 
-# A file names an error, and can name only these.
+# The only errors that a saved graph can name.
 ERRORS: dict[str, type[Exception]] = {
     name: kind
     for name, kind in vars(builtins).items()
@@ -43,7 +43,7 @@ def _check_shape(holds: Spec, *_: Spec, **attrs: Any) -> tuple[()]:
 
 
 def _shown(piece: Any, operands: Iterator[dt.Array]) -> Any:
-    """A list stands for the next operand: whether it is a Python number, and its format."""
+    """A piece of a message. A list (is a Python number, format) stands for the next operand."""
     if not isinstance(piece, list):
         return piece
     (is_number, *how), array = piece, next(operands)
@@ -90,7 +90,7 @@ CHECK = register(
 
 
 def check(holds: Any, error: type[Exception], message: str) -> None:
-    """Have the graph being built raise where Python would, unless all of `holds` is true."""
+    """Add a node that raises `error` at run time, unless all of `holds` is true."""
     if holds is True:
         return
     with in_mode(profile=None):

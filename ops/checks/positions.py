@@ -1,4 +1,4 @@
-"""Positions that only the data can tell: the true elements of a mask, and traced integers."""
+"""Range checks on traced integers, and their conversion to symbolic sizes."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ POSITION = register(
 
 
 def symbolic_position(index: Tensor, size: Dim, step: int | None = None) -> Dim:
-    """A traced integer as a size that stands for it: as an index, or in a slice with `step`."""
+    """A symbolic size for a traced integer: an index, or with `step` the bound of a slice."""
     direction = None if step is None else -1 if step < 0 else 1
     distance = size_held(apply_once(POSITION, index, size=size, step=direction))
     assert distance is not None
@@ -136,7 +136,7 @@ NARROW = register(
 
 @public
 def integer_as_size(x: Tensor) -> Dim:
-    """A traced integer where a size is wanted: a number if the trace can tell, or else a symbol."""
+    """A traced integer used as a size: a number if known while tracing, or else a symbol."""
 
     if (size := known_size(x)) is not None:
         return size

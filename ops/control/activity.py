@@ -1,4 +1,4 @@
-"""Which of a region's inputs and results a gradient can pass between.
+"""Activity analysis: which of a region's inputs and results a gradient can pass between.
 
 The others get no cotangent, not even zeros: those would turn an infinite derivative into a NaN,
 and would ask for rules that nobody needs.
@@ -63,7 +63,7 @@ def seeded_carries(
         steps.append(following)
     else:
         return [kept]
-    # Zeros do no harm where they only join another cotangent.
+    # Zeros do no harm where they are only added to another cotangent.
     usual = steps.pop()
     while steps and steps[-1] <= usual:
         harmless = reached(steps[-1])

@@ -1,4 +1,4 @@
-"""`cond`."""
+"""`cond`: a conditional with a region for each branch."""
 
 from __future__ import annotations
 
@@ -133,5 +133,5 @@ def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operand
 
 @cache
 def without_native_form(op: Op) -> Op:
-    """For native forms: the op itself, for the operands that the run finds its kernel better at."""
+    """For native forms: `op` on its NumPy kernel, as the fallback branch of a `cond`."""
     return replace(op, native_form=None)

@@ -1,4 +1,4 @@
-"""`callback`."""
+"""`callback`: an opaque Python function as one node."""
 
 from collections.abc import Callable
 from typing import Any

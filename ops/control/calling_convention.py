@@ -79,7 +79,7 @@ def _as_leaf(leaf: Any) -> Tensor:
 
 
 def mismatch(error: Exception, *, of_a_number: bool) -> None:
-    """Raise an error about dtypes, unless a loop's Python numbers may yet take other ones."""
+    """Raise a dtype error, or defer it while a loop's Python numbers may still change dtype."""
     if not of_a_number or (held := current_mode().held_mismatches) is None:
         raise error
     held.append(error)
@@ -114,7 +114,7 @@ def default_form(shape: Shape) -> int:
 
 
 def read_only(tensor: Tensor) -> Tensor:
-    """`tensor`, for reading only."""
+    """A read-only view of `tensor`."""
     if (builder := current_builder()) is not None:
         place = place_in(builder, tensor)
         # A view, as it is eagerly, so that it follows a write to what it was taken from.

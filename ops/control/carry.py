@@ -46,7 +46,7 @@ class _Slot:
         return PYTHON_NUMBER if self.is_number else convention.default_form(self.shape)
 
     def adapt(self, result: Tensor) -> bool:
-        """Follow what the body returned. Says whether that changed anything."""
+        """Adapt the dtype to what the body returned, and say whether it changed."""
         before, is_number = (self.dtype, self.is_number), form_of(result) == PYTHON_NUMBER
         if self.is_number and _fits(self.dtype, result.dtype):
             self.dtype, self.is_number = result.dtype, is_number
@@ -108,7 +108,7 @@ class Carry:
         """The carry after a traced iteration."""
         values = []
         for slot, result in zip(self._slots, self._checked(returned), strict=True):
-            # Dtypes mean nothing until they have settled.
+            # Dtypes are not checked until they have reached their fixed point.
             value = convention.value_of(region, result if self._changed else slot.converted(result))
             name = slot.name.replace("{", "{{").replace("}", "}}")
             problem = (

@@ -1,6 +1,6 @@
-"""`loop`, which a Python `for` or `while` becomes: rounds that an index counts.
+"""`loop`, the counted loop that a Python `for` or `while` becomes.
 
-Its operands are whether to begin, the carry, and what stays the same. Its body takes the index, a
+Its operands are whether to begin, the carry, and the loop invariants. Its body takes the index, a
 0-d integer that binds a symbol, in place of the first; it returns whether to go on, and the carry.
 """
 
@@ -40,7 +40,7 @@ _RAGGED = (
 
 
 def varying_axes(body: Block) -> list[list[int]]:
-    """For each part of the carry, the axes whose size may change from round to round."""
+    """For each part of the carry, the axes whose size may change between iterations."""
     return [
         [axis for axis, size in enumerate(old.shape) if not same(size, new.shape[axis])]
         for old, new in zip(body.inputs[1:], body.outputs[1:], strict=False)
@@ -94,7 +94,7 @@ def _gradient(
     needed: Sequence[bool],
     **attrs: Any,
 ) -> list[Tensor | None]:
-    """The gradient of the scan that takes the same rounds."""
+    """The gradient of an equivalent scan, or else of the unrolled loop."""
     body: Block = attrs["body"]
     inner = Block(body.inputs[1:], body.nodes, body.outputs[1:])
     chosen, results = connected(inner, needed[1:], given, len(given))
@@ -147,7 +147,7 @@ def _data(tensor: Tensor, most: Dependence = Dependence.STORED) -> dt.Array | No
 
 
 def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:
-    """The loop's results, from a call of each op for each round."""
+    """The loop's results, from a call of each op in each iteration."""
     body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))
     carry, fixed = operands[: len(body.outputs) - 1], operands[len(body.outputs) - 1 :]
     if symbols_in((start, stop)):

@@ -1,4 +1,4 @@
-"""Taking an eager tensor apart into rows, and stacking rows, each as one step of the tape.
+"""Splitting an eager tensor into rows, and stacking rows, each as one step of the tape.
 
 A step for each row would make a whole array for its cotangent, which is quadratic in the length.
 """
@@ -19,7 +19,7 @@ from minigraph.ops.control.calling_convention import default_form
 
 
 def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
-    """What gives the rows of `x` by their position, for reading."""
+    """The rows of `x`, for `row` to read. That is `x` itself unless it is tracked or a state."""
     if not is_live(x):
         return x
     # A step may write to a state, but a graph goes through the rows that it had at the start.

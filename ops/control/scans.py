@@ -1,4 +1,4 @@
-"""`scan`."""
+"""`scan`: a loop over the rows of arrays that stacks its results, and its gradient."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -122,7 +122,7 @@ def _gradient(
         parts.append(stacked)
         return new
 
-    # A step whose seeds are not yet the usual ones is a scan of its own, as there may be no step.
+    # Steps before the seeds settle are peeled off, each as a scan, since the length may be 0.
     one, others = (slice(1), slice(1, None)) if reverse else (slice(-1, None), slice(-1))
     for seeded in first:
         totals = go_back(seeded, _cut(rows, one), minimum(left, 1))
@@ -261,7 +261,7 @@ class _Scan:
         return self.carry.finish(results[: len(start)]), structure.pack(results[len(start) :])
 
     def run_no_steps(self) -> tuple[Any, Any]:
-        """Only a trace can tell what the steps would have given."""
+        """With no steps to run, the shapes and dtypes of the ys come from a trace."""
         inner, structure = self.carry.settled(self._trace, Builder())
         start = self.carry.start()
         ys = [eager(np.empty((0, *y.shape), y.dtype)) for y in inner.results[len(start) :]]

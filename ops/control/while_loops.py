@@ -1,4 +1,4 @@
-"""`while_loop`."""
+"""`while_loop`: a loop with a region for its test and one for its body."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +24,7 @@ from minigraph.ops.control.carry import Carry
 
 
 def _shapes(*operands: Spec, test: Block, body: Block) -> list[Any]:
-    """The results of `test` are the states that it may write to, and then its verdict."""
+    """The results of `test` are the states that it may write to, and then the condition."""
     regions.sizes_for(body, operands)
     carry = body.inputs[: len(body.outputs)]
     regions.require_alike(body.outputs, carry, "the results of body")
@@ -54,7 +54,7 @@ _NO_GRADIENT = (
 
 
 def _gradient(given: Any, outputs: Any, *operands: Tensor, needed: Any, **blocks: Block) -> Any:
-    """An error, unless the cotangents are all for results that nothing needed has a part in."""
+    """Raises, unless no result with a cotangent depends on a `needed` operand."""
     if not blocks or connected(blocks["body"], needed, given, len(given))[0]:
         raise GradientError(_NO_GRADIENT)
     return [None] * len(operands)

@@ -62,7 +62,7 @@ def _lowered(x: Tensor, edges: Tensor, *weights: Tensor, even: bool) -> Tensor:
 
 
 def _bin_among_equals(x: Tensor, edges: Tensor) -> Tensor:
-    """`bin_of` without a search: a division is at most one bin off, which the edges then mend."""
+    """`bin_of` without a search: a division is at most one bin off, which the edges correct."""
     count, first, last = edges.size - 1, edges[0], edges[-1]
     low, high, values = (astype(each, dt.float64) for each in (first, last, x))
     guess = (values - low) / (high - low) * count

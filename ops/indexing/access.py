@@ -31,7 +31,7 @@ def getitem(x: Tensor, key: Any, /) -> Tensor:
         indices, attrs = selection.indices()
         result = apply(GATHER, result, *indices, **attrs)
         if selection.axis and result.ndim > 1:
-            note_memory_order(result, is_c=False)  # NumPy puts the picked axes first in memory
+            note_memory_order(result, is_c=False)  # NumPy puts the indexed axes first in memory
     is_scalar = not result.ndim and not any(item is Ellipsis for item in items)
     if not selection.arrays and (is_scalar or any(map(keys.is_0d_array, items))):
         result = astype(result, result.dtype)

@@ -1,4 +1,4 @@
-"""A write to most of an array, or a constant padding, as the native backend takes it.
+"""Lowering a write to most of an array, or a constant padding, to a concatenation.
 
 The new part is computed straight into the result, and the frame round it is copied. Only lowerings
 use the op, so it is not registered.

@@ -20,7 +20,7 @@ from minigraph.ops.reductions import totals
 
 
 class _Axes:
-    """Labels, which are the axes of what `gather` gives."""
+    """The split labels of each operand's axes. They number the axes of the gathered result."""
 
     def __init__(self, x: Spec, indices: Sequence[Spec], axis: int, mask_sizes: Any) -> None:
         end = axis + max(index.ndim for index in indices)
@@ -47,7 +47,7 @@ def gather_split(op: Op, y: Spec, x: Spec, *indices: Spec, **place: Any) -> Spli
         return apply(op, part, *axes.within(chunk, parts), **place)
 
     def move(array: Any, index: Any, *others: Any) -> Any:
-        """Indices that are known can fetch their slabs. If one is wrong, the kernel explains."""
+        """Known indices fetch just their slices. One out of range is left to the kernel's error."""
         size = x.shape[axis]
         if (
             others

@@ -1,4 +1,4 @@
-"""`gather` as the native backend takes it: a check of the indices, then loads that fuse.
+"""The native lowering of `gather`: a bounds check, then indirect loads, which fuse.
 
 Only lowerings use the op, so it is not registered.
 """
@@ -59,5 +59,5 @@ def is_small(shape: Shape) -> bool:
 
 
 def indirect_load(x: Tensor, indices: Sequence[Tensor], axis: int, shape: Shape) -> Tensor:
-    """The result of `shape` that int64 indices gather, which are known to be in range."""
+    """`gather` with a result of `shape`, for int64 indices that are known to be in range."""
     return apply(_INDIRECT_LOAD, x, *indices, axis=axis, shape=shape)

@@ -1,4 +1,4 @@
-"""Taking NumPy's keys apart: a view by their basic items, and arrays that pick from that view."""
+"""Parsing NumPy's keys into a view (basic indexing) and arrays that index that view."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def _axes_of(item: Any) -> int:
 
 
 def _is_dynamic(bound: Any) -> bool:
-    """Whether only the run can tell a slice's bound. A scalar argument of `jit` becomes static."""
+    """Whether a bound is known only at run time. A scalar argument of `jit` becomes static."""
     is_integer = isinstance(bound, Tensor) and not bound.ndim and dt.within(bound.dtype, dt.INTEGER)
     return is_integer and is_known_only_at_run_time(bound)
 
@@ -171,7 +171,7 @@ def _is_whole(item: Any) -> bool:
 
 
 def select_by_traced_step(x: Tensor, key: Any) -> Selection | None:
-    """A slice whose step only the run can tell is no view, but its positions can be written to."""
+    """A slice with a run-time step is no view, but its positions can be written to."""
     items = items_of(key)
     stepped = [i for i, item in enumerate(items) if type(item) is slice and _is_dynamic(item.step)]
     if len(stepped) != 1 or any(item is Ellipsis for item in items):

@@ -290,7 +290,7 @@ def _write(x: dt.Array, value: dt.Array, *, keys: Sequence[Key]) -> dt.Array:
     return result
 
 
-# `x[keys[0]][keys[1]]... = value` as the native backend takes it, with a value of just that shape.
+# `x[keys[0]][keys[1]]... = value` for the native backend, with a value of just that shape.
 # Only its passes use the op, so it is not registered.
 WRITE = Op(
     name="update_slice",

@@ -33,7 +33,7 @@ class Term(NamedTuple):
 def contract(terms: Sequence[Term], output: Labels, sizes: Sizes) -> Tensor:
     """The product of the terms, summed over each label that is not in `output`.
 
-    `sizes` has the `agreed` size of each label. With one term and no sum, the result is a view.
+    `sizes` has the unified size of each label. With one term and no sum, the result is a view.
     """
     tensors = in_common_dtype(*(term.tensor for term in terms))
     dtype = tensors[0].dtype

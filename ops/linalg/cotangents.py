@@ -1,4 +1,4 @@
-"""What the gradient rules of matrices share: adjoints, triangles and columns with no gradient."""
+"""Helpers for the gradient rules of matrix factorisations: adjoints, triangles, value gaps."""
 
 from typing import TypeAlias
 
@@ -42,7 +42,7 @@ def leading_columns(g: Tensor, count: Dim, what: str) -> Tensor:
 
 
 def unused_columns(of_vectors: Tensor) -> Tensor:
-    """A row that tells which columns have no cotangent."""
+    """A row of bools: which columns have a cotangent of zeros."""
     return products.all(of_vectors == 0, axis=-2, keepdims=True)
 
 

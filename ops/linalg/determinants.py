@@ -1,4 +1,4 @@
-"""The derivatives of the determinant, which a singular matrix has too."""
+"""`det` and `slogdet`, and derivatives of the determinant that hold for singular matrices too."""
 
 import math
 from typing import Any, NamedTuple

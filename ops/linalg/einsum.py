@@ -1,4 +1,4 @@
-"""`einsum`: reading its subscripts."""
+"""`einsum`: parses its subscripts, and leaves the products to `contraction`."""
 
 import re
 from collections.abc import Hashable

@@ -1,4 +1,4 @@
-"""Tiny matrices in native code, where a call of LAPACK would cost more than the work.
+"""`solve`, `det` and `cholesky` in native code, for matrices too small to be worth a LAPACK call.
 
 Like NumPy, these compute in double precision.
 """

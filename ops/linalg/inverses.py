@@ -1,4 +1,4 @@
-"""Inverses, powers and ranks of matrices."""
+"""Pseudo-inverses, powers and ranks of matrices."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Triangular factorisations, determinants and linear systems, through NumPy's LAPACK."""
+"""The factory for ops that call NumPy's LAPACK, and `cholesky`, `solve`, `inv` and `qr`."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

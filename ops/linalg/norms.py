@@ -19,7 +19,7 @@ from minigraph.ops.reductions.totals import Axes, min, sum
 
 
 def static_order(ord: Any) -> Any:
-    """The order chooses the formula, so one that came as a tensor must give up its value."""
+    """The order chooses the formula, so one given as a tensor is read as a constant."""
     return ord.item() if hasattr(ord, "item") else ord
 
 

@@ -66,13 +66,13 @@ def square_shape(x: Spec | Tensor) -> Shape:
 
 
 def unify(a: Dim, b: Dim, problem: str) -> Dim:
-    """The one size that both must be. Where that is still open, `conformed` has it checked."""
+    """Unify two sizes. If they may still differ, `conformed` adds the run-time check."""
     with checking():
         return require_equal(a, b, problem)
 
 
 def conformed(x: Tensor, shape: Any) -> Tensor:
-    """`x` with sizes that were `unify`, so that the graph checks them when it runs."""
+    """`x` with sizes from `unify`, so that the graph checks them when it runs."""
     return x if same_shape(x.shape, tuple(shape)) else broadcast_to(x, shape)
 
 

@@ -1,4 +1,4 @@
-"""Eigenvalues, singular values, and least squares, through NumPy's LAPACK."""
+"""The SVD, and the pseudo-inverse and least squares built on it, through NumPy's LAPACK."""
 
 from typing import Any, NamedTuple
 
@@ -50,7 +50,7 @@ def svd_gradient(g: Any, y: Any, x: Tensor, *, full_matrices: bool, vectors: boo
     unused = unused_u & unused_v
     within_u, within_v = adjoint(u) @ of_u, adjoint(v) @ of_v
     turn_u, turn_v = within_u - adjoint(within_u), within_v - adjoint(within_v)
-    # A real vector has no phase to turn, so its own value may be 0.
+    # A real vector has no phase to rotate, so its own value may be 0.
     idle = unused & unused.mT if x.dtype.kind == "c" else (unused & unused.mT) | on_diagonal(turn_u)
     apart = cotangents.divide_used(turn_u - turn_v, row + row.mT, idle)
     inner = (cotangents.divide_by_gaps(turn_u + turn_v, values, unused) + apart) / 2

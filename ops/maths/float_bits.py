@@ -1,4 +1,4 @@
-"""The pieces of floating-point craft that the maths formulas share.
+"""Bit manipulation and extended-precision arithmetic that the maths formulas share.
 
 Polynomials are listed highest power first. Each is `mpmath.chebyfit` of the function and interval
 named beside it, at 60 digits, rounded to its dtype.

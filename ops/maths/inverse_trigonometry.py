@@ -1,4 +1,4 @@
-"""`asin`, `acos`, `atan` and `atan2`."""
+"""`asin`, `acos`, `atan`, `atan2` and `angle`."""
 
 import math
 from typing import Any

@@ -141,7 +141,7 @@ def _kernel(x: dt.Array, y: dt.Array) -> Any:
 
 
 def _of_integers_in_a_loop(x: Tensor, y: Tensor, *, repeated: bool) -> Any:
-    """By squaring, for an exponent that only the run can tell."""
+    """By squaring, for an exponent known only at run time."""
 
     if not repeated or x.dtype.kind not in "iu" or y.ndim or constant_data(y) is not None:
         return NotImplemented

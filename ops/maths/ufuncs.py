@@ -1,4 +1,4 @@
-"""Any ufunc as one step, and the parts of a complex array as views."""
+"""Any ufunc, and its `reduce`, `accumulate` and `reduceat`, as ops that NumPy runs unfused."""
 
 import math
 from collections.abc import Callable, Mapping

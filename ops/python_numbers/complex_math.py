@@ -29,7 +29,7 @@ def _as_complex(z: Any) -> Tensor:
 
 
 def _checked(result: Tensor, *operands: Tensor, overflows: bool) -> Tensor:
-    """As in `cmath`, a NaN or an infinity must come from one."""
+    """As in `cmath`, a result may be NaN or infinite only if an operand is."""
     finite = functools.reduce(operator.and_, map(isfinite, operands))
     error, problem = (OverflowError, "range") if overflows else (ValueError, "domain")
     check(isfinite(result) | ~finite, error, f"math {problem} error")

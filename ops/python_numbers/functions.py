@@ -113,7 +113,7 @@ def extreme(builtin: Any, /, *args: Any, **options: Any) -> Any:
 
 
 def _extreme_element(is_max: bool, x: Tensor) -> Tensor:
-    """In turn, since a NaN wins only if it comes first."""
+    """A sequential loop, since in Python a NaN wins only if it comes first."""
     check(x.shape[0] > 0, ValueError, f"{'max' if is_max else 'min'}() arg is an empty sequence")
     best = asarray(x[0], copy=True)
     with counting(1, x.shape[0]) as index:

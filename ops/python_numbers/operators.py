@@ -64,7 +64,7 @@ def require_fit(fits: Any) -> None:
 
 
 def _as_numpy(x: Any) -> Any:
-    """So that the operators in a check are NumPy's, and are not checked in turn."""
+    """`x` as a NumPy scalar, so that the operators in a check are not checked in turn."""
     x = x.as_tensor() if isinstance(x, Size) else x
     return owned(x, NUMPY_SCALAR) if isinstance(x, Tensor) else x
 

@@ -36,7 +36,7 @@ from minigraph.ops.python_numbers.scalars import as_python, as_real, is_dynamic,
 
 
 def _checked(function: Callable[..., Tensor], *operands: Any, overflows: bool = False) -> Tensor:
-    """As `math` has it: a NaN or an infinity must come from one."""
+    """As in `math`, a result may be NaN or infinite only if an operand is."""
     given = list(map(as_real, operands))
     result = function(*given)
     has_nan = functools.reduce(operator.or_, [x != x for x in given])

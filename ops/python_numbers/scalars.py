@@ -29,7 +29,7 @@ def is_dynamic(x: Any) -> bool:
 
 
 def comes_from_data(x: Any) -> bool:
-    """Not so a float argument, which is known at the price of a trace for each value."""
+    """Whether `x` depends on array data. A float argument does not: each value gets a trace."""
     return is_dynamic(x) and (
         not isinstance(x, Tensor) or is_eager(x) or is_known_only_at_run_time(x)
     )
@@ -69,6 +69,8 @@ def overload(
     kinds: str = "biufV",
     most: int = 2,
 ) -> Callable[..., Any]:
+    """Calls `traced` on at most `most` scalars of `kinds`, if one `applies`; or else `real`."""
+
     def replacement(*args: Any, **kwargs: Any) -> Any:
         scalars = len(args) <= most and all(is_scalar(x, kinds) for x in args)
         return (traced if scalars and any(map(applies, args)) else real)(*args, **kwargs)

@@ -1,4 +1,4 @@
-"""Running sums and products along an axis, and the differences that undo a running sum."""
+"""Cumulative sums and products along an axis, and `diff`."""
 
 from typing import Any
 

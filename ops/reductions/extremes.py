@@ -1,4 +1,4 @@
-"""Products, tests of truth, and the positions of extremes."""
+"""`argmax` and `argmin`, and extremes over axes that may be empty."""
 
 import math
 import operator

@@ -87,6 +87,6 @@ def delayed(x: Tensor, axis: int, first: int) -> Tensor:
 
 
 def recur_back(g: Tensor, factors: Tensor, axis: int) -> Tensor:
-    """`t[i] = g[i] + conj(factors[i + 1]) * t[i + 1]`: what reaches each step from all later."""
+    """`t[i] = g[i] + conj(factors[i + 1]) * t[i + 1]`: the recurrence run backwards."""
     later = delayed(flipped(conjugate(factors), axis), axis, 0)
     return flipped(apply(LINEAR_RECURRENCE, flipped(g, axis), later, axis=axis), axis)

@@ -1,4 +1,4 @@
-"""Reductions as scalar expressions. Each function here is the `reducer` of some ops."""
+"""Reductions as scalar expressions. Each public function builds the `Reducer` of some ops."""
 
 import math
 import operator
@@ -28,7 +28,7 @@ def _scalar_reducer(
 
 
 def _add_exactly(a: Pair, b: Pair) -> Pair:
-    """Knuth's two-sum: the second of a pair gathers all that rounding took from the first."""
+    """Knuth's two-sum: the second of a pair accumulates the rounding errors of the first."""
     total = a[0] + b[0]
     from_b = total - a[0]
     return total, a[1] + (((a[0] - (total - from_b)) + (b[0] - from_b)) + b[1])

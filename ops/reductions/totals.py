@@ -1,4 +1,4 @@
-"""Reductions over axes."""
+"""The factory for reductions, and `sum`, `mean`, `max` and `min`."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Sliding products and interpolation of 1-d signals."""
+"""Convolution, correlation and interpolation of 1-d signals."""
 
 from collections.abc import Callable
 from typing import Any

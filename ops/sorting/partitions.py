@@ -1,4 +1,4 @@
-"""Orderings that NumPy's own kernels decide."""
+"""`partition`, `argpartition`, `lexsort`, `slice_ranks` and `digitize`, on NumPy's kernels."""
 
 from collections.abc import Callable
 from typing import Any

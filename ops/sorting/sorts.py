@@ -32,7 +32,7 @@ def _sort_axis(name: str, value: Any, x: Spec) -> int:
 
 
 def _by_ranks(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
-    """Each value's place is how many come before it. That takes n² steps, but no branch."""
+    """Rank sort: a value's place is how many sort before it. It takes n² steps, but no branch."""
     rows = moveaxis(x, axis, -1)
     size = rows.shape[-1]
     values, indices = unfilled(rows.shape, x.dtype), unfilled(rows.shape, dt.int64)
@@ -46,7 +46,7 @@ def _by_ranks(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
 
 
 def _in_a_loop(x: Tensor, *, repeated: bool, **options: Any) -> Any:
-    """A call to Python takes longer than the sort of a few values."""
+    """In a loop, a few values are sorted inline, which is quicker than a call to Python."""
     if not repeated or not 0 < x.ndim <= 3 or dt.widened(x.dtype) != x.dtype:
         return NotImplemented
     natively = partial(_by_ranks, x, options["axis"], options["descending"])
