@@ -29,7 +29,7 @@ class Location(NamedTuple):
 
 
 class SavedLocation(Location):
-    """One that came with its text. It never opens `file`, which could name anything here."""
+    """A location loaded with its text. It never opens `file`, which could name anything here."""
 
     saved_text = ""
 

@@ -1,1 +1,1 @@
-"""Reverse-mode differentiation: one walk, over the eager tape or over a graph's nodes."""
+"""Reverse-mode differentiation: one backward pass, over the eager tape or over a graph's nodes."""

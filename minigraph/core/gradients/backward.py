@@ -1,4 +1,4 @@
-"""The backward walk. Rules call ordinary ops, so a gradient can be differentiated in its turn."""
+"""The backward pass. Rules call ordinary ops, so a gradient can be differentiated in its turn."""
 
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from functools import partial

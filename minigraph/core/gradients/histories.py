@@ -1,4 +1,4 @@
-"""What the walk goes over: the nodes of the graph being built, or else the eager tape."""
+"""The history that the backward pass reads: the graph being built, or else the eager tape."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
@@ -23,14 +23,14 @@ _SAVED = "a gradient rule must not change what the forward pass computed"
 
 
 def key_of(tensor: Tensor) -> Hashable:
-    """What stands for a tensor's present value in the history. None if it is not on the tape."""
+    """The key of a tensor's present value in the history. None if it is not on the tape."""
     if (builder := current_builder()) is not None:
         return place_in(builder, tensor).read()
     return tape.origin_of(tensor)
 
 
 def now() -> int:
-    """A mark in the history, before which a walk need not look."""
+    """The present position in the history. A backward pass can stop there."""
     builder = current_builder()
     return next(tape.clock) if builder is None else len(builder.nodes)
 

@@ -1,4 +1,4 @@
-"""Turning what users hold into NumPy arrays of our dtypes, and casting between those."""
+"""Converting users' data to NumPy arrays of our dtypes, and casting between those."""
 
 import math
 import reprlib

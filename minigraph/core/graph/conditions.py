@@ -1,4 +1,4 @@
-"""What shape inference demands of sizes: checked at once, or else when they are bound."""
+"""Constraints on sizes. Shape inference checks them at once if it can, and else the run does."""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -43,7 +43,7 @@ def _defer(condition: Condition) -> None:
 
 
 def require_equal(a: Dim, b: Dim, message: str, error: type[Error] = ShapeError) -> Dim:
-    """Demand that two sizes be equal, and return the more telling of them."""
+    """Demand that two sizes be equal, and return the one that is an int, if either is."""
     if same(a, b):
         return a
     if differ(a, b):

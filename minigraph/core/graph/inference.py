@@ -58,7 +58,7 @@ def infer(
 
 
 def checking() -> AbstractContextManager[None]:
-    """Lets a function use shape rules outside an op. Only what is wrong at once is reported."""
+    """Lets a function use shape rules outside an op. Conditions that stay open are dropped."""
     return in_mode(conditions=[])
 
 

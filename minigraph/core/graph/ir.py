@@ -19,7 +19,7 @@ from minigraph.core.graph.spec import Spec, spec_of
 
 
 class Dependence(IntEnum):
-    """What a value's data follows from, at most. Short of `RUN_TIME`, a trace can look at it."""
+    """The most variable thing that a value depends on. Short of `RUN_TIME`, `peek` can run it."""
 
     CONSTANTS = 0
     SCALARS = 1  # arguments, each value of which may have its own trace
@@ -39,14 +39,14 @@ class Value:
         self.symbol: Hashable | None = None
 
     def twin(self) -> Value:
-        """Another value that is like this one, and binds the same symbols."""
+        """A new value with the same spec, which binds the same symbols."""
         value = Value(self.spec)
         value.symbol = self.symbol
         return value
 
     @property
     def sizes(self) -> tuple[Any, ...]:
-        """The sizes that its data tells. Each that is a bare symbol is bound by it."""
+        """Its shape, or for a 0-d integer that binds a symbol, that. It binds each bare symbol."""
         return self.spec.shape if self.symbol is None else (symbol(self.symbol),)
 
     @classmethod

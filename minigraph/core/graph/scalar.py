@@ -107,10 +107,10 @@ class Expr:
 
 
 class Reducer(NamedTuple):
-    """How a reduction gathers values into a state, which is a tuple of expressions."""
+    """How a reduction accumulates values into a state, which is a tuple of expressions."""
 
-    identity: tuple[Any, ...]  # the state that has gathered nothing, as numbers
-    lift: Callable[[Expr], tuple[Expr, ...]]  # the state that has gathered one value
+    identity: tuple[Any, ...]  # the state of no values, as numbers
+    lift: Callable[[Expr], tuple[Expr, ...]]  # the state of one value
     merge: Callable[[tuple[Expr, ...], tuple[Expr, ...]], tuple[Expr, ...]]
     total: Callable[[tuple[Expr, ...]], Expr]  # the state as one number
     # (total, how many values) -> the result, before it is cast.

@@ -1,4 +1,4 @@
-"""`Spec`: all that is known of a value before it is computed."""
+"""`Spec`: the shape and dtype of a value."""
 
 from __future__ import annotations
 

@@ -70,7 +70,7 @@ def unflatten(tree: Tree | None, leaves: Iterator[Any]) -> Any:
             if kind is defaultdict
             else kind(pairs)
         )
-    # A dataclass is not initialised again: its __post_init__ has had its say.
+    # A dataclass is not initialised again, since its __post_init__ has already run.
     record: Any = object.__new__(kind)
     for name, item in pairs:
         object.__setattr__(record, name, item)

@@ -48,7 +48,7 @@ def _ufunc_of(op: Op, dtype: dt.DType, attrs: Mapping[str, Any]) -> np.ufunc | N
 def bound_kernel(
     op: Op, dtypes: Sequence[dt.DType], attrs: Mapping[str, Any], spec: Spec
 ) -> Callable[..., Array]:
-    """`run_kernel` for a built-in op with one output, with all that can be decided ahead."""
+    """`run_kernel` specialised for a built-in op with one output, of these dtypes and this spec."""
     if op.kind == "elementwise":
         size = math.prod(spec.shape)
         if size > _BLOCK or nanoseconds(op, dtypes[0], size) > thread_pool.NANOSECONDS_PER_THREAD:

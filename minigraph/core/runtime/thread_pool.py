@@ -1,4 +1,4 @@
-"""The thread pool, shared by NumPy kernels, native kernels and the scheduler.
+"""The pool of Python threads, for NumPy kernels and for steps that run side by side.
 
 The caller always works too, and takes only helpers that are idle. So nested and concurrent use
 cannot deadlock: at worst the caller does the whole job. It never waits for a helper that has not
@@ -47,7 +47,7 @@ class _Job:
     def __init__(self, work: Callable[[], Any]) -> None:
         self.work, self.context = work, contextvars.copy_context()
         self.error: BaseException | None = None
-        self.claim = threading.Lock()  # the helper takes it to begin, or the caller to call it off
+        self.claim = threading.Lock()  # the helper takes it to begin, or the caller to cancel it
         self.done = threading.Lock()
         self.done.acquire()
 
@@ -70,7 +70,7 @@ class _Helper:
             job.error = error
         self._end(job)
 
-    def wait_or_call_off(self, job: _Job) -> None:
+    def wait_or_cancel(self, job: _Job) -> None:
         if job.claim.acquire(blocking=False):
             self._end(job)
         job.done.acquire()
@@ -109,7 +109,7 @@ def run_together(work: Callable[[], Any], threads: int) -> None:
         work()
     finally:
         for job, helper in jobs.items():
-            helper.wait_or_call_off(job)
+            helper.wait_or_cancel(job)
     for job in jobs:
         if job.error is not None:
             raise job.error

@@ -140,7 +140,7 @@ def _run(
         if not isinstance(operand, Tensor):
             arrays.append(number_as_array(operand, dtype))
         elif (array := operand._array) is None and (array := left_over_data(operand)) is None:
-            raise _stray(operand)
+            raise _out_of_scope(operand)
         else:
             arrays.append(array if array.dtype == dtype else cast(array, dtype))
     results = run_kernel(op, arrays, call.attrs, call.results, wanted)
@@ -184,13 +184,13 @@ def cast_op(tensor: Tensor, dtype: dt.DType) -> Op:
 
 
 def place_in(builder: Builder, tensor: Tensor) -> Place:
-    """What stands behind a tensor in the graph being built. An eager one becomes a constant."""
+    """A tensor's place in the graph being built. An eager one becomes a constant."""
     if (place := tensor._place) and (reached := builder.reach(place)):
         return reached
     if tensor._live:
         return builder.cell_of(tensor)
     if (array := left_over_data(tensor) if place else tensor._array) is None:
-        raise _stray(tensor)
+        raise _out_of_scope(tensor)
     value = builder.constant(array)
     builder.snapshots[id(tensor)] = tensor
     return Cell(builder, value, ordered=array.flags.c_contiguous, read_only=_CAPTURED)
@@ -219,7 +219,7 @@ def left_over_data(tensor: Tensor) -> dt.Array | None:
     return constant_data(tensor) if builder.finished or builder.folds else None
 
 
-def _stray(tensor: Tensor) -> TraceError:
+def _out_of_scope(tensor: Tensor) -> TraceError:
     assert tensor._place
     if tensor._place.cell.builder.finished and tensor._place.cell.builder.depth:
         return TraceError(

@@ -1,4 +1,4 @@
-"""Publishing a function, with errors that teach."""
+"""Decorators for public functions, which add the operands and the user's line to errors."""
 
 import functools
 import inspect

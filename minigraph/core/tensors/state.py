@@ -44,12 +44,12 @@ _UNSHARED = _references(State(np.empty(0)))
 
 
 def is_unshared(state: State) -> bool:
-    """Whether nothing else can see its memory. With an array as base, views would refer to that."""
+    """Whether no other array shares its memory. If it has a base, views of it are not counted."""
     return _references(state) == _UNSHARED and not isinstance(state._array.base, np.ndarray)
 
 
 def _replacement(state: State, new: Array) -> Array | None:
-    """`new` itself, where keeping it saves a copy and nobody can tell."""
+    """`new` itself, if the state can take it over instead of copying it, unobservably."""
     worthwhile = new.base is None or new.nbytes >= _SMALLEST_SWAPPED
     if worthwhile and new.strides == state._array.strides and is_unshared(state):
         return new if new.base is None else as_strided(new)  # whose base is no array

@@ -22,7 +22,7 @@ LEAF_WRITTEN = (
 
 
 def unlisted_op(name: str, grad: Any) -> Op:
-    """A record for a step that only ever stands on the tape."""
+    """An unregistered op that has only a gradient rule, for a step of the tape."""
     never: Any = None
     return Op(
         name=name,

@@ -273,7 +273,7 @@ def with_form(tensor: Tensor, form: int) -> Tensor:
 
 
 def as_plain(data: Any, form: int) -> Any:
-    """What a tensor of this form is without the trace."""
+    """`data` as plain NumPy would have it: an array, a NumPy scalar or a Python number."""
     return data if form == ARRAY else data.item() if form == PYTHON_NUMBER else data[()]
 
 
@@ -282,7 +282,7 @@ def _described(tensor: Tensor) -> Array | Value:
 
 
 def _shows(tensor: Tensor) -> Callable[[Tensor, str, str], str] | None:
-    """How the trace under way makes text of this tensor, if its data is the graph's."""
+    """The function that formats this tensor after the run, if the current trace has one."""
     builder, place = current_builder(), tensor._place
     if builder is None or builder.show is None or current_mode().conditions is not None:
         return None
@@ -302,7 +302,7 @@ def present_place(tensor: Tensor) -> Place | None:
 
 
 def traced_data(tensor: Tensor, most: Dependence = Dependence.STORED) -> Array | None:
-    """The data of a traced tensor that depends on no array argument. The trace then rests on it."""
+    """Evaluate a traced tensor that depends on no array argument, and specialise on it."""
     if (place := present_place(tensor)) is None:
         return None
     builder, value = place.cell.builder, place.read()
@@ -342,7 +342,7 @@ def data_of(tensor: Tensor, use: str) -> Array:
 
 
 def released(tensor: Tensor, use: str) -> Array:
-    """The data, for code that gradients cannot follow. Inside `grad` that would lose them."""
+    """The data, for code that gradients cannot follow. It raises if `grad` would lose one."""
     if (differentiating := current_mode().differentiating) and current_mode().gradients:
         if place := tensor._place:
             loses = place.read() in place.cell.builder.watched

@@ -49,7 +49,7 @@ class StateUse(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """A variable that a trace read, and what it was bound to."""
+    """A guard: a Python variable that a trace read, and the object that it held."""
 
     name: str
     read: Callable[[], Any]
@@ -84,7 +84,7 @@ class Builder:
         self.labels: dict[int, tuple[Any, str]] = {}
         # The value whose shape gives each symbol its size.
         self.binders: dict[Hashable, Value] = {}
-        # Inputs whose present value Python may look at, and those that it has looked at.
+        # Inputs whose data Python may read during the trace, and those that it has read.
         self.peekable: dict[Value, Array] = {}
         self.peeked: set[Value] = set()
         # The same for the symbols that stand for a call's sizes.
@@ -93,11 +93,11 @@ class Builder:
         # Every value that a leaf has held here, and the values that `grad` is differentiating.
         self.leaf_values: dict[Value, Leaf] = {}
         self.watched: set[Value] = set()
-        # What `backward()` went back through here. It cannot go on from there to the eager tape.
+        # The values that a `backward()` in this graph reached. It cannot go on to the eager tape.
         self.behind_backward: set[Value] = set()
         # Whether ops passed gradients back when the recording began.
         self.tracks = current_mode().gradients
-        # For what writes under `no_grad` have left: the value from before the first of them.
+        # For each result of writes under `no_grad`: the value from before the first of them.
         self.history_of: dict[Value, Value] = {}
         # The eager tensors that became constants, by their id.
         self.snapshots: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -128,7 +128,7 @@ class Builder:
         self.peekable[value], self._dependence[value] = data, dependence
 
     def adopt_symbols(self, values: Iterable[Value]) -> None:
-        """Take each symbol from the first of these values that has it as a size."""
+        """Bind each unbound symbol to the first of these values that has it as a size."""
         for value in values:
             for size in value.sizes:
                 if (name := symbol_name(size)) is not None:
@@ -139,7 +139,7 @@ class Builder:
         self.outputs[name] = value
 
     def reach(self, place: Place) -> Place | None:
-        """What stands for `place` here. None if it belongs to another graph."""
+        """`place` as this graph or region sees it. None if it belongs to another graph."""
         return place if place.cell.builder is self and not self.finished else None
 
     def cell_of(self, state: Any) -> Cell:
@@ -314,7 +314,7 @@ class Builder:
         return self.peekable.get(value, value.constant)
 
     def can_peek(self, value: Value) -> bool:
-        """Whether to take its data where that makes a better graph, and not only at need."""
+        """Whether its data is cheap to specialise on: it depends on scalar arguments at most."""
         return self.depends_on(value) <= Dependence.SCALARS
 
     def defer(self, nodes: Iterable[Node]) -> None:
@@ -331,7 +331,7 @@ class Builder:
             self._dependence[value] = min(self.depends_on(value), on)
 
     def peek(self, wanted: Value, most: Dependence = Dependence.STORED) -> Array | None:
-        """The data of a value that depends on no more than `most`. The trace then rests on it."""
+        """Evaluate a value that depends on no more than `most`, and specialise the trace on it."""
         if wanted.constant is not None:
             return wanted.constant
         if self.depends_on(wanted) > (Dependence.CONSTANTS if self.finished else most):
@@ -358,7 +358,7 @@ class Builder:
 
     @contextmanager
     def unpinned(self) -> Iterator[None]:
-        """The trace does not come to rest on what `peek` reads meanwhile."""
+        """Within the `with` block, `peek` does not specialise the trace."""
         evaluated, peeked, sizes = dict(self._evaluated), set(self.peeked), set(self.peeked_sizes)
         try:
             yield
@@ -376,7 +376,7 @@ class Builder:
                 self.finish()
 
     def finish(self) -> None:
-        """Close the graph. Views that a write left behind catch up, so that they can be fetched."""
+        """Close the graph. Views of written cells are recorded again, so they can be fetched."""
         for view in list(self.views):
             if not view.cell.spoiled:
                 view.read()

@@ -1,4 +1,4 @@
-"""What stands behind a traced tensor: a cell, which is its memory, and a chain of views onto it.
+"""A traced tensor's place: a cell, which models its memory, or a chain of views of a cell.
 
 The graph holds no mutation. A write gives the cell a new value, and every view of the cell is
 recorded again when it is next read.
@@ -28,11 +28,11 @@ _UNKNOWN_LAYOUT = (
 
 
 class UntraceableWriteError(TraceError, WriteError):
-    """A write that a graph cannot follow: to what a region was lent, or to an unknown layout."""
+    """A write that a graph cannot follow: to a region's operand, or to an unknown layout."""
 
 
 class Doubt(NamedTuple):
-    """Cells that may or may not be one memory. After a write to one, the others have `problem`."""
+    """Cells that may alias. After a write to one, reading another raises `problem`."""
 
     cells: list[Cell]
     problem: str
@@ -80,7 +80,7 @@ class Cell:
         # Why it cannot be read, if a write may or may not have reached it.
         self.spoiled = ""
         self.is_state = False
-        # Under `jit`, the number of the input whose memory it is, or -1. A run may have to tell it.
+        # Under `jit`, the number of the input that it aliases, or -1. This may be a traced value.
         self.source: Any = None
         self.leaf: Leaf | None = None
 

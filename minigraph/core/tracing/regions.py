@@ -37,7 +37,7 @@ MAX_STATEMENT_DEPTH = 48  # each `elif`, and what follows an early exit, is one 
 
 
 class StaleReadError(TraceError):
-    """Python looked at constant arrays in a loop, which then turned out to write to them."""
+    """Python read constant arrays in a loop, which then turned out to write to them."""
 
     cells: Collection[Cell] = ()
 
@@ -84,7 +84,7 @@ class RegionBuilder(Builder):
         self._take_symbols(value)
         return value
 
-    def _stand_in(self, source: Value, *, changes: bool = False) -> Value:
+    def _input_for(self, source: Value, *, changes: bool = False) -> Value:
         value = source.twin()
         if not changes:
             self.sources[value] = source
@@ -98,7 +98,7 @@ class RegionBuilder(Builder):
         if source.constant is not None:
             return source
         if source not in self.captured:
-            self.captured[source] = self._stand_in(source)
+            self.captured[source] = self._input_for(source)
         return self.captured[source]
 
     def _take_symbols(self, value: Value) -> None:
@@ -142,7 +142,7 @@ class RegionBuilder(Builder):
 
     def mirror(self, cell: Cell) -> Mirror:
         if cell not in self.mirrors:
-            value = self._stand_in(cell.read(), changes=cell in self.changing)
+            value = self._input_for(cell.read(), changes=cell in self.changing)
             self.mirrors[cell] = Mirror(value, Cell(self, value, ordered=cell.ordered))
             self.mirrors[cell].cell.has_gaps = cell.has_gaps
         return self.mirrors[cell]
@@ -159,7 +159,7 @@ class RegionBuilder(Builder):
             return None
 
     def looked_at(self, value: Value) -> Value:
-        """The outer value behind an input whose data the trace is about to rest on."""
+        """Note that the trace specialises on an input, and return the outer value behind it."""
         self._looked_at.add(value)
         return self.sources[value]
 

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def sizes_from(inputs: Sequence[Value], given: Sequence[Any]) -> dict[Hashable, Any]:
-    """The symbols that `inputs` bind, standing for these arrays, tensors, values or specs."""
+    """The size of each symbol that `inputs` bind, given arrays, tensors, values or specs."""
     sizes: dict[Hashable, Any] = {}
     for value, actual in zip(inputs, given, strict=True):
         if value.symbol is not None:
