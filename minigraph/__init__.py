@@ -61,6 +61,7 @@ from minigraph.ops.comparison import (
     where,
 )
 from minigraph.ops.complex_parts import conj, imag, real
+from minigraph.ops.control import counted_loops as _counted_loops  # registers the op `loop`
 from minigraph.ops.control.branches import cond
 from minigraph.ops.control.callbacks import callback
 from minigraph.ops.control.scans import scan
