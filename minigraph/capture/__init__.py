@@ -1,1 +1,1 @@
-"""Running Python so that a trace sees it: its loops, its branches and what it reads outside."""
+"""The tracer of Python: it captures a function's loops, branches and accesses to outside state."""

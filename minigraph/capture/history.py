@@ -1,7 +1,5 @@
 """What has changed from one trace of a jit function to the next."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -24,12 +22,12 @@ class Generality(IntEnum):
 
 
 class History:
-    """All is by path, such as `self.u`."""
+    """What has changed between a function's traces, keyed by path, such as `self.u`."""
 
     def __init__(self, title: str) -> None:
         self._title, self._has_warned = title, False
         self.state: set[str] = set()  # the numbers that the function itself replaces
-        self.retraces: Counter[str] = Counter()  # the changes to what traces rested on
+        self.retraces: Counter[str] = Counter()  # how often each guarded value has changed
         self._static: dict[str, Hashable] = {}
         self._numbers: dict[str, tuple[Hashable, int]] = {}
         self._shapes: dict[str, tuple[tuple[int, ...], int, frozenset[int]]] = {}
@@ -50,7 +48,7 @@ class History:
         return self._shapes[path][1:]
 
     def note_trace(self, static: Mapping[str, Hashable]) -> set[str]:
-        """Return what has changed among all that a new trace rests on. Warn, once, if much has."""
+        """Return the guarded paths that have changed. Warn, once, if one keeps changing."""
         changed = {path for path, key in static.items() if self._static.get(path, key) != key}
         for table in (self._static, self._numbers, self._shapes):
             if len(table) > _MOST_PATHS:

@@ -26,7 +26,7 @@ OF_AN_ARRAY = (
 
 
 def live_interceptor() -> Any:
-    """The active viewer, if its trace is a `jit` function's, whose reads are made on each call."""
+    """The active interceptor, if it traces for `jit`, which repeats the reads on each call."""
     interceptor = current_mode().interceptor
     return interceptor if interceptor is not None and interceptor.is_live else None
 
@@ -83,9 +83,8 @@ class _FunctionStandIn(StandIn):
             return interceptor.libraries.numpy_call(real, args, kwargs)
         if live_interceptor() and args and any(real is each for each in OF_AN_ARRAY):
             args = interceptor.as_array(args[0]), *args[1:]
-        args, kwargs = calls.mapped(
-            interceptor.for_numpy if interceptor else real_of, (args, kwargs)
-        )
+        plain = interceptor.for_numpy if interceptor else real_of
+        args, kwargs = calls.mapped(plain, (args, kwargs))
         if not is_tracing() and current_mode().differentiating is None:
             return real(*args, **kwargs)
         args = tuple(list(each) if type(each) is deque else each for each in args)
@@ -121,12 +120,9 @@ class _DrawStandIn(StandIn):
                 return interceptor.libraries.function(self._real)(*args, **kwargs)
             return getattr(interceptor.substitute(self._real.__self__), name)(*args, **kwargs)
         if is_tracing() and name not in _NO_DRAWS:
-            raise TraceError(
-                located(
-                    f"the random draw {name}() would be frozen into the graph, and repeat on every "
-                    "run.\n  Use minigraph.random or mg.jit, or pass the numbers in."
-                )
-            )
+            problem = f"the random draw {name}() would be frozen into the graph"
+            way_out = "Use minigraph.random or mg.jit, or pass the numbers in."
+            raise TraceError(located(f"{problem}, and repeat on every run.\n  {way_out}"))
         if name == "shuffle" and len(args) == 1 and not kwargs and isinstance(args[0], Tensor):
             # NumPy would swap views of its rows, and lose some.
             args[0][...] = args[0][self._real.__self__.permutation(len(args[0]))]

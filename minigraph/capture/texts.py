@@ -89,7 +89,7 @@ def postponed(function: Callable[..., str], *arguments: Any) -> str:
 
 
 def resolved(value: Any) -> Any:
-    """Text with its values filled in now. The trace then rests on them, or cannot tell them."""
+    """Text with its values filled in now. The trace is specialised on them, or fails."""
 
     def plain(item: Any) -> Any:
         if isinstance(item, Tensor):

@@ -6,25 +6,19 @@ Inference finds most of them again, but not all: it never sees the -1 of a `resh
 import string
 from typing import Any
 
-from minigraph.core.base.errors import (
-    AttrError,
-    BoundsError,
-    Error,
-    FeedError,
-    GraphFileError,
-    ShapeError,
-)
+from minigraph.core.base import errors
+from minigraph.core.base.errors import Error, GraphFileError
 from minigraph.core.graph.conditions import Condition
 from minigraph.files.fields import expect, fields
 from minigraph.files.sizes import SizeDecoder, SizeEncoder
 from minigraph.ops.linalg.operands import MatrixShapeError
 
 _ERRORS: dict[str, type[Error]] = {
-    "shape": ShapeError,
+    "shape": errors.ShapeError,
     "matrix_shape": MatrixShapeError,
-    "index": BoundsError,
-    "attribute": AttrError,
-    "feed": FeedError,
+    "index": errors.BoundsError,
+    "attribute": errors.AttrError,
+    "feed": errors.FeedError,
     "other": Error,
 }
 _ERROR_NAMES = {error: name for name, error in _ERRORS.items()}

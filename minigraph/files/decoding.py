@@ -241,9 +241,9 @@ def _require_room(name: Hashable, limit: float) -> None:
 
 
 def _require_sound(node: Node) -> None:
-    """What inference takes on trust from a trace."""
+    """Check what inference takes on trust from a trace."""
     if node.op is CHECK:
-        require_message(node.attrs, len(node.inputs) - 1)
+        _require_message(node.attrs, len(node.inputs) - 1)
     elif node.op is LOOP:
         body, start, stop, step = (node.attrs[n] for n in ("body", "start", "stop", "step"))
         index, *others = body.inputs
@@ -253,8 +253,8 @@ def _require_sound(node: Node) -> None:
             raise GraphFileError("the index must bind a symbol of its own")
 
 
-def require_message(attrs: Mapping[str, Any], shown: int) -> None:
-    """Inference leaves the message alone, which only a failure would put together."""
+def _require_message(attrs: Mapping[str, Any], shown: int) -> None:
+    """Validate the message of a `check`, which inference ignores and only a failure formats."""
     args = attrs["args"]
     if type(args) not in (tuple, list) or any(type(each) not in (tuple, list) for each in args):
         raise GraphFileError("args must hold the pieces of each of the error's arguments")
@@ -284,11 +284,8 @@ def _as_position(old: Value) -> Value:
 def _new_symbols(call: InferredCall, values: Sequence[Value]) -> list[Hashable]:
     """What the file calls the sizes that inference leaves open. The others must agree with it."""
     declared = [value.spec for value in values]
-    if (
-        not declared
-        or len(declared) != len(call.results)
-        or any(map(_clash, call.results, declared))
-    ):
+    is_complete = declared and len(declared) == len(call.results)
+    if not is_complete or any(map(_clash, call.results, declared)):
         said, found = (", ".join(map(str, specs)) for specs in (declared, call.results))
         raise GraphFileError(f"the file says that it gives ({said}), but it gives ({found})")
     return [

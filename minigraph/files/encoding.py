@@ -16,6 +16,8 @@ from minigraph.files.states import write_states
 from minigraph.ops.checks.assertions import CHECK, ERRORS
 
 Numbers = dict[Value, int]
+# These cannot be made from just any arguments.
+_PARTICULAR = (ExceptionGroup, UnicodeDecodeError, UnicodeEncodeError, UnicodeTranslateError)
 
 
 class Encoder:
@@ -119,7 +121,9 @@ class Encoder:
         return attrs
 
     def _error(self, error: Exception) -> Any:
-        return error_name(error)
+        """A file holds no class, so this is the nearest of its bases that a file can name."""
+        bases = (kind for kind in type(error).__mro__ if kind not in _PARTICULAR)
+        return next(kind.__name__ for kind in bases if ERRORS.get(kind.__name__) is kind)
 
     def _unsavable(self, node: Node, name: str, error: UnsavableError) -> dict[str, Any]:
         """An attribute that is left out takes its default, which registering the op brings back."""
@@ -140,13 +144,3 @@ class Encoder:
 def _numbered(block: Block) -> Numbers:
     values = [*block.inputs, *(value for node in block.nodes for value in node.outputs)]
     return {value: number for number, value in enumerate(values)}
-
-
-# These cannot be made from just any arguments.
-_PARTICULAR = (ExceptionGroup, UnicodeDecodeError, UnicodeEncodeError, UnicodeTranslateError)
-
-
-def error_name(error: Exception) -> str:
-    """The nearest of its classes that a file can name."""
-    bases = (kind for kind in type(error).__mro__ if kind not in _PARTICULAR)
-    return next(kind.__name__ for kind in bases if ERRORS.get(kind.__name__) is kind)

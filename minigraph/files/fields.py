@@ -1,4 +1,4 @@
-"""Taking JSON apart without trusting it."""
+"""Reading and validating the fields of untrusted JSON."""
 
 import reprlib
 from collections.abc import Iterator, Sequence

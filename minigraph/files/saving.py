@@ -1,4 +1,4 @@
-"""`save` and `load`."""
+"""Saving a builder's graph to a `.mgraph` file, and loading one."""
 
 import os
 from contextlib import AbstractContextManager

@@ -65,11 +65,8 @@ def read_states(
     for state, part, index in links:
         if index is not None:
             given, own = entry(states, index, "state"), getattr(leaf_of(state), part, None)
-            if (
-                own is None
-                or leaf_of(given)
-                or (given.shape, given.dtype) != (own.shape, own.dtype)
-            ):
+            fits = own is not None and (given.shape, given.dtype) == (own.shape, own.dtype)
+            if not fits or leaf_of(given):
                 raise GraphFileError(f"state {index} cannot hold the gradient that names it")
             setattr(leaf_of(state), part, given)
     return states

@@ -1,1 +1,1 @@
-"""What users drive: `Graph`, `trace`, `jit` and `grad`. This may import everything."""
+"""The entry points: `Graph`, `trace`, `jit` and `grad`, and `Tensor`'s operators and methods."""

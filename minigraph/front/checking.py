@@ -1,7 +1,5 @@
 """`jit(check=True)`: comparing a call's results, writes and stores with the plain function's."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -70,13 +68,9 @@ def _held(mutable: MutableObject, target: Any) -> _Held:
     if not hasattr(target, "__array__"):
         return _Held(mutable.path, contents := packed(target), partial(restore, target, contents))
     array = array_of(target) if isinstance(target, Tensor) else np.asarray(target)
-    assert array is not None
     contents = array.copy()
-    return _Held(
-        mutable.path,
-        contents,
-        partial(np.copyto, array, contents) if array.flags.writeable else tuple,
-    )
+    put_back = partial(np.copyto, array, contents) if array.flags.writeable else tuple
+    return _Held(mutable.path, contents, put_back)
 
 
 def _put_back(snapshot: Sequence[_Held]) -> None:
@@ -100,9 +94,8 @@ def run_checked(plain: Callable[[], Any], trace: Trace, registers: list[Any]) ->
     try:
         with in_mode(differentiating=None), np.errstate(all="ignore"):
             expected = plain()
-        pairs = [
-            (a.path, a.contents, b.contents) for a, b in zip(snapshot(), compiled, strict=True)
-        ]
+        both = zip(snapshot(), compiled, strict=True)
+        pairs = [(a.path, a.contents, b.contents) for a, b in both]
         for path, *pair in [("output", expected, result), *pairs]:
             for subject, difference in _differences(path, *pair):
                 raise _mismatch(subject, difference)
@@ -165,9 +158,6 @@ def _difference(plain: Array, compiled: Array) -> str | None:
 
 
 def _mismatch(subject: str, difference: str) -> TraceError:
-    return TraceError(
-        located(
-            f"check=True: run without jit, {subject!r} {difference}.\n  The function may depend on "
-            "something that a trace cannot see; pass that as an argument."
-        )
-    )
+    problem = f"check=True: run without jit, {subject!r} {difference}"
+    cause = "The function may depend on something that a trace cannot see"
+    return TraceError(located(f"{problem}.\n  {cause}; pass that as an argument."))

@@ -1,4 +1,4 @@
-"""`Graph`, with its inputs and outputs."""
+"""`Graph`: declaring its inputs and outputs, calling it, and inlining it into another."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ class Graph(Recorded, Drawable):
             raise FeedError(located(f"expected each of {names} once, but got {count} arguments"))
         results: Sequence[Any]
         if (builder := current_builder()) is not None:
-            results = inline(builder, self._builder, feed)
+            results = _inline(builder, self._builder, feed)
         elif any(map(is_lazy, feed.values())):
             results = dask.run(self, feed)
         elif not (
@@ -132,7 +132,7 @@ class Graph(Recorded, Drawable):
         return dump(*self._subject())
 
 
-def inline(builder: Builder, callee: Builder, feed: Mapping[str, Any]) -> list[Tensor]:
+def _inline(builder: Builder, callee: Builder, feed: Mapping[str, Any]) -> list[Tensor]:
     """Append the nodes of `callee` to `builder`, with its symbols set to the caller's sizes."""
     if feed.keys() != callee.inputs.keys():
         raise FeedError(located(f"expected the inputs {list(callee.inputs)}, but got {list(feed)}"))

@@ -1,4 +1,4 @@
-"""`jit`: trace a function once for each kind of call, and run its graph from then on."""
+"""`jit`: a function's cache of traces, the search for one whose guards hold, and pickling."""
 
 from __future__ import annotations
 
@@ -31,11 +31,12 @@ from minigraph.front.tracing import graph_of_call, warn_if_unrolled
 MOST_TRACES = 128  # for each function
 _MOST_HINTS = 256
 _MOST_GENERAL = max(Generality)
+_TWIN = "_undecorated"  # the attribute of a jit function that holds `_twin_of` its function
 _lock = fork_safe_lock()  # held briefly, to change a function's list of traces
 
 
 def _hint(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """What tends to tell one trace from another. It only decides which is tried first."""
+    """A cheap key of a call's arguments. It only decides which trace is tried first."""
     return tuple(
         [
             (x.shape, x.dtype)
@@ -67,10 +68,8 @@ class Jitted(Transparent):
         if (mode := current_mode()) is not EAGER and (
             mode.builder is not None or (mode.interceptor and not any(map(is_lazy, args)))
         ):
-            with intercepting(self._function, self._made_in() if self._made_in else None) as (
-                _,
-                function,
-            ):
+            made_in = self._made_in() if self._made_in else None
+            with intercepting(self._function, made_in) as (_, function):
                 return function(*args, **kwargs)
         trace, results, most = self._latest, {}, _MOST_GENERAL  # type: ignore[var-annotated]
         try:
@@ -127,12 +126,10 @@ class Jitted(Transparent):
         from minigraph.front.checking import run_checked
 
         if trace.recording.is_lazy:
-            refuse_lazily(
-                "check=True would have to compute the results; check on a NumPy sample instead"
-            )
-        return run_checked(
-            functools.partial(self._function, *call.args, **call.kwargs), trace, registers
-        )
+            problem = "check=True would have to compute the results"
+            refuse_lazily(f"{problem}; check on a NumPy sample instead")
+        plain = functools.partial(self._function, *call.args, **call.kwargs)
+        return run_checked(plain, trace, registers)
 
     def _keep(self, trace: Trace) -> None:
         """A trace that holds on to an object or an array which has been replaced is dropped."""
@@ -171,11 +168,16 @@ class Jitted(Transparent):
         return self if instance is None else _BoundJitted(self, instance)
 
     def __reduce__(self) -> Any:
-        return reduced(self)
+        settings = self._executor.backend, self._check
+        if _named_as(self) is not self:
+            return restore, (self._function, *settings)
+        if not isinstance(self._function, types.FunctionType):
+            return self.__qualname__
+        return restore, (self._undecorated, *settings)
 
     @cached_property
     def _undecorated(self) -> types.FunctionType:
-        return twin_of(self._function)
+        return _twin_of(self._function)
 
     def __repr__(self) -> str:
         return f"jit({self._function!r})"
@@ -223,18 +225,6 @@ def jit(fn: Any = None, *, backend: str = "native", check: bool = False) -> Any:
     return Jitted(fn, executor, check)
 
 
-_TWIN = "_undecorated"  # the attribute of a jit function that holds `twin_of` its function
-
-
-def reduced(jitted: Any) -> Any:
-    function, settings = jitted._function, (jitted._executor.backend, jitted._check)
-    if _named_as(jitted) is not jitted:
-        return restore, (function, *settings)
-    if not isinstance(function, types.FunctionType):
-        return jitted.__qualname__
-    return restore, (jitted._undecorated, *settings)
-
-
 def restore(function: Any, backend: str, check: bool) -> Any:
 
     name, _, last = getattr(function, "__qualname__", "").rpartition(".")
@@ -252,7 +242,7 @@ def _named_as(function: Any, name: str | None = None) -> Any:
     return functools.reduce(lambda holder, part: getattr(holder, part, None), path, module)
 
 
-def twin_of(function: Any) -> types.FunctionType:
+def _twin_of(function: Any) -> types.FunctionType:
     """A copy with a name that leads to it, since the decorator took the function's own.
 
     Each pickler can then choose as usual between sending the name and sending the code.

@@ -1,8 +1,6 @@
-"""Tracing one call of a jit function: its graph, and the reads and steps round it."""
+"""Tracing one call of a jit function: its graph, and the reads before it and steps after it."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -27,10 +25,10 @@ from minigraph.capture.interception.journal import (
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.state import capture_state
 from minigraph.capture.statements import handlers
+from minigraph.capture.statements.attempts import with_nested
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
 from minigraph.core.base.mode import EAGER, current_mode
-from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import same_shape
 from minigraph.core.tensors.tensor import unwrapped_array
 from minigraph.front.graph import Graph
@@ -105,9 +103,7 @@ def _arguments(call: JitCall, interceptor: Interceptor) -> tuple[list[Any], dict
     positional, named = (ReadOrigin(each, "", Reach.ARGUMENT) for each in (ARGS, KWARGS))
     names = enumerate(parameter_names(call.function, len(call.args)))
     args = [interceptor.follow(positional, itemgetter(i), name)[1] for i, name in names]
-    return args, {
-        name: interceptor.follow(named, itemgetter(name), name)[1] for name in call.kwargs
-    }
+    return args, {key: interceptor.follow(named, itemgetter(key), key)[1] for key in call.kwargs}
 
 
 def _record(call: JitCall, history: History, most: Generality, tried: list[LiveInputs]) -> Any:
@@ -118,20 +114,19 @@ def _record(call: JitCall, history: History, most: Generality, tried: list[LiveI
         tried.append(inputs := LiveInputs(builder, journal, history, most))
         with Interceptor(call.function, journal, inputs).active() as interceptor:
             function = interceptor.substitute(call.function)
-            returned = outcome(
-                builder, partial(interceptor.call, function, *_arguments(call, interceptor))
-            )
-            for callback in _callbacks(builder.nodes):
-                interceptor.code.prepare_callback(callback)
+            args, kwargs = _arguments(call, interceptor)
+            returned = outcome(builder, partial(interceptor.call, function, args, kwargs))
+            for node in with_nested(builder.nodes):
+                if node.op.name == "callback":
+                    interceptor.code.prepare_callback(node.attrs["fn"])
             effects, exporter = {step.register for step in journal.steps}, interceptor.exporter
             assert isinstance(exporter, LiveExporter)
             interceptor.export_stores()
             result = exporter.result(returned)
             differentiates = current_mode().differentiating is not None
             gives_tensors = interceptor.has_tensor_arguments or differentiates
-            is_taped = gives_tensors and (
-                differentiates or inputs.has_tracked or bool(builder.states)
-            )
+            has_gradients = differentiates or inputs.has_tracked or bool(builder.states)
+            is_taped = gives_tensors and has_gradients
             is_lazy = any(each.is_lazy for each in inputs.arrays)
             exporter.finish(gives_tensors, is_taped, is_lazy)
             written, mutables = _writes(interceptor, exporter), list(_mutables(interceptor))
@@ -165,14 +160,6 @@ def _record(call: JitCall, history: History, most: Generality, tried: list[LiveI
     return recording, list(journal.values)
 
 
-def _callbacks(nodes: Iterable[Node]) -> Iterator[Any]:
-    for node in nodes:
-        if node.op.name == "callback":
-            yield node.attrs["fn"]
-        for region in node.regions.values():
-            yield from _callbacks(region.nodes)
-
-
 def _advance(output: int, generator: Any, outputs: Sequence[Any]) -> None:
     restore(generator, unwrapped_array(outputs[output]))
 
@@ -196,11 +183,6 @@ def _writes(interceptor: Interceptor, exporter: LiveExporter) -> dict[int, int]:
 def _mutables(interceptor: Interceptor) -> Iterator[MutableObject]:
     for each in interceptor.stores:
         if type(each) in (Entries, ListProxy):
-            yield MutableObject(
-                each.origin.register,
-                each.origin.path,
-                each.access if type(each) is Entries else None,
-            )
-    yield from (
-        MutableObject(*each.origin[:2]) for each in interceptor.inputs.arrays if each.is_array
-    )
+            access = each.access if type(each) is Entries else None
+            yield MutableObject(each.origin.register, each.origin.path, access)
+    yield from (MutableObject(*x.origin[:2]) for x in interceptor.inputs.arrays if x.is_array)

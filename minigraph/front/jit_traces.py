@@ -1,6 +1,4 @@
-"""Running one trace of a jit function for a call."""
-
-from __future__ import annotations
+"""Running one trace of a jit function for a call: natively, on the tape, or lazily on Dask."""
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
@@ -52,7 +50,7 @@ class _PreparedRun:
     run: Callable[[Sequence[Array]], Sequence[Array]]
     program: Program
     writes_itself: bool
-    is_direct: bool  # there is nothing to do round `run`
+    is_direct: bool  # `run` needs no taping, live state or conversion on writing back
 
 
 class Trace:
@@ -86,7 +84,7 @@ class Trace:
         return quietly(NativeProgram, builder.block(), threads, LiveState(builder), written)
 
     def _run_guarded(self, registers: list[Any], with_effects: bool = True) -> Any:
-        """Calls that draw take turns. A warning that is an error takes the writes back."""
+        """Run under the generators' locks, and undo the writes if a later step raises."""
         recording = self.recording
         numbers = {id(registers[each]) % len(_GENERATOR_LOCKS) for each in recording.generators}
         found = (registers[self._registers[i]] for i in self._written if recording.steps_may_fail)
@@ -189,9 +187,8 @@ class Trace:
         is_plain = not any(each.may_be_copied or each.is_tensor for each in recording.inputs)
         is_direct = not (recording.is_taped or program.state.read)
         is_direct = is_direct and (is_plain or not self._written)
-        return _PreparedRun(
-            program.for_arrays_like(example, sizes), program, writes_itself, is_direct
-        )
+        run = program.for_arrays_like(example, sizes)
+        return _PreparedRun(run, program, writes_itself, is_direct)
 
     def _check_apart(self, program: Program, registers: list[Any], arrays: Sequence[Array]) -> None:
         """An array that was converted is judged by the memory that it came from."""
@@ -211,7 +208,7 @@ class Trace:
     ) -> Any:
         recording, found = self.recording, [registers[register] for register in self._registers]
         if self._is_lazy:
-            return lazy_outputs(recording, found, arrays, self._executor.backend)
+            return _lazy_outputs(recording, found, arrays, self._executor.backend)
         results: Sequence[Any]
         if recording.is_taped:
             values = [each.value for each in recording.inputs]
@@ -240,16 +237,15 @@ class Trace:
             assign(target, new if isinstance(new, Tensor) else eager(new))
 
 
-def lazy_outputs(
+def _lazy_outputs(
     recording: Recording, found: Sequence[Any], arrays: Sequence[Array], backend: str
 ) -> Any:
     """The graph's outputs as Dask arrays. `arrays` has hollow ones for those among `found`."""
     from minigraph.dask.lazy_run import run_graph
 
     for position in recording.written:
-        refuse_lazily(
-            f"the function cannot write to {recording.inputs[position].name}; write to a copy"
-        )
+        name = recording.inputs[position].name
+        refuse_lazily(f"the function cannot write to {name}; write to a copy")
     if recording.generators:
         refuse_lazily(
             "it cannot draw from NumPy's generators; draw outside, and pass the numbers in"

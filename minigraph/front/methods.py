@@ -1,4 +1,4 @@
-"""Where NumPy code reaches a tensor: NumPy's protocols, and the methods of `ndarray`.
+"""Adds NumPy's dispatch protocols and the methods of `ndarray` to `Tensor`.
 
 `minigraph.compat` does the work. It is slow to import, so each hook loads it when called.
 """

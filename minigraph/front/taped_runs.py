@@ -47,10 +47,7 @@ class TapedRun:
             states = [_before_run(use.state) if use.written else use.state for use in uses]
             self._inputs = (*arguments, *(use.initial for use in uses))
             self._operands = [*arguments.values(), *states]
-            self._arrays: Any = [
-                *map(arrays.get, arguments),
-                *(array_of(state) for state in states),
-            ]
+            self._arrays: Any = [*map(arrays.get, arguments), *map(array_of, states)]
 
     def record(self, outputs: Sequence[Array]) -> list[Tensor]:
         results = [eager(output) for output in outputs]

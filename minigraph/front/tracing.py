@@ -1,4 +1,4 @@
-"""Running a Python function on traced tensors, to get a graph that outlives it."""
+"""`trace` and `Jitted.graph`, whose graphs outlive the function, and what they share with `jit`."""
 
 import warnings
 from collections import Counter
@@ -46,10 +46,11 @@ from minigraph.core.tracing.cells import Cell
 from minigraph.front.graph import Graph
 
 T = TypeVar("T")
+LONG_LOOP = 1000
 
 
 def in_own_context(record: Callable[[], T]) -> T:
-    """So that Ctrl-C at no moment leaves the caller recording."""
+    """Run a trace in a copy of the context, so that Ctrl-C never leaves the caller recording."""
     try:
         return copy_context().run(record)
     except Error as error:
@@ -67,12 +68,8 @@ def in_own_context(record: Callable[[], T]) -> T:
 def function_graph(*, keeps_failures: bool) -> Iterator[Graph]:
     """A graph that is being built from a Python function."""
     builder = (graph := Graph())._builder
-    builder.folds, builder.keeps_failures, builder.compute_ahead = (
-        True,
-        keeps_failures,
-        compute_ahead,
-    )
-    builder.show = Texts()
+    builder.folds, builder.keeps_failures = True, keeps_failures
+    builder.compute_ahead, builder.show = compute_ahead, Texts()
     set_capture_state(handled={})
     with graph:
         yield graph
@@ -110,24 +107,19 @@ def _snapshot(
     names, leaves = arguments.names(function), list(arguments.leaves)
     with function_graph(keeps_failures=of_call) as graph:
         builder, cells = graph._builder, {}
-        for position, traced_as in specs.items():
-            value = builder.add_input(names[position], traced_as.spec)
-            cells[position] = Cell(
-                builder, value, ordered=traced_as.is_ordered or len(value.shape) < 2
-            )
-            cells[position].has_gaps = not traced_as.is_ordered
-            leaves[position] = traced(cells[position], traced_as.form)
-            if traced_as.data is not None:
-                builder.allow_peeking(value, traced_as.data, Dependence.SCALARS)
+        for position, each in specs.items():
+            value = builder.add_input(names[position], each.spec)
+            cells[position] = Cell(builder, value, ordered=each.is_ordered or len(value.shape) < 2)
+            cells[position].has_gaps = not each.is_ordered
+            leaves[position] = traced(cells[position], each.form)
+            if each.data is not None:
+                builder.allow_peeking(value, each.data, Dependence.SCALARS)
         with Interceptor(function, Journal(), Snapshots(builder)).active() as interceptor:
             interceptor.exporter.unknown = {} if of_call else None
-            substitutes = [
-                x if i in specs else interceptor.substitute(x) for i, x in enumerate(leaves)
-            ]
-            given = trees.unflatten(arguments.tree, iter(substitutes))
-            returned = outcome(
-                builder, partial(interceptor.call, interceptor.substitute(function), *given)
-            )
+            passed = [x if i in specs else interceptor.substitute(x) for i, x in enumerate(leaves)]
+            given = trees.unflatten(arguments.tree, iter(passed))
+            call = partial(interceptor.call, interceptor.substitute(function), *given)
+            returned = outcome(builder, call)
             results: list[Any] = []
             tree = trees.flatten(returned, results)
             labelled = list(zip(trees.paths(tree, "output"), results, strict=True))
@@ -135,7 +127,7 @@ def _snapshot(
             if of_call:
                 now: list[Any] = []
                 trees.flatten(given, now)
-                before = set(map(id, substitutes))
+                before = set(map(id, passed))
                 labelled += [
                     ("(stored)", x) for x in now if isinstance(x, Tensor) and id(x) not in before
                 ]
@@ -174,9 +166,8 @@ def _input_spec(leaf: Any) -> _InputSpec | None:
     else:
         return None
     is_ordered = array.flags.c_contiguous or is_lazy(leaf)
-    return _InputSpec(
-        Spec(array.shape, array.dtype), form, is_ordered, None if form == ARRAY else array
-    )
+    data = None if form == ARRAY else array
+    return _InputSpec(Spec(array.shape, array.dtype), form, is_ordered, data)
 
 
 def graph_of_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
@@ -184,8 +175,8 @@ def graph_of_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     arguments, specs = Arguments.of(args, kwargs), {}
     for position, leaf in enumerate(arguments.leaves):
         try:
-            if traced_as := _input_spec(leaf):
-                specs[position] = traced_as
+            if spec := _input_spec(leaf):
+                specs[position] = spec
         except Error as error:
             explain(error, f"argument {arguments.names(function)[position]!r}", [])
             raise
@@ -215,9 +206,6 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
     graph = in_own_context(partial(_snapshot, fn, arguments, specs, False))
     warn_if_unrolled(graph.nodes)
     return graph
-
-
-LONG_LOOP = 1000
 
 
 def warn_if_unrolled(nodes: Sequence[Node]) -> bool:

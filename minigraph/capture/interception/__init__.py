@@ -1,6 +1,6 @@
-"""The view through which a traced function sees all that lies outside it.
+"""Intercepting what a traced function reads and writes outside itself.
 
 NumPy's dispatch never hears of `np.zeros(n)` or `TABLE[t]`, nor does anybody of `self.t += 1`. So
-a trace runs copies of the user's functions, in which NumPy is a stand-in that makes tensors, and
-each outside object is a proxy that notes reads and holds writes back. No module is ever patched.
+a trace gives each outside value a substitute: a copy for a user's function, a stand-in that makes
+tensors for NumPy, and for an object a proxy that logs reads and defers writes. Nothing is patched.
 """

@@ -1,7 +1,5 @@
 """Making a call after the run as if from the user's own line."""
 
-from __future__ import annotations
-
 import types
 import warnings
 from collections.abc import Callable

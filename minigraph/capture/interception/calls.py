@@ -1,7 +1,5 @@
 """Calls in rewritten code: built-ins that take traced numbers, and those that an attempt allows."""
 
-from __future__ import annotations
-
 import builtins
 import collections
 import functools

@@ -1,4 +1,4 @@
-"""Views of the user's functions, classes and modules."""
+"""Substitutes for the user's functions, classes and modules."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ import numpy as np
 from minigraph.capture.interception import entries, hooks
 from minigraph.capture.interception.calls import class_of
 from minigraph.capture.interception.containers import ContainerProxy, DictProxy
-from minigraph.capture.interception.entries import Entries, contents
+from minigraph.capture.interception.entries import Accessor, Entries, contents
 from minigraph.capture.interception.exports import Exporter
 from minigraph.capture.interception.journal import MISSING
 from minigraph.capture.interception.namespaces import Globals
@@ -46,7 +46,7 @@ _CODE = operator.attrgetter("__code__")
 
 
 class Transparent:
-    """A wrapper, such as a jit function, that a trace looks straight through."""
+    """A wrapper, such as a jit function, in whose place a trace runs the wrapped function."""
 
     _function: Callable[..., Any]
 
@@ -58,62 +58,61 @@ class BoundTransparent:
 
 
 class _PolledStore:
-    """A closure cell or a function's attributes, which the function changes without telling us."""
+    """A closure cell or a function's attributes. Writes to them are unseen, so `now` reads them."""
 
-    def __init__(self, interceptor: Interceptor, now: Callable[[], dict[Any, Any]]) -> None:
+    def __init__(
+        self,
+        interceptor: Interceptor,
+        real: Any,
+        path: str,
+        access: Accessor,
+        now: Callable[[], Any],
+    ) -> None:
         self._now = now
         interceptor.stores.append(self)
-        self.entries: Entries
+        self.entries = Entries(interceptor, interceptor.root(real, path), access)
 
     def export(self, _: Exporter) -> None:
         self.entries.sync_from(self._now())
 
 
 class UserCode:
+    """Makes the substitutes for functions, classes and modules, once for each trace."""
+
     def __init__(self, interceptor: Interceptor) -> None:
-        self._interceptor = interceptor
+        self._interceptor, self._ownership = interceptor, interceptor.ownership
         self._globals: dict[int, Globals] = {}
         self._classes: dict[type, Entries] = {}
         self._cells: dict[int, tuple[types.CellType, Entries | None]] = {}  # by the original's id
         self._refills: list[tuple[types.CellType, Any]] = []
 
     def callee(self, function: Any) -> Any:
-        """What the function calls without having read it from outside, such as a tuple's method."""
-        if not self._interceptor.is_open or is_substitute(function):
+        """The substitute for a callee that was not read from outside, such as a tuple's method."""
+        interceptor = self._interceptor
+        if not interceptor.is_open or is_substitute(function):
             return function
         if type(function) is types.MethodType and self.is_users_function(function.__func__):
-            return types.MethodType(
-                self._interceptor.substitute(function.__func__), function.__self__
-            )
+            return types.MethodType(interceptor.substitute(function.__func__), function.__self__)
         owner = getattr(function, "__self__", None)
         if self.is_users_function(function):
-            return self._interceptor.substitute(function)
+            return interceptor.substitute(function)
         if isinstance(function, type):
-            if self._interceptor.ownership.of_class(function) or issubclass(
-                function, BaseException | tuple
-            ):
+            if self._ownership.of_class(function) or issubclass(function, BaseException | tuple):
                 return function
         elif owner is None or not is_value(owner) or isinstance(owner, str):
             return function
-        return (
-            function
-            if not self._interceptor.is_live or is_pure(function)
-            else self._interceptor.libraries.function(function)
-        )
+        return self._library_function(function)
+
+    def _library_function(self, function: Any) -> Any:
+        """Under `jit`, one that may have an effect is called again on every call."""
+        is_followed = self._interceptor.is_live and not is_pure(function)
+        return self._interceptor.libraries.function(function) if is_followed else function
 
     def is_users_function(self, value: Any) -> bool:
-        return type(value) is types.FunctionType and self._interceptor.ownership.of_namespace(
-            value.__globals__
-        )
-
-    def class_function(self, function: Any) -> Any:
-        """A library's method of the user's class runs as it is, on the proxy."""
-        return (
-            self._interceptor.substitute(function) if self.is_users_function(function) else function
-        )
+        return type(value) is types.FunctionType and self._ownership.of_namespace(value.__globals__)
 
     def class_attribute(self, kind: type, name: str) -> Any:
-        if not self._interceptor.ownership.of_class(kind) or not self._interceptor.is_open:
+        if not self._ownership.of_class(kind) or not self._interceptor.is_open:
             return vars(kind).get(name, MISSING)
         return self._class_entries(kind).get(name)
 
@@ -124,35 +123,22 @@ class UserCode:
         return self._classes[kind]
 
     def substitute(self, value: Any) -> Any:
-        """The view of a module, a class or a function. `MISSING` for anything else."""
+        """The substitute for a module, a class or a function. `MISSING` for anything else."""
+        interceptor = self._interceptor
         if (stand_in := stand_in_for(value)) is not value:
             return stand_in
         if isinstance(value, types.ModuleType):
-            is_followed = self._interceptor.is_live and not is_wholly_pure(value.__name__)
-            if not (
-                is_followed
-                or value is dataclasses
-                or self._interceptor.ownership.of_namespace(vars(value))
-            ):
-                return value
-            found = self._globals_for(vars(value)).entries
-            return proxy_for(
-                ProxyParts(
-                    value, self._interceptor, self._interceptor.root(value, value.__name__), found
-                )
-            )
+            is_followed = interceptor.is_live and not is_wholly_pure(value.__name__)
+            if is_followed or value is dataclasses or self._ownership.of_namespace(vars(value)):
+                return self._proxy(value, self._globals_for(vars(value)).entries)
+            return value
         if isinstance(value, type):
-            is_clock = self._interceptor.is_live and value in (datetime.date, datetime.datetime)
-            if not is_clock and not self._interceptor.ownership.of_plain_class(value):
+            is_clock = interceptor.is_live and value in (datetime.date, datetime.datetime)
+            if not is_clock and not self._ownership.of_plain_class(value):
                 return value
-            own = None if is_clock else self._class_entries(value)
-            return proxy_for(
-                ProxyParts(
-                    value, self._interceptor, self._interceptor.root(value, value.__name__), own
-                )
-            )
+            return self._proxy(value, None if is_clock else self._class_entries(value))
         if isinstance(value, Transparent):
-            return self._interceptor.substitute(value._function)
+            return interceptor.substitute(value._function)
         if self.is_users_function(value):
             return self._copy_function(value)
         if type(value) is types.FunctionType:
@@ -161,39 +147,29 @@ class UserCode:
             if self.is_users_function(inspect.unwrap(value)):
                 return self._copy_decorator(value)
         if value is dataclasses.replace:
-            return lambda *args, **kwargs: self._interceptor.owned(value(*args, **kwargs))
+            return lambda *args, **kwargs: interceptor.owned(value(*args, **kwargs))
         if type(value) in _DESCRIPTORS:
             return value
         if isinstance(value, functools._lru_cache_wrapper):
-            return (
-                self._interceptor.libraries.function(value)
-                if self._interceptor.is_live
-                else functools.partial(self._call_cache, value)
-            )
-        if not _is_function(value):
-            return MISSING
-        return (
-            self._interceptor.libraries.function(value)
-            if self._interceptor.is_live and not is_pure(value)
-            else value
-        )
+            if interceptor.is_live:
+                return interceptor.libraries.function(value)
+            return functools.partial(self._call_cache, value)
+        return self._library_function(value) if _is_function(value) else MISSING
+
+    def _proxy(self, value: Any, attributes: Entries | None) -> Proxy:
+        origin = self._interceptor.root(value, value.__name__)
+        return proxy_for(ProxyParts(value, self._interceptor, origin, attributes))
 
     def _copy_decorator(self, wrapper: Any) -> Any:
-        """A library's wrapper, as from `contextmanager`, round the view of the user's function."""
-        cells = wrapper.__closure__ or ()
+        """A library's wrapper, as from `contextmanager`, around a copy of the user's function."""
+        interceptor, cells = self._interceptor, wrapper.__closure__ or ()
         holders = [contents(cell) is wrapper.__wrapped__ for cell in cells]
         if hasattr(wrapper, "dispatch") and hasattr(wrapper, "registry"):  # `singledispatch`
             return functools.partial(self._dispatch, wrapper)
         if not any(holders):
-            return (
-                self._interceptor.libraries.function(wrapper)
-                if self._interceptor.is_live
-                else wrapper
-            )
-        inner = types.CellType(self._interceptor.substitute(wrapper.__wrapped__))
-        closure = tuple(
-            inner if holds else cell for cell, holds in zip(cells, holders, strict=True)
-        )
+            return interceptor.libraries.function(wrapper) if interceptor.is_live else wrapper
+        inner = types.CellType(interceptor.substitute(wrapper.__wrapped__))
+        closure = tuple(inner if held else cell for cell, held in zip(cells, holders, strict=True))
         remade = types.FunctionType(
             wrapper.__code__, wrapper.__globals__, None, wrapper.__defaults__, closure
         )
@@ -205,13 +181,10 @@ class UserCode:
         return self._interceptor.substitute(generic.dispatch(kind))(first, *args, **kwargs)
 
     def _call_cache(self, helper: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """It keeps its results, so it must make real arrays."""
-        return self._interceptor.substitute(
-            helper(
-                *self._interceptor.as_key(args),
-                **{k: self._interceptor.as_key(v) for k, v in kwargs.items()},
-            )
-        )
+        """An `lru_cache` keeps its results, so it must make real arrays."""
+        as_key = self._interceptor.as_key
+        result = helper(*as_key(args), **{name: as_key(x) for name, x in kwargs.items()})
+        return self._interceptor.substitute(result)
 
     def _globals_for(self, namespace: dict[str, Any]) -> Globals:
         if id(namespace) not in self._globals:
@@ -219,40 +192,34 @@ class UserCode:
         return self._globals[id(namespace)]
 
     def _copy_function(self, function: types.FunctionType) -> Any:
+        interceptor, journal = self._interceptor, self._interceptor.journal
         unread: list[tuple[types.CellType, Entries]] = []
         names, cells = function.__code__.co_freevars, function.__closure__ or ()
         shared = {n: self._copy_cell(n, c, unread) for n, c in zip(names, cells, strict=True)}
         code = _code_for(function)
-        self._interceptor.compares_arrays |= code is function.__code__
+        interceptor.compares_arrays |= code is function.__code__
         shared |= {HOOKS: types.CellType(hooks)} if HOOKS in code.co_freevars else {}
         closure = tuple(shared.get(name, types.CellType()) for name in code.co_freevars)
         remade = types.FunctionType(code, self._globals_for(function.__globals__), closure=closure)
         functools.update_wrapper(remade, function, updated=())
         # Before its closure is read, which may hold the function itself.
-        self._interceptor.register_early(function, remade)
-        origin = self._interceptor.root(function, function.__name__)
+        interceptor.register_early(function, remade)
+        origin = interceptor.root(function, function.__name__)
         # A notebook's autoreload gives a function new code.
-        self._interceptor.journal.require_same(
-            self._interceptor.journal.read(_CODE, origin.register)
-        )
+        journal.require_same(journal.read(_CODE, origin.register))
         for name in ("__defaults__", "__kwdefaults__"):
             if getattr(function, name):
-                found = self._interceptor.follow(
+                _, found = interceptor.follow(
                     origin, operator.attrgetter(name), f"{origin.path}.{name}"
-                )[1]
+                )
                 setattr(remade, name, found.whole() if type(found) is DictProxy else found)
         for twin, found in unread:
             if (value := found.get("")) is not MISSING:
                 twin.cell_contents = value
-        own = _PolledStore(
-            self._interceptor,
-            lambda: {k: v for k, v in vars(remade).items() if not k.startswith("__")},
-        )
-        own.entries = Entries(
-            self._interceptor, self._interceptor.root(vars(function), origin.path), entries.ITEMS
-        )
-        self._interceptor.observe(own.entries.origin, len, f"the attributes of {origin.path}")
-        vars(remade).update({n: own.entries[n] for n in vars(function) if not n.startswith("__")})
+        now = functools.partial(_own_attributes, remade)
+        own = _PolledStore(interceptor, vars(function), origin.path, entries.ITEMS, now)
+        interceptor.observe(own.entries.origin, len, f"the attributes of {origin.path}")
+        vars(remade).update({n: own.entries[n] for n in _own_attributes(function)})
         return remade
 
     def _copy_cell(self, name: str, cell: types.CellType, unread: list[Any]) -> types.CellType:
@@ -260,31 +227,29 @@ class UserCode:
             self._cells[id(cell)] = cell, None
         elif id(cell) not in self._cells:
             twin = types.CellType()
-            shared = _PolledStore(self._interceptor, lambda: {"": contents(twin)})
-            shared.entries = Entries(
-                self._interceptor, self._interceptor.root(cell, name), entries.CELL
+            shared = _PolledStore(
+                self._interceptor, cell, name, entries.CELL, lambda: {"": contents(twin)}
             )
             self._cells[id(cell)] = twin, shared.entries
             unread.append((twin, shared.entries))
         return self._cells[id(cell)][0]
 
     def prepare_callback(self, function: Any) -> None:
-        """Prepare a function that the graph calls, after the view has closed."""
+        """Prepare a function that the graph will call after interception has ended."""
+        interceptor, journal = self._interceptor, self._interceptor.journal
         outside = {id(twin): found for twin, found in self._cells.values() if found}
         for cell in _reachable_cells(function, set()):
             if found := outside.get(id(cell)):
-                self._interceptor.journal.require_same(
-                    self._interceptor.journal.read(contents, found.origin.register)
-                )
+                journal.require_same(journal.read(contents, found.origin.register))
                 self._refills.append((cell, contents(found.real)))
             elif isinstance(held := contents(cell), Tensor) and (place := place_of(held)):
                 needed = place.cell.builder.depends_on(place.read())
                 if Dependence.SCALARS < needed < Dependence.RUN_TIME:
                     raise TraceError(located("a callback cannot capture a traced tensor"))
-            elif origin := self._interceptor.origin_of(held):
-                self._interceptor.journal.require_same(origin.register)
-        if origin := self._interceptor.origin_of(getattr(function, "__self__", function)):
-            self._interceptor.journal.require_same(origin.register)
+            elif origin := interceptor.origin_of(held):
+                journal.require_same(origin.register)
+        if origin := interceptor.origin_of(getattr(function, "__self__", function)):
+            journal.require_same(origin.register)
 
     def close(self) -> None:
         for cell, value in self._refills:
@@ -299,6 +264,10 @@ def is_substitute(value: Any) -> bool:
     if kind is types.FunctionType:
         return isinstance(value.__globals__, Globals)
     return issubclass(kind, Proxy | ContainerProxy | StandIn | Size)
+
+
+def _own_attributes(function: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(function).items() if not name.startswith("__")}
 
 
 def _is_function(value: Any) -> bool:

@@ -1,7 +1,7 @@
-"""Views of outside dicts, lists, deques and sets.
+"""Proxies for outside dicts, lists, deques and sets.
 
 They read no more than the function asks for, so that a history may grow without a new trace. They
-are no subclasses, whose methods C code would pass by, but they pass `isinstance`.
+are not subclasses, as C code would bypass their methods, but they pass `isinstance`.
 """
 
 from __future__ import annotations
@@ -34,10 +34,7 @@ DICTS = (dict, OrderedDict, defaultdict, Counter)
 _READING = ("keys", "values", "items", "copy", "index", "count", "most_common", "elements", "total")
 _DOUBLES = {float, np.float64}
 _FEW_FLOATS = 4
-_OPERATORS = (
-    *("add", "mul", "sub", "and", "or", "xor"),
-    *("eq", "ne", "lt", "le", "gt", "ge"),
-)
+_OPERATORS = ("add", "mul", "sub", "and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge")
 
 
 def unwrapped(value: Any) -> Any:
@@ -101,7 +98,7 @@ for _name in _OPERATORS:
 
 
 class DictProxy(ContainerProxy):
-    """Also the `__dict__` of an outside object."""
+    """For an outside dict, or the `__dict__` of an outside object."""
 
     def __init__(self, interceptor: Interceptor, entries: Entries, kind: type) -> None:
         self._interceptor, self._entries, self._kind = interceptor, entries, kind
@@ -202,11 +199,8 @@ def _is_double(item: Any) -> bool:
 
 
 def _doubles(items: list[Any]) -> Any:
-    return (
-        np.array(items)
-        if len(items) > _FEW_FLOATS and _DOUBLES.issuperset(map(type, items))
-        else None
-    )
+    is_long = len(items) > _FEW_FLOATS
+    return np.array(items) if is_long and _DOUBLES.issuperset(map(type, items)) else None
 
 
 def refill(container: Any, items: Iterable[Any]) -> None:
@@ -215,7 +209,7 @@ def refill(container: Any, items: Iterable[Any]) -> None:
 
 
 class ListProxy(ContainerProxy):
-    """Also for a deque or a set. It reads all the items only when it has to."""
+    """For an outside list, deque or set. It reads all the items only when it has to."""
 
     def __init__(self, interceptor: Interceptor, origin: ReadOrigin) -> None:
         self._interceptor, self.origin = interceptor, origin
@@ -274,7 +268,7 @@ class ListProxy(ContainerProxy):
         return self
 
     def length(self) -> Any:
-        """As a traced number, if it keeps changing."""
+        """The length, which is a traced number if it keeps changing."""
         if not self._is_lazy():
             return len(self.whole())
         if self._length is None:
@@ -310,22 +304,17 @@ class ListProxy(ContainerProxy):
         """A list of floats as one input, so that its length may vary. Any other stays a list."""
         runs = self._runs()
         added = [item for run in runs if type(run) is list for item in run]
-        is_plain = (
-            self._is_lazy() and GrowingList not in map(type, runs) and all(map(_is_double, added))
-        )
-        if not is_plain or _doubles(self._real) is None:
+        is_plain = self._is_lazy() and GrowingList not in map(type, runs)
+        if not is_plain or not all(map(_is_double, added)) or _doubles(self._real) is None:
             return self
         if self._array is None:
             origin = self.origin._replace(reach=Reach.RETURNED)
             self._array = self._interceptor.follow(origin, _doubles, origin.path)[1]
         return concat([self._array, asarray(added, dtype=np.float64)])
 
-    def _tail(self, start: int) -> Sequence[Any]:
+    def _tail(self, start: int) -> Any:
         path = f"{self.origin.path}[{start}:]"
-        tail: Sequence[Any] = self._interceptor.follow(self.origin, lambda x: (*x[start:],), path)[
-            1
-        ]
-        return tail
+        return self._interceptor.follow(self.origin, lambda x: (*x[start:],), path)[1]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.whole()[key] = value

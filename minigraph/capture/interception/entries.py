@@ -53,11 +53,9 @@ def _in_slot(name: str, target: Any) -> Any:
 def _attribute_getter(example: Any, name: str) -> Callable[[Any], Any]:
     if _is_slot(example, name):
         return partial(_in_slot, name)
-    return (
-        (lambda x: x.__dict__.get(name, MISSING))
-        if hasattr(example, "__dict__")
-        else lambda _: MISSING
-    )
+    if hasattr(example, "__dict__"):
+        return lambda x: x.__dict__.get(name, MISSING)
+    return lambda _: MISSING
 
 
 def _attribute_names(target: Any) -> tuple[str, ...]:
@@ -85,7 +83,7 @@ ITEMS = Accessor(
     operator.setitem,
     operator.delitem,
 )
-# For a subclass, whose own methods have run in the view by then.
+# For a subclass, whose own methods have already run on the proxy.
 DICT_ITEMS = Accessor(
     lambda _, key: lambda items: dict.get(items, key, MISSING),
     lambda items: tuple(dict.keys(items)),
@@ -108,7 +106,7 @@ CELL = Accessor(
 
 
 class Entries:
-    """A place is read when it is first needed. What is assigned waits in `written`."""
+    """One object's entries. Each is read on first use, and writes are deferred in `written`."""
 
     def __init__(self, interceptor: Interceptor, origin: ReadOrigin, access: Accessor) -> None:
         self._interceptor, self.origin, self.access = interceptor, origin, access
@@ -136,10 +134,8 @@ class Entries:
     def __contains__(self, key: Any) -> bool:
         if key in self._found or key in self.written or key in self._removed:
             return self.get(key) is not MISSING
-        get = self.access.getter(self.real, key)
-        return bool(
-            self._interceptor.observe(self.origin, lambda x: get(x) is not MISSING, self._path(key))
-        )
+        get, path = self.access.getter(self.real, key), self._path(key)
+        return bool(self._interceptor.observe(self.origin, lambda x: get(x) is not MISSING, path))
 
     def __getitem__(self, key: Any) -> Any:
         if (value := self.get(key)) is MISSING:
@@ -166,7 +162,7 @@ class Entries:
         return list(staying | dict.fromkeys(self.written))
 
     def sync_from(self, now: dict[Any, Any]) -> None:
-        """Take over what a copy of all the places holds."""
+        """Record the writes and removals that would turn the entries into `now`."""
         for key, (_, first) in self._found.items():
             if first is not MISSING and now.get(key, MISSING) is MISSING:
                 del self[key]

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 
 class Use(NamedTuple):
-    """What a value leaves the trace for."""
+    """Why a value leaves the trace: as a result, to be stored, or to be shown."""
 
     label: str
     memo: dict[int, tuple[Any, int]]  # so that one object stays one
@@ -87,11 +87,10 @@ class Exporter:
         if self.unknown is not None:
             self.unknown[use.label] = tensor
         elif use.replaces:
+            name = use.label.partition(" ")[0]
+            problem = f"a traced value cannot be stored in {name!r}, as a graph would not update it"
             raise TraceError(
-                located(
-                    f"a traced value cannot be stored in {use.label.partition(' ')[0]!r}, as a "
-                    "graph would not update it.\n  Return it, keep it in a Parameter, or use jit."
-                )
+                located(f"{problem}.\n  Return it, keep it in a Parameter, or use jit.")
             )
         return self._journal.constant(tensor)
 
@@ -109,11 +108,8 @@ class Exporter:
         origin = self._interceptor.origin_of(value)
         is_copied = use.is_shown and issubclass(kind, Tensor | ContainerProxy | tuple)
         is_by_value = issubclass(kind, Tensor) and (form_of(value) != ARRAY or is_live(value))
-        if (
-            origin
-            and not is_copied
-            and not (use.is_result and (is_by_value or issubclass(kind, tuple)))
-        ):
+        is_remade = use.is_result and (is_by_value or issubclass(kind, tuple))
+        if origin and not is_copied and not is_remade:
             if use.is_shown and issubclass(kind, Proxy) and parts_of(value).attributes is not None:
                 problem = f"a library is to get {origin.path} after the run, when it has changed"
                 raise TraceError(located(f"{problem}.\n  Pass it the arrays and numbers instead."))
@@ -144,11 +140,7 @@ class Exporter:
     ) -> tuple[Callable[..., Any], list[tuple[Any, Any]]] | None:
         """How to make a container or an object again, and its items with their names."""
         kind = type(value)
-        if (
-            kind is list
-            or kind is set
-            or (issubclass(kind, tuple) and (kind is tuple or hasattr(kind, "_fields")))
-        ):
+        if kind in (list, set, tuple) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
             make = partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind
             names = getattr(kind, "_fields", range(len(value)))
             return (lambda *items: make(items)), list(zip(names, value, strict=True))
@@ -158,14 +150,10 @@ class Exporter:
             most = value.maxlen
             return (lambda *items: deque(items, most)), list(enumerate(value))
         if kind in DICTS:
-            empty: Any = (
-                defaultdict(self._interceptor.original(value.default_factory))
-                if kind is defaultdict
-                else kind()
-            )
-            return partial(_filled, empty), [
-                (key, each) for key in value for each in (key, value[key])
-            ]
+            is_default = kind is defaultdict
+            factory = [self._interceptor.original(value.default_factory)] if is_default else []
+            items = [(key, each) for key in value for each in (key, value[key])]
+            return partial(_filled, kind(*factory)), items
         if kind is types.MethodType and issubclass(type(value.__self__), Proxy):
             return types.MethodType, [("function", value.__func__), ("self", value.__self__)]
         is_proxy = issubclass(kind, Proxy)
@@ -211,7 +199,7 @@ def _filled(empty: Any, *flat: Any) -> Any:
 
 
 def _instance(kind: Any, names: Sequence[str], *values: Any) -> Any:
-    """It is not initialised again: `__init__` has had its say."""
+    """Rebuild an instance without calling `__init__`, which has run in the trace."""
     made = (kind.__new__ if kind is types.SimpleNamespace else object.__new__)(kind)
     for name, value in zip(names, values, strict=True):
         ATTRIBUTES.store(made, name, value)
@@ -241,9 +229,6 @@ def _held_by(value: Any) -> Collection[Any]:
 def refuse_hidden_tensors(value: Any) -> None:
     held = (each for each in _held_by(value) if isinstance(each, Tensor))
     if inspect.isgenerator(value) or any(place_of(each) for each in held):
-        raise TraceError(
-            located(
-                f"{describe(value)} leaves the function, but its tensors cannot be reached; "
-                "keep them in tuples, lists, dicts or objects of your own classes"
-            )
-        )
+        problem = f"{describe(value)} leaves the function, but its tensors cannot be reached"
+        way_out = "keep them in tuples, lists, dicts or objects of your own classes"
+        raise TraceError(located(f"{problem}; {way_out}"))

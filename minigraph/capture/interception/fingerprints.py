@@ -1,7 +1,5 @@
 """Noticing that a library has drawn, kept state or written to its arguments."""
 
-from __future__ import annotations
-
 import random
 import sys
 import types
@@ -41,15 +39,11 @@ def mutable_parts(value: Any) -> Hashable:
     )
 
 
-def _written_to(name: str) -> TraceError:
-    problem = f"{name} changes its argument, which a trace cannot follow"
-    return TraceError(located(f"{problem}.\n  Call it outside the function, or in mg.callback."))
-
-
 def without_writes(name: str, call: Callable[..., Any], function: Any, *given: Any) -> Any:
     before, result = mutable_parts(given), call(function, *given)
     if mutable_parts(given) != before:
-        raise _written_to(name)
+        problem = f"{name} changes its argument, which a trace cannot follow"
+        raise TraceError(located(f"{problem}.\n  Call it outside the function, or in mg.callback."))
     return result
 
 
@@ -63,10 +57,7 @@ def state_key(value: Any, depth: int = 4) -> Any:
     if isinstance(value, types.FunctionType) and depth == 4:
         named = [value.__globals__.get(name) for name in value.__code__.co_names]
         return state_key([*map(contents, value.__closure__ or ()), *named], depth - 1)
-    if (
-        isinstance(value, types.ModuleType)
-        or (callable(value) and depth < 4)
-        or not hasattr(value, "__dict__")
-    ):
+    is_code = isinstance(value, types.ModuleType) or (callable(value) and depth < 4)
+    if is_code or not hasattr(value, "__dict__"):
         return type(value)
     return type(value), *(state_key(item, depth - 1) for item in vars(value).values())

@@ -27,13 +27,7 @@ from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import check
 from minigraph.ops.control.calling_convention import owned
 from minigraph.ops.indexing.taking import take
-from minigraph.ops.random.numpy_draws import (
-    BIT_GENERATORS,
-    NUMPY_DRAW,
-    VECTOR_VALUED,
-    kind_of,
-    packed,
-)
+from minigraph.ops.random import numpy_draws
 from minigraph.ops.views import broadcast_shapes, broadcast_to
 
 if TYPE_CHECKING:
@@ -147,7 +141,7 @@ class TracedGenerator(StandIn):
     def _draw(self, method: str, operands: Any, shape: Any, result: Any, **options: Any) -> Tensor:
         how = {"method": method, "kind": self._kind, "legacy": self._legacy, "size": shape}
         how |= {"dtype": result, "options": tuple(options.items())}
-        state, drawn = dispatch(NUMPY_DRAW, [self._state, *operands], how)
+        state, drawn = dispatch(numpy_draws.NUMPY_DRAW, [self._state, *operands], how)
         assign(self._state, state)
         return drawn
 
@@ -160,7 +154,7 @@ class TracedGenerator(StandIn):
         operands = [*counts, *_reals(*given[whole:])]
         if (out := options.pop("out", None)) is not None and size is None:
             size = out.shape
-        if method in VECTOR_VALUED:
+        if method in numpy_draws.VECTOR_VALUED:
             vector = operands[method == "multinomial"]
             shape = (*_shape(size, *counts), vector.shape[-1])
         else:
@@ -281,20 +275,20 @@ class TracedGenerator(StandIn):
         if seed is None:
             _refuse("seeding from the system's entropy")
         seeded = np.random.RandomState(int(seed) if is_traced(seed) else plain(seed))
-        assign(self._state, asarray(packed(seeded)))
+        assign(self._state, asarray(numpy_draws.packed(seeded)))
 
 
 def traced_generator(interceptor: Interceptor, origin: ReadOrigin) -> TracedGenerator:
     """Generators with one bit generator share its state."""
-    journal, states = interceptor.journal, interceptor.generators
-    assert isinstance(interceptor.inputs, LiveInputs)
+    journal, inputs, states = interceptor.journal, interceptor.inputs, interceptor.generators
+    assert isinstance(inputs, LiveInputs)
     journal.require(origin.register)
     generator = journal.values[origin.register]
     register = journal.read(lambda x: getattr(x, "bit_generator", x), origin.register)
     journal.require(register)
     if isinstance(source := journal.values[register], np.random.RandomState):
         interceptor.observe(origin, lambda x: type(x._bit_generator), origin.path)
-    if (kind := kind_of(source)) not in BIT_GENERATORS:
+    if (kind := numpy_draws.kind_of(source)) not in numpy_draws.BIT_GENERATORS:
         _refuse(f"a draw from the bit generator {kind}, which is not NumPy's,")
     for other, state in states.items():
         if journal.values[other.register] is source:
@@ -306,5 +300,5 @@ def traced_generator(interceptor: Interceptor, origin: ReadOrigin) -> TracedGene
         )
         journal.require_value(is_new)
     origin = origin._replace(register=register)
-    states[origin] = interceptor.inputs.add(origin, packed, ARRAY, Dependence.RUN_TIME)
+    states[origin] = inputs.add(origin, numpy_draws.packed, ARRAY, Dependence.RUN_TIME)
     return TracedGenerator(generator, states[origin], kind)

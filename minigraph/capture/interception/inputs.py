@@ -1,13 +1,11 @@
 """What the arrays and numbers that a function reads become in its trace."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.history import Generality
+from minigraph.capture.history import Generality, History
 from minigraph.capture.interception.journal import Journal, Reach, ReadOrigin
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import as_array, hollow, is_lazy
@@ -32,9 +30,6 @@ from minigraph.core.tensors.tensor import (
 )
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell
-
-if TYPE_CHECKING:
-    from minigraph.capture.history import History
 
 _CHANGES_BEFORE_VARYING = 3  # of an int or a shape. A few values are each worth their own code.
 _FITTING = range(-1 << 62, 1 << 62)
@@ -71,7 +66,7 @@ class Input(NamedTuple):
 
 
 class Snapshots:
-    """For a graph that outlives the function, or for no graph: values are as they are now."""
+    """Takes outside values as constants: for a graph that outlives the function, or for none."""
 
     def __init__(self, builder: Builder | None) -> None:
         self.builder = builder
@@ -97,10 +92,9 @@ class Snapshots:
         is_ordered = data.flags.c_contiguous or convert is hollow
         cell = Cell(self.builder, first, ordered=is_ordered or data.ndim < 2)
         cell.has_gaps = not is_ordered
-        self.arrays.append(
-            Input(origin, value, convert, traced(cell, form), cell, first, is_ordered)
-        )
-        return self.arrays[-1].tensor
+        tensor = traced(cell, form)
+        self.arrays.append(Input(origin, value, convert, tensor, cell, first, is_ordered))
+        return tensor
 
     def note_static(self, path: str, key: Hashable, *, is_kept_alive: bool = False) -> None:
         """Note something that would need a new trace if it changed."""
@@ -159,9 +153,7 @@ class LiveInputs(Snapshots):
 
     def is_unchanging(self, origin: ReadOrigin | None) -> bool:
         """Whether an outside array is worth taking for a constant."""
-        found = (
-            each for each in self.arrays if each.origin == origin and each.cell.value is each.first
-        )
+        found = (x for x in self.arrays if x.origin == origin and x.cell.value is x.first)
         is_peekable = any(each.value in self.builder.peekable for each in found)
         return origin is not None and is_peekable and not self.has_changed(origin)
 
@@ -203,9 +195,8 @@ class LiveInputs(Snapshots):
         self._journal.require(origin.register)
         if form != ARRAY:
             return self.add(origin, convert, form, Dependence.SCALARS)
-        return self.add(
-            origin, convert, form, Dependence.RUN_TIME if is_argument else Dependence.STORED
-        )
+        dependence = Dependence.RUN_TIME if is_argument else Dependence.STORED
+        return self.add(origin, convert, form, dependence)
 
     def add(self, origin: ReadOrigin, convert: Any, form: int, dependence: Dependence) -> Tensor:
         found = self._journal.values[origin.register]
@@ -239,7 +230,7 @@ class LiveInputs(Snapshots):
         return {each.value: each.convert(x) if each.convert else x for each, x in found}
 
     def guard_peeked(self) -> None:
-        """The trace holds only for the data that Python has looked at."""
+        """Guard on the contents of each input whose data Python has looked at."""
         for each in (each for each in self.arrays if each.value in self.builder.peeked):
             convert, origin = each.convert or np.asarray, each.origin
             data = convert(self._journal.values[origin.register])

@@ -1,4 +1,4 @@
-"""`Interceptor`: one trace's view of the user's program."""
+"""`Interceptor`: gives a trace a substitute for each outside value, and journals the reads."""
 
 from __future__ import annotations
 
@@ -15,31 +15,13 @@ from typing import Any
 import numpy as np
 
 from minigraph.capture.arguments import is_array
-from minigraph.capture.interception import entries
-from minigraph.capture.interception.code import (
-    BoundTransparent,
-    Transparent,
-    UserCode,
-    is_substitute,
-)
-from minigraph.capture.interception.containers import (
-    DICTS,
-    ContainerProxy,
-    DictProxy,
-    ListProxy,
-    contents_guard,
-)
+from minigraph.capture.interception import code, containers, entries
+from minigraph.capture.interception.code import BoundTransparent, Transparent, is_substitute
+from minigraph.capture.interception.containers import ContainerProxy, DictProxy, ListProxy
 from minigraph.capture.interception.entries import Entries
 from minigraph.capture.interception.exports import Exporter
 from minigraph.capture.interception.inputs import LiveInputs, Snapshots
-from minigraph.capture.interception.journal import (
-    MISSING,
-    OUTPUTS,
-    Journal,
-    Reach,
-    ReadOrigin,
-    compiled_steps,
-)
+from minigraph.capture.interception.journal import MISSING, Journal, Reach, ReadOrigin
 from minigraph.capture.interception.libraries import Libraries
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
@@ -80,25 +62,25 @@ _METHODS = (types.MethodType, types.BuiltinMethodType, BoundTransparent)
 
 
 class Interceptor:
-    """With `LiveInputs` its journal is kept, and otherwise it is played once, by `apply_stores`."""
+    """With `LiveInputs`, each call replays the journal. Otherwise `apply_stores` plays it once."""
 
     def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
         self.journal, self.inputs, self.ownership = journal, inputs, Ownership(function)
         self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
         self.exporter = (LiveExporter if self.is_live else Exporter)(self)
-        self.code, self.libraries = UserCode(self), Libraries(self)
-        self.stores: list[Any] = []  # all that holds writes back
+        self.code, self.libraries = code.UserCode(self), Libraries(self)
+        self.stores: list[Any] = []  # everything that defers writes
         self.generators: dict[ReadOrigin, Tensor] = {}  # the state of each bit generator
         self.has_tensor_arguments = False
-        self.compares_arrays = False  # by `is`, for all we know
+        self.compares_arrays = False  # whether the function may compare arrays with `is`
         self.proxy_types: dict[type, type[Proxy]] = {}
         self._substitutes: dict[int, tuple[ReadOrigin, Any]] = {}  # by the original's id
-        self._origins: dict[int, tuple[ReadOrigin, Any]] = {}  # by the view's id
+        self._origins: dict[int, tuple[ReadOrigin, Any]] = {}  # by the substitute's id
         self._items: dict[int, DictProxy] = {}  # by register
         self._paths: Counter[str] = Counter()
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Call a function that is in the view, on arguments that are."""
+        """Call a function's substitute on the substitutes for its arguments."""
         try:
             return function(*map(self._own, args), **{k: self._own(v) for k, v in kwargs.items()})
         except (ValueError, TypeError, IndexError) as error:
@@ -113,7 +95,7 @@ class Interceptor:
         return self.owned(value) if is_bare else value
 
     def owned(self, instance: Any) -> Any:
-        """An object that the trace has made."""
+        """The proxy for an object that the trace has made."""
         if not self.ownership.of_instance(instance) or issubclass(type(instance), Proxy | tuple):
             return instance
         return fresh(proxy_for(ProxyParts(instance, self, None, attributes_of(instance))))
@@ -126,7 +108,7 @@ class Interceptor:
         return ReadOrigin(self.journal.constant(value), path, Reach.OUTSIDE)
 
     def substitute(self, value: Any) -> Any:
-        """An outside value that is the same object on every call."""
+        """The substitute for an outside value that is the same object on every call."""
         if not self.is_open or type(value) in ATOMS or is_substitute(value):
             return value
         name = value.__name__ if isinstance(value, _NAMED) else type(value).__name__
@@ -140,9 +122,8 @@ class Interceptor:
             path = path[-_LONGEST_PATH:]
         elif path.count(".") > MAX_DEPTH:
             raise DTypeError(f"containers are nested more than {MAX_DEPTH} deep")
-        origin = ReadOrigin(
-            self.journal.read(get, parent.register), self.unique(path), parent.reach
-        )
+        register = self.journal.read(get, parent.register)
+        origin = ReadOrigin(register, self.unique(path), parent.reach)
         return origin, self.substitute_at(origin)
 
     def part(self, parent: ReadOrigin, get: Callable[[Any], Any], path: str) -> Any:
@@ -168,7 +149,7 @@ class Interceptor:
         return self.journal.values[origin.register] if origin else proxied(real_of(value))
 
     def for_numpy(self, value: Any) -> Any:
-        """What stands for a value in a call of code that knows nothing of the view."""
+        """The value to pass to code that is not intercepted."""
         if issubclass(type(value), ContainerProxy):
             return compat().calls.mapped(self.for_numpy, value.whole())
         return resolved(real_of(value))
@@ -177,7 +158,7 @@ class Interceptor:
         return value.as_array() if type(value) is ListProxy else value
 
     def as_key(self, key: Any) -> Any:
-        """What a key is without the trace, which then rests on it."""
+        """The plain value of a dict key, on which the trace is then specialised."""
         if type(key) is tuple:
             return tuple(map(self.as_key, key))
         if issubclass(type(key), Tensor | Size) and not (isinstance(key, Tensor) and is_live(key)):
@@ -196,9 +177,8 @@ class Interceptor:
     def items_proxy(self, origin: ReadOrigin) -> DictProxy:
         """The items of an instance of the user's subclass of `dict`."""
         if origin.register not in self._items:
-            self._items[origin.register] = self.dict_proxy(
-                Entries(self, origin, entries.DICT_ITEMS)
-            )
+            items = Entries(self, origin, entries.DICT_ITEMS)
+            self._items[origin.register] = self.dict_proxy(items)
         return self._items[origin.register]
 
     def assigning(self, owner: Any, attributes: Any, name: str) -> None:
@@ -207,21 +187,17 @@ class Interceptor:
     def refuse_in_function_region(self, what: str) -> None:
         builder = current_builder()
         if self.is_live and isinstance(builder, RegionBuilder) and builder.function_depth:
-            raise TraceError(
-                located(
-                    f"a function given to cond, while_loop or scan {what}, which cannot happen "
-                    "as it runs.\n  Move that out of it, or write Python's own loop or branch."
-                )
-            )
+            problem = f"a function given to cond, while_loop or scan {what}"
+            way_out = "Move that out of it, or write Python's own loop or branch."
+            raise TraceError(located(f"{problem}, which cannot happen as it runs.\n  {way_out}"))
 
     def items_of(self, origin: ReadOrigin, known: dict[int, Any] | None = None) -> list[Any]:
         """All the items of an outside list, tuple, deque or set."""
         real = self.journal.values[origin.register]
         is_long = len(real) > _FEW_ITEMS and origin.reach is not Reach.ARGUMENT
-        if type(real) is set or (
-            is_long and _are_constants(real) and not self.inputs.has_changed(origin)
-        ):
-            self.journal.require(origin.register, contents_guard(real))
+        is_table = is_long and _are_constants(real) and not self.inputs.has_changed(origin)
+        if type(real) is set or is_table:
+            self.journal.require(origin.register, containers.contents_guard(real))
             self.inputs.note_static(origin.path, hash(exact_key(list(real))))
             return list(map(self.substitute_key, real))
         count, known = self.observe(origin, len, f"len({origin.path})"), known or {}
@@ -234,11 +210,10 @@ class Interceptor:
         ]
 
     def substitute_at(self, origin: ReadOrigin) -> Any:
-        """The view of what a register holds. This adds the guards that the view rests on."""
+        """The substitute for what a register holds. This adds the guards that keep it valid."""
         value = self.journal.values[origin.register]
-        if type(value) in dt.DEFAULTS or (
-            isinstance(value, np.generic) and dt.within(value.dtype, dt.ALL)
-        ):
+        is_numpy_number = isinstance(value, np.generic) and dt.within(value.dtype, dt.ALL)
+        if type(value) in dt.DEFAULTS or is_numpy_number:
             number = self.inputs.number(value, origin)
             return value if number is value else self._remember(origin, number)
         if value is MISSING or value is sys.modules or is_substitute(value):
@@ -260,17 +235,15 @@ class Interceptor:
             return bound
         if id(value) not in self._substitutes:
             self._substitutes[id(value)] = origin, value  # for what holds itself
-            self._substitutes[id(value)] = (
-                origin,
-                self._remember(origin, self._new_substitute(value, origin)),
-            )
+            made = self._remember(origin, self._new_substitute(value, origin))
+            self._substitutes[id(value)] = origin, made
         first, substitute = self._substitutes[id(value)]
         if first.register != origin.register:
             self.journal.require_alias(origin.register, first.register)
         return substitute
 
     def register_early(self, value: Any, substitute: Any) -> None:
-        """Give a value its view while that is still being made."""
+        """Register a value's substitute while that is still being made."""
         self._substitutes[id(value)] = self._substitutes[id(value)][0], substitute
 
     def _remember(self, origin: ReadOrigin, substitute: Any) -> Any:
@@ -310,10 +283,9 @@ class Interceptor:
             self._is_array(value, origin) and not isinstance(value, type)
         ):
             return self._array(value, origin)
-        if kind in DICTS:
-            return self._mutable(
-                origin, DictProxy(self, Entries(self, origin, entries.ITEMS), kind)
-            )
+        if kind in containers.DICTS:
+            items = Entries(self, origin, entries.ITEMS)
+            return self._mutable(origin, DictProxy(self, items, kind))
         if kind in (list, deque, set):
             return self._mutable(origin, ListProxy(self, origin))
         if self.is_live and is_generator(value) and module_of(kind).startswith("numpy"):
@@ -334,11 +306,8 @@ class Interceptor:
                 origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
             attributes = Entries(self, origin, entries.ATTRIBUTES)
             return self._mutable(origin, proxy_for(ProxyParts(value, self, origin, attributes)))
-        if (
-            not self.is_live
-            or kind.__module__.startswith("minigraph.")
-            or isinstance(value, BaseException)
-        ):
+        is_ours = kind.__module__.startswith("minigraph.")
+        if not self.is_live or is_ours or isinstance(value, BaseException):
             return self._same(origin, value)
         if origin.reach is Reach.ARGUMENT:
             origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
@@ -378,15 +347,15 @@ class Interceptor:
             each.export(self.exporter)
 
     def apply_stores(self) -> None:
-        """Make the changes that were held back, once."""
+        """Make the deferred writes, once."""
         self.export_stores()
         self.exporter.write_arrays()
         if self.journal.steps and not self.exporter.unknown:
-            compiled_steps(self.journal.steps, OUTPUTS)(self.journal.values)
+            self.journal.run_steps()
 
     @contextmanager
     def active(self) -> Iterator[Interceptor]:
-        """Afterwards, whatever is left of the view acts as the real thing does."""
+        """Afterwards, any substitute that is left acts as its original does."""
         try:
             with in_mode(interceptor=self):
                 yield self
@@ -399,9 +368,9 @@ class Interceptor:
 
 @contextmanager
 def intercepting(function: Any, made_in: Interceptor | None) -> Iterator[tuple[Interceptor, Any]]:
-    """The viewer under way or else a new one, and the function in it.
+    """The active interceptor or else a new one, and the function's substitute.
 
-    A wrapper that was `made_in` that viewer was given a function that is in it already.
+    A wrapper that was `made_in` that interceptor was given a substitute already.
     """
     if (interceptor := current_mode().interceptor) is not None:
         yield interceptor, function if made_in is interceptor else interceptor.substitute(function)

@@ -99,6 +99,9 @@ class Journal:
         self.steps.append(JournalStep(register := self.add(), function, operands))
         return register
 
+    def run_steps(self) -> None:
+        compiled_steps(self.steps, OUTPUTS)(self.values)
+
     def require(self, register: int, holds: Callable[[Any], Any] | None = None) -> None:
         """Later calls must find a value of the same type, which passes `holds`."""
         if register in self.constants and holds is None:

@@ -19,23 +19,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.interception.call_sites import (
-    from_here,
-    through,
-    warn_of_callers,
-    with_filters,
-)
+from minigraph.capture.interception import call_sites, fingerprints
+from minigraph.capture.interception.call_sites import from_here, through
 from minigraph.capture.interception.containers import ContainerProxy
-from minigraph.capture.interception.fingerprints import (
-    global_draws,
-    mutable_parts,
-    state_key,
-    undo_draws,
-    without_writes,
-)
+from minigraph.capture.interception.fingerprints import mutable_parts, state_key, without_writes
 from minigraph.capture.interception.journal import ALL, CALLS, Reach, ReadOrigin
 from minigraph.capture.interception.ownership import is_value, module_of
-from minigraph.capture.interception.proxies import Proxy, ProxyParts, parts_of
+from minigraph.capture.interception.proxies import Proxy, parts_of
 from minigraph.capture.interception.unfollowed import Unfollowed, refusal
 from minigraph.capture.stand_ins import StandIn, is_generator, real_of
 from minigraph.capture.statements.attempts import effect
@@ -74,7 +64,7 @@ _LOG_LEVELS = ("debug", "info", "warning", "error", "critical", "exception", "lo
 
 
 class _Register(NamedTuple):
-    """An argument that each call finds for itself."""
+    """An argument that each call takes from one of its registers."""
 
     number: int
 
@@ -143,9 +133,8 @@ class Libraries:
         name = real.__name__
         if module_of(real).startswith("numpy.random"):
             if name in ("seed", "ranf", "sample"):
-                return getattr(self.interceptor.substitute(np.random.mtrand._rand), name)(
-                    *args, **kwargs
-                )
+                generator = self.interceptor.substitute(np.random.mtrand._rand)
+                return getattr(generator, name)(*args, **kwargs)
             if name == "default_rng" and args and is_generator(real_of(args[0])):
                 return args[0]
         return self.call(real, None, args, kwargs, name.startswith("save"))
@@ -158,14 +147,12 @@ class Libraries:
         if origin.register in self._changed:
             return self.postponed(getattr, [_Register(origin.register), name], {}, f".{name}")
         get = functools.partial(_outcome, lambda target: getattr(target, name))
-        return self._result(
-            self._journal.read(get, origin.register), f"{origin.path}.{name}", origin.reach
-        )
+        register = self._journal.read(get, origin.register)
+        return self._result(register, f"{origin.path}.{name}", origin.reach)
 
     def change(self, origin: Any, hook: str, args: Any) -> None:
-        self.call(
-            getattr(self._journal.values[origin.register], hook), origin, args, {}, True, hook
-        )
+        method = getattr(self._journal.values[origin.register], hook)
+        self.call(method, origin, args, {}, True, hook)
 
     def special_method(self, origin: ReadOrigin, name: str, args: Any, kwargs: Any) -> Any:
         real, is_outside = self._journal.values[origin.register], origin.reach is not Reach.RETURNED
@@ -253,13 +240,10 @@ class Libraries:
         ]
         call = from_here()
         if name == "warn" and warnings.filters is not self._filters:
-            call = functools.partial(with_filters, list(warnings.filters), call)
-        self._step(
-            functools.partial(warn_of_callers, call) if name == "warn" else call,
-            function,
-            shown,
-            kwargs,
-        )
+            call = functools.partial(call_sites.with_filters, list(warnings.filters), call)
+        if name == "warn":
+            call = functools.partial(call_sites.warn_of_callers, call)
+        self._step(call, function, shown, kwargs)
         return None
 
     def _step(self, call: Any, function: Any, args: Any, kwargs: Any) -> int:
@@ -284,23 +268,19 @@ class Libraries:
         """A computation on values that are known only after the run."""
         name = source if isinstance(source, str) else "a library"
         effect(f"it uses the value of {name}")
-        return Unfollowed(
-            self,
-            self._step(functools.partial(without_writes, name, through), function, args, kwargs),
-            source,
-        )
+        call = functools.partial(without_writes, name, through)
+        return Unfollowed(self, self._step(call, function, args, kwargs), source)
 
     def _portable(self, value: Any, takes_objects: bool) -> Any:
-        """An argument that later calls can pass too."""
+        """An argument in a form that later calls can pass too."""
         origin = self.interceptor.origin_of(value)
         if isinstance(value, Tensor | Size):
             tensor = value.as_tensor() if isinstance(value, Size) else value
             if origin and form_of(tensor) != ARRAY and not current_mode().differentiating:
                 return _Register(origin.register)
             most = Dependence.STORED if takes_objects else Dependence.SCALARS
-            if traced_data(tensor, most) is None and not self.interceptor.inputs.is_unchanging(
-                origin
-            ):
+            inputs = self.interceptor.inputs
+            if traced_data(tensor, most) is None and not inputs.is_unchanging(origin):
                 raise _IsTraced
             try:
                 return as_plain(released(tensor, "a library").copy(), form_of(tensor))
@@ -343,14 +323,13 @@ class Libraries:
                 given = _mapped(
                     lambda x: registers[x.number] if type(x) is _Register else x, template
                 )
-                made[key] = _outcome(
-                    functools.partial(without_writes, name, through, function), *given
-                )
+                call = functools.partial(without_writes, name, through, function)
+                made[key] = _outcome(call, *given)
             return made[key]
 
-        draws = global_draws()
+        draws = fingerprints.global_draws()
         register = self._journal.read(get, ALL)
-        if not is_cache and undo_draws(draws):
+        if not is_cache and fingerprints.undo_draws(draws):
             self._journal.forget(register)
             self._journal.values[CALLS].popitem()
             return self.postponed(function, args, kwargs, f"{name}(), which draws random numbers,")
@@ -368,14 +347,13 @@ class Libraries:
         if reach is None:
             self._journal.require_equal(register)
             return value
-        return self.interceptor.substitute_at(
-            ReadOrigin(register, self.interceptor.unique(path), reach)
-        )
+        origin = ReadOrigin(register, self.interceptor.unique(path), reach)
+        return self.interceptor.substitute_at(origin)
 
     def _in_the_trace(
         self, real: Any, receiver: ReadOrigin | None, args: Any, kwargs: Any, name: str
     ) -> Any:
-        """Code that takes tensors as they are. The trace rests on what its object holds."""
+        """Call a library on the traced tensors, and guard on the state of the objects it gets."""
         proxies = [self.interceptor.substitute_at(receiver)] if receiver else []
 
         def original(value: Any) -> Any:
@@ -385,45 +363,33 @@ class Libraries:
             return self.interceptor.for_numpy(value) if not isinstance(value, StandIn) else value
 
         args, kwargs = _mapped(original, (args, kwargs))
-        lasting = (
-            p for p in map(parts_of, proxies) if p.origin and p.origin.reach is not Reach.RETURNED
-        )
-        held = [(parts, state_key(parts.real)) for parts in lasting]
+        origins = (parts_of(each).origin for each in proxies)
+        lasting = [each for each in origins if each and each.reach is not Reach.RETURNED]
         if hasattr(real, "__wrapped__"):  # it may call a function of the user's, out of our sight
-            root = self.interceptor.root(real.__wrapped__, name)
-            held.append(
-                (
-                    ProxyParts(real.__wrapped__, self.interceptor, root, None),
-                    state_key(real.__wrapped__),
-                )
-            )
-        draws = global_draws()
+            lasting.append(self.interceptor.root(real.__wrapped__, name))
+        values = self._journal.values
+        held = [(each.register, state_key(values[each.register])) for each in lasting]
+        draws = fingerprints.global_draws()
         try:
             result = real(*args, **kwargs)
         except (TraceError, TypeError, ValueError) as error:
             cause = error if isinstance(error, TraceError) else error.__cause__
             if not isinstance(cause, TraceError) and "Tensor" not in str(error):
                 raise
-            way_out = "Run it as one step, with mg.callback."
-            own = TraceError(
-                located(f"{name} needs the data of a traced tensor ({error}).\n  {way_out}")
-            )
+            problem = f"{name} needs the data of a traced tensor ({error})"
+            own = TraceError(located(f"{problem}.\n  Run it as one step, with mg.callback."))
             raise _NeedsData(cause if isinstance(cause, TraceError) else own) from None
-        if undo_draws(draws) or any(state_key(parts.real) != key for parts, key in held):
-            raise TraceError(
-                located(
-                    f"{name} draws random numbers or keeps state, which a trace cannot follow."
-                    "\n  Call it outside the function, and pass the result in."
-                )
-            )
-        for parts, _ in held:
-            assert parts.origin
-            self._journal.require_equal(parts.origin.register, state_key)
+        if fingerprints.undo_draws(draws) or any(state_key(values[i]) != key for i, key in held):
+            problem = f"{name} draws random numbers or keeps state, which a trace cannot follow"
+            way_out = "Call it outside the function, and pass the result in."
+            raise TraceError(located(f"{problem}.\n  {way_out}"))
+        for register, _ in held:
+            self._journal.require_equal(register, state_key)
         return result
 
 
 def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
-    """As `compat.calls.mapped`, to which a `_Register` would be a tuple."""
+    """Unlike `compat.calls.mapped`, this treats slices and named tuples (`_Register`) as leaves."""
     if type(value) in (list, tuple):
         return type(value)([_mapped(change, item) for item in value])
     if type(value) is dict:

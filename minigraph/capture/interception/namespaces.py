@@ -1,4 +1,4 @@
-"""The globals and built-ins of a viewed function."""
+"""The globals and built-ins of an intercepted function."""
 
 from __future__ import annotations
 
@@ -56,9 +56,7 @@ class _Builtins(dict[str, Any]):
         own: dict[str, Any] = {"isinstance": _isinstance, "issubclass": _issubclass}
         own |= {"max": partial(extreme, max), "min": partial(extreme, min)}
         own |= {"__import__": intercepted_import, "super": partial(_Super, interceptor)}
-        own |= {
-            each.__name__: interceptor.substitute(each) for each in (print, builtins.open, input)
-        }
+        own |= {f.__name__: interceptor.substitute(f) for f in (print, builtins.open, input)}
         super().__init__(vars(builtins) | own)
         self.owner = owner
 
@@ -68,7 +66,7 @@ class _Builtins(dict[str, Any]):
 
 
 class _Super:
-    """`super()`, with what it finds viewed too."""
+    """`super()`, which gives the substitute for what it finds."""
 
     def __init__(self, interceptor: Interceptor, *args: Any) -> None:
         if not args:
@@ -84,13 +82,13 @@ class _Super:
 
 
 def _real_classes(classes: Any) -> Any:
-    return (
-        tuple(map(_real_classes, classes)) if type(classes) is tuple else proxied(real_of(classes))
-    )
+    if type(classes) is tuple:
+        return tuple(map(_real_classes, classes))
+    return proxied(real_of(classes))
 
 
 def plain_type(value: Tensor | Size) -> Any:
-    """What it would be without the trace."""
+    """The type that the value would have without the trace."""
     if isinstance(value, Size):
         return int
     plain = {ARRAY: np.ndarray, NUMPY_SCALAR: value.dtype.type}.get(form_of(value))

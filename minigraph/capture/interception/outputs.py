@@ -55,10 +55,9 @@ class LiveExporter(Exporter):
             return self._journal.constant(tensor)
         builder = current_builder()
         assert builder
-        self._leaving.append(
-            _Leaving(self._journal.add(), place_in(builder, tensor), form_of(tensor), use)
-        )
-        return self._leaving[-1].register
+        register = self._journal.add()
+        self._leaving.append(_Leaving(register, place_in(builder, tensor), form_of(tensor), use))
+        return register
 
     def add_output(self, label: str, value: Value) -> int:
         self.outputs.append((label, value))
@@ -79,10 +78,8 @@ class LiveExporter(Exporter):
             places[each.place.cell].add(each.place)
         for register, place, form, use in self._leaving:
             is_tensor = gives_tensors if use.is_result else place.read() in of_tensors
-            how, cell = (
-                _Conversion(form, is_tensor, use.is_result, is_taped, is_lazy),
-                place.cell,
-            )
+            how = _Conversion(form, is_tensor, use.is_result, is_taped, is_lazy)
+            cell = place.cell
             is_shared = cell.source is not None or len(places[cell]) > 1
             if form != ARRAY or is_lazy or not is_shared:
                 taking = how.taking(self.add_output(use.label, place.read()))
@@ -94,9 +91,8 @@ class LiveExporter(Exporter):
                     source = self._scalar_output("(source)", cell.source)
                     whole = journal.step(partial(_input_or_own, source), OUTPUTS, whole, *sources)
                 wholes[cell] = whole
-            journal.steps.append(
-                JournalStep(register, self._view_step(place), (wholes[cell], OUTPUTS))
-            )
+            view = self._view_step(place)
+            journal.steps.append(JournalStep(register, view, (wholes[cell], OUTPUTS)))
         journal.steps += later
 
     def _scalar_output(self, label: str, number: Any) -> int:
@@ -113,7 +109,7 @@ class LiveExporter(Exporter):
         return partial(_view_of, views, sizes)
 
     def _following_tensors(self) -> set[Value]:
-        """The values that would be tensors without the trace, as they come from some."""
+        """The values that derive from tensors, and so would be tensors without the trace too."""
         builder, values = self._interceptor.inputs.builder, self._journal.values
         assert builder
         inputs = self._interceptor.inputs.arrays
@@ -155,10 +151,8 @@ def _input_or_own(source: int, outputs: Any, own: Any, *inputs: Any) -> Any:
 def _view_of(views: Sequence[Any], sizes: Mapping[Any, int], found: Any, outputs: Any) -> Any:
     values = {name: int(outputs[output]) for name, output in sizes.items()}
     for op, attrs in views:
-        given = (
-            {name: with_sizes(each, values) for name, each in attrs.items()} if values else attrs
-        )
-        found = (
-            apply(op, found, **given) if isinstance(found, Tensor) else op.kernel(found, **given)
-        )
+        if values:
+            attrs = {name: with_sizes(each, values) for name, each in attrs.items()}
+        is_tensor = isinstance(found, Tensor)
+        found = apply(op, found, **attrs) if is_tensor else op.kernel(found, **attrs)
     return found

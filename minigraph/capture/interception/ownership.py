@@ -83,7 +83,7 @@ class Ownership:
         return self.of_namespace(getattr(module, "__dict__", {"__name__": kind.__module__}))
 
     def of_plain_class(self, kind: type) -> bool:
-        """Not so an exception, a named tuple or an enum, for which no proxy will do."""
+        """A user's class that can be proxied: not an exception, a named tuple or an enum."""
         is_plain = type(kind) in (type, abc.ABCMeta) and not issubclass(kind, BaseException | tuple)
         return is_plain and self.of_class(kind)
 
@@ -91,11 +91,9 @@ class Ownership:
         return all(self.of_class(base) for base in kind.__mro__ if base not in _PLAIN_BASES)
 
     def of_instance(self, value: Any) -> bool:
-        """Also a plain bag of attributes, and a module of a network."""
+        """An instance of a user's class, a plain bag of attributes, or a module of a network."""
         kind = type(value)
         if kind.__module__.startswith("minigraph."):
             return getattr(kind, "_holds_users_code", False)
-        is_bag = kind.__name__ in ("SimpleNamespace", "Namespace") or hasattr(
-            kind, "__dataclass_fields__"
-        )
-        return is_bag or self.of_class(kind)
+        is_bag = kind.__name__ in ("SimpleNamespace", "Namespace")
+        return is_bag or hasattr(kind, "__dataclass_fields__") or self.of_class(kind)

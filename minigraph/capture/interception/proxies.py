@@ -1,4 +1,4 @@
-"""Proxies for objects, classes and modules. They look attributes up as Python does, in the view."""
+"""Proxies for objects, classes and modules. They follow Python's rules for attribute lookup."""
 
 from __future__ import annotations
 
@@ -83,15 +83,12 @@ class Proxy(BaseProxy):
 
 
 class ClassProxy(Proxy):
-    """Calling it makes an instance whose `__init__` already runs in the view."""
+    """Calling it makes an instance whose `__init__` is intercepted too."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         real, interceptor, _, attributes = parts_of(self)
-        if (
-            attributes is None
-            or not interceptor.is_open
-            or not interceptor.ownership.of_all_bases(real)
-        ):
+        is_intercepted = attributes is not None and interceptor.is_open
+        if not is_intercepted or not interceptor.ownership.of_all_bases(real):
             return real(*args, **kwargs)
         if real.__new__ is not object.__new__:
             return interceptor.owned(real(*args, **kwargs))
@@ -106,11 +103,8 @@ class ClassProxy(Proxy):
         real, interceptor, _, attributes = parts_of(self)
         if name == "__mro_entries__":
             return object.__getattribute__(self, name)
-        if (
-            attributes is None
-            or not interceptor.is_open
-            or (_is_special(name) and name != "__init__")
-        ):
+        is_intercepted = attributes is not None and interceptor.is_open
+        if not is_intercepted or (_is_special(name) and name != "__init__"):
             return interceptor.code.callee(getattr(real, name))
         member = _member(interceptor, real.__mro__, name)
         return getattr(real, name) if member is MISSING else _bound(self, name, member)
@@ -139,7 +133,7 @@ def _is_special(name: str) -> bool:
 
 
 def _member(interceptor: Interceptor, classes: Iterable[type], name: str) -> Any:
-    """What the first of these classes that has the name holds under it, in the view."""
+    """The substitute for the member of this name, from the first of the classes that has one."""
     found = (interceptor.code.class_attribute(kind, name) for kind in classes)
     return next((each for each in found if each is not MISSING), MISSING)
 
@@ -171,10 +165,8 @@ def _bound(proxy: Proxy, name: str, member: Any) -> Any:
     if kind is staticmethod:
         return interceptor.substitute(member.__func__)
     if kind is classmethod:
-        return types.MethodType(
-            interceptor.substitute(member.__func__),
-            proxy if is_class else interceptor.substitute(type(real)),
-        )
+        function = interceptor.substitute(member.__func__)
+        return types.MethodType(function, proxy if is_class else interceptor.substitute(type(real)))
     if is_class:
         return member
     if kind is property:
@@ -188,22 +180,18 @@ def _bound(proxy: Proxy, name: str, member: Any) -> Any:
         return getattr(interceptor.items_proxy(origin), member.__name__)
     if kind in (*_IN_C, types.GetSetDescriptorType, types.MemberDescriptorType):
         return interceptor.libraries.attribute(origin, name) if origin else getattr(real, name)
-    if issubclass(kind, Proxy):
-        return (
-            member.__get__(proxy, interceptor.substitute(type(real)))
-            if hasattr(kind, "__get__")
-            else member
-        )
-    return member.__get__(proxy, type(real)) if hasattr(kind, "__get__") else member
+    if not hasattr(kind, "__get__"):
+        return member
+    owner = interceptor.substitute(type(real)) if issubclass(kind, Proxy) else type(real)
+    return member.__get__(proxy, owner)
 
 
 def inherited(proxy: Proxy, name: str, after: type | None = None) -> Any:
     """A member of the object's classes, or of those that come `after` one, as `super` finds it."""
     real, interceptor, _, _ = parts_of(proxy)
     classes = (real if isinstance(real, type) else type(real)).__mro__
-    if (
-        member := _member(interceptor, classes[classes.index(after) + 1 if after else 0 :], name)
-    ) is MISSING:
+    later = classes[classes.index(after) + 1 :] if after else classes
+    if (member := _member(interceptor, later, name)) is MISSING:
         raise AttributeError(f"'super' object has no attribute {name!r}")
     return _bound(proxy, name, member)
 
@@ -253,7 +241,7 @@ _OF_OBJECT: dict[str, Any] = {
 
 
 def _copied(proxy: Proxy, copier: Any, memo: Any = None) -> Any:
-    """A copy is the trace's own."""
+    """A copy is an object that the trace has made, so its writes are not deferred."""
     real, interceptor, _, attributes = parts_of(proxy)
     if not interceptor.is_open:
         return copy.copy(real) if memo is None else copy.deepcopy(real, memo)
@@ -274,16 +262,11 @@ def attributes_of(instance: Any) -> dict[str, Any]:
 
 def proxy_for(parts: ProxyParts) -> Proxy:
     real, interceptor, origin, attributes = parts
-    kind = (
-        ClassProxy
-        if isinstance(real, type)
-        else _proxy_type(type(real), interceptor, attributes is None)
-    )
+    is_class = isinstance(real, type)
+    kind = ClassProxy if is_class else _proxy_type(type(real), interceptor, attributes is None)
     proxy = object.__new__(kind)
     object.__setattr__(proxy, "_parts", parts)
-    if (
-        attributes is not None
-    ):  # `object.__setattr__` goes behind our back, as in a frozen dataclass
+    if attributes is not None:  # a frozen dataclass stores by `object.__setattr__`, unseen
         object.__setattr__(proxy, "__dict__", attributes.written if origin else attributes)
     return proxy
 
@@ -308,16 +291,16 @@ def _proxy_type(kind: type, interceptor: Interceptor, of_library: bool) -> type[
             if not _is_special(name) or name in _OWN_METHODS or name in _BUFFERS:
                 continue
             if isinstance(member, types.FunctionType) and not of_library:
-                special[name] = interceptor.code.class_function(member)
+                # A library's method of the user's class runs as it is, on the proxy.
+                is_users = interceptor.code.is_users_function(member)
+                special[name] = interceptor.substitute(member) if is_users else member
             elif callable(member) and not isinstance(member, type):
                 special[name] = _forwarding(name)
             elif member is None and name != "__doc__":
                 special[name] = None
         special.setdefault("__hash__", Proxy.__hash__)
         # So that `type(self)(...)` makes a real instance.
-        special["__new__"] = lambda _, *args, **kwargs: interceptor.substitute(kind)(
-            *args, **kwargs
-        )
+        special["__new__"] = lambda _, *args, **named: interceptor.substitute(kind)(*args, **named)
         special["__init__"] = lambda *args, **kwargs: None
         interceptor.proxy_types[kind] = type(kind.__name__, (Proxy,), special)
     return interceptor.proxy_types[kind]

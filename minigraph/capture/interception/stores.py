@@ -1,7 +1,5 @@
 """Assignments that reach beyond a function's variables. An attempt carries them, or gives up."""
 
-from __future__ import annotations
-
 import operator
 import sys
 from collections.abc import Callable
@@ -9,14 +7,8 @@ from typing import Any
 
 from minigraph.capture.interception.containers import ContainerProxy, ListProxy, unwrapped
 from minigraph.capture.interception.proxies import Proxy
-from minigraph.capture.statements.attempts import (
-    ItemSlot,
-    abandon,
-    assigning,
-    innermost,
-    is_shared,
-    variables_of,
-)
+from minigraph.capture.statements import attempts
+from minigraph.capture.statements.attempts import ItemSlot, abandon, assigning, innermost, is_shared
 from minigraph.capture.statements.joins import Maybe, is_numeric
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.core.base.errors import TraceError
@@ -49,12 +41,12 @@ def rebinding(name: str, reader: Callable[[], Any] | None) -> None:
     """Before a name is assigned that is global, or nonlocal and read by `reader`."""
     if reader is None:
         carry(ItemSlot(f"the global {name}", sys._getframe(1).f_globals, name), rebinding)
-    for variable in variables_of(reader).values() if reader else ():
+    for variable in attempts.variables_of(reader).values() if reader else ():
         assigning(variable)
 
 
 def carry(item: ItemSlot, owner: Any) -> None:
-    """Only what exists and is immutable, or is an array, can be put back."""
+    """Have the attempt carry a slot. Only an array or an immutable value can be restored."""
     if innermost() is None:
         return
     try:
@@ -87,7 +79,7 @@ class _Items:
 
 
 def container(target: Any) -> Any:
-    """What an item is about to be assigned in."""
+    """The hook for `target` in `target[key] = value`."""
     if innermost() is None or isinstance(target, Tensor) or issubclass(type(target), Proxy):
         return target
     if type(target) in (list, dict) or issubclass(type(target), ContainerProxy):
@@ -96,14 +88,13 @@ def container(target: Any) -> Any:
 
 
 def owner(target: Any, name: str) -> Any:
-    """What an attribute is about to be assigned on."""
+    """The hook for `target` in `target.name = value`."""
     if issubclass(type(target), type) and (interceptor := current_mode().interceptor):
         target = interceptor.substitute(target)
         if interceptor.is_live and issubclass(type(target), type):
             problem = f"a store to the attribute {name!r} of {target.__name__} cannot be followed"
-            raise TraceError(
-                located(f"{problem}.\n  Keep the state in an object of a plain class.")
-            )
+            way_out = "Keep the state in an object of a plain class."
+            raise TraceError(located(f"{problem}.\n  {way_out}"))
     is_part = isinstance(target, Tensor) and name in ("real", "imag", "flat")
     if not is_part and not issubclass(type(target), Proxy):  # which sees to this by itself
         carry(ItemSlot(f"the attribute {name}", getattr(target, "__dict__", {}), name), target)

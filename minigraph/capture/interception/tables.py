@@ -1,6 +1,4 @@
-"""Lists and tuples of numbers, at positions that only the run can tell."""
-
-from __future__ import annotations
+"""Indexing lists and tuples of numbers at positions that are known only at run time."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -54,12 +52,12 @@ class _Table(NamedTuple):
 
 
 def indexed(value: Any) -> Any:
-    """What an item is about to be read from."""
+    """The hook for `value` in `value[key]`."""
     return _Table(value) if value.__class__ in (list, tuple) else value
 
 
 class OwnList:
-    """Changes to the list in a variable that is the only way to it, and that `reader` reads."""
+    """Changes a list whose only reference is the variable that `reader` reads."""
 
     def __init__(self, reader: Callable[[], Any]) -> None:
         self._items = read_unlisted(reader())
@@ -88,7 +86,7 @@ class OwnList:
             self._assign(held.with_item(key if _is_unknown(key) else operator.index(key), item))
 
     def pop(self, call: Callable[[Any], Any], *index: Any) -> Any:
-        """`call` makes a method fit to be called."""
+        """`call` is the hook that every callee goes through."""
         is_needed = is_shared(self._items) or any(map(_is_unknown, index))
         if (held := self._as_array(is_needed)) is None:
             return call(self._items.pop)(*index)

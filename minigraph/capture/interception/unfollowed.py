@@ -22,12 +22,10 @@ _REFUSED = (
 
 
 def refusal(source: str) -> TraceError:
-    return TraceError(
-        located(
-            f"the value of {source} cannot be followed by a trace, and here it would reach a "
-            "result, a branch or stored state.\n  Get it outside the function, and pass it in."
-        )
-    )
+    problem = f"the value of {source} cannot be followed by a trace"
+    use = "here it would reach a result, a branch or stored state"
+    way_out = "Get it outside the function, and pass it in."
+    return TraceError(located(f"{problem}, and {use}.\n  {way_out}"))
 
 
 class Unfollowed:

@@ -1,7 +1,7 @@
-"""Running, during the trace, the part of a loop that depends on no array's data.
+"""Partial evaluation during a trace: of loops that depend on no array's data, and of conditions.
 
-So a counter is a Python number again after its loop, and one that outgrows 64 bits is found in time
-to unroll the loop.
+So a counter is a Python number again after its loop, one that outgrows 64 bits is found in time to
+unroll the loop, and a branch that cannot be a region is resolved for the call being traced.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -10,6 +10,7 @@ from typing import Any
 
 from minigraph.capture.history import Generality
 from minigraph.capture.stand_ins import live_interceptor
+from minigraph.capture.statements.attempts import with_nested
 from minigraph.capture.statements.raising import failures_of
 from minigraph.core.base.errors import IntOverflowError, TraceError
 from minigraph.core.base.mode import in_mode, quietly
@@ -56,9 +57,7 @@ def compute_ahead(builder: Builder, wanted: Value, most: Dependence) -> Array | 
         nodes = _known_nodes(sources, known := set(given) - builder.watched)
         if wanted in known and not builder.finished:
             read = {value for node in nodes for value in node.inputs}
-            inputs: dict[Value, Any] = {
-                value: builder.peek(value) for value in given if value in read
-            }
+            inputs: dict[Value, Any] = {v: builder.peek(v) for v in given if v in read}
             outputs = [value for node in nodes if node.regions for value in node.outputs]
             builder.learn(_run(nodes, inputs, outputs), known, level)
             return builder.peek(wanted)
@@ -70,22 +69,24 @@ class Unforeseen(TraceError):
 
 
 def foreseen(holds: Tensor, *, from_arguments: bool) -> bool | None:
-    """Under `jit` the graph checks the outcome, so `if t % 100 == 0: print(t)` takes two traces.
+    """The value of a condition in this call, or None if the trace cannot work it out.
 
-    Otherwise the trace rests on all the data that the condition comes from.
+    Under `jit` the graph checks the outcome, so `if t % 100 == 0: print(t)` takes two traces.
+    Otherwise the trace is specialised on all the data that the condition comes from.
     """
     interceptor, place = live_interceptor(), present_place(holds)
     assert place
     builder, value = place.cell.builder, place.read()
     is_known = builder.depends_on(value) < Dependence.RUN_TIME
-    if not (
-        interceptor and (is_known or from_arguments) and interceptor.inputs.may(Generality.STATE)
-    ):
+    can_guess = interceptor and (is_known or from_arguments)
+    if not (can_guess and interceptor.inputs.may(Generality.STATE)):
         data = traced_data(holds)
         return None if data is None else bool(data)
     with builder.unpinned():
         data = (
-            builder.peek(value) if is_known else computed(builder, value, interceptor.inputs.data())
+            builder.peek(value)
+            if is_known
+            else _computed(builder, value, interceptor.inputs.data())
         )
     if data is not None:
         with in_mode(profile=None):
@@ -93,7 +94,7 @@ def foreseen(holds: Tensor, *, from_arguments: bool) -> bool | None:
     return None if data is None else bool(data)
 
 
-def computed(builder: Builder, wanted: Value, inputs: dict[Value, Array]) -> Array | None:
+def _computed(builder: Builder, wanted: Value, inputs: dict[Value, Array]) -> Array | None:
     """The data of any value, from that of the graph's inputs. None if the run fails before it."""
     inputs = inputs | {use.initial: array_of(use.state) for use in builder.states.values()}
     nodes = _sources(builder.nodes, [wanted])
@@ -146,8 +147,7 @@ def _known_nodes(nodes: Iterable[Node], known: set[Value]) -> list[Node]:
 
 
 def _calls_back(node: Node) -> bool:
-    inner = (each for region in node.regions.values() for each in region.nodes)
-    return node.op.name in ("callback", "numpy_draw") or any(map(_calls_back, inner))
+    return any(each.op.name in ("callback", "numpy_draw") for each in with_nested([node]))
 
 
 def _with_sizes(inputs: Sequence[Value], flags: Sequence[bool]) -> list[bool]:

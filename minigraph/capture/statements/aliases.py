@@ -4,8 +4,6 @@ A graph has values, and no memory. So where only the data tell whether two varia
 a write through one of them makes the other unreadable.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
@@ -25,7 +23,7 @@ SHARING = (
 
 
 class AliasSet(set[Cell]):
-    """The cells that an array may be a part of. `own` is the one that stands behind it."""
+    """The cells that an array may alias. `own` is the array's own cell."""
 
     own: Cell | None = None
 
@@ -64,7 +62,7 @@ def doubt(cell: Cell, others: Iterable[Cell]) -> None:
 
 
 def freeze(cell: Cell) -> None:
-    """Refuse writes to an array of which a copy stands for the array itself."""
+    """Refuse writes to an array, because a copy of it is used in its place."""
     builder = cell.builder
     cell.read_only = cell.read_only or SHARING
     if isinstance(builder, RegionBuilder):
@@ -91,12 +89,8 @@ def link_results(
         doubt(_cell(result), set().union(*(each[i] for each in outer)))
         _cell(result).read_only = _reason_read_only(c for _, each in arms for c in each[i])
     for _, memories in arms:
-        _link_overlapping(results, memories)
-
-
-def _link_overlapping(results: Sequence[Tensor], memories: Sequence[AliasSet]) -> None:
-    for i, j in _overlapping(memories):
-        doubt(_cell(results[i]), [_cell(results[j])])
+        for i, j in _overlapping(memories):
+            doubt(_cell(results[i]), [_cell(results[j])])
 
 
 def _overlapping(memories: Sequence[AliasSet]) -> list[tuple[int, int]]:
@@ -131,7 +125,7 @@ class CarriedMemory:
         self._outer = [outside(region, end) for end in ends]
 
     def check(self) -> None:
-        """The carry is a copy. So no memory in it may be written while it has a second name."""
+        """The carry is a copy, so no memory in it may be written while it has an alias."""
         region, written = self._region, set(self._region.written())
         if any(written & memory for memory in (*self._firsts, *self._outer)):
             raise AliasedWrite

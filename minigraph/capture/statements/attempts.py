@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from minigraph.capture.state import capture_state, in_capture_state
 from minigraph.core.base.errors import TraceError
-from minigraph.core.base.locations import Location, user_location
+from minigraph.core.base.locations import user_location
 from minigraph.core.base.mode import in_mode
+from minigraph.core.graph.ir import Node
 from minigraph.core.tensors.tensor import Tensor, place_of
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import RegionBuilder
@@ -21,7 +22,7 @@ UNBOUND: Any = object()  # what a variable without a value holds
 
 
 class Abandon(BaseException):
-    """The code cannot be a region. It is no `Exception`, so that the user's handlers let it by."""
+    """The code cannot be a region. Not an `Exception`, so the user's handlers let it pass."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
@@ -119,7 +120,7 @@ def abandon(reason: str) -> NoReturn:
 
 
 def effect(reason: str) -> None:
-    """Python is about to do something that cannot be undone."""
+    """Abandon the attempt, if any, as Python is about to do something that cannot be undone."""
     if innermost():
         abandon(reason)
 
@@ -144,13 +145,20 @@ def assigning(slot: Slot, owner: Any = None) -> None:
             attempt.before.setdefault(slot.key, (slot, slot.get()))
 
 
+def with_nested(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Each node, followed by all those in its regions."""
+    for node in nodes:
+        yield node
+        for region in node.regions.values():
+            yield from with_nested(region.nodes)
+
+
 def reason_for(failure: BaseException) -> str:
     if isinstance(failure, Abandon):
         return failure.reason
     first_line = str(failure).partition("\n")[0].rstrip(".")
-    return (
-        first_line if isinstance(failure, TraceError) else f"{type(failure).__name__}: {first_line}"
-    )
+    kind = "" if isinstance(failure, TraceError) else f"{type(failure).__name__}: "
+    return kind + first_line
 
 
 def refusal(what: str, way_out: str, failure: BaseException) -> Exception:
@@ -158,10 +166,9 @@ def refusal(what: str, way_out: str, failure: BaseException) -> Exception:
     if isinstance(failure, Exception):
         return failure
     assert isinstance(failure, Abandon)
-    where: Location = failure.location
     return TraceError(
         f"{what} depends on traced values, but cannot be compiled, because {failure.reason}.\n"
-        f"  {way_out}\n  at {where.quote()}"
+        f"  {way_out}\n  at {failure.location.quote()}"
     )
 
 

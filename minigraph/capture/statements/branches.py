@@ -11,29 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigraph.capture.stand_ins import proxied, real_of
-from minigraph.capture.statements import aliases, raising
+from minigraph.capture.statements import aliases, attempts, joins, raising
 from minigraph.capture.statements.ahead import foreseen
-from minigraph.capture.statements.attempts import (
-    UNBOUND,
-    Abandon,
-    Attempt,
-    ItemSlot,
-    Slot,
-    Variable,
-    innermost,
-    refusal,
-    unbound_as_local,
-    variables_of,
-)
-from minigraph.capture.statements.joins import (
-    IGNORED,
-    Joined,
-    JoinedLeaf,
-    Joiner,
-    Mismatch,
-    leaves,
-    rebuilt,
-)
+from minigraph.capture.statements.attempts import UNBOUND, Attempt, Slot, Variable, unbound_as_local
+from minigraph.capture.statements.joins import IGNORED, Joined, JoinedLeaf, Joiner, Mismatch
 from minigraph.capture.statements.lists import GrowingList
 from minigraph.capture.syntax.nodes import RESULT, RETURNED
 from minigraph.capture.texts import resolved
@@ -53,7 +34,7 @@ Arm = Callable[[], Any]
 Truth = bool | Tensor
 
 _refuse = partial(
-    refusal, "this branch", "Move that out of it, or choose between values with np.where."
+    attempts.refusal, "this branch", "Move that out of it, or choose between values with np.where."
 )
 
 
@@ -109,7 +90,7 @@ def if_statement(holds: Truth, if_true: Arm, if_false: Arm, site: tuple[Any, ...
         return unbound_as_local(if_true if holds else if_false)
     exits = Exits(*site)
     arms = partial(unbound_as_local, if_true), partial(unbound_as_local, if_false)
-    choose(holds, *arms, variables_of(if_true, exits.assigned), exits)
+    choose(holds, *arms, attempts.variables_of(if_true, exits.assigned), exits)
     return None
 
 
@@ -188,11 +169,11 @@ def choose(
         return if_true() if holds else if_false()
     try:
         finish = _BranchRecorder(holds, variables or {}, exits).record(if_true, if_false)
-    except (Abandon, Exception) as failure:
+    except (attempts.Abandon, Exception) as failure:
         # State that starts as None soon has one form on both paths, so few traces are needed.
         is_settling = type(failure) is _StateMismatch and current_builder().depth == 0  # type: ignore[union-attr]
         if (known := foreseen(holds, from_arguments=is_settling)) is None:
-            if innermost():
+            if attempts.innermost():
                 raise
             raise refuse(failure) from None
         finish = if_true if known else if_false
@@ -232,11 +213,11 @@ class _BranchRecorder:
             try:
                 joined.append(joiner.join(name, given))
             except Mismatch as failure:
-                if type(slot) is ItemSlot and any(each is None for each in given):
+                if type(slot) is attempts.ItemSlot and any(each is None for each in given):
                     raise _StateMismatch(failure.reason) from None
                 raise
         results = iter(self._append(paths, list(zip(joined, *ends, strict=True))))
-        result, *values = (rebuilt(each, results) for each in joined)
+        result, *values = (joins.rebuilt(each, results) for each in joined)
         for slot, value in zip(slots.values(), values, strict=True):
             if value is not UNBOUND or slot.name in self._variables:
                 slot.set(value)
@@ -270,7 +251,7 @@ class _BranchRecorder:
         for column, path in enumerate(paths, 1):
             region = path.attempt.region
             with path.attempt.recording():
-                pairs = [pair for row in rows for pair in leaves(row[0], row[column])]
+                pairs = [pair for row in rows for pair in joins.leaves(row[0], row[column])]
                 # A node needs an output, even if it is only there for a check.
                 region.results = [leaf.value(region, given) for leaf, given in pairs] or [TRUE]
                 memories = [aliases.memory_of(region, given) for _, given in pairs]
@@ -295,7 +276,7 @@ class _BranchRecorder:
 
 
 def _is_exact(pair: tuple[JoinedLeaf, Any]) -> bool:
-    """Whether a value is none the worse for being joined: Python may need a number itself."""
+    """Whether joining keeps a value's form, dtype and shape. Python may need a plain number."""
     leaf, given = pair
     return given is IGNORED or (
         isinstance(given, Tensor | np.ndarray | np.generic)

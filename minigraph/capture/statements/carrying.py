@@ -9,23 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.statements import ahead, aliases, raising
+from minigraph.capture.statements import ahead, aliases, attempts, joins, raising
 from minigraph.capture.statements.appending import with_room
 from minigraph.capture.statements.attempts import UNBOUND, Abandon, Attempt, Slot, Variable
 from minigraph.capture.statements.branches import Truth, choose
-from minigraph.capture.statements.joins import (
-    IGNORED,
-    NO_SOURCE,
-    Fixed,
-    Joined,
-    JoinedLeaf,
-    Joiner,
-    Mismatch,
-    alike,
-    is_numeric,
-    leaves,
-    rebuilt,
-)
+from minigraph.capture.statements.joins import IGNORED, Fixed, Joined, JoinedLeaf, Joiner, leaves
 from minigraph.capture.statements.lists import GrowingList, growing
 from minigraph.capture.syntax.nodes import RESULT, RETURNED
 from minigraph.core.base.errors import IntOverflowError
@@ -43,9 +31,10 @@ from minigraph.ops.control.calling_convention import owned
 
 _MOST_PASSES = 12
 _TRUTH = JoinedLeaf((), dt.bool_, PYTHON_NUMBER, True)
+_TAG = JoinedLeaf((), dt.int64, PYTHON_NUMBER, True)
 
 
-class Drift(Mismatch):
+class Drift(joins.Mismatch):
     """A variable changes its dtype or its shape. One form for all rounds would be inexact."""
 
 
@@ -88,7 +77,7 @@ class Carrier:
         self._slots[slot.key], self._firsts[slot.key] = slot, first
         if is_read:
             # A number is likely to change. An array is more often written to than replaced.
-            varies = is_numeric(first) and form_of(first) != ARRAY
+            varies = joins.is_numeric(first) and form_of(first) != ARRAY
             joiner = Joiner(self._builder, lambda _: False)
             self._forms[slot.key] = joiner.leaf(slot.name, [first]) if varies else Fixed(first)
 
@@ -118,7 +107,7 @@ class Carrier:
             region.first_inputs = [value]
             for key, form in self._forms.items():
                 parameters[key] = _parameters(attempt, form)
-                starts[key] = rebuilt(form, (tensor for tensor, _ in parameters[key]))
+                starts[key] = joins.rebuilt(form, (tensor for tensor, _ in parameters[key]))
                 self._slots[key].set(starts[key])
             goes_on = self._body.one_round(index)
             region.first_results = [_TRUTH.value(region, goes_on)]
@@ -139,17 +128,15 @@ class Carrier:
             self._add(slot, first, is_read=True)
         settled = not found
         for key in traced.starts:
-            if self._reserves(key, traced.ends[key]):
+            if self._reserves(key, end := traced.ends[key]):
                 settled = False
                 continue
             form, name = self._joined(key, traced), self._slots[key].name
-            pairs = zip(
-                leaves(form, self._firsts[key]), leaves(form, traced.ends[key]), strict=True
-            )
-            may_vary = ShapeDrift in self._tolerates or isinstance(traced.ends[key], GrowingList)
+            pairs = zip(leaves(form, self._firsts[key]), leaves(form, end), strict=True)
+            may_vary = ShapeDrift in self._tolerates or isinstance(end, GrowingList)
             if not may_vary and any(_resized(old, new) for (_, old), (_, new) in pairs):
                 raise ShapeDrift(f"{name} changes its shape from round to round")
-            settled &= alike(form, self._forms[key])
+            settled &= joins.alike(form, self._forms[key])
             self._forms[key] = form
         return settled
 
@@ -207,9 +194,7 @@ class Carrier:
             region.results, carry = [region.parameter(TRUE.spec)], [TRUE]
         region.finish()
 
-        kinds = [leaf for leaf, _ in firsts] + [
-            JoinedLeaf((), dt.int64, PYTHON_NUMBER, True)
-        ] * len(tags)
+        kinds = [leaf for leaf, _ in firsts] + [_TAG] * len(tags)
         results = self._run(attempt, carry, kinds)
         results, origins = results[: len(firsts)], results[len(firsts) :]
         memory.written -= swaps.keys()
@@ -218,11 +203,11 @@ class Carrier:
         memory.link(results, surely_runs=self._body.begins is True, placed=swaps if placed else ())
         if self._body.begins is True:  # so what the last round made is no array of the caller's
             results = [
-                None if end is NO_SOURCE else x for x, end in zip(results, ends, strict=True)
+                None if end is joins.NO_SOURCE else x for x, end in zip(results, ends, strict=True)
             ]
         found = iter(results)
         for key, form in forms.items():
-            if isinstance(value := rebuilt(form, found), GrowingList):
+            if isinstance(value := joins.rebuilt(form, found), GrowingList):
                 value.has_room = False
             if value is not UNBOUND or isinstance(self._slots[key], Variable):
                 self._slots[key].set(value)
@@ -280,10 +265,8 @@ def _roomy_form(form: Any, first: GrowingList) -> Any:
 
 def _ops(nodes: Iterable[Node]) -> Iterator[Any]:
     """What is computed, and in which dtypes."""
-    for node in nodes:
-        if regions := node.regions:
-            yield from _ops(each for region in regions.values() for each in region.nodes)
-        elif node.op.name != "astype":
+    for node in attempts.with_nested(nodes):
+        if not node.regions and node.op.name != "astype":
             yield node.op, [value.dtype for value in node.inputs]
 
 

@@ -1,7 +1,5 @@
 """Comprehensions, and the built-ins that go through one, as loops that carry a single value."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

@@ -9,7 +9,13 @@ from typing import Any
 
 from minigraph.capture.state import capture_state, in_capture_state
 from minigraph.capture.statements import raising
-from minigraph.capture.statements.attempts import Abandon, abandon, innermost, reason_for
+from minigraph.capture.statements.attempts import (
+    Abandon,
+    abandon,
+    innermost,
+    reason_for,
+    with_nested,
+)
 from minigraph.core.base.errors import Error, TraceError
 from minigraph.core.base.locations import Location
 from minigraph.core.graph.ir import Node
@@ -19,12 +25,9 @@ from minigraph.core.tracing.builder import current_builder
 Handled = dict[Location, tuple[Any, ...]]
 
 
-def _failing(nodes: Iterable[Node]) -> Iterator[Location]:
-    for node in nodes:
-        if node.location and (node.pinned or node.op.kind == "opaque"):
-            yield node.location
-        for region in node.regions.values():
-            yield from _failing(region.nodes)
+def _failing(nodes: Iterable[Node]) -> set[Location]:
+    can_fail = (node for node in with_nested(nodes) if node.pinned or node.op.kind == "opaque")
+    return {node.location for node in can_fail if node.location}
 
 
 @contextmanager
@@ -44,7 +47,7 @@ def catching(classes: Callable[[], Any]) -> Iterator[None]:
             raise
         finally:
             if (lines := capture_state().handled) is not None:
-                for line in set(_failing(builder.nodes[first:])):
+                for line in _failing(builder.nodes[first:]):
                     lines[line] = (*lines.get(line, ()), classes())
         if innermost() and raising.may_be_caught(builder.nodes[first:]):
             abandon("it has a `try` for an error that only the data can tell")

@@ -54,7 +54,7 @@ class Maybe(NamedTuple):
 
 
 class Fixed(NamedTuple):
-    """One object on all paths."""
+    """A value that is the same object on all paths."""
 
     value: Any
 

@@ -106,12 +106,10 @@ class GrowingList:
         if self.listed is None:
             if is_shared(self):
                 effect("it needs a list that a loop has filled as a Python list")
-            if (size := traced_data(as_tensor(self.length))) is None and type(
-                self.length
-            ) is not int:
-                raise TraceError(
-                    located("the length of this list depends on the data; use np.array(the_list)")
-                )
+            size = traced_data(as_tensor(self.length))
+            if size is None and type(self.length) is not int:
+                problem = "the length of this list depends on the data"
+                raise TraceError(located(f"{problem}; use np.array(the_list)"))
             self.listed = fresh([self[i] for i in range(self.length if size is None else size)])
         return self.listed
 

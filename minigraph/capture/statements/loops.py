@@ -7,17 +7,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from minigraph.capture.state import capture_state
+from minigraph.capture.statements import attempts
 from minigraph.capture.statements.aliases import AliasedWrite
-from minigraph.capture.statements.attempts import (
-    Abandon,
-    effect,
-    innermost,
-    is_shared,
-    reason_for,
-    refusal,
-    unbound_as_local,
-    variables_of,
-)
+from minigraph.capture.statements.attempts import Abandon, innermost, unbound_as_local, variables_of
 from minigraph.capture.statements.branches import Exits, Truth, choose, negated, nothing, truth
 from minigraph.capture.statements.carrying import Carrier, Drift, LoopBody, ShapeDrift
 from minigraph.capture.statements.joins import Mismatch
@@ -36,7 +28,7 @@ _MOST_SHAPES = 64  # a loop that changes a shape is unrolled up to here, to keep
 _MOST_WITHOUT_ARRAYS = 256  # Python is quicker than compiling, up to here
 
 _refuse = partial(
-    refusal, "this loop", "Move that out of it, or give it bounds that depend on no array."
+    attempts.refusal, "this loop", "Move that out of it, or give it bounds that depend on no array."
 )
 
 
@@ -55,8 +47,8 @@ class Site(NamedTuple):
 
 
 def iterated(iterable: Any) -> Any:
-    if isinstance(iterable, Iterator) and is_shared(iterable):
-        effect("it takes items from an iterator that was made outside it")
+    if isinstance(iterable, Iterator) and attempts.is_shared(iterable):
+        attempts.effect("it takes items from an iterator that was made outside it")
     return iterable
 
 
@@ -205,4 +197,4 @@ class _LoopRunner:
 
     def _note_unrolled(self, done: int) -> None:
         if (builder := current_builder()) and self._failure and done > SHORT:
-            builder.unrolled[user_location()] = reason_for(self._failure)
+            builder.unrolled[user_location()] = attempts.reason_for(self._failure)

@@ -1,14 +1,12 @@
 """Exceptions in regions. They become checks, which raise when the data lead there."""
 
-from __future__ import annotations
-
 import dis
 import traceback
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from minigraph.capture.state import capture_state
-from minigraph.capture.statements.attempts import abandon
+from minigraph.capture.statements.attempts import abandon, with_nested
 from minigraph.capture.syntax.source import REWRITTEN
 from minigraph.capture.texts import formatted, is_pending, pieces_of
 from minigraph.core.base.errors import IntOverflowError, RangeError, ShapeError, TraceError
@@ -92,15 +90,13 @@ def _is_caught(kind: type) -> bool:
 
 
 def failures_of(nodes: Iterable[Node]) -> Iterator[type]:
-    for node in nodes:
+    for node in with_nested(nodes):
         if node.op is CHECK:
             error = node.attrs["error"]
             yield ERRORS[error] if isinstance(error, str) else type(error)
         elif node.op.can_fail and node.op.can_fail(**node.attrs):
             yield from (IndexError, ValueError, OverflowError)
         yield from (condition.error for condition in node.conditions)
-        for region in node.regions.values():
-            yield from failures_of(region.nodes)
 
 
 def may_be_caught(nodes: Iterable[Node]) -> bool:

@@ -100,10 +100,8 @@ class _Desugaring(ast.NodeTransformer):
     def _as_appends(self, name: str, items: Sequence[ast.expr]) -> list[ast.stmt]:
         held = [next(self._temporaries) for _ in items]
         appends = (ast.Expr(method_call(load(name), "append", load(each))) for each in held)
-        return [
-            *(assignment([each], item) for each, item in zip(held, items, strict=True)),
-            *appends,
-        ]
+        stores = (assignment([each], item) for each, item in zip(held, items, strict=True))
+        return [*stores, *appends]
 
     def _as_branches(self, node: ast.Match) -> list[ast.stmt]:
         subject, rest = next(self._temporaries), list[ast.stmt]()

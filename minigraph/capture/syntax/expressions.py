@@ -1,7 +1,5 @@
 """Rewriting expressions: those that branch, and those that may have an effect in Python."""
 
-from __future__ import annotations
-
 import ast
 import copy
 from collections.abc import Callable
@@ -150,10 +148,8 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
-        is_plain = len(node.ops) == 1 and not isinstance(
-            node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot
-        )
-        if is_plain or not _can_wait(node):
+        is_operator = not isinstance(node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot)
+        if (len(node.ops) == 1 and is_operator) or not _can_wait(node):
             return node
         names = tuple(type(each).__name__ for each in node.ops)
         return hook("compare", names, node.left, *map(thunk, node.comparators))
@@ -166,20 +162,15 @@ class Expressions(ast.NodeTransformer):
         return hook("fresh", node) if makes_list else node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
-        parts = [
-            ast.Tuple(
-                [
-                    self.visit(each.value),
-                    ast.Constant(chr(each.conversion) if each.conversion > 0 else ""),
-                    self.visit(each.format_spec) if each.format_spec else ast.Constant(""),
-                ],
-                ast.Load(),
-            )
-            if isinstance(each, ast.FormattedValue)
-            else each
-            for each in node.values
-        ]
-        return hook("f_string", *parts)
+        return hook("f_string", *map(self._f_string_part, node.values))
+
+    def _f_string_part(self, part: ast.expr) -> ast.expr:
+        if not isinstance(part, ast.FormattedValue):
+            return part
+        value = self.visit(part.value)
+        conversion = ast.Constant(chr(part.conversion) if part.conversion > 0 else "")
+        spec = self.visit(part.format_spec) if part.format_spec else ast.Constant("")
+        return ast.Tuple([value, conversion, spec], ast.Load())
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)

@@ -1,4 +1,4 @@
-"""Building pieces of syntax. Our own names are no identifiers, so they cannot clash."""
+"""Building pieces of syntax. Our own names are not valid identifiers, so they cannot clash."""
 
 import ast
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def thunk(body: ast.expr, *parameters: str) -> ast.Lambda:
 
 
 def method_call(owner: ast.expr, name: str, *arguments: Any) -> ast.Call:
-    """What is no syntax is passed as a constant."""
+    """An argument that is not an expression is passed as a constant."""
     given = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
     return ast.Call(ast.Attribute(owner, name, ast.Load()), given, [])
 
@@ -43,10 +43,6 @@ def definition(name: str, body: list[ast.stmt], *parameters: str) -> ast.Functio
     assert isinstance(node, ast.FunctionDef)
     node.name, node.args, node.body = name, signature(*parameters), body
     return node
-
-
-def _fields(node: ast.AST) -> dict[str, Any]:
-    return dict(ast.iter_fields(node))
 
 
 def place(node: ast.AST, at: Any) -> None:

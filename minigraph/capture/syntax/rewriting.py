@@ -4,29 +4,17 @@ The body of a loop or of a branch becomes an inner function, which shares the va
 `continue` or `return` sets flags, and what follows it runs only while they are not set.
 """
 
-from __future__ import annotations
-
 import ast
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from minigraph.capture.syntax import scopes
+from minigraph.capture.syntax import nodes, scopes
 from minigraph.capture.syntax.desugaring import desugared
 from minigraph.capture.syntax.expressions import Expressions
 from minigraph.capture.syntax.liveness import Live, Liveness
-from minigraph.capture.syntax.nodes import (
-    RESULT,
-    RETURNED,
-    assignment,
-    definition,
-    hook,
-    load,
-    mangled,
-    place,
-    thunk,
-)
+from minigraph.capture.syntax.nodes import RESULT, RETURNED, assignment, hook, load, thunk
 from minigraph.capture.syntax.scopes import LOOPS, Names, bound_in, holds, jumps_in, walk_scope
 
 _LOOKS_AT_LOCALS = {"locals", "eval", "exec"}
@@ -41,16 +29,16 @@ def rewrite(node: Any, class_name: str, outer: Names = frozenset()) -> None:
     else:
         node.body = desugared(node) if _has_regions(node.body) else node.body
         node.body = _FunctionRewriter(node, class_name, receiver, outer).body()
-    place(node, node)
+    nodes.place(node, node)
 
 
 def _has_regions(body: Sequence[ast.stmt]) -> bool:
-    """Not so a generator, nor a function that would notice the rewriting."""
-    nodes = list(walk_scope(body))
+    """False for a generator, and for a function that would notice the rewriting."""
+    inside = list(walk_scope(body))
     return not (
         holds(body, ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncWith)
-        or any(isinstance(n, ast.Name) and n.id in _LOOKS_AT_LOCALS for n in nodes)
-        or any(jumps_in(getattr(n, "finalbody", ())) for n in nodes)
+        or any(isinstance(n, ast.Name) and n.id in _LOOKS_AT_LOCALS for n in inside)
+        or any(jumps_in(getattr(n, "finalbody", ())) for n in inside)
     )
 
 
@@ -102,13 +90,13 @@ class _FunctionRewriter:
 
     def _spelled(self, names: Iterable[str]) -> tuple[str, ...]:
         outside = self._globals | self._nonlocals
-        return tuple(sorted(mangled(n, self._class_name) for n in names if n not in outside))
+        return tuple(sorted(nodes.mangled(n, self._class_name) for n in names if n not in outside))
 
     def _inner(
         self, name: str, assigned: Names, body: list[ast.stmt], *parameters: str
     ) -> ast.stmt:
         declarations = self._declarations(assigned | self._globals)
-        return definition(name, [*declarations, *body, ast.Pass()], *parameters)
+        return nodes.definition(name, [*declarations, *body, ast.Pass()], *parameters)
 
     def _block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
         lowered: list[ast.stmt] = []
@@ -223,10 +211,8 @@ class _FunctionRewriter:
 
     def _lower_try(self, node: ast.Try) -> list[ast.stmt]:
         if not self._has_regions:
-            return [
-                ast.Expr(hook("effect", "it has a `try` in a generator")),
-                *self._as_it_is(node),
-            ]
+            guard = ast.Expr(hook("effect", "it has a `try` in a generator"))
+            return [guard, *self._as_it_is(node)]
         jumps, orelse, node.orelse = jumps_in(node.body), node.orelse, []
         self._as_it_is(node)
         node.orelse = self._unless_left(jumps, orelse) if jumps and orelse else self._block(orelse)

@@ -168,7 +168,7 @@ def given_new_lists(node: ast.AST) -> Sequence[ast.AST]:
 
 
 def _harmless_uses(node: ast.AST) -> Sequence[ast.AST]:
-    """Its parts that, if they name a list, give it no second name."""
+    """The children of a node that can name a list without making an alias of it."""
     match node:
         case ast.Call(ast.Name("len"), [seen]) | ast.Call(ast.Attribute(seen, "pop" | "reverse")):
             return [seen]

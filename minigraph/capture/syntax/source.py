@@ -23,7 +23,7 @@ _TELLING = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hasco
 
 _lock = fork_safe_lock()  # Python 3.11 cannot build two syntax trees at once
 
-# The code whose effects are guarded.
+# All rewritten code, which reports its own effects.
 REWRITTEN: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
 
 
