@@ -1,6 +1,7 @@
 """Write the pages that are generated from the code. `make docs` runs this."""
 
 import inspect
+import runpy
 import textwrap
 from pathlib import Path
 
@@ -96,7 +97,13 @@ def pictured_plan() -> Plan:
     return mg.Executor().plan(graph)
 
 
-PAGES = {"reference.md": reference, "numpy-coverage.md": numpy_coverage}
+PAGES = {
+    "reference.md": reference,
+    "numpy-coverage.md": numpy_coverage,
+    "architecture.md": runpy.run_path(str(Path(__file__).with_name("walkthrough.py")))[
+        "architecture"
+    ],
+}
 
 if __name__ == "__main__":
     for page, text in PAGES.items():

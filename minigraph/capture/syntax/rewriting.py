@@ -69,7 +69,7 @@ class _FunctionRewriter:
         returns = ast.Return in jumps_in(self._body)
         self._liveness = Liveness(self._body, scopes.captured(self._body))
         # Never run: it makes the variables this function's own, for `nonlocal` to find.
-        owned = ast.If(ast.Constant(False), [assignment([*self._locals, RESULT], None)], [])
+        owned = ast.If(ast.Constant(False), [assignment([*sorted(self._locals), RESULT], None)], [])
         body = [assignment([RETURNED], False), *self._block(self._body)]
         return [*declarations, owned, *body, ast.Return(load(RESULT) if returns else None)]
 
