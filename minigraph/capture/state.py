@@ -25,7 +25,7 @@ capture_state = _state.get
 
 
 def in_capture_state(**changes: Any) -> AbstractContextManager[None]:
-    return changing(_state, **changes)
+    return changing(_state, changes)
 
 
 def set_capture_state(**changes: Any) -> None:

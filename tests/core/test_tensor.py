@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from minigraph.core.tensors.members import add_members
 from tests.support import assert_identical
 
 
@@ -48,3 +49,8 @@ def test_python_protocols():
         bool(x)
     with pytest.raises(TypeError):
         len(x[0])
+
+
+def test_a_member_cannot_be_defined_twice():
+    with pytest.raises(AssertionError, match=r"Tensor\.sum is defined already"):
+        add_members(sum=None)

@@ -1,7 +1,7 @@
 """The current mode: one immutable record of all that decides what a call does."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import Context, ContextVar, Token
 from typing import Any, NamedTuple, TypeVar
 
@@ -61,29 +61,39 @@ def is_tracing() -> bool:
     return current_mode().builder is not None
 
 
+def _with(record: Any, changes: Mapping[str, Any]) -> Any:
+    """As `_replace`, in a third of its time."""
+    values = list(record)
+    for name, value in changes.items():
+        values[record._fields.index(name)] = value
+    return tuple.__new__(type(record), values)
+
+
 def set_mode(**changes: Any) -> Token[Mode]:
     """Change the mode until `reset_mode`, or for the rest of a `quietly` call."""
-    return _mode.set(current_mode()._replace(**changes))
+    return _mode.set(_with(current_mode(), changes))
 
 
 def in_mode(**changes: Any) -> AbstractContextManager[None]:
-    return changing(_mode, **changes)
+    return changing(_mode, changes)
 
 
 @contextmanager
-def changing(variable: ContextVar[Any], /, **changes: Any) -> Iterator[None]:
+def changing(variable: ContextVar[Any], changes: Mapping[str, Any]) -> Iterator[None]:
     """Within the `with` block, some fields of the named tuple in `variable` have other values."""
     before = variable.get()
-    during, token = before._replace(**changes), variable.set(before)
+    during, token = _with(before, changes), variable.set(before)
     try:
         variable.set(during)  # inside the `try`, wherever Ctrl-C comes
         yield
     finally:
         now = variable.get()
-        with suppress(ValueError):  # Ctrl-C abandoned this generator, in a context that is gone
+        try:
             variable.reset(token)
             if now is not during:  # blocks need not nest, as where a generator yields inside one
-                variable.set(now._replace(**{name: getattr(before, name) for name in changes}))
+                variable.set(_with(now, {name: getattr(before, name) for name in changes}))
+        except ValueError:  # Ctrl-C abandoned this generator, in a context that is gone
+            pass
 
 
 # NumPy keeps its error state in a context variable too. Entering a copy of this context is far

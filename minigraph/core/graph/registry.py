@@ -6,9 +6,7 @@ import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import NotImplementedType
-from typing import Any, Concatenate, Literal, Protocol, TypeAlias
-
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, Protocol, TypeAlias
 
 from minigraph.core.base.by_name import FUNCTIONS
 from minigraph.core.base.errors import AttrError, Error
@@ -18,6 +16,9 @@ from minigraph.core.graph.lowering import AsIndexMap, AsSliceStore, Lowering
 from minigraph.core.graph.sizes import Dim
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Split
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 class Sample:

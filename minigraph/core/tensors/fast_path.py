@@ -41,7 +41,7 @@ def fast_call(op: Op, operands: Sequence[Any], attrs: Mapping[str, Any] | None) 
             array, alias = x._array, x._alias
             if array is None or x._form == PYTHON_NUMBER:
                 return None
-            if alias is not None and alias.memory.origin is not None and mode.gradients:
+            if alias is not None and alias.origin is not None and mode.gradients:
                 return None
             key.append(array.shape)
             key.append(array.dtype)

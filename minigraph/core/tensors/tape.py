@@ -100,6 +100,10 @@ class TapeView(ViewLink):
         self.parent, self.op, self.attrs, self.spec = parent, op, attrs, spec
         self.memory: Memory = parent.memory
 
+    @property
+    def origin(self) -> Origin | None:
+        return self.memory.origin
+
 
 Alias = Memory | TapeView  # what an eager tensor is on the tape
 
@@ -125,14 +129,14 @@ def with_history_of(twin: Tensor, tensor: Tensor) -> Tensor:
 
 def is_tracked(operand: Any) -> bool:
     alias = getattr(operand, "_alias", None)
-    return alias is not None and alias.memory.origin is not None
+    return alias is not None and alias.origin is not None
 
 
 def origin_of(operand: Any) -> Origin | None:
     """Where a tensor's present value comes from. A view joins the tape only when it is used."""
     if not is_tracked(operand):
         return None
-    origin = operand._alias.memory.origin
+    origin = operand._alias.origin
     for view in reversed(views_of(operand._alias)):
         origin = Origin(Step(view.op, view.attrs, [origin], [view.parent.spec], [view.spec]))
     return origin
