@@ -16,7 +16,7 @@ from minigraph.executor.commands.memory import MemRef, Scope, Slot
 from minigraph.executor.commands.tree import Command, For, If, Let, Time, time_of
 from minigraph.executor.schedule.independence import has_independent_rounds
 from minigraph.executor.schedule.steps import Step
-from minigraph.ops.control.counted_loops import varying_axes
+from minigraph.ops.control.structured import varying_axes
 
 if TYPE_CHECKING:
     from minigraph.executor.binding.binder import Binder

@@ -47,7 +47,8 @@ from minigraph.executor.passes.scopes import ENCLOSING, OpenBuilder, symbols_of
 from minigraph.ops.casts import SIZE
 from minigraph.ops.checks.assertions import CHECK, GUARD
 from minigraph.ops.checks.positions import LARGEST_COUNT, POSITION
-from minigraph.ops.control.counted_loops import LOOP, varying_axes
+from minigraph.ops.control.counted_loops import LOOP
+from minigraph.ops.control.structured import varying_axes
 from minigraph.ops.creation import UNFILLED
 from minigraph.ops.reshaping import RESHAPE
 from minigraph.ops.shapes import first_dtype, given_shape

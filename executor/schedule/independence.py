@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from minigraph.core.graph import sizes
 from minigraph.core.graph.ir import Block, Node, Value
-from minigraph.ops.control.counted_loops import varying_axes
+from minigraph.ops.control.structured import varying_axes
 from minigraph.ops.indexing.slicing import SLICE, WRITE, Span, spans_of
 
 

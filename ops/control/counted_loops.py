@@ -21,7 +21,7 @@ from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.ir import Block, Dependence, Value
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, limit_of, same, same_shape, symbol_name, symbols_in
+from minigraph.core.graph.sizes import Dim, limit_of, same_shape, symbol_name, symbols_in
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor, dispatch
 from minigraph.core.tensors.tensor import Tensor, array_of, eager, is_eager, traced_data
@@ -31,20 +31,13 @@ from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.checks.positions import LARGEST_COUNT, as_size
 from minigraph.ops.control.activity import connected
 from minigraph.ops.control.scans import scan
+from minigraph.ops.control.structured import varying_axes
 from minigraph.ops.creation import arange
 
 _RAGGED = (
     "its arrays change size from round to round, and how many rounds it takes is known only when "
     "the graph runs. Keep the arrays at one size, with np.where in place of a mask"
 )
-
-
-def varying_axes(body: Block) -> list[list[int]]:
-    """For each part of the carry, the axes whose size may change between iterations."""
-    return [
-        [axis for axis, size in enumerate(old.shape) if not same(size, new.shape[axis])]
-        for old, new in zip(body.inputs[1:], body.outputs[1:], strict=False)
-    ]
 
 
 def _step(name: str, value: Any, *_: Spec) -> int:
