@@ -16,12 +16,13 @@ FIRST ?= 0
 fuzz: .venv/has-test
 	$(BIN)/python -m tests.fuzz.run --count $(COUNT) --first $(FIRST)
 
-# Random Python functions, plain and under jit, without outside state and with it.
+# Random Python functions, plain and under jit: by themselves, with outside state, and their gradients.
 # It takes FIRST and COUNT too.
 fuzz-sources: COUNT = 5000
 fuzz-sources: .venv/has-test
 	$(BIN)/python -m tests.fuzz.run_sources --count $(COUNT) --first $(FIRST)
 	$(BIN)/python -m tests.fuzz.run_sources --count $(COUNT) --first $(FIRST) --stateful
+	$(BIN)/python -m tests.fuzz.run_sources --count $(COUNT) --first $(FIRST) --gradients
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from minigraph.executor.passes.opening import open_regions
 from minigraph.executor.passes.pruning import prune_regions
 from minigraph.executor.passes.speculation import speculate
 from minigraph.executor.passes.transposes import join_transposes
-from minigraph.executor.passes.writes import mark_writes
+from minigraph.ops.indexing.writes import join_writes
 
 Pass = Callable[[Block], Block]
 
@@ -63,5 +63,5 @@ def _innermost_first(block: Block, *, in_region: bool = False, in_loop: bool = F
         nodes.append(node._replace(attrs={**node.attrs, **inner}) if inner else node)
     block = block.rewritten(nodes, {})
     block = hoist_invariants(speculate(block) if in_loop else block)
-    block = mark_writes(block, in_loop=in_loop, frames=True)
-    return mark_writes(run_passes(block, "native", in_region=in_region))
+    block = join_writes(block, in_loop=in_loop, frames=True)
+    return join_writes(run_passes(block, "native", in_region=in_region))

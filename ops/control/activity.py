@@ -14,7 +14,7 @@ _MOST_PEELED_STEPS = 8
 
 
 def connected(
-    block: Block, needed: Sequence[bool], cotangents: Sequence[Any], carried: int = 0
+    block: Block, needed: Sequence[bool], given: Sequence[bool], carried: int = 0
 ) -> tuple[list[int], list[int]]:
     """The inputs and outputs that lie between a `needed` input and an output with a cotangent.
 
@@ -27,7 +27,7 @@ def connected(
         if not (more := {old for old, new in carry if new in varying} - varying):
             break
         varying |= more
-    seeded = {i for i, cotangent in enumerate(cotangents) if cotangent is not None}
+    seeded = {i for i, has_one in enumerate(given) if has_one}
     while True:
         reached = sources(block.nodes, (block.outputs[i] for i in seeded))
         if not (further := {i for i in range(carried) if block.inputs[i] in reached} - seeded):
@@ -43,19 +43,18 @@ def connected(
 
 
 def seeded_carries(
-    block: Block, results: Sequence[int], cotangents: Sequence[Any], carried: int
+    block: Block, results: Sequence[int], given: Sequence[bool], carried: int
 ) -> list[set[int]]:
     """The carries that have a cotangent at each step back. The last entry holds from then on.
 
     If they never settle, as when two carries swap, all get one, and some of those are zeros.
     """
     kept = {i for i in results if i < carried}
-    ys = [block.outputs[i] for i in results if i >= carried]
 
     def reached(seeded: set[int]) -> set[Any]:
-        return sources(block.nodes, [*ys, *(block.outputs[i] for i in seeded)])
+        return sources(block.nodes, [block.outputs[i] for i in seeded])
 
-    steps = [{i for i in kept if cotangents[i] is not None}]
+    steps = [{i for i in kept if given[i]}]
     while len(steps) <= _MOST_PEELED_STEPS:
         values = reached(steps[-1])
         if (following := {i for i in kept if block.inputs[i] in values}) == steps[-1]:

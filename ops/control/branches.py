@@ -53,7 +53,8 @@ def _gradient(
     given: Any, outputs: Any, pred: Tensor, *operands: Tensor, needed: Any, **branches: Block
 ) -> list[Tensor | None]:
     """Another `cond`, so that the branch not taken adds nothing, not even a NaN."""
-    chosen = {i for block in branches.values() for i in connected(block, needed[1:], given)[0]}
+    has = [g is not None for g in given]
+    chosen = {i for block in branches.values() for i in connected(block, needed[1:], has)[0]}
     wanted = [i in chosen for i in range(len(operands))]
     pulls = {
         name: partial(pull_back_block, block, operands, given, wanted)

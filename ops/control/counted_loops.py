@@ -7,37 +7,24 @@ Its operands are whether to begin, the carry, and the loop invariants. Its body 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from minigraph.core.base.errors import AttrError, GradientError, ShapeError
-from minigraph.core.base.mode import in_mode, is_tracing
-from minigraph.core.gradients.pullbacks import call_block, pull_back_function
+from minigraph.core.base.errors import AttrError, ShapeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
-from minigraph.core.graph.ir import Block, Dependence, Value
+from minigraph.core.graph.ir import Block, Value
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, limit_of, same_shape, symbol_name, symbols_in
+from minigraph.core.graph.sizes import Dim, symbol_name, symbols_in
 from minigraph.core.graph.spec import Spec
-from minigraph.core.tensors.dispatch import as_tensor, dispatch
-from minigraph.core.tensors.tensor import Tensor, array_of, eager, is_eager, traced_data
-from minigraph.core.tracing.loops import INDEX, TRUE, round_count
+from minigraph.core.tracing.loops import INDEX, TRUE
 from minigraph.core.tracing.regions import region, runnable, sizes_for
 from minigraph.core.tracing.replay import sizes_from
-from minigraph.ops.checks.positions import LARGEST_COUNT, as_size
-from minigraph.ops.control.activity import connected
-from minigraph.ops.control.scans import scan
+from minigraph.ops.control.loop_gradients import loop_gradient
 from minigraph.ops.control.structured import varying_axes
-from minigraph.ops.creation import arange
-
-_RAGGED = (
-    "its arrays change size from round to round, and how many rounds it takes is known only when "
-    "the graph runs. Keep the arrays at one size, with np.where in place of a mask"
-)
 
 
 def _step(name: str, value: Any, *_: Spec) -> int:
@@ -79,81 +66,6 @@ def _loop(goes_on: Any, *arrays: dt.Array, body: Any, start: int, stop: Any, ste
     return tuple(last.copy() if last is first else last for last, first in pairs)
 
 
-def _gradient(
-    given: Sequence[Tensor | None],
-    outputs: Sequence[Tensor],
-    begins: Tensor,
-    *operands: Tensor,
-    needed: Sequence[bool],
-    **attrs: Any,
-) -> list[Tensor | None]:
-    """The gradient of an equivalent scan, or else of the unrolled loop."""
-    body: Block = attrs["body"]
-    inner = Block(body.inputs[1:], body.nodes, body.outputs[1:])
-    chosen, results = connected(inner, needed[1:], given, len(given))
-    if not chosen:
-        return [None] * (1 + len(operands))
-    pairs = zip(inner.inputs, inner.outputs, strict=False)
-    regular = all(same_shape(old.shape, new.shape) for old, new in pairs)
-
-    def run(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-        if regular and is_tracing():
-            return _as_scan(begins, tensors, **attrs)
-        return unrolled(begins, tensors, **attrs)
-
-    seeds = [g if i in results else None for i, g in enumerate(given)]
-    wanted = [i in chosen for i in range(len(operands))]
-    return [None, *pull_back_function(run, operands, seeds, wanted)]
-
-
-def _as_scan(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:
-
-    body, start, step = attrs["body"], attrs["start"], attrs["step"]
-    carried, most = len(body.outputs) - 1, min(limit_of(body.inputs[0].symbol) - 1, LARGEST_COUNT)
-
-    def iteration(carry: Sequence[Tensor], index: Tensor) -> Any:
-        position = as_tensor(as_size(index, int(most)))
-        _, *new = call_block(body, [position, *carry, *operands[carried:]])
-        return tuple(new), None
-
-    indices = arange(_trip_count(begins, operands, **attrs)) * step + start
-    return scan(iteration, tuple(operands[:carried]), indices)[0]
-
-
-def _trip_count(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Dim:
-    """A loop that may stop early runs once more, with its last index as a part of its carry."""
-
-    body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))
-    if stop is not None and body.outputs[0].constant and _data(begins, Dependence.SCALARS):
-        return round_count(start, stop, step)
-    (index, *inputs), (goes_on, *carry) = body.inputs, body.outputs
-    last = type(index)(INDEX)
-    counting = Block((index, last, *inputs), body.nodes, (goes_on, index, *carry))
-    with in_mode(gradients=False):
-        given = [begins, as_tensor(start - step), *operands]
-        reached, *_ = dispatch(LOOP, given, attrs | {"body": counting})
-        return as_size((reached - start) // step + 1)
-
-
-def _data(tensor: Tensor, most: Dependence = Dependence.STORED) -> dt.Array | None:
-    return traced_data(tensor, most) if not is_eager(tensor) else array_of(tensor)
-
-
-def unrolled(begins: Tensor, operands: Sequence[Tensor], **attrs: Any) -> Sequence[Tensor]:
-    """The loop's results, from a call of each op in each iteration."""
-    body, start, stop, step = (attrs[name] for name in ("body", "start", "stop", "step"))
-    carry, fixed = operands[: len(body.outputs) - 1], operands[len(body.outputs) - 1 :]
-    if symbols_in((start, stop)):
-        raise GradientError(_RAGGED)
-    for index in itertools.count(start, step) if stop is None else range(start, stop, step):
-        if (goes_on := _data(begins)) is None:
-            raise GradientError(_RAGGED)
-        if not goes_on:
-            break
-        begins, *carry = call_block(body, [eager(np.array(index, np.int64)), *carry, *fixed])
-    return carry
-
-
 def _sample(stop: int) -> Sample:
     index, a, b = inputs = Value(INDEX), Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     index.symbol = "?i"
@@ -180,7 +92,7 @@ LOOP = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, body, **__: [value.dtype for value in body.outputs[1:]],
         kernel=_loop,
-        grad=_gradient,
+        grad=loop_gradient,
         grad_takes_all=True,
         uses_all_cores=True,
         folds=False,

@@ -1,14 +1,12 @@
 """`scan`: a loop over the rows of arrays that stacks its results, and its gradient."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minigraph.core.base.errors import CallError, DTypeError, ShapeError, TraceError
 from minigraph.core.base.explain import describe
-from minigraph.core.gradients.pullbacks import pull_back_block
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -16,10 +14,9 @@ from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, maximum, minimum, symbols_in
+from minigraph.core.graph.sizes import Dim, symbols_in
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.substitution import concrete
-from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, eager, traced
 from minigraph.core.tracing import regions
@@ -28,13 +25,10 @@ from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.control import calling_convention as convention
-from minigraph.ops.control.activity import connected, seeded_carries
 from minigraph.ops.control.calling_convention import default_form
 from minigraph.ops.control.carry import Carry
+from minigraph.ops.control.loop_gradients import loop_gradient
 from minigraph.ops.control.rows import Stack, row, rows_of
-from minigraph.ops.creation import zeros_like
-from minigraph.ops.joining import concat
-from minigraph.ops.reshaping import reshape
 
 _LENGTHS = "the arrays in xs must have one length, but have {} and {}"
 
@@ -80,67 +74,6 @@ def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: 
     return *(last if length else last.copy() for last in inputs[:carried]), *stacks
 
 
-def _gradient(
-    given: Sequence[Tensor | None],
-    outputs: Sequence[Tensor],
-    *operands: Tensor,
-    step: Block,
-    xs: int,
-    ys: int,
-    length: Any,
-    reverse: bool,
-    needed: Sequence[bool],
-) -> list[Tensor | None]:
-    """One scan recovers each step's carry, and a second goes back over the steps."""
-    carried = len(step.outputs) - ys
-    inputs, results = connected(step, needed, given, carried)
-    if not inputs:
-        return [None] * len(operands)
-    wanted, fixed = [i in inputs for i in range(len(operands))], carried + xs
-
-    # The generator of random numbers is part of the carry, so a step draws the same again.
-    saving = step._replace(outputs=(*step.outputs[:carried], *step.inputs[:carried]))
-    attrs = {"step": saving, "xs": xs, "ys": carried, "length": length, "reverse": reverse}
-    carries = dispatch(SCAN, operands, attrs)[carried:] if carried else []
-
-    def step_back(seeded: set[int], totals: dict[int, Tensor], row: Any) -> Any:
-        varying, for_ys = row
-        seeds = [totals[i] if i in seeded else for_ys.get(i) for i in range(len(outputs))]
-        found: Any = pull_back_block(step, [*varying, *operands[fixed:]], seeds, wanted)
-        totals = {i: found[i] if i < carried else total + found[i] for i, total in totals.items()}
-        return totals, {i: found[i] for i in inputs if carried <= i < fixed}
-
-    start = {i: zeros_like(operands[i]) for i in inputs if not carried <= i < fixed}
-    start |= {i: g for i in results if i < carried and (g := given[i]) is not None}
-    rows = [*carries, *operands[carried:fixed]], {i: given[i] for i in results if i >= carried}
-    *first, usual = seeded_carries(step, results, given, carried)
-    totals, left, parts = start, length, []
-
-    def go_back(seeded: set[int], some: Any, count: Dim) -> dict[int, Tensor]:
-        back = partial(step_back, seeded)
-        new, stacked = scan(back, totals, some, length=count, reverse=not reverse)
-        parts.append(stacked)
-        return new
-
-    # Steps before the seeds settle are peeled off, each as a scan, since the length may be 0.
-    one, others = (slice(1), slice(1, None)) if reverse else (slice(-1, None), slice(-1))
-    for seeded in first:
-        totals = go_back(seeded, _cut(rows, one), minimum(left, 1))
-        rows, left = _cut(rows, others), maximum(left - 1, 0)
-    totals = go_back(usual, rows, left)
-    stacked = parts[0]
-    if first:
-        for i in stacked:
-            whole = concat([part[i] for part in (parts if reverse else parts[::-1])])
-            stacked[i] = reshape(whole, operands[i].shape)
-    return list(map((totals | stacked).get, range(len(operands))))
-
-
-def _cut(rows: Any, key: slice) -> Any:
-    varying, for_ys = rows
-    return [x[key] for x in varying], {i: g[key] for i, g in for_ys.items()}
-
-
 def _sample(length: int, reverse: bool) -> Sample:
     carry, x = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     operands = np.ones(2, "int8"), np.arange(2 * length, dtype="int8").reshape(length, 2)
@@ -166,7 +99,7 @@ SCAN = register(
         infer_shape=_shapes,
         infer_dtype=lambda *_, step, **__: [value.dtype for value in step.outputs],
         kernel=_scan,
-        grad=_gradient,
+        grad=loop_gradient,
         grad_takes_all=True,
         uses_all_cores=True,
         folds=False,

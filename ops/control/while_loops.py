@@ -5,22 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.core.base.errors import GradientError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.functions import public
-from minigraph.core.tensors.taping import note_step
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.control import calling_convention as convention
-from minigraph.ops.control.activity import connected
 from minigraph.ops.control.carry import Carry
+from minigraph.ops.control.loop_gradients import loop_gradient
 
 
 def _shapes(*operands: Spec, test: Block, body: Block) -> list[Any]:
@@ -47,19 +45,6 @@ def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
     return tuple(last.copy() if last is first else last for last, first in pairs)
 
 
-_NO_GRADIENT = (
-    "it has no gradient, as the number of its iterations is not known ahead. Use mg.scan, with a "
-    "length and mg.where to stand still once done; or keep gradients away with mg.stop_gradient"
-)
-
-
-def _gradient(given: Any, outputs: Any, *operands: Tensor, needed: Any, **blocks: Block) -> Any:
-    """Raises, unless no result with a cotangent depends on a `needed` operand."""
-    if not blocks or connected(blocks["body"], needed, given, len(given))[0]:
-        raise GradientError(_NO_GRADIENT)
-    return [None] * len(operands)
-
-
 def _sample() -> Sample:
     a, b = inputs = Value(Spec((), "bool")), Value(Spec((), "bool"))
     test, swap = Block(inputs, (), (a,)), Block(inputs, (), (b, a))
@@ -75,7 +60,7 @@ WHILE_LOOP = register(
         infer_shape=_shapes,
         infer_dtype=lambda *xs, test, body: [x.dtype for x in xs[: len(body.outputs)]],
         kernel=_repeat,
-        grad=_gradient,
+        grad=loop_gradient,
         grad_takes_all=True,
         uses_all_cores=True,
         folds=False,
@@ -109,8 +94,6 @@ def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
         tensors = carry.start()
         while goes_on(tensors):
             tensors = carry.advance(tensors, body(carry.structure.pack(tensors)))
-        for tensor in tensors:
-            note_step(WHILE_LOOP, [tensor], [tensor])  # so that a gradient fails as in a graph
         return carry.finish(tensors)
 
     traced_body = carry.settled(trace_body, builder)

@@ -1,7 +1,8 @@
 """Compare `jit` with random plain functions: `python -m tests.fuzz.run_sources --count 5000`.
 
 They run in worker processes, so that a crash or a hang is reported with its seed like any other
-fault. `--first SEED --count 1` repeats one. `--stateful` takes functions with outside state.
+fault. `--first SEED --count 1` repeats one. `--stateful` takes functions with outside state, and
+`--gradients` checks gradients against finite differences.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.fuzz import stateful_sources
+from tests.fuzz import source_gradients, stateful_sources
 from tests.fuzz.sources import generate
 
 _ROOT = Path(__file__).parents[2]
@@ -34,7 +35,9 @@ _BATCH = 50  # seeds
 
 class Outcome(NamedTuple):
     seed: int
-    verdict: str  # "agreed", "disagreed" or "refused"
+    verdict: (
+        str  # "agreed", "disagreed" or "refused"; for a gradient also "undecided", "not finite"
+    )
     detail: str = ""
     plan: str | None = None  # "native", "unrolled" or "calls Python"
 
@@ -186,24 +189,31 @@ def check_stateful(seed):
     return Outcome(seed, "agreed")
 
 
-def work(seeds, stateful):
+CHECKS = {
+    "plain": check,
+    "stateful": check_stateful,
+    "gradients": lambda seed: Outcome(seed, *source_gradients.judge(seed)),
+}
+
+
+def work(seeds, kind):
     """Print an outcome for each seed, as a line of JSON."""
     faulthandler.enable()
     warnings.simplefilter("error")
     for seed in seeds:
         faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
         try:
-            outcome = (check_stateful if stateful else check)(seed)
+            outcome = CHECKS[kind](seed)
         except Exception as error:
             outcome = Outcome(seed, "disagreed", _described(error))
         print(f"\noutcome {json.dumps(outcome)}", flush=True)
 
 
-def _in_workers(stateful, seeds):
+def _in_workers(kind, seeds):
     """The outcomes of a batch. After a crash or a hang, a new worker takes the seeds left."""
     outcomes = []
     while left := seeds[len(outcomes) :]:
-        code = f"from tests.fuzz.run_sources import work; work({left}, {stateful})"
+        code = f"from tests.fuzz.run_sources import work; work({left}, {kind!r})"
         ended = subprocess.run(
             [sys.executable, "-c", code], cwd=_ROOT, capture_output=True, text=True
         )
@@ -217,18 +227,19 @@ def _in_workers(stateful, seeds):
     return outcomes
 
 
-def outcomes_of(seeds, jobs=1, stateful=False):
+def outcomes_of(seeds, jobs=1, kind="plain"):
     size = max(min(_BATCH, len(seeds) // jobs), 1)
     batches = [list(seeds[start : start + size]) for start in range(0, len(seeds), size)]
     pool = ThreadPoolExecutor(jobs)
     try:
-        for outcomes in pool.map(partial(_in_workers, stateful), batches):
+        for outcomes in pool.map(partial(_in_workers, kind), batches):
             yield from outcomes
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def report(outcome, stateful=False):
+def report(outcome, kind="plain"):
+    stateful = kind == "stateful"
     program = (stateful_sources.generate if stateful else generate)(outcome.seed)
     named = program.arrays if stateful else dict(zip("abcd", program.arrays, strict=False))
     arrays = ", ".join(
@@ -246,23 +257,32 @@ def main():
     parser.add_argument(
         "--verbose", action="store_true", help="also show programs refused or not wholly native"
     )
-    parser.add_argument("--stateful", action="store_true", help="with outside state and draws")
+    for kind, meaning in (("stateful", "with outside state and draws"), ("gradients", "of a loss")):
+        parser.add_argument(
+            f"--{kind}", action="store_const", const=kind, dest="kind", help=meaning
+        )
+    parser.set_defaults(kind="plain")
     options = parser.parse_args()
     verdicts, plans = Counter(), Counter()
     with tempfile.TemporaryDirectory(prefix="minigraph-") as folder:
         os.environ.setdefault("MINIGRAPH_CACHE_DIR", folder)
         seeds = range(options.first, options.first + options.count)
-        for outcome in outcomes_of(seeds, options.jobs, options.stateful):
+        for outcome in outcomes_of(seeds, options.jobs, options.kind):
             verdicts[outcome.verdict] += 1
             if outcome.plan:
                 plans[outcome.plan] += 1
-            is_slow = outcome.verdict == "refused" or outcome.plan not in (None, "native")
+            is_slow = outcome.verdict in ("refused", "not finite") or outcome.plan not in (
+                None,
+                "native",
+            )
             if outcome.verdict == "disagreed" or (options.verbose and is_slow):
-                print(report(outcome, options.stateful), flush=True)
+                print(report(outcome, options.kind), flush=True)
     print(
         f"{verdicts['agreed']} agreed, {verdicts['disagreed']} disagreed, "
         f"{verdicts['refused']} refused with TraceError"
     )
+    if options.kind == "gradients":
+        print(f"{verdicts['not finite']} were not finite, and {verdicts['undecided']} had no slope")
     if plans:
         print(
             f"{plans['native'] / plans.total():.1%} of {plans.total()} plans have no unrolling and "

@@ -40,7 +40,7 @@ def walk(
     def add(key: Hashable, cotangent: Tensor) -> None:
         cotangents[key] = cotangents[key] + cotangent if key in cotangents else cotangent
 
-    pull_back = partial(nans.as_one_op, _pull_back) if current_mode().debugs_nans else _pull_back
+    apply_rule = partial(nans.as_one_op, pull_back) if current_mode().debugs_nans else pull_back
     with in_mode(profile=None):
         for key, seed in seeds:
             add(key, seed)
@@ -53,12 +53,12 @@ def walk(
             if any(needed) and any(each is not None for each in given):
                 where = entry.location._replace(gradient_of=entry.op.name)
                 with in_mode(location=where):
-                    for position, cotangent in pull_back(entry, given, needed):
+                    for position, cotangent in apply_rule(entry, given, needed):
                         add(entry.inputs[position], cotangent)
     return {key: cotangent for key, cotangent in cotangents.items() if key in targets}
 
 
-def _pull_back(
+def pull_back(
     entry: Entry, given: list[Tensor | None], needed: Sequence[bool]
 ) -> list[tuple[int, Tensor]]:
     op, operands = entry.op, ()

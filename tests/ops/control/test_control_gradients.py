@@ -219,12 +219,12 @@ def test_the_parameters_of_a_draw(way):
     np.testing.assert_allclose(way(function)(X), expected, rtol=1e-14)
 
 
-def test_while_loop_names_the_way_out(way):
+def test_while_loop(way):
     def function(x):
         return mg.while_loop(lambda c: c < 10, lambda c: c * x[3], 1.0)
 
-    with pytest.raises(mg.Error, match=r"(?s)while_loop: it has no gradient.*mg\.scan.*test_cont"):
-        way(function)(X)
+    power = int(np.ceil(np.log(10) / np.log(X[3])))
+    np.testing.assert_allclose(way(function)(X), [0, 0, 0, power * X[3] ** (power - 1)])
 
 
 def test_a_while_loop_that_only_counts_is_no_obstacle(way):

@@ -10,7 +10,7 @@ from minigraph.ops.views import BROADCAST_TO
 _FEWEST_FRAMED = 1 << 16  # elements, from which sparing a pass in a loop is worth more kernels
 
 
-def mark_writes(block: Block, *, in_loop: bool = False, frames: bool = False) -> Block:
+def join_writes(block: Block, *, in_loop: bool = False, frames: bool = False) -> Block:
     """With `frames`, a write to a new array is left to its lowering, which makes both in one pass.
 
     A write through a view, as in `x[i][j] = v`, is recorded as a new row and then a write of that
