@@ -75,7 +75,7 @@ class Executor:
         builder = _builder_of(graph)
         fetched = _fetched(builder, fetch)
         program = self._program(builder, list(fetched.values()))
-        return quietly(Plan, program, [name for _, name in fetched], builder.unrolled)
+        return quietly(Plan, program, [name for _, name in fetched], builder.remarks())
 
     def profile(
         self, graph: Recorded, feed: Mapping[str, Any] | None = None, fetch: Any = None
@@ -92,7 +92,7 @@ class Executor:
         program = self._compiled(block, state)
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
-        plan = Plan(program, [name for _, name in fetched], builder.unrolled)
+        plan = Plan(program, [name for _, name in fetched], builder.remarks())
         return quietly(Profile, plan, *bound)
 
     def _settings(self) -> tuple[str, int]:

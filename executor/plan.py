@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from minigraph.core.base.locations import Location
 from minigraph.core.graph.ir import Block
 from minigraph.core.graph.lowering import AsRoutine
 from minigraph.display.drawable import Cluster, Drawable
@@ -15,10 +14,8 @@ from minigraph.executor.schedule.steps import FusedStep, Step
 class Plan(Drawable):
     """What an executor will do: which nodes share a native kernel, and why the others do not."""
 
-    def __init__(
-        self, program: Program, outputs: list[str], unrolled: Mapping[Location, str]
-    ) -> None:
-        self._program, self._unrolled = program, unrolled
+    def __init__(self, program: Program, outputs: list[str], remarks: list[str]) -> None:
+        self._program, self._remarks = program, remarks
         self._describe(program.schedule, [*outputs, *program.state.labels], program.notes())
 
     def _describe(self, schedule: Schedule, labels: list[str], notes: Mapping[Step, str]) -> "Plan":
@@ -69,11 +66,7 @@ class Plan(Drawable):
             f"plan: {_count(len(steps), 'step')}, {_count(kernels, 'native kernel')}, "
             f"backend {program.backend}, {_count(program.threads, 'thread')}"
         )
-        unrolled = [
-            f"the loop at {place} was unrolled, because {why}"
-            for place, why in self._unrolled.items()
-        ]
-        return "\n".join([title, *unrolled, *self._lines(Names(self._subject()[0]))])
+        return "\n".join([title, *self._remarks, *self._lines(Names(self._subject()[0]))])
 
     def _lines(self, names: Names) -> list[str]:
         block, lines, number = self._schedule.block, [], 0

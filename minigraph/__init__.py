@@ -142,18 +142,22 @@ if _typing.TYPE_CHECKING:
     from minigraph.executor.executor import Executor
     from minigraph.front.gradients import grad, gradients, value_and_grad, vjp
     from minigraph.front.graph import Graph, input, load, output
+    from minigraph.front.jacobians import hessian, jacobian, jvp
     from minigraph.front.jit import jit
     from minigraph.front.tracing import trace
+    from minigraph.front.vmap import vmap
     from minigraph.ops.linalg.einsum import einsum
     from minigraph.ops.linalg.products import tensordot, vecdot
 _HOMES = {
     "Executor": "executor.executor",
     **dict.fromkeys(("grad", "gradients", "value_and_grad", "vjp"), "front.gradients"),
     **dict.fromkeys(("Graph", "input", "load", "output"), "front.graph"),
+    **dict.fromkeys(("hessian", "jacobian", "jvp"), "front.jacobians"),
     **dict.fromkeys(("tensordot", "vecdot"), "ops.linalg.products"),
     "einsum": "ops.linalg.einsum",
     "jit": "front.jit",
     "trace": "front.tracing",
+    "vmap": "front.vmap",
 }
 
 _SUBMODULES = ("fft", "linalg", "nn", "optim")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_equal
@@ -68,6 +69,8 @@ CONCAT = register(
         lowering=AsConcatenation(_starts),
         split=_concat_split,
         grad=_concat_grad,
+        linear=True,
+        batch=batching.along_axis,
         samples=[Sample((2, 3), (0, 3), (1, 3)), Sample((2, 3), (2, 19), axis=-1)],
     )
 )

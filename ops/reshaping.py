@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import AttrError, ShapeError, TraceError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least, require_equal
@@ -15,6 +16,7 @@ from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, Size, product, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Split, of_view
+from minigraph.core.tensors.blocks import relabelled
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.layouts import as_numpy_reshapes, matching_runs
@@ -66,6 +68,13 @@ def _reshape_split(y: Spec, x: Spec, *, shape: Shape) -> Split:
     return of_view(_reshaped_index, y, x, shape=shape)._replace(move=move)
 
 
+def _batch_reshape(call: batching.BatchedCall) -> batching.Outcome:
+    [x], shape = call.operands, (call.size, *call.attrs["shape"])
+    if x.ndim == len(shape) - 1 == 1 and not is_eager(x.tensor):  # only the size's name changes
+        return [relabelled(x.tensor, shape)]
+    return call.run(x.tensor, shape=shape)
+
+
 RESHAPE: Op = register(
     Op(
         name="reshape",
@@ -78,6 +87,7 @@ RESHAPE: Op = register(
         lowering=AsIndexMap(_reshaped_index),
         split=_reshape_split,
         grad=lambda g, y, x, shape: apply(RESHAPE, g, shape=x.shape),
+        batch=_batch_reshape,
         write_back=lambda x, new, shape: apply(RESHAPE, new, shape=x.shape),
         samples=[
             Sample((6, 19), shape=(2, -1, 19)),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -48,6 +49,9 @@ PERMUTE_DIMS = register(
         kernel=lambda x, axes: x.transpose(axes),
         lowering=AsIndexMap(_permuted_index),
         grad=lambda g, y, x, axes: permute_dims(g, inverse_permutation(axes)),
+        batch=lambda call: call.run(
+            call.operands[0].tensor, axes=(0, *(axis + 1 for axis in call.attrs["axes"]))
+        ),
         write_back=lambda x, new, axes: permute_dims(new, inverse_permutation(axes)),
         samples=[
             Sample((2, 3, 19), axes=(2, 0, -2)),
@@ -113,6 +117,7 @@ BROADCAST_TO = register(
         kernel=lambda x, shape: np.broadcast_to(x, shape),
         lowering=AsIndexMap(lambda index, x, unravel, shape: broadcast_index(index, x.shape)),
         grad=lambda g, y, x, shape: g,
+        batch=batching.broadcasting,
         samples=[Sample((3, 1), shape=(2, 3, 19)), Sample((), shape=()), Sample((1,), shape=(0,))],
     )
 )

@@ -1,11 +1,13 @@
 """A run of a whole graph as one step of the eager tape, so that gradients pass through it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from minigraph.core.base.errors import GradientError
 from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode
+from minigraph.core.gradients.forward import push_forward_block
 from minigraph.core.gradients.leaves import BEYOND_THE_GRAPH
 from minigraph.core.gradients.pullbacks import pull_back_block
 from minigraph.core.graph.dtypes import Array
@@ -21,7 +23,11 @@ def _rule(given: Any, outputs: Any, *operands: Tensor, block: Block, needed: Any
     return pull_back_block(block, operands, given, needed)
 
 
-_RUN = unlisted_op("a graph", _rule)
+def _forward_rule(op: Any, operands: Any, given: Any, wanted: Any, *, block: Block) -> Any:
+    return push_forward_block(block, operands, given, wanted)
+
+
+_RUN = replace(unlisted_op("a graph", _rule), jvp=_forward_rule)
 
 
 class TapedRun:

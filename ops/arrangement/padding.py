@@ -131,6 +131,10 @@ PAD: Op = register(
         native_form=_pad_in_a_loop,
         split=_pad_split,
         grad=_pad_grad,
+        linear=True,
+        batch=lambda call: call.run(
+            call.operands[0].tensor, pad_width=((0, 0), *call.attrs["pad_width"])
+        ),
         samples=[
             Sample((3, 19), pad_width=((1, 2), (0, 3)), mode="edge"),
             Sample((3,), pad_width=7, mode="reflect"),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -97,6 +98,8 @@ ROLL: Op = register(
         native_form=_roll_in_a_loop,
         split=_roll_split,
         grad=_roll_grad,
+        linear=True,
+        batch=batching.along_axis_of_first,
         samples=[
             Sample((3, 19), np.array(-21), axis=1),
             Sample((4, 2), (), axis=0),

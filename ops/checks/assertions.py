@@ -9,6 +9,7 @@ import numpy as np
 
 from minigraph.core.base.errors import AttrError, Error, IntOverflowError, ShapeError, TraceError
 from minigraph.core.base.mode import in_mode
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import splits
 from minigraph.core.graph.attrs import Attr, flag
@@ -68,6 +69,14 @@ def _check(holds: dt.Array, *shown: dt.Array, error: Any, args: tuple[Any, ...],
     raise raised
 
 
+def _batch_check(call: batching.BatchedCall) -> batching.Outcome:
+    holds, *shown = call.operands
+    if not call.batches_only(0):
+        return "its message shows the data of one example"
+    [done] = call.run(_all(holds.tensor), *(x.tensor for x in shown))
+    return [batching.Mapped(done, False)]
+
+
 CHECK = register(
     Op(
         name="check",
@@ -82,6 +91,7 @@ CHECK = register(
         infer_shape=_check_shape,
         infer_dtype=lambda *_, **__: dt.bool_,
         kernel=_check,
+        batch=_batch_check,
         is_check=True,
         folds=False,
         samples=[Sample(np.array(True), error="ValueError", args=(("never",),))],
@@ -164,6 +174,7 @@ CHECKED = register(
         kernel=_checked,
         native_form=_checked_natively,
         split=_checked_split,
+        batch=lambda call: call.run(*(x.spread(call.size).tensor for x in call.operands)),
         grad=lambda g, y, x, valid, problem, divides: (
             checked(g, valid, problem, divides=divides),
             None,

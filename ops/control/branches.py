@@ -25,6 +25,7 @@ from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.casts import ASTYPE
+from minigraph.ops.control import batches, tangents
 from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.activity import connected
 
@@ -81,6 +82,8 @@ COND = register(
         kernel=_choose,
         grad=_gradient,
         grad_takes_all=True,
+        jvp=tangents.of_cond,
+        batch=batches.of_cond,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(True), _sample(False)],

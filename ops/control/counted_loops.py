@@ -23,6 +23,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tracing.loops import INDEX, TRUE
 from minigraph.core.tracing.regions import region, runnable, sizes_for
 from minigraph.core.tracing.replay import sizes_from
+from minigraph.ops.control import batches, tangents
 from minigraph.ops.control.loop_gradients import loop_gradient
 from minigraph.ops.control.structured import varying_axes
 
@@ -94,6 +95,8 @@ LOOP = register(
         kernel=_loop,
         grad=loop_gradient,
         grad_takes_all=True,
+        jvp=tangents.of_loop,
+        batch=batches.of_loop,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(3), _sample(0)],

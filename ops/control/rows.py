@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import DTypeError, ShapeError
-from minigraph.core.base.mode import current_mode
+from minigraph.core.base.mode import current_mode, is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors import tape
 from minigraph.core.tensors.taping import note_step, unlisted_op
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, data_of, eager, form_of, is_live
 from minigraph.ops.control.calling_convention import default_form
+from minigraph.ops.creation import zeros_like
+from minigraph.ops.joining import concat
 
 
 def rows_of(x: Tensor) -> Sequence[Tensor] | Tensor:
@@ -70,6 +72,9 @@ class Stack:
 
 
 def _split_rule(given: Any, rows: Any, x: Tensor, *, needed: Any) -> Tensor:
+    if is_tracing():  # as under the `vmap` of a Jacobian
+        pairs = zip(given, rows, strict=True)
+        return concat([(zeros_like(y) if g is None else g)[None] for g, y in pairs])
     stack = Stack("a cotangent", rows[0], len(rows))
     for position, cotangent in enumerate(given):
         if cotangent is not None:
@@ -78,6 +83,8 @@ def _split_rule(given: Any, rows: Any, x: Tensor, *, needed: Any) -> Tensor:
 
 
 def _stack_rule(given: Any, outputs: Any, *_: Tensor, positions: Any, needed: Any) -> list[Tensor]:
+    if is_tracing():
+        return [given[0][position] for position in positions]
     rows = rows_of(given[0])
     return [row(rows, position) for position in positions]
 

@@ -24,6 +24,7 @@ from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
+from minigraph.ops.control import batches, tangents
 from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.calling_convention import default_form
 from minigraph.ops.control.carry import Carry
@@ -101,6 +102,8 @@ SCAN = register(
         kernel=_scan,
         grad=loop_gradient,
         grad_takes_all=True,
+        jvp=tangents.of_scan,
+        batch=batches.of_scan,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(3, False), _sample(3, True), _sample(0, False)],

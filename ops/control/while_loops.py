@@ -16,6 +16,7 @@ from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
 from minigraph.core.tracing.replay import sizes_from
+from minigraph.ops.control import batches, tangents
 from minigraph.ops.control import calling_convention as convention
 from minigraph.ops.control.carry import Carry
 from minigraph.ops.control.loop_gradients import loop_gradient
@@ -62,6 +63,8 @@ WHILE_LOOP = register(
         kernel=_repeat,
         grad=loop_gradient,
         grad_takes_all=True,
+        jvp=tangents.of_while_loop,
+        batch=batches.of_while_loop,
         uses_all_cores=True,
         folds=False,
         samples=[_sample()],

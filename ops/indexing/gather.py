@@ -29,6 +29,7 @@ from minigraph.ops.checks.positions import symbolic_position
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.creation import arange, full, zeros
+from minigraph.ops.indexing.gather_batches import batch_gather, batch_scatter
 from minigraph.ops.indexing.gather_splits import gather_split, scatter_split
 from minigraph.ops.indexing.indirect_loads import check_indices, indirect_load, is_small
 from minigraph.ops.reductions.cumulative import products_of_others
@@ -152,6 +153,8 @@ GATHER: Op = register(
             scatter_add(x.shape, g, *indices, **place),
             *[None] * len(indices),
         ),
+        linear=True,
+        batch=batch_gather,
         cost=2,
         samples=[
             Sample((3, 5), _COLUMNS, axis=1),
@@ -298,6 +301,8 @@ SCATTER: Op = register(
         can_fail=_has_integers,
         split=lambda *specs, **how: scatter_split(SCATTER, *specs, **how),
         grad=_scatter_grad,
+        linear=lambda mode, **_: mode in ("set", "add", "subtract"),
+        batch=batch_scatter,
         cost=2,
         samples=[
             Sample((3, 5), (3, 4), _COLUMNS, axis=1),

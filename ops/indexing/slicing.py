@@ -8,6 +8,7 @@ import numpy as np
 
 from minigraph.core.base.errors import AttrError, BoundsError, DTypeError
 from minigraph.core.base.explain import describe
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import sizes
 from minigraph.core.graph.attrs import Attr
@@ -169,6 +170,10 @@ def _slice_split(y: Spec, x: Spec, *, key: Key) -> Split:
     return of_view(_sliced_index, y, x, key=key)._replace(move=move)
 
 
+def _batch_key(call: batching.BatchedCall) -> Key:
+    return (slice(None), *call.attrs["key"])
+
+
 SLICE = register(
     Op(
         name="slice",
@@ -181,6 +186,7 @@ SLICE = register(
         lowering=AsIndexMap(_sliced_index),
         split=_slice_split,
         grad=lambda g, y, x, key: apply(UPDATE_SLICE, zeros_like(x), g, key=key),
+        batch=lambda call: call.run(call.operands[0].tensor, key=_batch_key(call)),
         write_back=lambda x, new, key: apply(UPDATE_SLICE, x, new, key=key),
         samples=[
             Sample((5, 41), key=np.s_[1:-1, ::-2]),
@@ -245,6 +251,12 @@ def _update_split(y: Spec, x: Spec, value: Spec, *, key: Key) -> Split:
     return Split([labels, view.result[len(shape) - value.ndim :]], labels, move=move)
 
 
+def _batch_update(call: batching.BatchedCall) -> batching.Outcome:
+    x, value = call.operands
+    rank = sum(item is None or isinstance(item, slice) for item in call.attrs["key"])
+    return call.run(x.spread(call.size).tensor, value.aligned(rank), key=_batch_key(call))
+
+
 UPDATE_SLICE: Op = register(
     Op(
         name="update_slice",
@@ -262,6 +274,8 @@ UPDATE_SLICE: Op = register(
             lambda: apply(UPDATE_SLICE, g, 0, key=key),
             lambda: apply(SLICE, g, key=key),
         ),
+        linear=True,
+        batch=_batch_update,
         samples=[Sample((5, 7), (4,), key=np.s_[1:-1, ::-2]), Sample((3,), (), key=-1)],
     )
 )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -25,7 +26,9 @@ from minigraph.ops.linalg import cotangents, elimination, operands
 from minigraph.ops.linalg.cotangents import adjoint, leading_columns, on_diagonal
 from minigraph.ops.linalg.matmul import row_products
 from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape, square_sizes
+from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import broadcast, one_of
+from minigraph.ops.views import moveaxis
 
 
 class QRResult(NamedTuple):
@@ -146,6 +149,16 @@ def _solve_natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
     return elimination.solve_natively(a, b, shape, repeated=repeated)
 
 
+def batch_solve(call: batching.BatchedCall) -> batching.Outcome:
+    """A shared matrix is factorised once, with the columns of all examples side by side."""
+    a, b = call.operands
+    if a.is_batched or (a.ndim, b.ndim) != (2, 2):
+        return batching.matrices(call)
+    rows, columns = b.shape
+    [x] = call.run(a.tensor, reshape(moveaxis(b.tensor, 0, 1), (rows, call.size * columns)))
+    return [moveaxis(reshape(x, (rows, call.size, columns)), 1, 0)]
+
+
 SOLVE = routine(
     "solve",
     "The matrix X with `x1 @ X = x2`. A singular `x1` is a `LinAlgError`.",
@@ -155,6 +168,7 @@ SOLVE = routine(
     native_form=_solve_natively,
     can_fail=lambda **_: True,
     grad=solve_gradients,
+    batch=batch_solve,
     samples=[
         Sample(_DEFINITE.astype(np.float16), (2, 3, 4)),
         Sample(np.stack([_DEFINITE, -_DEFINITE]), (3, 1)),

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from minigraph.core.base.errors import ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.lowering import AsReducer, AsRoutine
@@ -161,6 +162,20 @@ def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
     return lambda: _laid_out_as(left, g.mT, conjugate(right).mT), of_b
 
 
+def _batch_product(call: batching.BatchedCall) -> batching.Outcome:
+    """A batch against one shared matrix is one product, and not a stack of thin ones."""
+    a, b = call.operands
+    if not b.is_batched and b.ndim <= 2:
+        return call.run(a.tensor, b.tensor)
+    if not a.is_batched and a.ndim <= 2 and b.ndim == 1:
+        return call.run(b.tensor, a.tensor.T)
+    left = a._replace(tensor=a.tensor[..., None, :]) if a.ndim == 1 else a
+    right = b._replace(tensor=b.tensor[..., None]) if b.ndim == 1 else b
+    rank = max(left.ndim, right.ndim)
+    [result] = call.run(left.aligned(rank), right.aligned(rank))
+    return [result[(..., *(0 if x.ndim == 1 else slice(None) for x in (a, b)))]]
+
+
 MATMUL: Op = register(
     Op(
         name="matmul",
@@ -176,6 +191,7 @@ MATMUL: Op = register(
         native_form=_in_a_loop,
         split=_product_split,
         grad=_product_gradients,
+        batch=_batch_product,
         numpy=("matmul",),
         ulps=None,
         samples=[

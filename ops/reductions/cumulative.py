@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import AttrError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast
@@ -71,6 +72,7 @@ def _cumulative_op(name: str, noun: str, ufunc: np.ufunc, grad: Any) -> Op:
             lower=lower,
             lowering=AsRoutine(name),
             split=lambda y, x, axis, **_: _split(op, y, axis),
+            batch=batching.along_axis,
             grad=grad,
             ulps=None,
             samples=[

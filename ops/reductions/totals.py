@@ -160,6 +160,7 @@ SUM = reduction(
     infer_dtype=total_dtype,
     lowering=AsReducer(reducers.summing),
     split=_sum_split,
+    linear=True,
     grad=lambda g, y, x, axis, **_: with_axes(g, x, axis),
     ulps=None,
     samples=[*_SAMPLES, Sample((0, 3), axis=0), Sample((5,), dtype="complex128")],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph import splits
 from minigraph.core.graph.attrs import Attr
@@ -166,6 +167,7 @@ INTERP: Op = register(
         kernel=lambda x, xp, fp, left, right: np.interp(x, xp, fp, left[()], right[()]),
         native_form=_interp_in_a_loop,
         split=splits.looking_up(0),
+        batch=batching.looking_up(0),
         grad=_interp_grad,
         ulps=None,
         samples=[

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -161,6 +162,7 @@ DIGITIZE = register(
         kernel=_digitize,
         native_form=_digitize_natively,
         split=splits.looking_up(0),
+        batch=batching.looking_up(0),
         samples=[
             Sample((2, 19), np.array([-2, 0, 3], np.int8)),
             Sample((), np.array([3, 1], np.int8), right=True),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.errors import AttrError, ShapeError
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -73,6 +74,7 @@ SEARCHSORTED = register(
         kernel=_places,
         native_form=_places_natively,
         split=splits.looking_up(1),
+        batch=batching.looking_up(1),
         samples=[
             Sample(np.array([-2, 0, 0, 3], np.int8), (2, 19)),
             Sample(np.array([3, 0, 1], np.int8), (), np.array([1, 2, 0]), side="right"),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.arrays import cast
@@ -146,6 +147,7 @@ ISIN = register(
         infer_dtype=bool_dtype,
         kernel=_isin,
         split=splits.looking_up(0),
+        batch=batching.looking_up(0),
         samples=[Sample((3, 19), (2, 2)), Sample((), (37,), invert=True), Sample((3,), (0,))],
     )
 )

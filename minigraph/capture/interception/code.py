@@ -277,13 +277,14 @@ def _is_function(value: Any) -> bool:
 
 
 def _code_for(function: types.FunctionType) -> types.CodeType:
-    """Under a trace, a function runs with its statements rewritten, if its source is at hand."""
-    code = function.__code__
-    if (builder := current_builder()) is None:
-        return code
+    """A function runs with its statements rewritten, if its source is at hand.
+
+    That goes for an eager `grad` too, since a `vmap` inside it traces the same copies.
+    """
+    code, builder = function.__code__, current_builder()
     if (found := rewritten(function)) is not None:
         return found
-    if any(each.opname == "JUMP_BACKWARD" for each in dis.get_instructions(code)):
+    if builder and any(each.opname == "JUMP_BACKWARD" for each in dis.get_instructions(code)):
         where = Location(code.co_filename, code.co_firstlineno)
         builder.unrolled[where] = f"the source of {code.co_name} cannot be found"
     return code

@@ -43,7 +43,8 @@ def walk(
     apply_rule = partial(nans.as_one_op, pull_back) if current_mode().debugs_nans else pull_back
     with in_mode(profile=None):
         for key, seed in seeds:
-            add(key, seed)
+            if key in active:
+                add(key, seed)
         for entry in reversed(entries):
             given = [
                 cotangents.get(key) if key in targets else cotangents.pop(key, None)
@@ -59,8 +60,9 @@ def walk(
 
 
 def pull_back(
-    entry: Entry, given: list[Tensor | None], needed: Sequence[bool]
+    entry: Entry, given: list[Tensor | None], needed: Sequence[bool], *, fits: bool = True
 ) -> list[tuple[int, Tensor]]:
+    """The cotangents of the `needed` operands, by position. If it `fits`, each is like its own."""
     op, operands = entry.op, ()
     try:
         operands, outputs = entry.tensors()  # type: ignore[assignment]
@@ -83,7 +85,8 @@ def pull_back(
         for position in (i for i, need in enumerate(needed) if need):
             result = results[position]
             if (result := result() if callable(result) else result) is not None:
-                pairs.append((position, _fitted(as_tensor(result), operands[position])))
+                found = as_tensor(result)
+                pairs.append((position, _fitted(found, operands[position]) if fits else found))
         return pairs
     except Exception as error:
         explain(error, op.name, zip(op.roles(len(operands)), operands, strict=False))

@@ -36,14 +36,20 @@ def now() -> int:
 
 
 def cotangents_of(
-    targets: Iterable[Hashable], seeds: Sequence[tuple[Hashable, Tensor]], since: int = 0
+    targets: Iterable[Hashable], seeds: Sequence[tuple[Hashable, Tensor]]
 ) -> dict[Hashable, Tensor]:
     targets = set(targets)
-    if (builder := current_builder()) is not None:
-        entries, active = _node_entries(builder, targets, since)
-    else:
-        entries, active = _step_entries(steps_behind([key for key, _ in seeds], since), targets)
-    return walk(entries, [(key, seed) for key, seed in seeds if key in active], targets, active)
+    entries, active = history(current_builder(), targets, [key for key, _ in seeds])
+    return walk(entries, seeds, targets, active)
+
+
+def history(
+    builder: Builder | None, targets: set[Hashable], results: Iterable[Hashable], since: int = 0
+) -> tuple[list[Entry], set[Hashable]]:
+    """A graph's entries, or else the tape's, and the values among them that depend on a target."""
+    if builder is not None:
+        return _node_entries(builder, targets, since)
+    return _step_entries(steps_behind(results, since), targets)
 
 
 def dependents(nodes: Sequence[Node], sources: Iterable[Any]) -> set[Hashable]:

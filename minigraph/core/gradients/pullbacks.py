@@ -1,21 +1,24 @@
 """Differentiating a function of tensors, or a block, eagerly or into the graph being built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
 from minigraph.core.base.errors import TraceError
 from minigraph.core.base.locations import located
-from minigraph.core.base.mode import current_mode, in_mode
-from minigraph.core.gradients.histories import cotangents_of, key_of, now, steps_behind
+from minigraph.core.base.mode import current_mode, in_mode, is_tracing
+from minigraph.core.gradients.backward import Entry, walk
+from minigraph.core.gradients.histories import history, key_of, now, steps_behind
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
+from minigraph.core.graph.ir import Block, Node, remove_dead_code
 from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import same_shape
 from minigraph.core.tensors import tape
+from minigraph.core.tensors.blocks import replayed_tensors
 from minigraph.core.tensors.dispatch import dispatch
 from minigraph.core.tensors.functions import FUNCTIONS
-from minigraph.core.tensors.tensor import Tensor, eager, with_form
+from minigraph.core.tensors.tensor import Tensor, with_form
 from minigraph.core.tracing.builder import current_builder
 from minigraph.core.tracing.replay import replay
 
@@ -54,15 +57,34 @@ class Pullback:
         return with_form(copy, primal._form)
 
     def __call__(self, cotangents: Sequence[Tensor | None]) -> list[Tensor]:
-        if current_builder() is not self._builder:
-            raise TraceError(located("a vjp must be called in the trace, if any, that made it"))
         seeds = [(k, g) for k, g in zip(self._outputs, cotangents, strict=True) if g is not None]
-        taped = self.is_inner or any(tape.is_tracked(g) for _, g in seeds)
-        with in_mode(gradients=current_mode().gradients and taped):
-            found = cotangents_of(self._inputs, seeds, self._since)
+        with self._walking([g for _, g in seeds]):
+            entries, active = self._history([key for key, _ in seeds])
+            found = walk(entries, seeds, set(self._inputs), active)
             return [
                 own_copy(found.get(k), x) for k, x in zip(self._inputs, self._primals, strict=True)
             ]
+
+    def _walking(self, seeds: Sequence[Tensor]) -> AbstractContextManager[None]:
+        """The mode of a walk over the history, which may be in a region, as under `vmap`."""
+        builder = current_builder()
+        while builder is not None and builder is not self._builder:
+            builder = getattr(builder, "outer", None)
+        if builder is not self._builder:
+            raise TraceError(located("a vjp must be called in the trace that made it"))
+        taped = self.is_inner or is_tracing() or any(map(tape.is_tracked, seeds))
+        return in_mode(gradients=current_mode().gradients and taped)
+
+    def _history(self, results: Sequence[Hashable]) -> tuple[list[Entry], set[Hashable]]:
+        entries, active = history(self._builder, set(self._inputs), results, self._since)
+        if is_tracing() and not self.is_inner:  # so that what the tape kept becomes constants
+            entries = [each._replace(tensors=partial(_untaped, each)) for each in entries]
+        return entries, active
+
+
+def _untaped(entry: Entry) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+    with in_mode(gradients=False):
+        return entry.tensors()
 
 
 def own_copy(cotangent: Tensor | None, like: Tensor) -> Tensor:
@@ -73,18 +95,17 @@ def own_copy(cotangent: Tensor | None, like: Tensor) -> Tensor:
         return dispatch(get_op("identity"), [cotangent], {})[0]
 
 
-def call_block(block: Block, operands: Sequence[Tensor]) -> list[Tensor]:
+def call_block(
+    block: Block, operands: Sequence[Tensor], sizes: dict[Hashable, Any] | None = None
+) -> list[Tensor]:
     """Call each op of a block again on these operands, in the current mode."""
     tracking = current_mode().gradients
 
-    def tensors(given: Sequence[Any]) -> list[Tensor]:
-        return [eager(x.constant) if type(x) is Value else x for x in given]  # type: ignore[arg-type]
-
     def call(node: Node, inputs: Sequence[Any]) -> list[Tensor]:
         with in_mode(gradients=tracking and node.tracked):
-            return dispatch(node.op, tensors(inputs), node.attrs)
+            return dispatch(node.op, replayed_tensors(inputs), node.attrs)
 
-    return tensors(replay(remove_dead_code(block), operands, call))
+    return replayed_tensors(replay(remove_dead_code(block), operands, call, sizes))
 
 
 def pull_back_block(

@@ -120,6 +120,14 @@ class Op:
     grad: GradientRule | None = None
     # The rule gets tuples even for one output, and `needed`, a flag for each operand.
     grad_takes_all: bool = False
+    # Forward mode is derived from `grad`. Two kinds of op can do better. One is linear in its
+    # operands, indices aside, so it is applied to their tangents; this may depend on attributes.
+    linear: bool | Callable[..., bool] = False
+    # The other has regions: (op, operands, tangents, a flag for each output whose tangent is
+    # wanted) -> the outputs and their tangents, computed together. None is a tangent of zero.
+    jvp: Callable[..., tuple[list[Traced], list[Traced | None]]] | None = None
+    # How `vmap` calls it, where its kind and its `split` do not tell: see `core/batching/rules.py`.
+    batch: Callable[[Any], Any] | None = None
 
     # The names under `numpy` that call it when they are given a tensor, and what they call if that
     # is not the op's own function.
@@ -140,6 +148,9 @@ class Op:
     @property
     def is_slice_store(self) -> bool:
         return type(self.lowering) is AsSliceStore
+
+    def is_linear(self, attrs: Mapping[str, Any]) -> bool:
+        return self.linear(**attrs) if callable(self.linear) else self.linear or self.kind == "view"
 
     def roles(self, count: int) -> Sequence[str]:
         """The names of `count` operands."""

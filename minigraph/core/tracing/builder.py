@@ -73,6 +73,8 @@ class Builder:
         self.show: Callable[[Any, str, str], str] | None = None
         # Why each Python loop that was unrolled, by its first line, is no region.
         self.unrolled: dict[Location, str] = {}
+        # Why `vmap` goes through the examples one by one, by the line and by what is done there.
+        self.looped: dict[tuple[Location, str], str] = {}
         # Whether an op on constants runs at once, as it would without the trace.
         self.folds = folds
         self.inputs: dict[str, Value] = {}
@@ -389,6 +391,14 @@ class Builder:
         self._evaluated.clear()
         self.peekable.clear()
         self.show = None
+
+    def remarks(self) -> list[str]:
+        """What a plan says of code that is slower to compile or to run than it might be."""
+        unrolled = self.unrolled.items()
+        return [f"the loop at {place} was unrolled, because {why}" for place, why in unrolled] + [
+            f"vmap runs {what} at {place} in a loop over the batch, because {why}"
+            for (place, what), why in self.looped.items()
+        ]
 
     def block(self, outputs: Iterable[Value] | None = None) -> Block:
         """The graph. Its states come last among the inputs, and if written, the outputs."""

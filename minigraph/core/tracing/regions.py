@@ -62,7 +62,7 @@ class RegionBuilder(Builder):
                 f"regions are nested more than {most} deep; write a recursion as a loop"
             )
         self.bindings, self.snapshots = outer.bindings, outer.snapshots
-        self.labels, self.unrolled = outer.labels, outer.unrolled
+        self.labels, self.unrolled, self.looped = outer.labels, outer.unrolled, outer.looped
         self.keeps_failures, self.compute_ahead = outer.keeps_failures, outer.compute_ahead
         self.example_sizes, self.peeked_sizes = outer.example_sizes, outer.peeked_sizes
         self.show = outer.show

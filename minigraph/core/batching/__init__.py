@@ -1,0 +1,1 @@
+"""Running a block on a whole batch at once."""
