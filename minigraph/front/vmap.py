@@ -131,13 +131,15 @@ def _batches(
     first = next(iter(batches))
     size = batches[first].shape[0]
     for position, x in batches.items():
-        if differ(x.shape[0], size):
-            raise ShapeError(
-                f"the batch axes disagree: {names[first]!r} has {size} examples along axis "
-                f"{axes[first]}, but {names[position]!r} has {x.shape[0]} along axis "
-                f"{axes[position]}"
-            )
-    return size, {p: relabelled(x, (size, *x.shape[1:])) for p, x in batches.items()}
+        ours, theirs = (
+            f"{names[p]!r}".replace("{", "{{").replace("}", "}}") for p in (first, position)
+        )
+        problem = (
+            f"the batch axes disagree: {theirs} has {{}} examples along axis {axes[position]}, "
+            f"but {ours} has {{}} along axis {axes[first]}"
+        )
+        batches[position] = relabelled(x, (size, *x.shape[1:]), problem)
+    return size, batches
 
 
 @contextmanager

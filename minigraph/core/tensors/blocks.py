@@ -6,7 +6,7 @@ from typing import Any
 
 from minigraph.core.base.errors import ShapeError
 from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
-from minigraph.core.graph.sizes import Shape, same_shape, symbols_in
+from minigraph.core.graph.sizes import Shape, differ, same_shape, symbols_in
 from minigraph.core.tensors.dispatch import place_in
 from minigraph.core.tensors.tensor import Tensor, eager, traced
 from minigraph.core.tracing.builder import Builder, current_builder
@@ -61,10 +61,12 @@ def free_values(nodes: Sequence[Node], outputs: Iterable[Value] = ()) -> list[Va
     return [value for value in read if value not in made and value.constant is None]
 
 
-def relabelled(x: Tensor, shape: Shape) -> Tensor:
-    """`x` with other names for its sizes, which must turn out equal to these."""
-    if (builder := current_builder()) is None or same_shape(x.shape, shape):
+def relabelled(x: Tensor, shape: Shape, problem: str = "a size is {} and not {}") -> Tensor:
+    """`x` with other names for its sizes. If they turn out to differ, `problem` is raised."""
+    if same_shape(x.shape, shape):
         return x
-    value = place_in(builder, x).read()
-    value = builder.with_shape(value, shape, "a size is {} where {} is expected", ShapeError)
+    if (builder := current_builder()) is None:
+        pairs = zip(x.shape, shape, strict=True)
+        raise ShapeError(problem.format(*next(pair for pair in pairs if differ(*pair))))
+    value = builder.with_shape(place_in(builder, x).read(), shape, problem, ShapeError)
     return traced(Cell(builder, value))
