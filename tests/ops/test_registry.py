@@ -126,5 +126,6 @@ def test_a_refused_dtype_is_an_error_that_names_it(op):
         case = case_of(op, sample, name)
         with pytest.raises(mg.DTypeError, match=name):
             run_eagerly(op, case)
+            pytest.fail(f"{op.name} takes {name}, which is not in its `dtypes`")
         with pytest.raises(mg.DTypeError, match=name):
             run_as_graph(op, [case], "numpy", symbolic=False)

@@ -76,8 +76,8 @@ class Op:
 
     # (*kinds) -> the dtype that each operand is cast to first. By default, each keeps its own.
     promote: Callable[..., Sequence[dt.DType]] | None = None
-    # The dtypes accepted after that; other families for particular operands; narrower families
-    # under the named profiles.
+    # The dtypes that may be passed, and that promotion may give; other families for particular
+    # operands; narrower families under the named profiles.
     dtypes: dt.Family = dt.ALL
     operand_dtypes: Mapping[str, dt.Family] = field(default_factory=dict)
     profiles: Mapping[str, dt.Family] = field(default_factory=dict)
