@@ -62,7 +62,7 @@ def test_a_wrong_jit_is_noticed(monkeypatch, wrong, complaint):
 
 
 def test_jit_changes_the_world_as_the_plain_functions_do():
-    outcomes = list(run_sources.outcomes_of(range(20), stateful=True))
+    outcomes = list(run_sources.outcomes_of(range(20), kind="stateful"))
     others = [run_sources.report(o, True) for o in outcomes if o.verdict != "agreed"]
     assert len(others) <= 1 and "disagreed" not in "".join(others), "\n".join(others)
 
