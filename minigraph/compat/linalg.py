@@ -18,7 +18,7 @@ from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.creation import eye
 from minigraph.ops.indexing.taking import take_along_axis
-from minigraph.ops.linalg import inverses, lapack, operands, singular_values
+from minigraph.ops.linalg import cotangents, inverses, lapack, operands, singular_values
 from minigraph.ops.linalg.contraction import Term, contract
 from minigraph.ops.linalg.eigenvalues import EIGH, EighResult, EigResult
 from minigraph.ops.linalg.norms import static_order
@@ -139,9 +139,9 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
         rtol = inverses.default_rtol(a, operands.floating(a.dtype))
     elif rtol is ...:
         rtol = 1e-15 if rcond is None else rcond
-    if not hermitian:
-        return apply(singular_values.PINV, a, rtol)
-    return inverses.pseudo_inverse(svd(a, False, True, hermitian), rtol)
+    if hermitian:
+        a = cotangents.hermitian_from_lower(operands.as_square(a))
+    return apply(singular_values.PINV, a, rtol)
 
 
 @covers("linalg.matrix_rank")

@@ -1,4 +1,4 @@
-"""Helpers for the gradient rules of matrix factorisations: adjoints, triangles, value gaps."""
+"""Helpers for the gradient rules of matrix factorisations: adjoints and triangles."""
 
 from typing import TypeAlias
 
@@ -9,7 +9,6 @@ from minigraph.ops.checks.assertions import checked
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, real
 from minigraph.ops.creation import eye
-from minigraph.ops.reductions import products
 
 Cotangents: TypeAlias = tuple[Tensor | None, ...]
 
@@ -39,23 +38,6 @@ def leading_columns(g: Tensor, count: Dim, what: str) -> Tensor:
     # A NaN is no sign of use: it is what a zero cotangent becomes beside one that is not finite.
     unused = ~(abs(g[..., count:]) > 0)
     return checked(g[..., :count], unused, f"there is no gradient for the {what}")
-
-
-def unused_columns(of_vectors: Tensor) -> Tensor:
-    """A row of bools: which columns have a cotangent of zeros."""
-    return products.all(of_vectors == 0, axis=-2, keepdims=True)
-
-
-def divide_used(x: Tensor, divisor: Tensor, unused: Tensor) -> Tensor:
-    """Vectors that the loss does not use add nothing, even where their values repeat or are 0."""
-    return x / where(unused & (divisor == 0), 1, divisor)
-
-
-def divide_by_gaps(x: Tensor, values: Tensor, unused: Tensor) -> Tensor:
-    """`x[i, j] / (values[j] - values[i])`, with zeros on the diagonal."""
-    diagonal = on_diagonal(x)
-    gaps = where(diagonal, 1, values[..., None, :] - values[..., None])
-    return divide_used(where(diagonal, 0, x), gaps, unused & unused.mT)
 
 
 def add_diagonal(x: Tensor, values: Tensor | None) -> Tensor:

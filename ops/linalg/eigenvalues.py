@@ -18,10 +18,12 @@ from minigraph.core.tensors.functions import composite, public
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, real
+from minigraph.ops.creation import zeros
 from minigraph.ops.indexing.taking import take_along_axis
 from minigraph.ops.linalg import cotangents
-from minigraph.ops.linalg.cotangents import adjoint, divide_by_gaps, unused_columns
-from minigraph.ops.linalg.lapack import SQUARES, routine, solve
+from minigraph.ops.linalg.cotangents import adjoint
+from minigraph.ops.linalg.gaps import Gaps, with_nan
+from minigraph.ops.linalg.lapack import SQUARES, inv, routine, solve
 from minigraph.ops.linalg.operands import square_sizes
 from minigraph.ops.reductions import products
 from minigraph.ops.reductions.totals import sum
@@ -44,8 +46,9 @@ def eigh_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool, upper: bool) -> T
     if of_v is None:
         left = v * of_values[..., None, :]
     else:
-        inner = divide_by_gaps(adjoint(v) @ of_v, values, unused_columns(of_v))
-        left = v @ cotangents.add_diagonal(inner, of_values)
+        within = adjoint(v) @ of_v
+        inner = Gaps(values, of_values, [of_v]).over_differences(within - adjoint(within), within)
+        left = v @ cotangents.add_diagonal(inner / 2, of_values)
     lower = cotangents.onto_lower(left @ adjoint(v))
     return adjoint(lower) if upper else lower
 
@@ -65,12 +68,17 @@ def eig_gradient(g: Any, y: Any, x: Tensor, *, vectors: bool) -> Any:
     if not vectors:  # for a large matrix, LAPACK finds the values alone in another order
         of_values = _reordered(g, y, values)
     vh = adjoint(v)
+    left = inv(vh)  # its columns are the left eigenvectors
+    condition = sum(abs(left) * abs(v), axis=-2, keepdims=True)
+    gaps = Gaps(conjugate(values), of_values, [] if of_v is None else [of_v], condition)
     if of_v is None:
-        return solve(vh, of_values[..., None] * vh)
-    # Each vector keeps length 1, so the part of its cotangent that would stretch it is dropped.
-    across = of_v - v * real(sum(conjugate(v) * of_v, axis=-2, keepdims=True))
-    inner = divide_by_gaps(vh @ across, conjugate(values), unused_columns(of_v))
-    return solve(vh, cotangents.add_diagonal(inner, of_values) @ vh)
+        turn = zeros(v.shape, dtype=v.dtype)
+    else:
+        # Each vector keeps length 1, so the part of its cotangent that would stretch it is dropped.
+        turn = vh @ (of_v - v * real(sum(conjugate(v) * of_v, axis=-2, keepdims=True)))
+    inner = cotangents.add_diagonal(gaps.over_differences(turn), of_values)
+    result = solve(vh, inner @ vh)
+    return with_nan(result, gaps.is_spoilt(result, inner, left, vh))
 
 
 def _eigen_shapes(x: Spec, *, vectors: bool, **_: Any) -> list[Shape]:

@@ -10,12 +10,10 @@ from minigraph.core.tensors.functions import composite
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.casts import asarray, astype
-from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye, full
-from minigraph.ops.linalg.cotangents import adjoint
 from minigraph.ops.linalg.lapack import inv
 from minigraph.ops.linalg.operands import as_square, for_computing, matrix_sizes
-from minigraph.ops.linalg.singular_values import PINV, SVDResult, svdvals
+from minigraph.ops.linalg.singular_values import PINV, svdvals
 from minigraph.ops.reductions.extremes import largest_size
 from minigraph.ops.reductions.totals import sum
 
@@ -46,14 +44,6 @@ def default_rtol(x: Tensor, dtype: dt.DType) -> Any:
 def significant(values: Tensor, rtol: Any) -> Tensor:
     """Which singular values exceed `rtol` times the largest of their matrix."""
     return values > (largest_size(values, (-1,)) * as_tensor(rtol))[..., None]
-
-
-def pseudo_inverse(factors: SVDResult, rtol: Any) -> Tensor:
-    u, values, vh = factors
-    # Dividing by 1 where the result is dropped keeps infinities out of a gradient.
-    kept = significant(values, rtol)
-    scales = where(kept, 1 / where(kept, values, 1), 0)
-    return adjoint(vh) @ (scales[..., None] * adjoint(u))
 
 
 @composite

@@ -18,11 +18,14 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.arrangement.data_types import finfo
 from minigraph.ops.comparison import where
 from minigraph.ops.creation import zeros
+from minigraph.ops.gradient_markers import stop_gradient
 from minigraph.ops.joining import concat
 from minigraph.ops.linalg import cotangents
 from minigraph.ops.linalg.cotangents import Cotangents, adjoint, leading_columns, on_diagonal
+from minigraph.ops.linalg.gaps import Gaps
 from minigraph.ops.linalg.lapack import routine
 from minigraph.ops.linalg.operands import MatrixShapeError, matrix_sizes, to_floating
+from minigraph.ops.reductions import products
 from minigraph.ops.reductions.totals import sum
 from minigraph.ops.shapes import broadcast
 
@@ -40,36 +43,37 @@ def svd_gradient(g: Any, y: Any, x: Tensor, *, full_matrices: bool, vectors: boo
     u, vh = u[..., :count], vh[..., :count, :]
     if of_u is None and of_vh is None:
         return (u * of_values[..., None, :]) @ vh
-    v, row = adjoint(vh), values[..., None, :]
+    v = adjoint(vh)
     extra = "singular vectors past the first min(rows, columns); use full_matrices=False"
     of_u, of_v = (
         zeros(factor.shape, dtype=x.dtype) if each is None else leading_columns(each, count, extra)
         for factor, each in ((u, of_u), (v, None if of_vh is None else adjoint(of_vh)))
     )
-    unused_u, unused_v = cotangents.unused_columns(of_u), cotangents.unused_columns(of_v)
-    unused = unused_u & unused_v
+    gaps = Gaps(values, of_values, [of_u, of_v])
     within_u, within_v = adjoint(u) @ of_u, adjoint(v) @ of_v
     turn_u, turn_v = within_u - adjoint(within_u), within_v - adjoint(within_v)
     # A real vector has no phase to rotate, so its own value may be 0.
-    idle = unused & unused.mT if x.dtype.kind == "c" else (unused & unused.mT) | on_diagonal(turn_u)
-    apart = cotangents.divide_used(turn_u - turn_v, row + row.mT, idle)
-    inner = (cotangents.divide_by_gaps(turn_u + turn_v, values, unused) + apart) / 2
+    apart = gaps.over_sums(turn_u - turn_v, on_diagonal(turn_u) & (x.dtype.kind != "c"))
+    inner = (gaps.over_differences(turn_u + turn_v, within_u + within_v) + apart) / 2
     result = u @ cotangents.add_diagonal(inner, of_values) @ vh
     # On the longer side, the vectors can also leave the space that they span.
     if not never_negative(columns - rows):
-        outward = cotangents.divide_used(of_u - u @ within_u, row, unused_u | (rows <= columns))
+        outward = gaps.over_values(of_u - u @ within_u, rows <= columns)
         result = result + outward @ vh
     if not never_negative(rows - columns):
-        outward = cotangents.divide_used(of_v - v @ within_v, row, unused_v | (columns <= rows))
+        outward = gaps.over_values(of_v - v @ within_v, columns <= rows)
         result = result + u @ adjoint(outward)
     return result
 
 
 def _cutoff_gradient(g: Tensor, x: Tensor, rtol: Tensor) -> Tensor:
     """What singular values add to the gradient of `pinv` if they are cut off without being 0."""
-    u, values, vh = svd(x, full_matrices=False)
+    values = svdvals(x)
     largest = sum(values[..., :1], axis=-1)  # 0 if there are none
     kept = values > (largest * rtol)[..., None]
+    # If none is cut off, this adds nothing, and values that repeat must not spoil its derivative.
+    is_whole = products.all(kept, axis=-1)[..., None, None]
+    u, values, vh = svd(where(is_whole, stop_gradient(x), x), full_matrices=False)
     pairs = kept[..., None] & ~kept[..., None, :]
     large = where(pairs, values[..., None], 1)
     ratio = where(pairs, values[..., None, :], 0) / large
