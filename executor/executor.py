@@ -85,15 +85,19 @@ class Executor:
         The steps are taken twice, to keep compilation out of the times. State advances once.
         """
         builder = _builder_of(graph)
-        fetched = _fetched(builder, fetch)
+        plan = self._own_plan(builder, fetch)
         if current_mode().differentiating:
             _release(feed, "profile")
-        block, state = builder.block(list(fetched.values())), LiveState(builder)
-        program = self._compiled(block, state)
+        program = plan._program
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
-        plan = Plan(program, [name for _, name in fetched], builder.unrolled)
         return quietly(Profile, plan, *bound)
+
+    def _own_plan(self, builder: Builder, fetch: Any) -> Plan:
+        """A plan that no run shares, since a profile changes its steps."""
+        fetched = _fetched(builder, fetch)
+        program = self._compiled(builder.block(list(fetched.values())), LiveState(builder))
+        return quietly(Plan, program, [name for _, name in fetched], builder.unrolled)
 
     def _settings(self) -> tuple[str, int]:
         backend = _native_or_numpy() if self.backend == "native" else self.backend

@@ -24,7 +24,10 @@ from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import Step
 
 _MOST_OPS_SHOWN = 6
+_MOST_SLOWEST = 5
+_MOST_LINES_SHOWN = 3  # of each of the slowest steps
 
+_Row = Sequence[str]  # of a table: a name, figures and a text
 _RunStep = Callable[[Sequence[Array], Sizes], Sequence[Array]]
 
 
@@ -45,6 +48,10 @@ class StepProfile:
     peak_bytes: int = 0  # the most that the whole run held while this step ran
 
     @property
+    def _own_seconds(self) -> float:
+        return max(self.seconds - sum(each.seconds for each in self.inside), 0.0)
+
+    @property
     def locations(self) -> list[Location]:
         """The user's lines that the step computes."""
         return list(dict.fromkeys(node.location for node in self.step.nodes))
@@ -57,13 +64,15 @@ class Profile(Drawable):
     not counted, nor what a NumPy kernel uses inside itself.
     """
 
-    def __init__(self, plan: Plan, arrays: dict[Value, Array], sizes: Sizes) -> None:
+    def __init__(
+        self, plan: Plan, arrays: dict[Value, Array], sizes: Sizes, updates_state: bool = True
+    ) -> None:
         """This may instrument the plan's steps, so the plan must not be used for anything else."""
         self.plan, program = plan, plan._program
         self.steps = _step_profiles(program.schedule, "")
         measure = self._count if isinstance(program, NativeProgram) else self._probe
         self.results = program.state.around(
-            lambda present: measure(program, arrays | present, sizes)
+            lambda present: measure(program, arrays | present, sizes), updates_state
         )
 
     def _count(self, program: Any, arrays: dict[Value, Array], sizes: Sizes) -> list[Array]:
@@ -112,22 +121,40 @@ class Profile(Drawable):
         return _with_figures(self.plan._clusters(), _flattened(self.steps))
 
     def __str__(self) -> str:
-        table: list[Sequence[str]] = [("step", "calls", "time", "share", "allocated", "peak", "")]
+        return "\n\n".join(map(_aligned, filter(None, [self._slowest(), self._in_order()])))
+
+    def _slowest(self) -> list[_Row]:
+        """A loop or a branch is ranked without the time of the timed steps inside it."""
+        timed = [each for each in _flattened(self.steps) if each._own_seconds]
+        table: list[_Row] = [("slowest", "time", "share", "")] if timed else []
+        for each in sorted(timed, key=lambda each: -each._own_seconds)[:_MOST_SLOWEST]:
+            seconds, places = each._own_seconds, each.locations[:_MOST_LINES_SHOWN]
+            table.append((each.name, _duration(seconds), self._share(seconds), _ops(each.step)))
+            table += [("", "", "", f"  {_quoted(place)}") for place in places]
+        return table
+
+    def _in_order(self) -> list[_Row]:
+        table: list[_Row] = [("step", "calls", "time", "share", "allocated", "peak", "")]
         for each in _flattened(self.steps):
             figures = [str(each.calls), *self._figures(each)] if each.calls else [""] * 5
             table.append((each.name, *figures, _ops(each.step)))
             table += [(*[""] * 6, f"  {_quoted(place)}") for place in each.locations]
-        table.append(("total", "", *self._figures(self), ""))
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), text]).rstrip()
-            for name, *figures, text in table
-        )
+        return [*table, ("total", "", *self._figures(self), "")]
+
+    def _share(self, seconds: float) -> str:
+        return f"{seconds / self.seconds:.0%}" if self.seconds else ""
 
     def _figures(self, part: "StepProfile | Profile") -> tuple[str, str, str, str]:
-        share = f"{part.seconds / self.seconds:.0%}" if self.seconds else ""
         allocated, peak = _amount(part.allocated_bytes), _amount(part.peak_bytes)
-        return _duration(part.seconds), share, allocated, peak
+        return _duration(part.seconds), self._share(part.seconds), allocated, peak
+
+
+def _aligned(table: Sequence[_Row]) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), text]).rstrip()
+        for name, *figures, text in table
+    )
 
 
 def _step_profiles(schedule: Schedule, prefix: str) -> list[StepProfile]:

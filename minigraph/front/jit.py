@@ -15,7 +15,7 @@ from minigraph.capture.history import Generality, History
 from minigraph.capture.interception.code import BoundTransparent, Transparent
 from minigraph.capture.interception.interceptor import intercepting
 from minigraph.capture.statements.handlers import Handled, refuse_if_handled
-from minigraph.core.base.errors import CallError
+from minigraph.core.base.errors import CallError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
 from minigraph.core.base.locks import cached_property, fork_safe_lock
@@ -23,6 +23,7 @@ from minigraph.core.base.mode import EAGER, current_mode
 from minigraph.core.graph.arrays import is_lazy
 from minigraph.executor.executor import Executor
 from minigraph.executor.plan import Plan
+from minigraph.executor.profile import Profile
 from minigraph.front.graph import Graph
 from minigraph.front.jit_recording import JitCall, record
 from minigraph.front.jit_traces import Miss, Trace, refuse_lazily
@@ -33,6 +34,7 @@ _MOST_HINTS = 256
 _MOST_GENERAL = max(Generality)
 _TWIN = "_undecorated"  # the attribute of a jit function that holds `_twin_of` its function
 _lock = fork_safe_lock()  # held briefly, to change a function's list of traces
+_Run = Callable[[Trace, list[Any], JitCall], Any]  # from the call's registers; it may give a `Miss`
 
 
 def _hint(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -47,6 +49,10 @@ def _hint(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             for x in (*args, *kwargs.values())
         ]
     )
+
+
+def _profile(trace: Trace, registers: list[Any], _: JitCall) -> Profile | Miss:
+    return trace.profile(registers)
 
 
 class Jitted(Transparent):
@@ -77,7 +83,8 @@ class Jitted(Transparent):
                 if type(result := trace.run(registers)) is not Miss:
                     return result
                 most = result.most
-            return self._search(JitCall(self._function, args, kwargs, results), most, trace)
+            call = JitCall(self._function, args, kwargs, results)
+            return self._search(call, most, trace, self._run)
         except Exception as error:
             refuse_if_handled(error, self._handled)
             raise
@@ -91,22 +98,22 @@ class Jitted(Transparent):
             if trace and trace is not tried and (registers := trace.read(*call[1:])):
                 yield trace, registers
 
-    def _search(self, call: JitCall, most: Generality, tried: Trace | None) -> Any:
+    def _search(self, call: JitCall, most: Generality, tried: Trace | None, run: _Run) -> Any:
         hint = _hint(call.args, call.kwargs)
         for trace, registers in self._candidates(call, hint, tried):
             if trace.recording.generality <= most:
-                if type(result := self._run(trace, registers, call)) is not Miss:
+                if type(result := run(trace, registers, call)) is not Miss:
                     break
                 most = min(most, result.most)
         else:
-            trace, result = self._trace_and_run(call, most)
+            trace, result = self._trace_and_run(call, most, run)
         with _lock:
             self._hints[hint], self._latest = trace, None if self._check else trace
             if len(self._hints) > _MOST_HINTS:
                 del self._hints[next(iter(self._hints))]
         return result
 
-    def _trace_and_run(self, call: JitCall, most: Generality) -> tuple[Trace, Any]:
+    def _trace_and_run(self, call: JitCall, most: Generality, run: _Run) -> tuple[Trace, Any]:
         while True:
             recording, registers = record(call, self._history, most)
             trace = Trace(recording, self._executor)
@@ -114,7 +121,7 @@ class Jitted(Transparent):
             # A second try is kept only if it does better, since it serves fewer calls.
             if is_first_try := most is _MOST_GENERAL:
                 self._keep(trace)
-            if type(result := self._run(trace, registers, call)) is not Miss:
+            if type(result := run(trace, registers, call)) is not Miss:
                 if not is_first_try:
                     self._keep(trace)
                 return trace, result
@@ -164,6 +171,22 @@ class Jitted(Transparent):
         graph = self._trace_for(args, kwargs).recording.graph
         return self._executor.plan(graph, list(graph.outputs))
 
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """The time and memory of each step of a call with these arguments. Print it, or draw it.
+
+        It has none of the call's effects: arguments, state and generators stay as they are.
+        """
+        if (mode := current_mode()).builder is not None or mode.differentiating is not None:
+            problem = "profile needs data to run on, so call it outside jit, grad or a Graph"
+            raise TraceError(located(problem))
+        call = JitCall(self._function, args, kwargs, {})
+        try:
+            found: Profile = self._search(call, _MOST_GENERAL, None, _profile)
+        except Exception as error:
+            refuse_if_handled(error, self._handled)
+            raise
+        return found
+
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else _BoundJitted(self, instance)
 
@@ -194,7 +217,7 @@ class _BoundJitted(BoundTransparent):
         return self.__func__(self.__self__, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("graph", "plan"):
+        if name in ("graph", "plan", "profile"):
             return types.MethodType(getattr(self.__func__, name), self.__self__)
         if name == "__wrapped__":
             return types.MethodType(self.__func__._function, self.__self__)

@@ -23,6 +23,7 @@ from minigraph.core.tensors.state import LiveState
 from minigraph.core.tensors.tensor import Tensor, eager, released, unwrapped_array
 from minigraph.core.tensors.writes import assign
 from minigraph.executor.executor import Executor
+from minigraph.executor.profile import Profile
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.program import Program
 from minigraph.front.jit_recording import Recording
@@ -129,6 +130,30 @@ class Trace:
                 return self.less_general
             raise
         return self._finish(registers) if with_effects else self._finish_quietly(registers)
+
+    def profile(self, registers: list[Any]) -> Profile | Miss:
+        """Measure a run, and then write nothing back and take none of the steps after it."""
+        if (sizes := self.sizes_of(registers)) is None:
+            return _OTHER
+        if self._is_lazy:
+            refuse_lazily("it has no steps to time; profile a NumPy sample instead")
+        graph, arrays = self.recording.graph, {}
+        for each in self.recording.inputs:
+            found = registers[each.origin.register]
+            arrays[each.value] = each.convert(found) if each.convert else found
+        plan = self._executor._own_plan(graph._builder, list(graph.outputs))
+        try:
+            plan._program.check_feed(sizes)
+        except Error:
+            return self.less_general
+        try:
+            return quietly(Profile, plan, arrays, sizes, False)
+        except Unforeseen:
+            return _OTHER
+        except Exception as error:
+            if self._may_be_too_general(error):
+                return self.less_general
+            raise
 
     @cached_property
     def _finish_quietly(self) -> Callable[[list[Any]], Any]:

@@ -99,3 +99,23 @@ def test_fetch_prunes_and_the_feed_is_checked(backend):
     assert not profile.steps and profile.peak_bytes == X.nbytes and "total" in str(profile)
     with pytest.raises(mg.FeedError, match="other"):
         mg.Executor(backend).profile(graph, {"x": X})
+
+
+def test_it_opens_with_the_slowest_steps_and_a_loop_has_only_its_own_time():
+    def loop(x):
+        return mg.scan(lambda carry, row: (carry + mg.sort(row), row[0]), -x[0], x)[0]
+
+    x = X.reshape(4, 250)
+    profile = mg.Executor("numpy").profile(mg.trace(loop, x), {"x": x})
+    [scan] = [step for step in profile.steps if step.inside]
+    [sort] = [each for each in scan.inside if "sort" in each.step.nodes[0].op.name]
+    profile.seconds, scan.seconds, sort.seconds, profile.steps[0].seconds = 100, 70, 60, 30
+    opening = str(profile).partition("\n\n")[0].splitlines()
+    rows = [line.split() for line in opening if not line.startswith(" ")]
+    assert rows[0] == ["slowest", "time", "share"] and len(rows) <= 6
+    assert [(row[0], row[3]) for row in rows[1:4]] == [
+        (sort.name, "60%"),
+        ("1", "30%"),
+        (scan.name, "10%"),
+    ]
+    assert "mg.sort(row)" in opening[2]

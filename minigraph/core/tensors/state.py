@@ -109,7 +109,9 @@ class LiveState:
         self.written = [use.state for use in uses if use.written]
         self.labels = [f"{use.initial.name} (written)" for use in uses if use.written]
 
-    def around(self, run: Callable[[dict[Value, Array]], list[Array]]) -> list[Array]:
+    def around(
+        self, run: Callable[[dict[Value, Array]], list[Array]], stores: bool = True
+    ) -> list[Array]:
         """Call `run` on the present data, and store its last results, which are the new data."""
         outer = _running.written
         with holding(self.written):
@@ -119,7 +121,7 @@ class LiveState:
             finally:
                 _running.written = outer
             fetched = len(results) - len(self.written)
-            if self.written:
+            if self.written and stores:
                 _store(self.written, results[fetched:])
         return results[:fetched]
 
