@@ -15,7 +15,7 @@ from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, Shape, Size, maximum
+from minigraph.core.graph.sizes import Dim, Shape, Size, bounds, maximum
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors import tape
@@ -29,6 +29,8 @@ from minigraph.ops.comparison import where
 from minigraph.ops.gradient_markers import stop_gradient
 from minigraph.ops.shapes import given_dtype
 from minigraph.ops.views import FULL
+
+_SMALLEST_FUSED_EYE = 1 << 14  # elements
 
 
 @public
@@ -230,8 +232,10 @@ def _eye_split(y: Spec, *, k: Dim, dtype: dt.DType, **_: Any) -> Split:
     return Split([], [0, 1], chunk=values)
 
 
-def _eye_in_a_loop(*, shape: Shape, k: Dim, dtype: dt.DType, repeated: bool) -> Any:
-    if not repeated or Size not in map(type, (*shape, k)):
+def _eye_natively(*, shape: Shape, k: Dim, dtype: dt.DType, repeated: bool) -> Any:
+    """A comparison that fuses, in place of a call in each round, or of a large array."""
+    varies = repeated and Size in map(type, (*shape, k))
+    if not varies and bounds(shape[0] * shape[1])[0] < _SMALLEST_FUSED_EYE:
         return NotImplemented
     return astype(arange(shape[1]) - arange(shape[0])[:, None] == k, dtype)
 
@@ -245,7 +249,7 @@ EYE = register(
         infer_shape=_eye_shape,
         infer_dtype=given_dtype,
         kernel=lambda shape, k, dtype: np.eye(shape[0], shape[1], k, dtype),
-        native_form=_eye_in_a_loop,
+        native_form=_eye_natively,
         split=_eye_split,
         samples=[Sample(shape=(3, 4), k=1, dtype="float32"), Sample(shape=(0, 2), dtype="bool")],
     )

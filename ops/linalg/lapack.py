@@ -15,15 +15,17 @@ from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.tensors.dispatch import apply, as_tensor, dispatch
 from minigraph.core.tensors.functions import composite, public
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.arrangement.triangles import tril
-from minigraph.ops.comparison import where
 from minigraph.ops.creation import eye, zeros
 from minigraph.ops.joining import concat
 from minigraph.ops.linalg import cotangents, elimination, operands
-from minigraph.ops.linalg.cotangents import adjoint, leading_columns, on_diagonal
+from minigraph.ops.linalg.cholesky_pullback import cholesky_pullback
+from minigraph.ops.linalg.cotangents import adjoint, leading_columns
 from minigraph.ops.linalg.matmul import row_products
 from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape
+from minigraph.ops.linalg.triangular import SOLVE_TRIANGULAR
 from minigraph.ops.shapes import one_of
+
+_FEWEST_SUBSTITUTED = 160  # rows, below which LU is as quick as substitution
 
 
 class QRResult(NamedTuple):
@@ -75,10 +77,7 @@ def solve_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
 def cholesky_gradient(g: Tensor, y: Tensor, x: Tensor, *, upper: bool) -> Tensor:
     if upper:
         return adjoint(cholesky_gradient(adjoint(g), adjoint(y), x, upper=False))
-    factor = adjoint(y)
-    inner = factor @ g
-    inner = where(on_diagonal(inner), inner / 2, tril(inner))
-    return cotangents.onto_lower(solve(factor, adjoint(solve(factor, inner))))
+    return cotangents.onto_lower(cholesky_pullback(y, g))
 
 
 def _tall_qr_gradient(of_q: Tensor, of_r: Tensor, q: Tensor, r: Tensor) -> Tensor:
@@ -130,10 +129,32 @@ def cholesky(x: Any, /, *, upper: bool = False) -> Tensor:
     return apply(CHOLESKY, x, upper=upper)
 
 
+def _is_lower_triangular(a: Array) -> bool:
+    """It looks at a band of rows at a time, so that a full matrix is seen to be one at once."""
+    height = _FEWEST_SUBSTITUTED
+    for top in range(0, a.shape[-1], height):
+        band = a[..., top : top + height, top:]
+        if band[..., height:].any() or np.triu(band[..., :height], 1).any():
+            return False
+    return True
+
+
+def _solve(a: Array, b: Array) -> Array:
+    """A large triangle, such as a Cholesky factor, needs no LU. Like NumPy's, this is in double."""
+    if a.shape[-1] >= _FEWEST_SUBSTITUTED and a.diagonal(0, -2, -1).all():
+        lower = _is_lower_triangular(a)
+        if lower or _is_lower_triangular(a.mT):
+            double = (x.astype(dt.common(x.dtype, dt.float64), copy=False) for x in (a, b))
+            solution: Any = SOLVE_TRIANGULAR.kernel(*double, lower=lower, unit_diagonal=False)
+            if np.isfinite(solution).all():  # LU spreads a NaN further
+                return np.asarray(solution)
+    return np.linalg.solve(a, b)
+
+
 SOLVE = routine(
     "solve",
     "The matrix X with `x1 @ X = x2`. A singular `x1` is a `LinAlgError`.",
-    np.linalg.solve,
+    _solve,
     lambda a, b: [operands.solution_shape(a, b)],
     operands=("x1", "x2"),
     native_form=elimination.solve_natively,

@@ -8,7 +8,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.lowering import AsReducer, AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Shape, bounds, product, same
+from minigraph.core.graph.sizes import Dim, Shape, bounds, product, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors.dispatch import apply
@@ -72,12 +72,23 @@ def _is_thin(a: Tensor, b: Tensor) -> bool:
     return min(a.ndim, b.ndim) == 1 or same(rows, 1) or same(b.shape[-1], 1)
 
 
-def _in_a_loop(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
-    """In a loop, a thin or small product is a sum that fuses, rather than a call."""
+def _is_short(inner: Dim) -> bool:
+    return isinstance(inner, int) and 0 < inner <= _LONGEST_INNER
+
+
+def _is_streamed(a: Tensor, b: Tensor) -> bool:
+    return any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b))
+
+
+def _natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
+    """A thin product is a sum that fuses, rather than a call. In a loop, so is a small one."""
     inner = a.shape[-1]
-    if not repeated or a.dtype.kind == "b" or (isinstance(inner, int) and 0 < inner <= 3):
+    if a.dtype.kind == "b" or (isinstance(inner, int) and 0 < inner <= 3):
         return NotImplemented
-    if not _is_thin(a, b) and bounds(a.size * b.shape[-1])[1] > _MOST_FUSED:
+    if not repeated:
+        if a.dtype.kind != "f" or not _is_thin(a, b) or _is_short(inner) or _is_streamed(a, b):
+            return NotImplemented  # the last two have a `lower` rule
+    elif not _is_thin(a, b) and bounds(a.size * b.shape[-1])[1] > _MOST_FUSED:
         return NotImplemented
     if not same(inner, b.shape[-2:][0]):  # the node has checked that they are equal
         b = broadcast_to(b, (*b.shape[:-2], inner, *b.shape[-1:][: b.ndim - 1]))
@@ -89,10 +100,9 @@ def _lowered(a: Tensor, b: Tensor) -> Any:
     if a.dtype.kind == "b" or (a.dtype.kind == "c" and bounds(inner)[1] > _LONGEST_COMPLEX):
         return NotImplemented
     if same(inner, b.shape[-2:][0]):
-        if isinstance(inner, int) and 0 < inner <= _LONGEST_INNER:
-            return _sum_of_products(a, b, inner)
-        large = any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b))
-        if large and _is_thin(a, b):
+        if _is_short(inner):
+            return _sum_of_products(a, b, int(inner))
+        if _is_streamed(a, b) and _is_thin(a, b):
             # Two long vectors wait on memory twice as much, which leaves time to sum exactly.
             return _as_a_sum(a, b, SUM if same(a.size, b.size) else _PLAIN_SUM)
     if a.dtype.itemsize >= 4:
@@ -173,7 +183,7 @@ MATMUL: Op = register(
         uses_all_cores=True,
         lowering=AsRoutine("product"),
         lower=_lowered,
-        native_form=_in_a_loop,
+        native_form=_natively,
         split=_product_split,
         grad=_product_gradients,
         numpy=("matmul",),

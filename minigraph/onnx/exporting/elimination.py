@@ -8,6 +8,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Shape, same
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import double, exports, raw, take, to
+from minigraph.ops.linalg import cholesky_pullback
 
 
 def _eliminated(table: Tensor, for_zero: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -49,6 +50,11 @@ def _solve_triangular(
     if unit_diagonal:
         a = mg.where(mg.eye(a.shape[-1], dtype=bool), 1, a)
     return mg.linalg.solve(a, mg.broadcast_to(b, out))
+
+
+@exports("cholesky_pullback", on="all")
+def _cholesky_pullback(factor: Tensor, cotangent: Tensor) -> Tensor:
+    return cholesky_pullback.by_formula(factor, cotangent)
 
 
 @exports("det", shaped=True, on="all")
