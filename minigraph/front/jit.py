@@ -12,8 +12,8 @@ from typing import Any, overload
 import numpy as np
 
 from minigraph.capture.history import Generality, History
-from minigraph.capture.interception.code import BoundTransparent, Transparent
 from minigraph.capture.interception.interceptor import intercepting
+from minigraph.capture.interception.wrappers import BoundTransparent, Transparent
 from minigraph.capture.statements.handlers import Handled, refuse_if_handled
 from minigraph.core.base.errors import CallError, TraceError
 from minigraph.core.base.explain import describe

@@ -3,13 +3,14 @@
 import functools
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 
 from minigraph.capture.arguments import Arguments, is_array
 from minigraph.capture.interception.interceptor import Interceptor, intercepting
+from minigraph.capture.interception.wrappers import TRANSFORMS
 from minigraph.core.base.errors import AttrError, CallError, DTypeError, Error
 from minigraph.core.base.explain import describe, explain
 from minigraph.core.base.locations import located
@@ -43,11 +44,19 @@ class UserFunction:
         interceptor = current_mode().interceptor
         self._made_in = weakref.ref(interceptor) if interceptor else None
 
+    def _intercepting(self) -> AbstractContextManager[tuple[Interceptor, Any]]:
+        return intercepting(self.function, self._made_in() if self._made_in else None)
+
+    def substitute(self) -> Any:
+        """What the active interceptor runs in its place."""
+        with self._intercepting() as (_, function):
+            return function
+
     @contextmanager
     def intercepted(self, arguments: Arguments) -> Iterator[Callable[[Mapping[int, Tensor]], Any]]:
         """Yields a function that calls it, with tensors in place of some of the leaves."""
-        is_outermost, made_in = current_mode().interceptor is None, self._made_in
-        with intercepting(self.function, made_in() if made_in else None) as (interceptor, function):
+        is_outermost = current_mode().interceptor is None
+        with self._intercepting() as (interceptor, function):
 
             def call(given: Mapping[int, Tensor]) -> Any:
                 leaves = [
@@ -80,6 +89,7 @@ def transformed(fn: Any, name: str, run: Callable[[UserFunction, Any, Any], Any]
                 explain(error, name, [])
             raise
 
+    vars(call)[TRANSFORMS] = function.substitute
     return call
 
 

@@ -15,7 +15,7 @@ from minigraph.core.batching.blocks import RaggedError
 from minigraph.core.batching.rules import Mapped
 from minigraph.core.gradients.pullbacks import own_copy
 from minigraph.core.graph import attrs, trees
-from minigraph.core.graph.sizes import Dim, differ
+from minigraph.core.graph.sizes import Dim
 from minigraph.core.tensors.blocks import relabelled
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.functions import public
@@ -172,5 +172,6 @@ def _stacked(output: Mapped, size: Dim, axis: int | None, name: str) -> Tensor:
         result = output.tensor
         if axis is not None:
             axis = attrs.axis_within(f"for {name}, out_axes", axis, output.ndim + 1)
-            result = moveaxis(output.spread(size).tensor, 0, axis)
+            result = output.spread(size).tensor
+            result = moveaxis(result, 0, axis) if axis else result
         return own_copy(result, result)

@@ -22,7 +22,8 @@ from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, form_of
 from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
-from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
+from minigraph.core.tracing.loops import TRUE
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, keeps_a_check, region
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.casts import ASTYPE
 from minigraph.ops.control import batches, tangents
@@ -131,8 +132,10 @@ def _record(builder: Builder, pred: Tensor, if_true: Any, if_false: Any, operand
                     [branch.results[i]] = branch.emit(ASTYPE, [result], {"dtype": dtype})
     branches = {"if_true": first, "if_false": second}
     leading = [convention.value_of(builder, pred)]
+    if not ours and keeps_a_check(first, second):
+        first.results, second.results = [TRUE], [TRUE]
     outputs = append_with_regions(builder, COND, branches, [], leading=leading, repeats=False)
-    return structure.pack(convention.tensors_of(builder, outputs))
+    return structure.pack(convention.tensors_of(builder, outputs[: len(ours)]))
 
 
 @cache

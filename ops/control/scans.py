@@ -22,7 +22,8 @@ from minigraph.core.tensors.tensor import Tensor, eager, traced
 from minigraph.core.tracing import regions
 from minigraph.core.tracing.builder import Builder, current_builder
 from minigraph.core.tracing.cells import Cell
-from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, region
+from minigraph.core.tracing.loops import TRUE
+from minigraph.core.tracing.regions import RegionBuilder, append_with_regions, keeps_a_check, region
 from minigraph.core.tracing.replay import sizes_from
 from minigraph.ops.control import batches, tangents
 from minigraph.ops.control import calling_convention as convention
@@ -183,17 +184,20 @@ class _Scan:
     def record(self, builder: Builder) -> tuple[Any, Any]:
         inner, structure = self.carry.settled(self._trace, builder)
         start = self.carry.start()
+        count = len(inner.results)
+        if not count and keeps_a_check(inner):
+            inner.results = [TRUE]
         outputs = append_with_regions(
             builder,
             SCAN,
             {"step": inner},
             [convention.value_of(builder, tensor) for tensor in (*start, *self.xs)],
             xs=len(self.xs),
-            ys=len(structure.names),
+            ys=len(inner.results) - len(start),
             length=self.length,
             reverse=self.reverse,
         )
-        results = convention.tensors_of(builder, outputs)
+        results = convention.tensors_of(builder, outputs[:count])
         return self.carry.finish(results[: len(start)]), structure.pack(results[len(start) :])
 
     def run_no_steps(self) -> tuple[Any, Any]:

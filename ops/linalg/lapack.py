@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -23,10 +22,8 @@ from minigraph.ops.linalg.cholesky_pullback import cholesky_pullback
 from minigraph.ops.linalg.cotangents import adjoint, leading_columns
 from minigraph.ops.linalg.matmul import row_products
 from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape
-from minigraph.ops.linalg.triangular import SOLVE_TRIANGULAR
-from minigraph.ops.reshaping import reshape
+from minigraph.ops.linalg.triangular import SOLVE_TRIANGULAR, batch_solve
 from minigraph.ops.shapes import one_of
-from minigraph.ops.views import moveaxis
 
 _FEWEST_SUBSTITUTED = 160  # rows, below which LU is as quick as substitution
 
@@ -152,16 +149,6 @@ def _solve(a: Array, b: Array) -> Array:
             if np.isfinite(solution).all():  # LU spreads a NaN further
                 return np.asarray(solution)
     return np.linalg.solve(a, b)
-
-
-def batch_solve(call: batching.BatchedCall) -> batching.Outcome:
-    """A shared matrix is factorised once, with the columns of all examples side by side."""
-    a, b = call.operands
-    if a.is_batched or (a.ndim, b.ndim) != (2, 2):
-        return batching.matrices(call)
-    rows, columns = b.shape
-    [x] = call.run(a.tensor, reshape(moveaxis(b.tensor, 0, 1), (rows, call.size * columns)))
-    return [moveaxis(reshape(x, (rows, call.size, columns)), 1, 0)]
 
 
 SOLVE = routine(

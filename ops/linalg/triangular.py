@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core.batching import rules as batching
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
@@ -16,6 +17,8 @@ from minigraph.ops.linalg.cotangents import adjoint
 from minigraph.ops.linalg.elimination import substitute_natively
 from minigraph.ops.linalg.matmul import row_products
 from minigraph.ops.linalg.operands import MatrixError, solution_shape, to_floating
+from minigraph.ops.reshaping import reshape
+from minigraph.ops.views import moveaxis
 
 _BLOCK = 32  # rows that are left to LAPACK
 
@@ -62,6 +65,16 @@ def _gradients(
     return of_a, of_b
 
 
+def batch_solve(call: batching.BatchedCall) -> batching.Outcome:
+    """A shared matrix is factorised once, with the columns of all examples side by side."""
+    a, b = call.operands
+    if a.is_batched or (a.ndim, b.ndim) != (2, 2):
+        return batching.matrices(call)
+    rows, columns = b.shape
+    [x] = call.run(a.tensor, reshape(moveaxis(b.tensor, 0, 1), (rows, call.size * columns)))
+    return [moveaxis(reshape(x, (rows, call.size, columns)), 1, 0)]
+
+
 _MATRIX = np.array([[4.0, 1, 0.5], [-1, 3, -1], [2, 1.5, 2]])
 
 SOLVE_TRIANGULAR = register(
@@ -80,6 +93,7 @@ SOLVE_TRIANGULAR = register(
         native_form=substitute_natively,
         split=splits.matrices,
         grad=_gradients,
+        batch=batch_solve,
         ulps=None,
         samples=[
             Sample(_MATRIX.astype(np.float16), (2, 3, 4), lower=True),

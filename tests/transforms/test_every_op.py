@@ -41,7 +41,9 @@ def check_tangents(problem, run, mode):
             finite = np.isfinite(above)  # the mean of nothing is NaN
             expected = (above[finite] - below[finite]) / (2 * STEP)
             error = np.linalg.norm(got[finite] - expected)
-            assert error <= TOLERANCE * (1 + np.linalg.norm(expected)), f"{moving} of {problem.case}"
+            assert error <= TOLERANCE * (1 + np.linalg.norm(expected)), (
+                f"{moving} of {problem.case}"
+            )
 
 
 def has_free_columns(problem):

@@ -33,7 +33,10 @@ def assert_close(got, expected):
 @each_mode
 def test_axes_follow_the_containers(compiled):
     def f(items, pair, line, scale, *, shift):
-        return {"y": line.at(items["a"] * items["b"] + pair.first) * scale + shift, "s": pair.second}
+        return {
+            "y": line.at(items["a"] * items["b"] + pair.first) * scale + shift,
+            "s": pair.second,
+        }
 
     in_axes = [{"b": None, "a": -1}, (0, None), Line(None, 0), None]
     mapped = compiled(mg.vmap(f, in_axes, {"y": 1, "s": None}))

@@ -13,6 +13,7 @@ import numpy as np
 from minigraph.capture.interception.containers import ContainerProxy, ListProxy, unwrapped
 from minigraph.capture.interception.namespaces import plain_type
 from minigraph.capture.interception.proxies import Proxy
+from minigraph.capture.interception.wrappers import TRANSFORMS, Transparent
 from minigraph.capture.stand_ins import StandIn, proxied, real_of, stand_in_for
 from minigraph.capture.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.capture.statements.folds import ON_ARRAYS, Clauses, consumed
@@ -148,7 +149,11 @@ def _is_guarded(function: Any) -> bool:
 
 
 def _require_pure(function: Any) -> None:
-    if not _is_guarded(function) and not _is_pure(function):
+    if issubclass(type(function), Transparent):  # one from outside has been replaced already
+        _require_pure(function._function)
+    elif type(function) is types.FunctionType and TRANSFORMS in vars(function):
+        _require_pure(vars(function)[TRANSFORMS]())
+    elif not _is_guarded(function) and not _is_pure(function):
         name = getattr(real_of(function), "__name__", type(function).__name__)
         abandon(f"it calls {name}, which may have an effect in Python")
 

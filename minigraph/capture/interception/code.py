@@ -23,6 +23,7 @@ from minigraph.capture.interception.journal import MISSING
 from minigraph.capture.interception.namespaces import Globals
 from minigraph.capture.interception.ownership import is_pure, is_value, is_wholly_pure
 from minigraph.capture.interception.proxies import Proxy, ProxyParts, proxy_for
+from minigraph.capture.interception.wrappers import Transparent
 from minigraph.capture.stand_ins import StandIn, stand_in_for
 from minigraph.capture.statements.attempts import UNBOUND, Variable
 from minigraph.capture.syntax.nodes import HOOKS
@@ -43,18 +44,6 @@ _DESCRIPTORS = (
     *(types.WrapperDescriptorType, types.MethodDescriptorType),
 )
 _CODE = operator.attrgetter("__code__")
-
-
-class Transparent:
-    """A wrapper, such as a jit function, in whose place a trace runs the wrapped function."""
-
-    _function: Callable[..., Any]
-
-
-class BoundTransparent:
-    """A method of one object that is such a wrapper."""
-
-    __slots__ = ()
 
 
 class _PolledStore:

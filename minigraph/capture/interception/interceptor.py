@@ -16,7 +16,7 @@ import numpy as np
 
 from minigraph.capture.arguments import is_array
 from minigraph.capture.interception import code, containers, entries
-from minigraph.capture.interception.code import BoundTransparent, Transparent, is_substitute
+from minigraph.capture.interception.code import is_substitute
 from minigraph.capture.interception.containers import ContainerProxy, DictProxy, ListProxy
 from minigraph.capture.interception.entries import Entries
 from minigraph.capture.interception.exports import Exporter
@@ -27,6 +27,7 @@ from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
 from minigraph.capture.interception.proxies import Proxy, ProxyParts, attributes_of, proxy_for
 from minigraph.capture.interception.stores import carry
+from minigraph.capture.interception.wrappers import BoundTransparent, Transparent
 from minigraph.capture.stand_ins import is_generator, proxied, real_of
 from minigraph.capture.statements.attempts import ItemSlot, fresh
 from minigraph.capture.texts import Texts, resolved

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from minigraph.core.base.mode import current_mode
 
-_LIBRARY = ("minigraph.", "numpy.")
+_LIBRARY = ("minigraph.", "numpy.", "contextlib")
 _DEMO = "minigraph.cli.demo"  # which is a user's program
 
 

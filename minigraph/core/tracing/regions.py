@@ -262,6 +262,11 @@ def append_with_regions(
     return outputs[len(cells) :]
 
 
+def keeps_a_check(*regions: RegionBuilder) -> bool:
+    """Whether they can raise. Their node then needs an output, or it would not be recorded."""
+    return any(node.pinned for region in regions for node in region.nodes)
+
+
 def region(name: str, value: Any, *_: Spec) -> Block:
     """The check of an attribute that is a region."""
     if not isinstance(value, Block):
