@@ -69,7 +69,7 @@ class Cotangents:
         self._views = {node.outputs[0]: node for node in views if node.op.write_back}
 
     def _part_of(self, value: Value) -> tuple[Value, Part]:
-        array, views = value, []
+        array, views = value, list[View]()
         while node := self._views.get(array):
             attrs = {name: with_sizes(each, self._sizes) for name, each in node.attrs.items()}
             array, views = node.inputs[0], [View(node.op, attrs), *views]

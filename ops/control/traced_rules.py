@@ -65,7 +65,7 @@ def trace_rule(node: Node, given: Sequence[bool], needed: Sequence[bool]) -> Tra
     entry = Entry(node.op, attrs, (), (), node.location, lambda: (operands, outputs))
     where = node.location._replace(gradient_of=node.op.name)
     with in_mode(gradients=True, location=where), builder.recording():
-        found = dict(pull_back(entry, [seed and tensor(seed) for seed in seeds], needed))
+        found = dict(pull_back(entry, [tensor(seed) if seed else None for seed in seeds], needed))
         results = tuple(value_of(builder, cotangent) for cotangent in found.values())
     block = unpinned(Block((), tuple(builder.nodes), results))
     read = {value for each in block.nodes for value in each.inputs}.union(results)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from tests.fuzz import run_sources
+from tests.fuzz import run_sources, source_gradients
 from tests.fuzz.sources import generate
 
 
@@ -73,3 +73,14 @@ def test_a_jit_that_forgets_state_is_noticed(monkeypatch):
 
     monkeypatch.setattr(mg, "jit", jit)
     assert any("self." in run_sources.check_stateful(seed).detail for seed in range(20))
+
+
+def test_gradients_under_jit_match_differences_of_the_plain_functions():
+    outcomes = list(run_sources.outcomes_of(range(10), kind="gradients"))
+    verdicts = [outcome.verdict for outcome in outcomes]
+    assert verdicts.count("agreed") >= 7 and set(verdicts) <= {"agreed", "undecided"}, outcomes
+
+
+def test_a_wrong_gradient_is_noticed(monkeypatch):
+    monkeypatch.setattr(mg, "jit", lambda _: lambda point: [np.ones_like(x) for x in point])
+    assert any(source_gradients.judge(seed)[0] == "disagreed" for seed in range(5))

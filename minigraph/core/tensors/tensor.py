@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -125,6 +126,13 @@ class Tensor:
 
     def __float__(self) -> float:
         return float(_number(self, "float(x)", released))
+
+    # Without these, `math` would ask for a float, which a tensor with a gradient refuses.
+    def __floor__(self) -> int:
+        return math.floor(_number(self, "math.floor(x)"))
+
+    def __ceil__(self) -> int:
+        return math.ceil(_number(self, "math.ceil(x)"))
 
     def __complex__(self) -> complex:
         return complex(_number(self, "complex(x)", released))

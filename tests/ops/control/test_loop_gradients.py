@@ -1,5 +1,6 @@
 """Gradients through Python's own loops, against finite differences of the plain functions."""
 
+import math
 import re
 import tracemalloc
 
@@ -300,3 +301,8 @@ def test_checkpoints_give_the_same_gradient_in_less_memory(steps, monkeypatch):
     assert largest_carry(checkpointed.graph(x)) <= 22 * 30
     np.testing.assert_allclose(checkpointed(x), expected, rtol=1e-13)
     np.testing.assert_allclose(expected, differences(loss, x), rtol=1e-6)
+
+
+@pytest.mark.parametrize("transform", [mg.grad, lambda f: mg.jit(mg.grad(f))])
+def test_rounding_with_math_has_no_slope(transform):
+    assert transform(lambda x: x * math.floor(x) + math.ceil(x))(2.5) == 2
