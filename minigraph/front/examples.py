@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from minigraph.core.base.errors import TraceError
-from minigraph.core.base.locations import located
 from minigraph.core.base.mode import in_mode
 from minigraph.core.batching.blocks import RaggedError, batch_block, note_loop
 from minigraph.core.batching.rules import Mapped
@@ -27,11 +26,10 @@ from minigraph.ops.random.draws import Generator
 T = TypeVar("T")
 
 _READ_ONLY = "it is one example of a batch that vmap was given; write to a copy, and return that"
-_WRITES_OUTSIDE = (
-    "the function writes to an array or a Parameter from outside it, or draws from a NumPy "
-    "generator, which it would have to do for each example in turn.\n  Return the values instead; "
-    "draw with mg.random, or draw first and pass the numbers in."
-)
+
+
+class HasEffects(TraceError):
+    """The function does something for each example that one recording cannot stand for."""
 
 
 def in_a_trace(record: Callable[[Builder], T]) -> T:
@@ -68,7 +66,7 @@ class PerExample(NamedTuple):
         outputs = [place_in(region, result).read() for result in results]
         written = [use for use in region.states.values() if use.written]
         if region.written() or not all(isinstance(use.state, Generator) for use in written):
-            raise TraceError(located(_WRITES_OUTSIDE))
+            raise HasEffects("it writes to an outside array, or draws from a NumPy generator")
         outside = {inner: outer for outer, inner in region.captured.items()}
         outside |= {mirror.initial: cell.read() for cell, mirror in region.mirrors.items()}
         shared = {inner: tensor_of(region.outer, outer) for inner, outer in outside.items()}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from minigraph.capture.arguments import parameter_names
+from minigraph.capture.arguments import is_array, parameter_names
 from minigraph.core.base.errors import CallError, DTypeError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.mode import in_mode
@@ -28,7 +28,7 @@ from minigraph.front.transforms import (
     is_numeric,
     transformed,
 )
-from minigraph.ops.casts import astype
+from minigraph.ops.casts import asarray, astype
 from minigraph.ops.creation import eye, zeros
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.views import moveaxis
@@ -71,6 +71,8 @@ def _seeds(call: Differentiation, names: list[str], primals: Any, tangents: Any)
     given = []
     for name, primal, tangent in zip(names, primals, tangents, strict=True):
         tree = trees.flatten(primal, [])
+        if tree is None and type(tangent) is list and is_array(primal):
+            tangent = asarray(tangent)
         if (leaves := trees.leaves_as_in(tree, tangent)) is None:
             raise DTypeError(
                 f"the tangent of {name!r} must be in the same containers as it is: "

@@ -1,17 +1,19 @@
 """`vmap`: a function of one example, applied to a batch of them."""
 
+import operator
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from minigraph.capture.arguments import Arguments, is_array, parameter_names
 from minigraph.capture.statements.attempts import Abandon, Attempt
-from minigraph.core.base.errors import AttrError, CallError, DTypeError, ShapeError, TraceError
+from minigraph.core.base.errors import AttrError, CallError, DTypeError, ShapeError
 from minigraph.core.base.explain import describe
-from minigraph.core.base.locations import user_location
-from minigraph.core.base.mode import in_mode
-from minigraph.core.batching.blocks import RaggedError
+from minigraph.core.base.locations import user_frame
+from minigraph.core.base.mode import in_mode, is_tracing
+from minigraph.core.batching.blocks import RaggedError, note_loop
 from minigraph.core.batching.rules import Mapped
 from minigraph.core.gradients.pullbacks import own_copy
 from minigraph.core.graph import attrs, trees
@@ -22,9 +24,14 @@ from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, array_of
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.regions import RegionBuilder
-from minigraph.front.examples import PerExample, examples_of, in_a_trace
+from minigraph.front.examples import HasEffects, PerExample, examples_of, in_a_trace
+from minigraph.front.tracing import LONG_LOOP
 from minigraph.front.transforms import UserFunction, gives_tensors, is_numeric, transformed
+from minigraph.ops.control.calling_convention import read_only
+from minigraph.ops.joining import stack
 from minigraph.ops.views import moveaxis
+
+_Results = tuple[trees.Tree | None, list[Mapped | None]]
 
 
 @public
@@ -44,36 +51,89 @@ def _map(
     arguments = Arguments.of(args, kwargs)
     names, axes = arguments.names(function.function), _input_axes(in_axes, function, arguments)
     size, batches = _batches(arguments.leaves, names, axes)
-    tensors = list(batches.values())
-
-    def record(outer: Builder) -> tuple[PerExample, trees.Tree | None, list[Any]]:
-        with function.intercepted(arguments) as call, _without_effects(outer) as region:
-            results: list[Any] = []
-            examples = dict(zip(batches, examples_of(region, tensors), strict=True))
-            tree = trees.flatten(call(examples), results)
-            for result in results:
-                if result is not None and not is_numeric(result):
-                    raise DTypeError(f"the function returned {describe(result)}, which is no array")
-            outputs = [as_tensor(result) for result in results if result is not None]
-            return PerExample.of(region, outputs), tree, results
-
-    recorded, tree, results = in_a_trace(record)
-    labels = list(trees.paths(tree, "result"))
-    places = _axes_for(out_axes, tree, "out_axes", "result")
-    present = [i for i, result in enumerate(results) if result is not None]
+    call = _Call(function, arguments, batches, size, [repr(names[p]) for p in batches])
     try:
-        outputs = recorded.on(tensors, size)
-    except RaggedError as error:
-        causes = [repr(names[list(batches)[i]]) for i in recorded.examples_behind(error.output)]
-        raise ShapeError(
-            f"the size of {labels[present[error.output]]} depends on the data of "
-            f"{' and '.join(causes) or 'an example'}, so it may differ across the batch. Give it "
-            "a fixed size, as with np.where in place of a mask"
-        ) from None
-    for i, output in zip(present, outputs, strict=True):
-        stacked = _stacked(output, size, places[i], labels[i])
-        results[i] = stacked if gives_tensors(arguments.leaves) else array_of(stacked)
+        tree, outputs = call.at_once()
+    except HasEffects as error:
+        reason = str(error)
+    else:
+        reason = ""
+    if reason:  # outside the handler, so that an error of the user's is not chained to ours
+        tree, outputs = call.one_at_a_time(reason)
+    places = _axes_for(out_axes, tree, "out_axes", "result")
+    export = as_tensor if gives_tensors(arguments.leaves) else array_of
+    results = [
+        None if output is None else export(_stacked(output, size, place, label))
+        for output, place, label in zip(outputs, places, trees.paths(tree, "result"), strict=True)
+    ]
     return trees.unflatten(tree, iter(results))
+
+
+class _Call(NamedTuple):
+    function: UserFunction
+    arguments: Arguments
+    batches: Mapping[int, Tensor]  # by position among the leaves
+    size: Dim
+    names: list[str]  # of the batches
+
+    def at_once(self) -> _Results:
+        tensors = list(self.batches.values())
+
+        def record(outer: Builder) -> tuple[PerExample, trees.Tree | None, list[Tensor | None]]:
+            with (
+                self.function.intercepted(self.arguments) as call,
+                _without_effects(outer) as region,
+            ):
+                examples = dict(zip(self.batches, examples_of(region, tensors), strict=True))
+                tree, results = _flattened(call(examples))
+                return PerExample.of(region, [y for y in results if y is not None]), tree, results
+
+        recorded, tree, results = in_a_trace(record)
+        try:
+            outputs = iter(recorded.on(tensors, self.size))
+        except RaggedError as error:
+            pairs = zip(trees.paths(tree, "result"), results, strict=True)
+            label = [label for label, y in pairs if y is not None][error.output]
+            causes = [self.names[i] for i in recorded.examples_behind(error.output)]
+            raise ShapeError(
+                f"the size of {label} depends on the data of "
+                f"{' and '.join(causes) or 'an example'}, so it may differ across the batch. Give "
+                "it a fixed size, as with np.where for a mask, or x[i + np.arange(n)] for a window"
+            ) from None
+        return tree, [None if y is None else next(outputs) for y in results]
+
+    def one_at_a_time(self, reason: str) -> _Results:
+        """Python's own loop, in which the function has its effects once for each example."""
+        if not (count := operator.index(self.size)):
+            raise ShapeError(f"an empty batch gives no shapes for the results, because {reason}")
+        note_loop("the function", f"{reason}; the loop is unrolled")
+        if count >= LONG_LOOP and not is_tracing():  # a trace warns of any long unrolled loop
+            message = f"vmap calls the function {count} times, because {reason}"
+            warnings.warn(message, RuntimeWarning, stacklevel=user_frame()[1])
+        found = []
+        with self.function.intercepted(self.arguments) as call:
+            for rows in zip(*self.batches.values(), strict=True):
+                examples = dict(zip(self.batches, map(read_only, rows), strict=True))
+                tree, ys = _flattened(call(examples))
+                found.append((tree, [None if y is None else own_copy(y, y) for y in ys]))
+        causes = " and ".join(self.names)
+        if any(other != tree for other, _ in found):
+            raise DTypeError(f"the result's containers differ across the batch of {causes}")
+        outputs: list[Mapped | None] = []
+        for label, *ys in zip(trees.paths(tree, "result"), *(ys for _, ys in found), strict=True):
+            if len({None if y is None else y.shape for y in ys}) > 1:
+                raise ShapeError(f"the size of {label} differs across the batch of {causes}")
+            outputs.append(None if ys[0] is None else Mapped(stack(ys), True))
+        return tree, outputs
+
+
+def _flattened(returned: Any) -> tuple[trees.Tree | None, list[Tensor | None]]:
+    results: list[Any] = []
+    tree = trees.flatten(returned, results)
+    for result in results:
+        if result is not None and not is_numeric(result):
+            raise DTypeError(f"the function returned {describe(result)}, which is no array")
+    return tree, [None if result is None else as_tensor(result) for result in results]
 
 
 def _input_axes(in_axes: Any, function: UserFunction, arguments: Arguments) -> list[int | None]:
@@ -150,19 +210,12 @@ def _without_effects(outer: Builder) -> Iterator[RegionBuilder]:
         with attempt.running():
             yield attempt.region
     except Abandon as failure:
-        reason, location = failure.reason, failure.location
-    else:
-        slots = attempt.before.items()
-        changed = [slot.name for key, (slot, old) in slots if attempt.after[key] is not old]
-        if not changed:
-            return
-        reason, location = f"it assigns to {changed[0]}", user_location()
+        raise HasEffects(failure.reason) from None
     finally:
         attempt.region.finish()
-    raise TraceError(
-        f"vmap: the function runs once for the whole batch, which it cannot do, because {reason}."
-        f"\n  Move that out of the function, or write a loop.\n  at {location.quote()}"
-    )
+    for key, (slot, old) in attempt.before.items():
+        if attempt.after[key] is not old:
+            raise HasEffects(f"it assigns to {slot.name}")
 
 
 def _stacked(output: Mapped, size: Dim, axis: int | None, name: str) -> Tensor:

@@ -172,13 +172,20 @@ def _product_gradients(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:
     return lambda: _laid_out_as(left, g.mT, conjugate(right).mT), of_b
 
 
+def _rows_times(x: Tensor, shared: Tensor) -> Tensor:
+    return reshape(apply(MATMUL, _all_rows(x), shared), (*x.shape[:-1], *shared.shape[1:]))
+
+
 def _batch_product(call: batching.BatchedCall) -> batching.Outcome:
     """A batch against one shared matrix is one product, and not a stack of thin ones."""
     a, b = call.operands
     if not b.is_batched and b.ndim <= 2:
-        return call.run(a.tensor, b.tensor)
-    if not a.is_batched and a.ndim <= 2 and b.ndim == 1:
-        return call.run(b.tensor, a.tensor.T)
+        return [_rows_times(a.tensor, b.tensor)]
+    if not a.is_batched and a.ndim <= 2:
+        if b.ndim == 1:
+            return [_rows_times(b.tensor, a.tensor.T)]
+        if a.ndim == 2 and same(b.shape[-1], 1):
+            return [_rows_times(b.tensor[..., 0], a.tensor.T)[..., None]]
     left = a._replace(tensor=a.tensor[..., None, :]) if a.ndim == 1 else a
     right = b._replace(tensor=b.tensor[..., None]) if b.ndim == 1 else b
     rank = max(left.ndim, right.ndim)
@@ -201,6 +208,7 @@ MATMUL: Op = register(
         native_form=_natively,
         split=_product_split,
         grad=_product_gradients,
+        bilinear=True,
         batch=_batch_product,
         numpy=("matmul",),
         ulps=None,

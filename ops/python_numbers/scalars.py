@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from minigraph.core.base.mode import is_tracing
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
+from minigraph.core.tensors import tape
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import (
     NUMPY_SCALAR,
@@ -25,7 +27,10 @@ from minigraph.ops.python_numbers.operators import require_fit
 
 
 def is_dynamic(x: Any) -> bool:
-    return isinstance(x, Size) or (isinstance(x, Tensor) and constant_data(x) is None)
+    """Whether a plain number cannot stand for it: it is traced, or has a gradient to keep."""
+    if not isinstance(x, Tensor):
+        return isinstance(x, Size)
+    return constant_data(x) is None or (not is_tracing() and tape.is_tracked(x))
 
 
 def comes_from_data(x: Any) -> bool:

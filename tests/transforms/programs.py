@@ -1,5 +1,7 @@
 """Plain NumPy functions of a vector of 4 floats, which between them use every kind of region."""
 
+import math
+
 import numpy as np
 
 import minigraph as mg
@@ -9,6 +11,10 @@ TABLE = np.arange(12.0).reshape(4, 3) / 7
 
 def straight(x):
     return np.tanh(x @ TABLE) * np.sum(x**2) + np.cumsum(x)[1:]
+
+
+def by_math(x):
+    return math.exp(x[0]) * math.hypot(x[1], 2) + math.log(2 + x[2], 3) * max(x[2], x[3])
 
 
 def writes(x):
@@ -38,7 +44,8 @@ def branch_on_the_index(x):
     total = x
     for i in range(10):
         if i % 3 == 0:
-            total = np.sin(total) + x
+            total = np.sin(total)
+            total += x
         else:
             total = total * 0.9
     return total
@@ -101,6 +108,7 @@ def solved(x):
 PROGRAMS = [
     *(straight, writes, recurrence, nested_loops, branch_on_the_index, branch_on_the_data),
     *(until_converged, early_exit, looked_up, masked, growing, scanned, counted_while, solved),
+    by_math,
 ]
 # Those in which all examples take one path, and have arrays of one size.
 UNIFORM = [

@@ -69,6 +69,11 @@ def test_transforms_nest_in_any_order(compiled):
 
 
 @each_mode
+def test_the_tangent_of_an_array_may_be_a_list(compiled):
+    assert_close(compiled(lambda x: mg.jvp(np.square, (x,), ([1, 0, 2],))[1])(X), X * [2, 0, 4])
+
+
+@each_mode
 def test_nested_tangents_are_not_confused(compiled):
     def outer(x):
         return x * mg.jvp(lambda y: x + y, (1.0,), (1.0,))[1]

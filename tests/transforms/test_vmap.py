@@ -123,10 +123,10 @@ def test_the_plan_names_a_loop_over_the_batch():
     assert remark.endswith("in a loop over the batch, because it has no batching rule")
 
 
-@each_mode
-def test_effects_are_refused_and_leave_no_trace(compiled):
+def with_effects():
+    """Functions of a row that leave something behind, and a function that shows all of that."""
     seen, line, total = [], Line(1.0, 0.0), np.zeros(4)
-    weight, rng, calls = mg.Parameter(np.zeros(4)), np.random.default_rng(0), 0
+    weight, calls = mg.Parameter(np.zeros(4)), 0
 
     def counts(row):
         nonlocal calls
@@ -134,37 +134,124 @@ def test_effects_are_refused_and_leave_no_trace(compiled):
         return row * calls
 
     def stores(row):
-        line.offset = row
-        return row
+        line.offset = line.offset + row
+        return line.at(row)
 
     def accumulates(row):
         total[:] += row
-        return row
+        return total
 
     def updates(row):
         weight[...] += row
-        return row
+        return row * weight
 
+    def appends(row):
+        seen.append(1)
+        return row * len(seen)
+
+    def in_an_inner_map(row):
+        return mg.vmap(counts)(row)
+
+    def left():
+        return np.hstack([len(seen), calls, line.offset, total, weight.numpy()])
+
+    return (counts, stores, accumulates, updates, appends), in_an_inner_map, left
+
+
+@each_mode
+@pytest.mark.parametrize("which", range(5))
+def test_effects_happen_as_in_a_loop(compiled, which):
+    (plain, _, plain_left), (ours, _, our_left) = with_effects(), with_effects()
+    mapped = compiled(mg.vmap(ours[which]))
+    for _ in range(2):
+        assert_close(mapped(X), np.stack([np.array(plain[which](row)) for row in X]))
+        assert_close(our_left(), plain_left())
+
+
+@each_mode
+def test_effects_of_an_inner_map_happen_for_each_element(compiled):
+    _, function, left = with_effects()
+    assert_close(compiled(mg.vmap(function))(X), X * np.arange(1, 13).reshape(3, 4))
+    assert left()[1] == 12
+
+
+def test_each_example_draws_from_numpys_generator_in_turn():
+    rng = np.random.default_rng(0)
+    mapped = mg.jit(mg.vmap(lambda row: row + rng.normal()))
+    noise = np.random.default_rng(0).normal(size=(2, 3, 1))
+    assert_close(np.stack([mapped(X), mapped(X)]), X + noise)
+    assert "draws from a NumPy generator; the loop is unrolled" in str(mapped.plan(X))
+
+
+@each_mode
+def test_a_call_for_each_example_has_a_gradient_and_checks_sizes(compiled, capsys):
+    def loud(row):
+        print("row")
+        return row**2
+
+    assert_close(compiled(mg.grad(lambda x: mg.vmap(loud)(x).sum()))(X), 2 * X)
+    assert capsys.readouterr().out == "row\n" * 3
+    seen = []
+    with pytest.raises(mg.ShapeError, match="size of result differs across the batch of 'row'"):
+        compiled(mg.vmap(lambda row: seen.append(1) or row[: len(seen)]))(X)
+    with pytest.raises(mg.ShapeError, match=r"empty batch .* because it calls print"):
+        compiled(mg.vmap(loud))(X[:0])
+
+
+def test_many_eager_calls_are_warned_of():
+    seen = []
+    with pytest.warns(RuntimeWarning, match="calls the function 1000 times, because it") as caught:
+        mg.vmap(lambda x: seen.append(1))(np.zeros(1000))
+    assert (caught[0].filename, len(seen)) == (__file__, 1000)
+
+
+@each_mode
+def test_an_example_is_read_only(compiled):
     def overwrites(row):
         row[0] = 0
         return row
 
-    def draws(row):
-        return row + rng.normal()
+    with pytest.raises(mg.Error, match=r"(?s)write to a copy.*test_vmap\.py"):
+        compiled(mg.vmap(overwrites))(X.copy())
 
-    def draws_globally(row):
-        return row + np.random.normal()
 
-    x = X.copy()
-    for function in (counts, stores, accumulates, updates, overwrites, draws, draws_globally):
-        with pytest.raises(mg.Error, match=r"test_vmap\.py"):
-            compiled(mg.vmap(function))(x)
-    for function in (lambda row: seen.append(1), lambda row: print("once")):
-        with pytest.raises(mg.TraceError, match="runs once for the whole batch"):
-            compiled(mg.vmap(function))(x)
-    assert (seen, calls, line.offset, total.any(), weight.numpy().any()) == ([], 0, 0, False, False)
-    assert rng.normal() == np.random.default_rng(0).normal()
-    assert_close(x, X)
+@pytest.mark.parametrize("transform", [mg.grad, mg.jacobian, lambda f: mg.jit(mg.grad(f))])
+def test_a_loop_round_a_transform_is_a_region(transform):
+    def descend(target):
+        slope, z = transform(lambda z: np.sum((z - target) ** 2)), np.zeros(4)
+        for _ in range(20):
+            z = z - 0.25 * slope(z)
+        return z
+
+    mapped = mg.jit(mg.vmap(descend), backend="numpy")
+    assert_close(mapped(X), X * (1 - 0.5**20))
+    assert "unrolled" not in str(mapped.plan(X))
+
+
+@each_mode
+def test_an_assert_in_a_region_without_results_is_kept(compiled):
+    def positive(x):
+        assert x > 0
+
+    def scanned(x):
+        mg.scan(lambda _, v: (None, positive(v)), None, x)
+        return x
+
+    def branched(x):
+        mg.cond(x[1] > 0, positive, lambda v: None, x[0])
+        return x
+
+    for function in map(compiled, (scanned, branched)):
+        assert_close(function(np.ones(2)), np.ones(2))
+        with pytest.raises(AssertionError):
+            function(np.array([-1.0, 1.0]))
+
+
+def test_a_shared_matrix_is_in_one_product():
+    matrix, columns = np.ones((40, 30)), np.arange(600.0).reshape(20, 30, 1)
+    mapped = mg.jit(mg.vmap(lambda column: matrix @ column))
+    assert_close(mapped(columns), matrix @ columns)
+    assert "float64[20, 40] = matmul" in str(mapped.graph(columns))
 
 
 def weigh(x, weights):

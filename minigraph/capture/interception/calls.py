@@ -28,6 +28,7 @@ from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.core.tracing.builder import current_builder
 from minigraph.ops.python_numbers.functions import ON_TRACED_NUMBERS
+from minigraph.ops.python_numbers.real_math import REAL_MATH
 
 _PURE_BUILT_INS = {
     *("abs", "all", "any", "bin", "bool", "callable", "chr", "complex", "dict", "divmod"),
@@ -81,11 +82,14 @@ _REPLACED: dict[int, Any] = {
     **{id(function): partial(watching, function) for function in (str, repr, format)},
     **{id(real): replacement for real, replacement in (ON_TRACED_NUMBERS | ON_ARRAYS).items()},
 }
+# Under an eager `grad` these keep the gradient too, where `math` would ask for a float.
+_ON_THE_TAPE = {id(real): replacement for real, replacement in REAL_MATH.items()}
 
 
 def callee(function: Any) -> Any:
     if not is_tracing():
-        return function
+        is_taped = current_mode().differentiating is not None
+        return _ON_THE_TAPE.get(id(function), function) if is_taped else function
     if id(function) in _REPLACED:
         return _REPLACED[id(function)]
     if type(function) is types.BuiltinMethodType and isinstance(function.__self__, str):

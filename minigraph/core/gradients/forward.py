@@ -145,6 +145,8 @@ def _push_forward(entry: Entry, given: Tangents, wanted: Sequence[bool]) -> Tang
     with in_mode(location=entry.location._replace(gradient_of=op.name)):
         if op.is_linear(entry.attrs):
             return [_of_linear(entry, given)]
+        if op.bilinear:
+            return [_of_bilinear(entry, given)]
         if op.kind == "elementwise" and is_real and len(outputs) == 1:
             return [_of_elementwise(entry, given)]
         return _by_transposing(entry, given, wanted)
@@ -160,6 +162,17 @@ def _of_linear(entry: Entry, given: Tangents) -> Tensor:
             tangent = x if is_fixed else FUNCTIONS["zeros_like"](x)
         inputs.append(tangent)
     return relabelled(dispatch(op, inputs, entry.attrs)[0], output.shape)
+
+
+def _of_bilinear(entry: Entry, given: Tangents) -> Tensor:
+    (a, b), [output] = entry.tensors()
+    pairs = (given[0], b), (a, given[1])
+    terms = [
+        dispatch(entry.op, [x, y], entry.attrs)[0]
+        for x, y in pairs
+        if x is not None and y is not None
+    ]
+    return relabelled(reduce(FUNCTIONS["add"], terms), output.shape)
 
 
 def _of_elementwise(entry: Entry, given: Tangents) -> Tensor | None:

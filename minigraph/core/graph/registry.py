@@ -120,10 +120,11 @@ class Op:
     grad: GradientRule | None = None
     # The rule gets tuples even for one output, and `needed`, a flag for each operand.
     grad_takes_all: bool = False
-    # Forward mode is derived from `grad`. Two kinds of op can do better. One is linear in its
+    # Forward mode is derived from `grad`. Three kinds of op can do better. One is linear in its
     # operands, indices aside, so it is applied to their tangents; this may depend on attributes.
     linear: bool | Callable[..., bool] = False
-    # The other has regions: (op, operands, tangents, a flag for each output whose tangent is
+    bilinear: bool = False  # a product, which is linear in each of its two operands
+    # The third has regions: (op, operands, tangents, a flag for each output whose tangent is
     # wanted) -> the outputs and their tangents, computed together. None is a tangent of zero.
     jvp: Callable[..., tuple[list[Traced], list[Traced | None]]] | None = None
     # How `vmap` calls it, where its kind and its `split` do not tell: see `core/batching/rules.py`.
