@@ -94,10 +94,14 @@ class _Batcher:
         operands = list(map(self._mapped, node.inputs))
         attrs = {name: with_sizes(value, self._sizes) for name, value in node.attrs.items()}
         if any(x.is_batched for x in operands):
+            notes = builder.looped if (builder := current_builder()) else {}
+            earlier = len(notes)
             outcome = rule_of(node.op)(
                 BatchedCall(node.op, operands, attrs, self._size, self._regions)
             )
             if isinstance(outcome, str):
+                while len(notes) > earlier:  # of regions that the rule batched in vain
+                    notes.popitem()
                 note_loop(node.op.name, outcome)
                 return False
             results = [y if isinstance(y, Mapped) else Mapped(y, True) for y in outcome]

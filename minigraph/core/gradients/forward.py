@@ -117,6 +117,7 @@ def push_forward_block(
         with in_mode(gradients=tracking and node.tracked):
             if not (node.tracked and any(asked) and _has_any(given)):
                 return dispatch(op, tensors, node.attrs)
+            found: Tangents
             if op.jvp:
                 outputs, found = op.jvp(op, tensors, given, asked, **node.attrs)
             else:
