@@ -1,6 +1,7 @@
 """Calling an op: check, infer, and then run the kernel or append a node, as the mode says."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from minigraph.core.tensors.functions import FUNCTIONS
 from minigraph.core.tensors.tensor import PYTHON_NUMBER, Tensor, constant_data, eager, traced
 from minigraph.core.tracing.builder import Builder
 from minigraph.core.tracing.cells import Cell, Place, View
+from minigraph.core.tracing.nan_checks import with_checked_regions
 
 # A tensor, or a Python number that is still to get its dtype.
 Operand = Tensor | bool | int | float | complex
@@ -54,9 +56,9 @@ def dispatch(
             return _record(mode.builder, op, operands, call)
         if mode.gradients and any(map(tape.is_tracked, operands)):
             return _run_taped(op, operands, call)
-        results, arrays = quietly(_run, op, operands, call, wanted)
-        if mode.debugs_nans:
-            _check_nans(op, operands, call, arrays, results)
+        results, _ = (_run_checked if mode.debugs_nans else _run_quietly)(
+            op, operands, call, wanted
+        )
         if op.kind == "view":
             note_view(op, operands[0], call.attrs, results[0])
         return results
@@ -110,9 +112,8 @@ def _run_taped(op: Op, operands: Sequence[Any], call: InferredCall) -> list[Tens
             for x, dtype in zip(operands, call.dtypes, strict=True)
         ]
     # The rule may need an output that the caller does not.
-    results, arrays = quietly(_run, op, operands, call, None)
-    if current_mode().debugs_nans:
-        _check_nans(op, operands, call, arrays, results)
+    run = _run_checked if current_mode().debugs_nans else _run_quietly
+    results, arrays = run(op, operands, call, None)
     if op.kind == "view" and note_view(op, operands[0], call.attrs, results[0]):
         return results
     if any(dt.within(spec.dtype, dt.INEXACT) for spec in call.results):
@@ -120,16 +121,15 @@ def _run_taped(op: Op, operands: Sequence[Any], call: InferredCall) -> list[Tens
     return results
 
 
-def _check_nans(
-    op: Op,
-    operands: Sequence[Any],
-    call: InferredCall,
-    arrays: Sequence[dt.Array],
-    results: list[Tensor],
-) -> None:
+def _run_checked(
+    op: Op, operands: Sequence[Any], call: InferredCall, wanted: Sequence[bool] | None
+) -> tuple[list[Tensor], list[dt.Array]]:
+    checked = call._replace(attrs=with_checked_regions(call.attrs))
+    results, arrays = _run_quietly(op, operands, checked, wanted)
     computed = (result._array for result in results if result._array is not None)
     if fault := nans.fault_of(op, arrays, call.attrs, computed):
         nans.report(explain(fault, op.name, zip(op.roles(len(operands)), operands, strict=False)))
+    return results, arrays
 
 
 def _run(
@@ -235,3 +235,6 @@ def _out_of_scope(tensor: Tensor) -> TraceError:
         "a traced tensor belongs to another graph than the one being built here, in this thread; "
         "pass it in as an input"
     )
+
+
+_run_quietly = partial(quietly, _run)
