@@ -1,4 +1,4 @@
-"""`solve`, `det` and `cholesky` in native code, for matrices too small to be worth a LAPACK call.
+"""Systems, `det` and `cholesky` in native code, for matrices too small to be worth a LAPACK call.
 
 Like NumPy, these compute in double precision.
 """
@@ -6,6 +6,7 @@ Like NumPy, these compute in double precision.
 from typing import Any
 
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.inference import checking
 from minigraph.core.graph.sizes import Dim, Shape, bounds, product
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.loops import counting, counting_over
@@ -16,7 +17,7 @@ from minigraph.ops.checks.positions import as_size
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate, imag, real
 from minigraph.ops.creation import ones, unfilled, zeros
-from minigraph.ops.linalg.operands import MatrixError
+from minigraph.ops.linalg.operands import MatrixError, solution_shape
 from minigraph.ops.views import broadcast_to
 
 _MOST_ROWS = 8
@@ -60,8 +61,10 @@ def _eliminate(work: Tensor, k: Dim) -> Dim:
     return source
 
 
-def solve_natively(a: Tensor, b: Tensor, shape: Shape, *, repeated: bool) -> Any:
-    """Gaussian elimination with partial pivoting, for a result of `shape`."""
+def solve_natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
+    """Gaussian elimination with partial pivoting."""
+    with checking():
+        shape = solution_shape(a, b)
     stack, (n, m) = shape[:-2], shape[-2:]
     if not _is_tiny(stack, n, repeated) or bounds(m)[1] > _MOST_COLUMNS:
         return NotImplemented
@@ -78,6 +81,30 @@ def solve_natively(a: Tensor, b: Tensor, shape: Shape, *, repeated: bool) -> Any
                 rest[...] = rest - work[k, i] * work[i, j]
             work[k, j] = rest / work[k, k]
         result[at] = work[:, n:]
+    return result
+
+
+def substitute_natively(
+    a: Tensor, b: Tensor, *, lower: bool, unit_diagonal: bool, repeated: bool
+) -> Any:
+    """Forward substitution, or for an upper triangle, backward."""
+    with checking():
+        shape = solution_shape(a, b)
+    stack, (n, m) = shape[:-2], shape[-2:]
+    if not _is_tiny(stack, n, repeated) or bounds(m)[1] > _MOST_COLUMNS:
+        return NotImplemented
+    a, b, result = broadcast_to(a, (*stack, n, n)), broadcast_to(b, shape), unfilled(shape, a.dtype)
+    with counting_over(stack) as at:
+        work = astype(b[at], _double_dtype(a))
+        with counting(0, n) if lower else counting(n - 1, -1, -1) as k, counting(0, m) as j:
+            rest = asarray(work[k, j, ...], copy=True)
+            with counting(0, k) if lower else counting(k + 1, n) as i:
+                rest[...] = rest - a[(*at, k, i)] * work[i, j]
+            if not unit_diagonal:
+                guard(a[(*at, k, k)] != 0, _refuse, problem="Singular matrix")
+                rest[...] = rest / a[(*at, k, k)]
+            work[k, j] = rest
+        result[at] = work
     return result
 
 

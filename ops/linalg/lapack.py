@@ -8,9 +8,7 @@ import numpy as np
 from minigraph.core.graph import attrs, splits
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
-from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.inference import checking
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Shape, minimum, never_negative
 from minigraph.core.graph.spec import Spec, spec_of
@@ -24,8 +22,8 @@ from minigraph.ops.joining import concat
 from minigraph.ops.linalg import cotangents, elimination, operands
 from minigraph.ops.linalg.cotangents import adjoint, leading_columns, on_diagonal
 from minigraph.ops.linalg.matmul import row_products
-from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape, square_sizes
-from minigraph.ops.shapes import broadcast, one_of
+from minigraph.ops.linalg.operands import MatrixError, matrix_sizes, square_shape
+from minigraph.ops.shapes import one_of
 
 
 class QRResult(NamedTuple):
@@ -132,27 +130,13 @@ def cholesky(x: Any, /, *, upper: bool = False) -> Tensor:
     return apply(CHOLESKY, x, upper=upper)
 
 
-def _solution_shape(a: Spec, b: Spec) -> list[Shape]:
-    stack, size = square_sizes(a)
-    other_stack, rows, columns = matrix_sizes(b)
-    size = require_equal(size, rows, "x1 has {} rows, but x2 has {}; expected the same")
-    # Padded to full rank, so that an error names the operands' own axis.
-    return [(*broadcast((*stack, 1, 1), (*other_stack, 1, 1))[:-2], size, columns)]
-
-
-def _solve_natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
-    with checking():
-        [shape] = _solution_shape(Spec(a.shape, a.dtype), Spec(b.shape, b.dtype))
-    return elimination.solve_natively(a, b, shape, repeated=repeated)
-
-
 SOLVE = routine(
     "solve",
     "The matrix X with `x1 @ X = x2`. A singular `x1` is a `LinAlgError`.",
     np.linalg.solve,
-    _solution_shape,
+    lambda a, b: [operands.solution_shape(a, b)],
     operands=("x1", "x2"),
-    native_form=_solve_natively,
+    native_form=elimination.solve_natively,
     can_fail=lambda **_: True,
     grad=solve_gradients,
     samples=[

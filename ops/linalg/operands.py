@@ -13,6 +13,7 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
+from minigraph.ops.shapes import broadcast
 from minigraph.ops.views import broadcast_to
 
 
@@ -63,6 +64,15 @@ def square_sizes(x: Spec | Tensor) -> tuple[Shape, Dim]:
 def square_shape(x: Spec | Tensor) -> Shape:
     stack, size = square_sizes(x)
     return (*stack, size, size)
+
+
+def solution_shape(a: Spec | Tensor, b: Spec | Tensor) -> Shape:
+    """The shape of X in `a @ X = b`."""
+    stack, size = square_sizes(a)
+    other_stack, rows, columns = matrix_sizes(b)
+    size = require_equal(size, rows, "x1 has {} rows, but x2 has {}; expected the same")
+    # Padded to full rank, so that an error names the operands' own axis.
+    return (*broadcast((*stack, 1, 1), (*other_stack, 1, 1))[:-2], size, columns)
 
 
 def unify(a: Dim, b: Dim, problem: str) -> Dim:

@@ -41,6 +41,16 @@ def _solve(a: Tensor, b: Tensor, *, out: Shape) -> Tensor:
     return mg.where(singular, math.nan, table[..., a.shape[-1] :])
 
 
+@exports("solve_triangular", via=double, shaped=True, on="all")
+def _solve_triangular(
+    a: Tensor, b: Tensor, *, lower: bool, unit_diagonal: bool, out: Shape
+) -> Tensor:
+    a = mg.tril(a) if lower else mg.triu(a)
+    if unit_diagonal:
+        a = mg.where(mg.eye(a.shape[-1], dtype=bool), 1, a)
+    return mg.linalg.solve(a, mg.broadcast_to(b, out))
+
+
 @exports("det", shaped=True, on="all")
 def _det(x: Tensor, *, out: Shape) -> Tensor:
     if x.dtype == dt.float32:  # ONNX Runtime has `Det` for no other dtype
