@@ -17,9 +17,11 @@ import mpmath
 import numpy as np
 
 import minigraph as mg
-from benchmarks.accuracy_cases import CASES, DTYPES, Case
+from benchmarks import accuracy_cases, accuracy_special
+from benchmarks.accuracy_cases import DTYPES, Case
 from benchmarks.accuracy_points import Array, Draw
 
+CASES = [*accuracy_cases.CASES, *accuracy_special.CASES]
 BACKENDS = ("native", "numpy")
 DOC = Path(__file__).parent.parent / "docs" / "accuracy.md"
 _CONFIRMED = 24  # the worst points of a screen, which mpmath measures again
@@ -36,18 +38,19 @@ class Worst(NamedTuple):
 def measure(case: Case, dtype: str, count: int) -> dict[str, Worst]:
     """The worst error on each backend, with `count` points from each of the case's regions."""
     with np.errstate(all="ignore"):
-        operands = case.points(Draw(getattr(mg, dtype), count))
+        operands = case.points(Draw(getattr(mg, dtype), math.ceil(count * case.share)))
         arguments = case.arguments(*(x.astype(np.result_type(x, np.float64)) for x in operands))
         wide = np.longdouble if dtype == "float64" else np.float64
         screened = case.screen(*(x.astype(wide) for x in arguments))
         # At 0 and infinity, only the nearest float will do.
         special = np.all([(x == 0) | np.isinf(x) for x in arguments], axis=0)
         special |= (screened == 0) | ~np.isfinite(screened)
-        worst = {}
+        least, worst = case.least_size(*arguments), {}
         for backend in BACKENDS:
             results = _run(case, operands, backend)
-            errors = np.where(special, 0, _screened_errors(results, screened))
-            errors[_wrong_in_kind(results, screened, special)] = math.inf
+            errors = np.where(special, 0, _screened_errors(results, screened, least))
+            is_small = (abs(screened) < least) & np.isfinite(results)
+            errors[_wrong_in_kind(results, screened, special) & ~is_small] = math.inf
             found = []
             for i in np.argpartition(errors, -_CONFIRMED)[-_CONFIRMED:]:
                 ulps = float(errors[i])
@@ -73,12 +76,12 @@ def _wrong_in_kind(results: Array, screened: Array, special: Array) -> Array:
     return np.where(np.isnan(rounded), ~np.isnan(got), wrong)
 
 
-def _screened_errors(results: Array, screened: Array) -> Array:
+def _screened_errors(results: Array, screened: Array, least: Any) -> Array:
     info = ml_dtypes.finfo(results.dtype)
     # Infinity counts as the float after the largest.
     top = np.ldexp(screened.dtype.type(1), info.maxexp)
     got, true = (np.clip(x.astype(screened.dtype), -top, top) for x in (results, screened))
-    exponent = np.clip(np.frexp(true)[1] - 1, info.minexp, info.maxexp - 1)
+    exponent = np.clip(np.frexp(np.fmax(abs(true), least))[1] - 1, info.minexp, info.maxexp - 1)
     return np.nan_to_num(np.ldexp(abs(got - true), info.nmant - exponent).astype(np.float64))
 
 
@@ -88,7 +91,8 @@ def _exact_error(case: Case, arguments: Sequence[float], result: Any) -> float:
         top = mpmath.ldexp(1, int(info.maxexp))
         values = mpmath.mpf(float(result)), case.exact(*(mpmath.mpf(float(x)) for x in arguments))
         got, true = (max(-top, min(x, top)) for x in values)
-        exponent = max(info.minexp, min(mpmath.frexp(true)[1] - 1, info.maxexp - 1))
+        size = max(abs(true), float(case.least_size(*arguments)))
+        exponent = max(info.minexp, min(mpmath.frexp(size)[1] - 1, info.maxexp - 1))
         return float(mpmath.ldexp(abs(got - true), int(info.nmant - exponent)))
 
 

@@ -28,6 +28,10 @@ class Case(NamedTuple):
     # From the operands, in double precision, to the arguments of `screen` and `exact`.
     arguments: Callable[..., tuple[Array, ...]] = lambda *operands: operands
     dtypes: tuple[str, ...] = DTYPES
+    # From the arguments: the size below which a result's error is in ULP of that size instead.
+    least_size: Callable[..., Any] = lambda *arguments: 0.0
+    # The share of the points that it gets, if its screen is slow.
+    share: float = 1
 
     def bound(self, dtype: str, backend: str) -> float:
         bound = self.native_bound if backend == "native" else self.numpy_bound

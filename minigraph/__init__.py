@@ -161,9 +161,10 @@ _registry.LATE_MODULES += ["minigraph.fft", "minigraph.linalg"]
 _registry.LATE_MODULES += [
     f"minigraph.ops.{name}"
     for name in (
-        *("histograms.histogram", "indexing.complex_views", "maths.c_library", "maths.ufuncs"),
+        *("histograms.histogram", "indexing.complex_views", "maths.ufuncs"),
         *("random.numpy_draws", "signals.filtering", "sorting.partitions"),
-        "linalg.triangular",
+        *("linalg.exponential", "linalg.triangular"),
+        *("special.gamma", "special.log_gamma", "special.log_odds", "special.normal"),
     )
 ]
 

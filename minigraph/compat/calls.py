@@ -60,17 +60,24 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
 
 def call_numpy(name: str, real: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """What `np.<name>(*args, **kwargs)` gives. `real` is NumPy's own function."""
-    use = ""
     if function := COVERED.get(name):
-        try:
-            return as_one_call(_call_covered, name, function, args, kwargs)
-        except NotCovered as gap:
-            use = f" with {gap}"
-        except errors.Error as error:
-            explain_call(error, f"np.{name}", args)
-            name_caller(error, f"np.{name}")
-            raise
-    return call_on_data(f"np.{name}{use}", real, args, kwargs)
+        return call_covered(f"np.{name}", function, real, args, kwargs)
+    return call_on_data(f"np.{name}", real, args, kwargs)
+
+
+def call_covered(
+    title: str, function: Callable[..., Any], real: Callable[..., Any], args: Any, kwargs: Any
+) -> Any:
+    """Call our version of a library's function; or the `real` one, for a use that ours lacks."""
+    try:
+        return as_one_call(_call_covered, title.removeprefix("np."), function, args, kwargs)
+    except NotCovered as gap:
+        title += f" with {gap}"
+    except errors.Error as error:
+        explain_call(error, title, args)
+        name_caller(error, title)
+        raise
+    return call_on_data(title, real, args, kwargs)
 
 
 def _call_covered(

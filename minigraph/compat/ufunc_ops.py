@@ -1,11 +1,13 @@
 """What each of NumPy's ufuncs is in our ops, once its operands have the dtypes of its loop."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from minigraph.core.base.by_name import scipy_compat
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.registry import BY_NUMPY_NAME, numpy_function_of
 from minigraph.core.tensors.dispatch import dispatch
@@ -73,6 +75,8 @@ def _has_op(ufunc: np.ufunc, dtype: dt.DType) -> bool:
 
 def published(ufunc: np.ufunc, dtype: dt.DType) -> Callable[..., Tensor] | None:
     """Our function that is this ufunc on operands of `dtype`, if there is one."""
+    if not is_numpys(ufunc) and "scipy.special" in sys.modules:
+        return scipy_compat().special.function_of(ufunc, dtype)
     op = BY_NUMPY_NAME.get(ufunc.__name__)
     function = numpy_function_of(op) if op else _FUNCTIONS.get(ufunc.__name__)
     return function if _has_op(ufunc, dtype) else None

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from minigraph.core.base.by_name import scipy_compat
 from minigraph.core.base.errors import Error, ShapeError
 from minigraph.core.base.explain import explain
 from minigraph.core.graph import dtypes as dt
@@ -13,7 +14,7 @@ from minigraph.core.graph.arrays import refuse_own_meaning
 from minigraph.core.graph.sizes import Size, same
 from minigraph.core.tensors.fast_path import fast_call, fast_pair_call
 from minigraph.core.tensors.members import add_members
-from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of
+from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of, is_followed
 from minigraph.core.tensors.writes import store_result
 from minigraph.ops import arithmetic, comparison, division, logic
 from minigraph.ops.casts import astype
@@ -70,6 +71,11 @@ def _outranks_numpy(x: Any) -> bool:
     return not hasattr(type(x), "__array_ufunc__") and getattr(x, "__array_priority__", 0) > 0
 
 
+def _is_sparse_product(name: str, x: Tensor, other: Any) -> bool:
+    is_ours = is_followed(x) and other.__class__.__module__.startswith("scipy.sparse")
+    return is_ours and scipy_compat().sparse.is_product(name, other, x)
+
+
 def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = False) -> Any:
     op = BARE_OPS.get(function)
 
@@ -83,6 +89,8 @@ def _binary(name: str, function: Callable[..., Tensor], *, reflected: bool = Fal
         if not isinstance(other, _OPERANDS):
             if name in ("eq", "ne") and (other is None or isinstance(other, str)) and x.ndim:
                 return full(x.shape, name == "ne")
+            if _is_sparse_product(name, x, other):
+                return scipy_compat().sparse.product(other, x, on_left=reflected)
             if _outranks_numpy(other) and not reflected:
                 return getattr(python_operators, f"__{name}__")(x.numpy(), other)
             if name in ("eq", "ne") or getattr(other, "__array_ufunc__", True) is None:

@@ -49,7 +49,7 @@ _TAIL = {
 }
 
 
-def _horner(x: dt.Array, coefficients: Sequence[float]) -> Any:
+def horner(x: Any, coefficients: Sequence[float]) -> Any:
     total = x * coefficients[0]
     for coefficient in coefficients[1:-1]:
         total += coefficient
@@ -59,8 +59,8 @@ def _horner(x: dt.Array, coefficients: Sequence[float]) -> Any:
 
 def _kernel(x: dt.Array) -> Any:
     size = np.minimum(np.abs(x), _LIMIT[x.dtype])
-    centre = x + x * _horner(size * size, _CENTRE[x.dtype])
-    tail = 1 - np.exp(_horner(size - 1, _TAIL[x.dtype]))
+    centre = x + x * horner(size * size, _CENTRE[x.dtype])
+    tail = 1 - np.exp(horner(size - 1, _TAIL[x.dtype]))
     return np.where(size > 1, np.copysign(tail, x), centre)
 
 
@@ -72,7 +72,7 @@ def _formula(x: Expr) -> Expr:
     return select(size > 1, sc.copysign(1 - fma(p, step, step), x), centre)
 
 
-def _rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+def erf_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     # The slope is 0 from here on, and an infinite factor would make the next derivative NaN.
     x = where(abs(x) > 30, 30, x)
     return g * (2 / math.sqrt(math.pi) * exp(-x * x))
@@ -85,5 +85,5 @@ erf = float_function(
     _formula,
     dtypes=dt.ORDERED,
     cost=8,
-    grad=_rule,
+    grad=erf_rule,
 )

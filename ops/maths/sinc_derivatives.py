@@ -33,7 +33,7 @@ def _check_order(name: str, value: Any, x: Spec) -> int:
     return order
 
 
-def _series(x: Any, order: int, reach: float) -> Any:
+def sinc_series(x: Any, order: int, reach: float) -> Any:
     """Taylor's series of a derivative, with the terms that count up to `reach`. Order 0 is sinc."""
     coefficients, power = [], order % 2
     while (math.pi * reach) ** power / math.factorial(power) > 2.0 ** -(fraction_bits(x.dtype) + 3):
@@ -52,13 +52,13 @@ def _derivative(x: Any, order: int, select: Callable[..., Any], rint: Callable[.
     r = select(abs(x) == math.inf, 0, x - rint(x))
     even = rint(rint(x) * 0.5) * 2 == rint(x)
     # sin(πx) / π and cos(πx) / π, each with all its digits next to its zeros.
-    sine, cosine = (select(even, t, -t) * _series(t, 0, 0.5) for t in (r, 0.5 - abs(r)))
+    sine, cosine = (select(even, t, -t) * sinc_series(t, 0, 0.5) for t in (r, 0.5 - abs(r)))
     result = sine / x
     for n in range(1, order + 1):
         sine, cosine = cosine * math.pi, sine * -math.pi
         result = (sine - n * result) / x
     reach = max(0.5, order / math.pi)
-    return select(abs(x) <= reach, _series(x, order, reach), result)
+    return select(abs(x) <= reach, sinc_series(x, order, reach), result)
 
 
 def _kernel(x: dt.Array, *, order: int) -> Any:

@@ -21,7 +21,6 @@ from minigraph.ops.casts import astype
 from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
 from minigraph.ops.maths import power
-from minigraph.ops.maths.c_library import ERFC, GAMMA, LGAMMA
 from minigraph.ops.maths.error_function import erf
 from minigraph.ops.maths.exponential import exp, exp2, expm1
 from minigraph.ops.maths.floating_point import copysign, isfinite, isinf, isnan, nextafter
@@ -33,6 +32,9 @@ from minigraph.ops.maths.roots import cbrt, hypot
 from minigraph.ops.maths.rounding import floor, trunc
 from minigraph.ops.maths.trigonometry import cos, sin, tan
 from minigraph.ops.python_numbers.scalars import as_python, as_real, is_dynamic, overload
+from minigraph.ops.special.gamma import GAMMA
+from minigraph.ops.special.log_gamma import LGAMMA
+from minigraph.ops.special.normal import erfc
 
 
 def _checked(function: Callable[..., Tensor], *operands: Any, overflows: bool = False) -> Tensor:
@@ -126,7 +128,7 @@ def _ulp(x: Any) -> Tensor:
     return as_python(where(above < math.inf, above - size, size - nextafter(size, 0.0)))
 
 
-_TOTAL = atan, atan2, asinh, tanh, erf, cbrt, copysign, nextafter, isnan, isinf, isfinite
+_TOTAL = atan, atan2, asinh, tanh, erf, erfc, cbrt, copysign, nextafter, isnan, isinf, isfinite
 _PARTIAL = sin, cos, tan, asin, acos, acosh, atanh, log1p, fmod
 _OVERFLOWING = exp, exp2, expm1, sinh, cosh, power.pow
 _MATH: dict[str, Callable[..., Any]] = {
@@ -140,7 +142,6 @@ _MATH: dict[str, Callable[..., Any]] = {
     "radians": lambda x: as_python(as_real(x) * (math.pi / 180)),
     "isclose": _isclose,
     "modf": _modf,
-    "erfc": lambda x: as_python(apply(ERFC, as_real(x))),
     "gamma": partial(_gamma, GAMMA),
     "lgamma": partial(_gamma, LGAMMA),
     "frexp": _frexp,

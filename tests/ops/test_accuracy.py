@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from benchmarks.accuracy import DOC, measure
-from benchmarks.accuracy_cases import CASES, Case
+from benchmarks.accuracy import CASES, DOC, measure
+from benchmarks.accuracy_cases import Case
 from tests.ops.founding import assert_within
 from tests.support import run_in
 

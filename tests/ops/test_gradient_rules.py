@@ -29,7 +29,6 @@ NOT_BY_DIFFERENCES = {
 }
 
 WITHOUT_RULE = {
-    **dict.fromkeys(("gamma", "lgamma"), "there is no digamma op to write it in"),
     "ufunc_reduceat": "its segments may overlap; `add.at` sums segments and has a gradient",
 }
 

@@ -13,6 +13,7 @@ import numpy as np
 from minigraph.capture.interception.containers import ContainerProxy, ListProxy, unwrapped
 from minigraph.capture.interception.namespaces import plain_type
 from minigraph.capture.interception.proxies import Proxy
+from minigraph.capture.interception.scipy_calls import is_covered, only_reads
 from minigraph.capture.stand_ins import StandIn, proxied, real_of, stand_in_for
 from minigraph.capture.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.capture.statements.folds import ON_ARRAYS, Clauses, consumed
@@ -141,6 +142,8 @@ def _noted(function: Any, result: Any) -> Any:
 def _is_guarded(function: Any) -> bool:
     """Whether it is the user's code, rewritten, which reports its own effects."""
     if issubclass(type(function), Proxy):
+        if is_covered(proxied(function)):  # a distribution, which the call freezes
+            return True
         return isinstance(proxied(function), type) or _is_guarded(type(function).__call__)
     if isinstance(function, types.MethodType | partial):
         return _is_guarded(getattr(function, "__func__", None) or function.func)  # type: ignore[union-attr]
@@ -160,6 +163,8 @@ def _is_pure(function: Any) -> bool:
     name, owner = getattr(real, "__name__", ""), getattr(real, "__self__", None)
     home = str(getattr(real, "__module__", None) or type(owner).__module__).partition(".")[0]
     if id(function) in _REPLACED or isinstance(owner, _IMMUTABLE):
+        return True
+    if (isinstance(real, np.ufunc) and "O" not in real.types[0]) or only_reads(real):
         return True
     if issubclass(type(owner), ContainerProxy):  # which reports its own effects
         return True

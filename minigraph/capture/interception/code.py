@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigraph.capture.interception import entries, hooks
+from minigraph.capture.interception import entries, hooks, scipy_calls
 from minigraph.capture.interception.calls import class_of
 from minigraph.capture.interception.containers import ContainerProxy, DictProxy
 from minigraph.capture.interception.entries import Accessor, Entries, contents
 from minigraph.capture.interception.exports import Exporter
 from minigraph.capture.interception.journal import MISSING
 from minigraph.capture.interception.namespaces import Globals
-from minigraph.capture.interception.ownership import is_pure, is_value, is_wholly_pure
+from minigraph.capture.interception.ownership import is_pure, is_scipys, is_value, is_wholly_pure
 from minigraph.capture.interception.proxies import Proxy, ProxyParts, proxy_for
 from minigraph.capture.stand_ins import StandIn, stand_in_for
 from minigraph.capture.statements.attempts import UNBOUND, Variable
@@ -106,6 +106,7 @@ class UserCode:
     def _library_function(self, function: Any) -> Any:
         """Under `jit`, one that may have an effect is called again on every call."""
         is_followed = self._interceptor.is_live and not is_pure(function)
+        is_followed = is_followed or scipy_calls.is_covered(function)
         return self._interceptor.libraries.function(function) if is_followed else function
 
     def is_users_function(self, value: Any) -> bool:
@@ -131,7 +132,7 @@ class UserCode:
             is_followed = interceptor.is_live and not is_wholly_pure(value.__name__)
             if is_followed or value is dataclasses or self._ownership.of_namespace(vars(value)):
                 return self._proxy(value, self._globals_for(vars(value)).entries)
-            return value
+            return scipy_calls.Package(interceptor, value) if is_scipys(value) else value
         if isinstance(value, type):
             is_clock = interceptor.is_live and value in (datetime.date, datetime.datetime)
             if not is_clock and not self._ownership.of_plain_class(value):

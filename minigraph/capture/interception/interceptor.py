@@ -26,6 +26,7 @@ from minigraph.capture.interception.libraries import Libraries
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
 from minigraph.capture.interception.proxies import Proxy, ProxyParts, attributes_of, proxy_for
+from minigraph.capture.interception.scipy_calls import is_covered
 from minigraph.capture.interception.stores import carry
 from minigraph.capture.stand_ins import is_generator, proxied, real_of
 from minigraph.capture.statements.attempts import ItemSlot, fresh
@@ -65,7 +66,10 @@ class Interceptor:
     """With `LiveInputs`, each call replays the journal. Otherwise `apply_stores` plays it once."""
 
     def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
-        self.journal, self.inputs, self.ownership = journal, inputs, Ownership(function)
+        self.journal, self.inputs = journal, inputs
+        # What we have a version of is not traced into, even if it is the function that was given.
+        has_version = is_covered(getattr(function, "__self__", function))
+        self.ownership = Ownership(None if has_version else function)
         self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
         self.exporter = (LiveExporter if self.is_live else Exporter)(self)
         self.code, self.libraries = code.UserCode(self), Libraries(self)
@@ -307,7 +311,7 @@ class Interceptor:
             attributes = Entries(self, origin, entries.ATTRIBUTES)
             return self._mutable(origin, proxy_for(ProxyParts(value, self, origin, attributes)))
         is_ours = kind.__module__.startswith("minigraph.")
-        if not self.is_live or is_ours or isinstance(value, BaseException):
+        if not (self.is_live or is_covered(value)) or is_ours or isinstance(value, BaseException):
             return self._same(origin, value)
         if origin.reach is Reach.ARGUMENT:
             origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigraph.capture.interception import call_sites, fingerprints
+from minigraph.capture.interception import call_sites, fingerprints, scipy_calls
 from minigraph.capture.interception.call_sites import from_here, through
 from minigraph.capture.interception.containers import ContainerProxy
 from minigraph.capture.interception.fingerprints import mutable_parts, state_key, without_writes
@@ -177,10 +177,27 @@ class Libraries:
         is_unused: bool,
         name: str = "",
     ) -> Any:
+        name = name or getattr(real, "__name__", type(real).__name__)
+        as_library = functools.partial(self._call, real, receiver, args, kwargs, is_unused, name)
+        if receiver and receiver.register in self._changed:
+            return as_library()
+        given = args, kwargs
+        result = scipy_calls.covered_call(self.interceptor, real, receiver, name, given, as_library)
+        return as_library() if result is NotImplemented else result
+
+    def _call(
+        self,
+        real: Any,
+        receiver: ReadOrigin | None,
+        args: Any,
+        kwargs: Any,
+        is_unused: bool,
+        name: str,
+    ) -> Any:
+        if not scipy_calls.only_reads(real):
+            effect(f"it calls {name}, which may have an effect in Python")
         if not self.interceptor.is_live:
             return real(*args, **kwargs)
-        name = name or getattr(real, "__name__", type(real).__name__)
-        effect(f"it calls {name}, which may have an effect in Python")
         package = module_of(real).partition(".")[0]
         subject = receiver.register if receiver else package
         function, given = real, list(args)

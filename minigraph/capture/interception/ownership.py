@@ -39,6 +39,11 @@ def module_of(value: Any) -> str:
     return str(getattr(home, "__module__", None) or type(value).__module__)
 
 
+def is_scipys(value: Any) -> bool:
+    name = value.__name__ if isinstance(value, type(sys)) else module_of(value)
+    return name.partition(".")[0] == "scipy"
+
+
 def _is_pure_module(name: str) -> bool:
     package, *inner = name.lstrip("_").split(".")
     return package in _PURE or ".".join([package, *inner[:1]]) in _PURE

@@ -37,3 +37,10 @@ def from_extra(extra: str, module: str, purpose: str) -> Any:
 def compat() -> Any:
     """The package, whole: a thread that imported one of its modules could find it half loaded."""
     return importlib.import_module("minigraph.compat")
+
+
+@functools.cache
+def scipy_compat() -> Any:
+    """Our versions of SciPy's functions, which only a program that uses SciPy loads."""
+    compat()
+    return importlib.import_module("minigraph.compat.scipy")

@@ -1,8 +1,9 @@
 """Finding the line of the user's program that a call came from."""
 
+import itertools
 import linecache
 import sys
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from minigraph.core.base.mode import current_mode
@@ -46,14 +47,42 @@ class SavedLocation(Location):
         return self.of(Location(*self)._replace(**changes), self.saved_text)
 
 
+def _is_users(frame: FrameType) -> bool:
+    """While a function is intercepted, no installed package but its own is the user's."""
+    name = str(frame.f_globals.get("__name__"))
+    if name.startswith(_LIBRARY):
+        return name == _DEMO
+    if (interceptor := current_mode().interceptor) is None:
+        return not name.startswith("scipy.")
+    return bool(interceptor.ownership.of_namespace(frame.f_globals))
+
+
 def user_frame() -> tuple[FrameType, int]:
-    """The nearest frame outside the library, and its `stacklevel` as seen from the caller."""
+    """The nearest frame outside the libraries, and its `stacklevel` as seen from the caller."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and (name := str(frame.f_globals.get("__name__"))).startswith(_LIBRARY):
-        if name == _DEMO:
-            break
+    while frame.f_back and not _is_users(frame):
         frame, level = frame.f_back, level + 1
     return frame, level
+
+
+def _library_call() -> str:
+    """The function of another library, if any, that the user's line is calling."""
+    user, frame, outermost = user_frame()[0], sys._getframe(), None
+    while frame is not user and frame.f_back:
+        if not str(frame.f_globals.get("__name__")).startswith(_LIBRARY):
+            outermost = frame
+        frame = frame.f_back
+    if outermost is None:
+        return ""
+    module, name = outermost.f_globals.get("__name__"), outermost.f_code.co_qualname
+    if "<locals>" in name:  # a decorator's wrapper, which holds the function that it stands for
+        held = (outermost.f_locals.get(each) for each in outermost.f_code.co_freevars)
+        functions = [each for each in held if isinstance(each, FunctionType)]
+        named = [each for each in functions if each.__name__ in user.f_code.co_names]
+        for function in (named or functions)[:1]:
+            module, name = function.__module__, function.__qualname__
+    public = itertools.takewhile(lambda part: not part.startswith("_"), str(module).split("."))
+    return ".".join([*public, name.removesuffix(".__init__")])
 
 
 def user_location() -> Location:
@@ -64,4 +93,5 @@ def user_location() -> Location:
 
 
 def located(message: str) -> str:
-    return f"{message}\n  at {user_location().quote()}"
+    function = _library_call()
+    return f"{function}{': ' * bool(function)}{message}\n  at {user_location().quote()}"

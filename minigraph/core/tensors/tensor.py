@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,6 +101,8 @@ class Tensor:
         return (self[key] if isinstance(key, tuple) else self.flat[key]).item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if is_followed(self) and self.ndim and _is_sparse_product(sys._getframe().f_back):
+            return np.array(None)  # no array to SciPy, which then leaves the product to us
         return np.array(released(self, "NumPy").view(), dtype, copy=copy)
 
     def __dlpack__(
@@ -339,6 +343,18 @@ def data_of(tensor: Tensor, use: str) -> Array:
             f"\n  tensor: {describe(tensor)}\n  {way_out}"
         )
     )
+
+
+def is_followed(tensor: Tensor) -> bool:
+    """Whether a graph or the tape must see what is done with it."""
+    return tensor._array is None or _is_traced_state(tensor) or tensor._is_tracked
+
+
+def _is_sparse_product(frame: FrameType | None) -> bool:
+    """SciPy's `matrix @ x` asks `x` for nothing but its data, so only the caller tells."""
+    if frame is None or frame.f_code.co_name != "_matmul_dispatch":
+        return False
+    return str(frame.f_globals.get("__name__")).startswith("scipy.sparse")
 
 
 def released(tensor: Tensor, use: str) -> Array:

@@ -19,7 +19,7 @@ REFUSED = {
         "cannot keep a generator's state",
     ),
     **dict.fromkeys(
-        ["cofactor_slope", "eig", "eigh", "erfc", "gamma", "lgamma", "lstsq", "pinv", "qr", "svd"],
+        ["cofactor_slope", "eig", "eigh", "expm", "gamma", "lstsq", "pinv", "qr", "svd"],
         "ONNX has no operator for it",
     ),
 }

@@ -1,0 +1,136 @@
+"""Sending the SciPy calls that are covered to our ops. `compat/scipy` has what they compute."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from minigraph.capture.interception.ownership import is_scipys
+from minigraph.capture.stand_ins import StandIn
+from minigraph.core.base.by_name import compat, scipy_compat
+from minigraph.core.base.mode import current_mode, is_tracing
+
+if TYPE_CHECKING:
+    from minigraph.capture.interception.interceptor import Interceptor
+    from minigraph.capture.interception.journal import ReadOrigin
+
+_MULTIVARIATE = "multivariate_normal"
+
+
+class Package(StandIn):
+    """One of SciPy's modules, whose covered members are substituted."""
+
+    def __init__(self, interceptor: Interceptor, real: types.ModuleType) -> None:
+        super().__init__(real)
+        self._interceptor = interceptor
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._real, name)
+        is_followed = isinstance(found, types.ModuleType) or is_covered(found)
+        return self._interceptor.substitute(found) if is_followed else found
+
+
+class Frozen(StandIn):
+    """A distribution that the function froze. SciPy's own is made only for what is not covered."""
+
+    def __init__(self, family: Any, args: Any, kwargs: Any, make: Callable[[], Any]) -> None:
+        vars(self).update(_family=family, _args=args, _kwargs=kwargs, _make=make)
+
+    @functools.cached_property
+    def _real(self) -> Any:  # type: ignore[override]
+        title = "handing on a frozen distribution"
+        return compat().calls.call_on_data(title, self._family, self._args, self._kwargs)
+
+    @functools.cached_property
+    def _substitute(self) -> Any:
+        return self._make()
+
+    def __getattr__(self, name: str) -> Any:
+        if _is_covered_method(self._family, name):
+            return functools.partial(_at_points, self, name)
+        return getattr(self._substitute, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._substitute, name, value)
+
+
+def _at_points(frozen: Frozen, method: str, /, x: Any = None, *, k: Any = None) -> Any:
+    parameters = {name: value for name, value in frozen._kwargs.items() if name != "seed"}
+    return _call_method(frozen._family, method, (x if k is None else k, *frozen._args), parameters)
+
+
+def _family_of(frozen: Any) -> Any:
+    """The distribution that one of SciPy's frozen ones was made from, or None."""
+    table, kind = scipy_compat().table, frozen.__class__.__name__
+    if kind == f"{_MULTIVARIATE}_frozen":
+        return table.member("stats", _MULTIVARIATE)
+    is_frozen = kind in ("rv_frozen", "rv_continuous_frozen", "rv_discrete_frozen")
+    name = is_frozen and table.family_name(frozen.dist)
+    return table.member("stats", name) if name else None
+
+
+def _is_covered_method(family: Any, method: str) -> bool:
+    table = scipy_compat().table
+    return f"stats.{table.family_name(family)}.{method}" in table.COVERED
+
+
+def _call_method(family: Any, method: str, args: Any, kwargs: Any) -> Any:
+    table = scipy_compat().table
+    name = f"stats.{table.family_name(family)}.{method}"
+    return table.call_scipy(name, getattr(family, method), args, kwargs)
+
+
+def is_covered(value: Any) -> bool:
+    """Whether it is a function that is covered, or a distribution with methods that are."""
+    if not is_scipys(value) or isinstance(value, type | types.ModuleType):
+        return False
+    table = scipy_compat().table
+    return bool(table.function_name(value) or table.family_name(value) or _family_of(value))
+
+
+def only_reads(method: Any) -> bool:
+    """Whether it is a method by which a sparse matrix is multiplied, which changes nothing."""
+    is_reader = getattr(method, "__name__", "") in ("tocoo", "transpose", "dot")
+    owner = getattr(method, "__self__", None)
+    return is_reader and is_scipys(method) and scipy_compat().sparse.is_sparse(owner)
+
+
+def covered_call(
+    interceptor: Interceptor,
+    real: Any,
+    receiver: ReadOrigin | None,
+    name: str,
+    given: tuple[Any, dict[str, Any]],
+    as_library: Callable[[], Any],
+) -> Any:
+    """The result of a call of SciPy, or NotImplemented. `as_library` makes it as any other."""
+    if not is_scipys(real) or not (is_tracing() or current_mode().differentiating):
+        return NotImplemented
+
+    def plain(value: Any) -> Any:
+        return compat().calls.mapped(interceptor.for_numpy, value)
+
+    table, sparse = scipy_compat().table, scipy_compat().sparse
+    if receiver is None:
+        function = table.function_name(real)
+        return table.call_scipy(function, real, *plain(given)) if function else NotImplemented
+    owner = interceptor.journal.values[receiver.register]
+    if table.family_name(owner):
+        if name in ("__call__", "freeze"):
+            return Frozen(owner, *plain(given), as_library)
+        is_ours = _is_covered_method(owner, name)
+        return _call_method(owner, name, *plain(given)) if is_ours else NotImplemented
+    # What an object holds is read through its proxy, so that each call of `jit` reads it again.
+    proxy = interceptor.substitute_at(receiver)
+    if (family := _family_of(proxy)) and _is_covered_method(family, name):
+        if table.family_name(family) == _MULTIVARIATE:
+            parameters = (proxy.mean, proxy.cov, proxy.allow_singular), {}
+        else:
+            parameters = proxy.args, proxy.kwds
+        args, kwargs = plain(parameters)
+        return getattr(Frozen(family, args, kwargs, as_library), name)(*plain(given[0]), **given[1])
+    if len(given[0]) == 1 and sparse.is_product(name.strip("_"), owner, *given[0]):
+        return sparse.product(proxy, *given[0], on_left=True)
+    return NotImplemented

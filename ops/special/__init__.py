@@ -1,0 +1,1 @@
+"""The special functions of statistics, which NumPy lacks."""
