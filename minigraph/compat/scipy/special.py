@@ -14,7 +14,6 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.tensor import Tensor, traced_data
 from minigraph.ops.arithmetic import sign
-from minigraph.ops.arrangement.repeating import broadcast_arrays
 from minigraph.ops.comparison import where
 from minigraph.ops.gradient_markers import stop_gradient
 from minigraph.ops.maths import exponential_sums
@@ -29,6 +28,7 @@ from minigraph.ops.special.log_gamma import betaln, lgamma
 from minigraph.ops.special.log_odds import log_expit, logit, xlog1py, xlogy
 from minigraph.ops.special.normal import erfc, log_ndtr, ndtr
 from minigraph.ops.special.polygamma import digamma, polygamma
+from minigraph.ops.views import broadcast_arrays
 
 _NAMESAKES = betaln, erf, erfc, expm1, log1p, log_expit, log_ndtr, logit, ndtr, xlog1py, xlogy
 UFUNCS: dict[str, Callable[..., Tensor]] = {
