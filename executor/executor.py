@@ -75,7 +75,7 @@ class Executor:
         builder = _builder_of(graph)
         fetched = _fetched(builder, fetch)
         program = self._program(builder, list(fetched.values()))
-        return quietly(Plan, program, [name for _, name in fetched], builder.unrolled)
+        return quietly(Plan, program, [name for _, name in fetched], builder.remarks())
 
     def profile(
         self, graph: Recorded, feed: Mapping[str, Any] | None = None, fetch: Any = None
@@ -97,7 +97,7 @@ class Executor:
         """A plan that no run shares, since a profile changes its steps."""
         fetched = _fetched(builder, fetch)
         program = self._compiled(builder.block(list(fetched.values())), LiveState(builder))
-        return quietly(Plan, program, [name for _, name in fetched], builder.unrolled)
+        return quietly(Plan, program, [name for _, name in fetched], builder.remarks())
 
     def _settings(self) -> tuple[str, int]:
         backend = _native_or_numpy() if self.backend == "native" else self.backend
