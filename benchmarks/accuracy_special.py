@@ -93,6 +93,11 @@ def _probabilities(draw: Draw) -> list[Array]:
     return [draw.between(0, 1), draw.near(0.5), draw.near(1), abs(draw.binades(-60, 0))]
 
 
+def _logit(x: Any) -> Any:
+    with mpmath.extraprec(60):  # the odds lose up to 53 bits next to a half
+        return mpmath.log(x / (1 - x))
+
+
 def _log_expit(x: Any) -> Any:
     return min(x, 0) - mpmath.log1p(mpmath.exp(-min(abs(x), 10**4)))
 
@@ -113,8 +118,6 @@ CASES = [
         mpmath.digamma,
         line(_gamma_points),
         least_size=lambda x: np.where(x < 0, 2 + np.log1p(abs(x)), 0),
-        native_bound=6,
-        numpy_bound=6,
     ),
     _case(
         "polygamma(1, x)",
@@ -134,7 +137,7 @@ CASES = [
     _case("erfc", _erfc, line(_tail_points)),
     _case("ndtr", _ndtr, line(_tail_points)),
     _case("log_ndtr", _log_ndtr, line(_tail_points)),
-    _case("logit", lambda x: mpmath.log(x / (1 - x)), line(_probabilities)),
+    _case("logit", _logit, line(_probabilities)),
     _case("log_expit", _log_expit, line(_tail_points)),
     _case("xlogy", lambda x, y: x * mpmath.log(y), plane(_weighted_points)),
     _case("xlog1py", lambda x, y: x * mpmath.log1p(y), plane(_weighted_points)),

@@ -14,7 +14,7 @@ def test_import_loads_no_dependency_but_numpy():
     code = "import sys, minigraph; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert "numpy" in loaded
-    assert not {"networkx", "llvmlite", "ml_dtypes", "pygraphviz"} & set(loaded)
+    assert not {"networkx", "llvmlite", "ml_dtypes", "pygraphviz", "scipy"} & set(loaded)
 
 
 def test_the_wheel_lists_every_package():

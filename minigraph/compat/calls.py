@@ -70,7 +70,7 @@ def call_covered(
 ) -> Any:
     """Call our version of a library's function; or the `real` one, for a use that ours lacks."""
     try:
-        return as_one_call(_call_covered, title.removeprefix("np."), function, args, kwargs)
+        return as_one_call(_call_covered, title, function, real, args, kwargs)
     except NotCovered as gap:
         title += f" with {gap}"
     except errors.Error as error:
@@ -81,7 +81,7 @@ def call_covered(
 
 
 def _call_covered(
-    name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+    title: str, function: Callable[..., Any], real: Any, args: Any, kwargs: dict[str, Any]
 ) -> Any:
     given = {key: value for key, value in kwargs.items() if value is not np._NoValue}
     out = None
@@ -92,7 +92,7 @@ def _call_covered(
     except TypeError:
         if not (refusal := _refusal(function, args, given)):
             raise
-        if name.startswith("ndarray.") or _refusal(getattr(np, name, None), args, kwargs):
+        if title.startswith("np.ndarray.") or _refusal(real, args, kwargs):
             raise errors.CallError(refusal) from None
         raise NotCovered(f"these arguments ({refusal})") from None
     return result if out is None else write_out(out, result)

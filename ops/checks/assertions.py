@@ -26,7 +26,7 @@ ERRORS: dict[str, type[Exception]] = {
     name: kind
     for name, kind in vars(builtins).items()
     if isinstance(kind, type) and issubclass(kind, Exception)
-} | {"IntOverflowError": IntOverflowError, "TraceError": TraceError}
+} | {kind.__name__: kind for kind in (IntOverflowError, TraceError, np.linalg.LinAlgError)}
 
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {"": lambda x: x, "s": str, "r": repr, "a": ascii}
 

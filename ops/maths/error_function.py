@@ -17,7 +17,7 @@ from minigraph.ops.maths.exponential import exp
 from minigraph.ops.maths.float_bits import power_of_two
 
 # In z = x**2, on |x| <= 1: erf(x)/x - 1.
-_CENTRE = {
+ERF_CENTRE = {
     dt.float32: (
         *(7.875875e-05, -0.00080168643, 0.0051890872, -0.026854211, 0.11283594),
         *(-0.37612626, 0.12837917),
@@ -59,14 +59,14 @@ def horner(x: Any, coefficients: Sequence[float]) -> Any:
 
 def _kernel(x: dt.Array) -> Any:
     size = np.minimum(np.abs(x), _LIMIT[x.dtype])
-    centre = x + x * horner(size * size, _CENTRE[x.dtype])
+    centre = x + x * horner(size * size, ERF_CENTRE[x.dtype])
     tail = 1 - np.exp(horner(size - 1, _TAIL[x.dtype]))
     return np.where(size > 1, np.copysign(tail, x), centre)
 
 
 def _formula(x: Expr) -> Expr:
     size = sc.at_most(abs(x), _LIMIT[x.dtype])
-    centre = fma(x, sc.polynomial(x * x, _CENTRE[x.dtype]), x)
+    centre = fma(x, sc.polynomial(x * x, ERF_CENTRE[x.dtype]), x)
     exponent, p = reduce_exp(sc.polynomial(size - 1, _TAIL[x.dtype]))
     step = power_of_two(exponent, x.dtype)
     return select(size > 1, sc.copysign(1 - fma(p, step, step), x), centre)

@@ -12,7 +12,7 @@ from minigraph.core.graph.lowering import AsFormula
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.scalar import Expr
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.elementwise import elementwise, to_inexact
+from minigraph.ops.elementwise import elementwise
 from minigraph.ops.maths.error_function import horner
 from minigraph.ops.maths.exp_formulas import exp_formula
 from minigraph.ops.maths.log_formulas import logarithm
@@ -71,7 +71,6 @@ def special_function(
         name,
         operands,
         doc=doc,
-        promote=to_inexact,
         dtypes=("float32", "float64"),
         kernel=kernel,
         lowering=AsFormula(formula),

@@ -75,8 +75,8 @@ def _is_pole(m: Maths, x: Any) -> Any:
 def _betaln(m: Maths, a: Any, b: Any) -> Any:
     # At a pole of one operand, the limit is finite if the other is whole, and the sum is a pole.
     small, large = m.select(a < b, a, b), m.select(a < b, b, a)
-    has_limit = _is_pole(m, small) & (large > 0) & _is_pole(m, a + b) & (small > -math.inf)
-    has_limit = has_limit & (large == m.rint(large))
+    has_limit = _is_pole(m, small) & (large > 0) & _is_pole(m, a + b) & (large == m.rint(large))
+    has_limit = has_limit & (small >= -(2.0**31))  # as in SciPy
     other = m.select(has_limit, 1 - small - large, small)
     p, q = m.select(other > large, large, other), m.select(other > large, other, large)
     total, of_p = p + q, _lgamma(m, p)

@@ -8,7 +8,7 @@ from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.ops.casts import astype
 from minigraph.ops.comparison import where
-from minigraph.ops.maths.error_function import erf_rule, horner
+from minigraph.ops.maths.error_function import ERF_CENTRE, erf_rule, horner
 from minigraph.ops.maths.exponential import exp
 from minigraph.ops.maths.float_bits import two_product, two_sum
 from minigraph.ops.special.definition import Maths, special_function
@@ -44,7 +44,8 @@ def _tail(m: Maths, z: Any, low: Any = 0.0) -> Any:
     """`erfc(z + low)` for z >= 0. Rounding the square would cost `z**2` ULP, so that is mended."""
     square, lost = two_product(z, z)
     correction = lost + low * (2 * z + 1 / (z + 0.9))  # about the slope of -log(erfc(z))
-    return m.exp(-square) * _scaled_erfc(m, z, correction)
+    centre = (1 - z) - (z * m.polynomial(square, ERF_CENTRE[dt.float64]) + low)
+    return m.select(z < 0.75, centre, m.exp(-square) * _scaled_erfc(m, z, correction))
 
 
 def _size(m: Maths, x: Any, most: float = _FAR) -> Any:
@@ -52,7 +53,7 @@ def _size(m: Maths, x: Any, most: float = _FAR) -> Any:
 
 
 def _erfc(m: Maths, x: Any) -> Any:
-    tail = m.select(x == 0, 1, _tail(m, _size(m, x)))
+    tail = _tail(m, _size(m, x))
     return m.select(x < 0, 2 - tail, tail)
 
 
@@ -60,7 +61,7 @@ def _smaller_side(m: Maths, x: Any) -> Any:
     """`ndtr(-abs(x))`."""
     size = _size(m, x)
     z, low = two_product(size, _ROOT_HALF[0])
-    return m.select(x == 0, 0.5, 0.5 * _tail(m, z, low + size * _ROOT_HALF[1]))
+    return 0.5 * _tail(m, z, low + size * _ROOT_HALF[1])
 
 
 def _ndtr(m: Maths, x: Any) -> Any:
@@ -74,8 +75,9 @@ def _lower_ratio(m: Maths, x: Any) -> Any:
 
 
 def _log_ndtr(m: Maths, x: Any) -> Any:
-    upper = m.log1p(-_smaller_side(m, x))
-    return m.select(x < 0, m.log(_lower_ratio(m, x)) - 0.5 * x * x, upper)
+    side = _smaller_side(m, x)
+    lower = m.log(m.select(x < -1, _lower_ratio(m, x), side)) - m.select(x < -1, 0.5 * x * x, 0)
+    return m.select(x < 0, lower, m.log1p(-side))
 
 
 def _log_ndtr_slope(m: Maths, x: Any) -> Any:

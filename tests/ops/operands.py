@@ -27,7 +27,7 @@ def filled(shape, name, domain, rng):
     if name in dt.INTEGER:
         limits = np.iinfo(name)
         low, high = max(np.ceil(low), limits.min), min(np.floor(high), limits.max)
-        return np.asarray(rng.integers(int(low), int(high), shape, name, endpoint=True))
+        return np.asarray(rng.integers(int(min(low, high)), int(high), shape, name, endpoint=True))
     values = rng.uniform(low, high, shape)
     if name in dt.COMPLEX:
         values = values + 1j * rng.uniform(low, high, shape)

@@ -3,20 +3,38 @@
 from __future__ import annotations
 
 import functools
+import re
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from minigraph.capture.interception.ownership import is_scipys
+import numpy as np
+
+from minigraph.capture.interception.ownership import is_scipys, module_of
 from minigraph.capture.stand_ins import StandIn
 from minigraph.core.base.by_name import compat, scipy_compat
+from minigraph.core.base.errors import CallError, TraceError
+from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode, is_tracing
+from minigraph.core.tensors.tensor import Tensor
 
 if TYPE_CHECKING:
     from minigraph.capture.interception.interceptor import Interceptor
     from minigraph.capture.interception.journal import ReadOrigin
 
 _MULTIVARIATE = "multivariate_normal"
+# The functions, classes and methods that change nothing, so that a loop or `vmap` may call them.
+_READERS = {
+    "scipy.sparse": re.compile(
+        r"(bsr|coo|csc|csr|dia|dok|lil|eye|diags|block)_(array|matrix)|to(bsr|coo|csc|csr|array)"
+        r"|eye|identity|diags|spdiags|kron|kronsum|bmat|block_diag|[hv]stack|issparse|astype|copy"
+        r"|transpose|dot|multiply|diagonal|sum|__(r?(add|sub|mul|matmul)|truediv|neg|getitem)__"
+    ),
+    "scipy.stats": re.compile(
+        r"(log)?(pdf|pmf|cdf|sf)|ppf|isf|mean|median|var|std|entropy|interval|support|whiten"
+        r"|__call__|freeze"
+    ),
+}
 
 
 class Package(StandIn):
@@ -35,13 +53,16 @@ class Package(StandIn):
 class Frozen(StandIn):
     """A distribution that the function froze. SciPy's own is made only for what is not covered."""
 
-    def __init__(self, family: Any, args: Any, kwargs: Any, make: Callable[[], Any]) -> None:
-        vars(self).update(_family=family, _args=args, _kwargs=kwargs, _make=make)
+    def __init__(self, family: Any, args: Any, kwds: Any, make: Callable[[], Any]) -> None:
+        if _is_multivariate(family):  # SciPy factorises `cov` at once, and sees no later write
+            args = *args[:1], *map(_snapshot, args[1:])
+            kwds = {name: _snapshot(x) if name == "cov" else x for name, x in kwds.items()}
+        vars(self).update(_family=family, args=args, kwds=kwds, _make=make)
 
     @functools.cached_property
     def _real(self) -> Any:  # type: ignore[override]
         title = "handing on a frozen distribution"
-        return compat().calls.call_on_data(title, self._family, self._args, self._kwargs)
+        return compat().calls.call_on_data(title, self._family, self.args, self.kwds)
 
     @functools.cached_property
     def _substitute(self) -> Any:
@@ -53,12 +74,25 @@ class Frozen(StandIn):
         return getattr(self._substitute, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name != "random_state":
+            problem = f"a trace cannot follow a change to `{name}` of a frozen distribution"
+            raise TraceError(located(f"{problem}.\n  Freeze a new one."))
         setattr(self._substitute, name, value)
 
 
-def _at_points(frozen: Frozen, method: str, /, x: Any = None, *, k: Any = None) -> Any:
-    parameters = {name: value for name, value in frozen._kwargs.items() if name != "seed"}
-    return _call_method(frozen._family, method, (x if k is None else k, *frozen._args), parameters)
+def _snapshot(value: Any) -> Any:
+    return value.copy() if isinstance(value, Tensor | np.ndarray) else value
+
+
+def _is_multivariate(family: Any) -> bool:
+    return bool(scipy_compat().table.family_name(family) == _MULTIVARIATE)
+
+
+def _at_points(frozen: Frozen, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    if len(points := [*args, *kwargs.values()]) != 1 or kwargs.keys() - {"x", "k"}:
+        raise CallError(located(f"{method} of a frozen distribution takes only the points"))
+    parameters = {name: value for name, value in frozen.kwds.items() if name != "seed"}
+    return _call_method(frozen._family, method, (*points, *frozen.args), parameters)
 
 
 def _family_of(frozen: Any) -> Any:
@@ -90,11 +124,9 @@ def is_covered(value: Any) -> bool:
     return bool(table.function_name(value) or table.family_name(value) or _family_of(value))
 
 
-def only_reads(method: Any) -> bool:
-    """Whether it is a method by which a sparse matrix is multiplied, which changes nothing."""
-    is_reader = getattr(method, "__name__", "") in ("tocoo", "transpose", "dot")
-    owner = getattr(method, "__self__", None)
-    return is_reader and is_scipys(method) and scipy_compat().sparse.is_sparse(owner)
+def only_reads(function: Any) -> bool:
+    names = _READERS.get(".".join(module_of(function).split(".")[:2]))
+    return bool(names and names.fullmatch(str(getattr(function, "__name__", ""))))
 
 
 def covered_call(
@@ -125,12 +157,11 @@ def covered_call(
     # What an object holds is read through its proxy, so that each call of `jit` reads it again.
     proxy = interceptor.substitute_at(receiver)
     if (family := _family_of(proxy)) and _is_covered_method(family, name):
-        if table.family_name(family) == _MULTIVARIATE:
-            parameters = (proxy.mean, proxy.cov, proxy.allow_singular), {}
-        else:
-            parameters = proxy.args, proxy.kwds
-        args, kwargs = plain(parameters)
-        return getattr(Frozen(family, args, kwargs, as_library), name)(*plain(given[0]), **given[1])
+        args, kwargs = plain(given)
+        if _is_multivariate(family):
+            return scipy_compat().multivariate_normal.of_frozen(proxy, name, *args, **kwargs)
+        frozen = Frozen(family, plain(proxy.args), plain(proxy.kwds), as_library)
+        return _at_points(frozen, name, *args, **kwargs)
     if len(given[0]) == 1 and sparse.is_product(name.strip("_"), owner, *given[0]):
         return sparse.product(proxy, *given[0], on_left=True)
     return NotImplemented

@@ -62,11 +62,12 @@ _FAMILIES = {
     "norm": Family(_normal),
     "t": Family(_student),
     "cauchy": Family(lambda x: -math.log(math.pi) - log1p(x * x)),
-    "laplace": Family(lambda x: -abs(x) - math.log(2)),
     "halfnorm": Family(lambda x: _normal(x) + math.log(2), _from_zero),
     "expon": Family(lambda x: -x, _from_zero),
     "gamma": Family(lambda x, a: xlogy(a - 1, x) - x - lgamma(a), _from_zero),
-    "lognorm": Family(lambda x, s: _normal(log(x) / s) - log(x) - log(s), lambda x, s: x > 0),
+    "lognorm": Family(
+        lambda x, s: _normal(log(x) / s) - log(x) - log(s), lambda x, s: (x > 0) & (x < math.inf)
+    ),
     "uniform": Family(lambda x: zeros_like(x), _zero_to_one),
     "beta": Family(
         lambda x, a, b: xlog1py(b - 1, -x) + xlogy(a - 1, x) - betaln(a, b), _zero_to_one

@@ -38,7 +38,9 @@ def _euclidean(u: Tensor, v: Tensor, w: Tensor | None = None) -> Tensor:
 
 
 def _chebyshev(u: Tensor, v: Tensor, w: Tensor | None = None) -> Tensor:
-    return largest_size(abs(u - v) if w is None else where(w > 0, abs(u - v), 0), (2,))
+    """SciPy passes over a NaN."""
+    counts = (gaps := abs(u - v)) == gaps
+    return largest_size(where(counts if w is None else counts & (w > 0), gaps, 0), (2,))
 
 
 def _minkowski(u: Tensor, v: Tensor, p: Any = 2, w: Tensor | None = None) -> Tensor:

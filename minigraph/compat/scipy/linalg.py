@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from minigraph.compat.operands import converted
 from minigraph.compat.scipy.table import covers
 from minigraph.compat.table import NotCovered
@@ -14,7 +16,7 @@ from minigraph.ops.arrangement.triangles import tril, triu
 from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
 from minigraph.ops.complex_parts import conjugate
-from minigraph.ops.creation import ones
+from minigraph.ops.creation import full, ones
 from minigraph.ops.linalg import lapack
 from minigraph.ops.linalg.cotangents import adjoint, hermitian_from_lower
 from minigraph.ops.linalg.determinants import det
@@ -110,7 +112,7 @@ def _solve_triangular(
 ) -> Tensor:
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise AttrError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', not {trans!r}")
-    a, b = _operands(a, b, check_finite=check_finite, small_as_single=True)
+    a, b = _operands(as_square(a), b, check_finite=check_finite, small_as_single=True)
     a = conjugate(a) if trans in (2, "C") else a
     form = {"lower": bool(lower), "unit_diagonal": bool(unit_diagonal)}
     return solve_triangular(a, b, transposed=trans not in (0, "N"), **form)
@@ -127,14 +129,12 @@ def _cholesky(
 @covers("linalg.cho_factor")
 def _cho_factor(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
-) -> tuple[Tensor, bool]:
-    """As in SciPy, the other triangle is left as it was."""
+) -> tuple[Tensor, Any]:
+    """As in SciPy, the other triangle is left as it was, and each matrix of a stack has a flag."""
     [a] = _operands(a, check_finite=check_finite, small_as_single=True)
-    if a.ndim > 2:
-        raise NotCovered("a stack of matrices")
     factor = lapack.cholesky(a, upper=not lower)
-    is_factor = (tril if lower else triu)(ones(factor.shape, dtype=bool))
-    return where(is_factor, factor, a), lower
+    is_factor = (tril if lower else triu)(ones(factor.shape[-2:], dtype=bool))
+    return where(is_factor, factor, a), full(a.shape[:-2], lower) if a.ndim > 2 else lower
 
 
 @covers("linalg.cho_solve")
@@ -142,8 +142,11 @@ def _cho_solve(
     c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite: bool = True
 ) -> Tensor:
     factor, lower = c_and_lower
-    factor, b = _operands(factor, b, check_finite=check_finite, small_as_single=True)
-    return _solve_factored(factor, b, bool(lower))
+    factor, b = _operands(as_square(factor), b, check_finite=check_finite, small_as_single=True)
+    if not np.ndim(lower):
+        return _solve_factored(factor, b, bool(lower))
+    is_lower = converted(lower, np.dtype(bool))[..., None, None]
+    return _solve_factored(where(is_lower, factor, adjoint(factor)), b, True)
 
 
 @covers("linalg.inv")

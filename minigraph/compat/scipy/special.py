@@ -5,12 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from minigraph.compat.operands import converted
 from minigraph.compat.reduction_options import as_result
 from minigraph.compat.scipy.table import as_double, as_real, covers, member
 from minigraph.compat.table import NotCovered
+from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.tensor import Tensor, traced_data
 from minigraph.ops.arithmetic import sign
@@ -82,19 +85,22 @@ def _logsumexp(
     return (result, signs) if return_sign else result
 
 
-def _exponents(x: Any) -> Tensor:
-    x = as_real(x)
+def _exponents(x: Any, axis: Any) -> Tensor:
+    if (x := as_real(x)).dtype == np.bool_:
+        raise DTypeError("x has dtype bool, but expected numbers")
+    for each in range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim):
+        require_at_least(x.shape[each], 1, f"axis {each} is empty, so it has no largest value")
     return converted(x, x.dtype if dt.within(x.dtype, dt.FLOAT) else dt.common(x.dtype, dt.float16))
 
 
 @covers("special.softmax")
 def _softmax(x: Any, axis: Any = None) -> Any:
     """In SciPy, an infinite exponent makes its whole row NaN."""
-    x = _exponents(x)
+    x = _exponents(x, axis)
     return exponential_sums.softmax(where(x == math.inf, math.nan, x), axis=axis)
 
 
 @covers("special.log_softmax")
 def _log_softmax(x: Any, axis: Any = None) -> Any:
-    x = _exponents(x)
+    x = _exponents(x, axis)
     return where(x == math.inf, math.nan, exponential_sums.log_softmax(x, axis=axis))

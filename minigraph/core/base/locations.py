@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from minigraph.core.base.mode import current_mode
 
 _LIBRARY = ("minigraph.", "numpy.")
+_PLUMBING = ("contextlib", "functools")  # which our own calls go through
 _DEMO = "minigraph.cli.demo"  # which is a user's program
 
 
@@ -52,9 +53,10 @@ def _is_users(frame: FrameType) -> bool:
     name = str(frame.f_globals.get("__name__"))
     if name.startswith(_LIBRARY):
         return name == _DEMO
-    if (interceptor := current_mode().interceptor) is None:
-        return not name.startswith("scipy.")
-    return bool(interceptor.ownership.of_namespace(frame.f_globals))
+    if name.startswith("scipy."):
+        return False
+    interceptor = current_mode().interceptor
+    return interceptor is None or bool(interceptor.ownership.of_namespace(frame.f_globals))
 
 
 def user_frame() -> tuple[FrameType, int]:
@@ -69,7 +71,7 @@ def _library_call() -> str:
     """The function of another library, if any, that the user's line is calling."""
     user, frame, outermost = user_frame()[0], sys._getframe(), None
     while frame is not user and frame.f_back:
-        if not str(frame.f_globals.get("__name__")).startswith(_LIBRARY):
+        if not str(frame.f_globals.get("__name__")).startswith((*_LIBRARY, *_PLUMBING)):
             outermost = frame
         frame = frame.f_back
     if outermost is None:
@@ -81,8 +83,13 @@ def _library_call() -> str:
         named = [each for each in functions if each.__name__ in user.f_code.co_names]
         for function in (named or functions)[:1]:
             module, name = function.__module__, function.__qualname__
+    elif "." in name and (owner := outermost.f_locals.get("self")) is not None:
+        # A method is often inherited from a private base. `scipy.stats.t` is a `t_gen`.
+        kind = type(getattr(owner, "dist", owner) if "frozen" in name else owner)
+        module = kind.__module__
+        name = f"{kind.__name__.removesuffix('_gen')}.{outermost.f_code.co_name}"
     public = itertools.takewhile(lambda part: not part.startswith("_"), str(module).split("."))
-    return ".".join([*public, name.removesuffix(".__init__")])
+    return ".".join([*public, name.removesuffix(".__init__").removesuffix(".__call__")])
 
 
 def user_location() -> Location:
