@@ -15,7 +15,7 @@ from minigraph.core.batching.blocks import RaggedError
 from minigraph.core.batching.rules import Mapped
 from minigraph.core.gradients.pullbacks import own_copy
 from minigraph.core.graph import attrs, trees
-from minigraph.core.graph.sizes import Dim
+from minigraph.core.graph.sizes import Dim, differ
 from minigraph.core.tensors.blocks import relabelled
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.functions import public

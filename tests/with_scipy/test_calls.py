@@ -9,7 +9,8 @@ import scipy.interpolate
 import scipy.linalg
 import scipy.sparse
 import scipy.stats
-from scipy.special import gammaln, logsumexp
+from scipy.spatial.distance import cdist
+from scipy.special import gammaln, logsumexp, softmax
 from scipy.stats import norm
 
 import minigraph as mg
@@ -87,6 +88,25 @@ def test_a_loop_that_calls_scipy_is_not_unrolled():
     assert [node.op.name for node in mg.jit(in_a_loop).graph(X).nodes].count("loop") == 1
 
 
+def test_sizes_may_be_symbols():
+    def f(x):
+        y, covariance = x[:, 0], np.exp(-cdist(x, x)) + np.eye(x.shape[0])
+        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(covariance), softmax(y))
+        density = scipy.stats.multivariate_normal.logpdf(y, weights, covariance)
+        return density + scipy.linalg.expm(covariance) @ (x @ SPARSE)
+
+    graph = mg.trace(f, mg.Spec(("n", 3), "float64"))
+    for rows in (1, 2, 3):
+        assert_close(graph(K[:rows]), f(K[:rows]))
+
+
+@pytest.mark.parametrize("function", [lambda x: x @ SPARSE, lambda x: cdist(x, K)])
+def test_a_symbolic_size_of_one_is_not_broadcast(function):
+    graph = mg.trace(function, mg.Spec((3, "n"), "float64"))
+    with pytest.raises(mg.ShapeError):
+        graph(K[:, :1])
+
+
 def test_a_saved_graph_gives_scipys_values(tmp_path):
     def f(x):
         return scipy.stats.multivariate_normal.logpdf(gammaln(x), SPARSE @ x, K * x[0])
@@ -101,7 +121,7 @@ NOT_COVERED = {
     "scipy.stats.norm.ppf": lambda x: FROZEN.ppf(x),
     "scipy.stats.skew": lambda x: scipy.stats.skew(x),
     "scipy.interpolate.CubicSpline": lambda x: SPLINE(x),
-    "scipy.spatial.distance.cdist": lambda x: scipy.spatial.distance.cdist(K * x, K, "dice"),
+    "scipy.spatial.distance.cdist": lambda x: cdist(K * x, K, "dice"),
     "statistics.fmean": lambda x: statistics.fmean(x),
 }
 
@@ -125,3 +145,20 @@ def test_a_frozen_distribution_cannot_be_changed_in_a_trace():
 
     with pytest.raises(mg.TraceError, match="change to `args`"):
         mg.jit(f)(X)
+
+
+def test_a_librarys_own_error_about_a_tensor_gets_the_users_line():
+    with pytest.raises(ValueError, match=f"diags got a traced tensor.*\n  at {__file__}"):
+        mg.jit(lambda x: scipy.sparse.diags(x) @ x)(X)
+
+
+def test_the_users_objects_are_not_asked_whether_they_are_scipys():
+    class Settings:
+        def __getattr__(self, name):
+            return {"rate": 0.5}[name]
+
+        def __call__(self, x):
+            return self.rate * x
+
+    settings = Settings()
+    assert_close(mg.vmap(lambda x: settings(x))(X), 0.5 * X)

@@ -26,7 +26,7 @@ from minigraph.capture.interception.libraries import Libraries, LibraryFunction
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
 from minigraph.capture.interception.proxies import Proxy, ProxyParts, attributes_of, proxy_for
-from minigraph.capture.interception.scipy_calls import is_covered, only_reads
+from minigraph.capture.interception.scipy_calls import has_version, is_covered
 from minigraph.capture.interception.stores import carry
 from minigraph.capture.stand_ins import is_generator, proxied, real_of
 from minigraph.capture.statements.attempts import ItemSlot, fresh
@@ -67,9 +67,7 @@ class Interceptor:
 
     def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
         self.journal, self.inputs = journal, inputs
-        # What we have a version of is not traced into, even if it is the function that was given.
-        has_version = is_covered(getattr(function, "__self__", function)) or only_reads(function)
-        self.ownership = Ownership(None if has_version else function)
+        self.ownership = Ownership(None if has_version(function) else function)
         self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
         self.exporter = (LiveExporter if self.is_live else Exporter)(self)
         self.code, self.libraries = code.UserCode(self), Libraries(self)

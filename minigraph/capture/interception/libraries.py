@@ -392,6 +392,8 @@ class Libraries:
         except (TraceError, TypeError, ValueError) as error:
             cause = error if isinstance(error, TraceError) else error.__cause__
             if not isinstance(cause, TraceError) and "Tensor" not in str(error):
+                if _has_arrays((args, kwargs)):
+                    error.add_note(located(f"{name} got a traced tensor, which it may not take."))
                 raise
             problem = f"{name} needs the data of a traced tensor ({error})"
             own = TraceError(located(f"{problem}.\n  Run it as one step, with mg.callback."))

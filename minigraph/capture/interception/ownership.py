@@ -5,6 +5,7 @@ import datetime
 import enum
 import os
 import sys
+import types
 import typing
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 ATOMS = {int, float, complex, bool, str, bytes, type(None)}
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_ROUTINES = (type, types.FunctionType, types.MethodType, types.BuiltinFunctionType)
 _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
 # The functions of these give the same result for the same arguments, and change nothing else.
 _PURE = {
@@ -40,8 +42,13 @@ def module_of(value: Any) -> str:
 
 
 def is_scipys(value: Any) -> bool:
-    name = value.__name__ if isinstance(value, type(sys)) else module_of(value)
-    return name.partition(".")[0] == "scipy"
+    """An object is judged by its class, since its own `__getattr__` could do anything."""
+    kind = type(value)
+    if issubclass(kind, types.ModuleType):
+        name = value.__name__
+    else:
+        name = module_of(value) if issubclass(kind, _ROUTINES) else kind.__module__
+    return str(name).partition(".")[0] == "scipy"
 
 
 def _is_pure_module(name: str) -> bool:

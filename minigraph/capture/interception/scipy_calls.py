@@ -125,8 +125,17 @@ def is_covered(value: Any) -> bool:
 
 
 def only_reads(function: Any) -> bool:
+    if not is_scipys(function):
+        return False
     names = _READERS.get(".".join(module_of(function).split(".")[:2]))
     return bool(names and names.fullmatch(str(getattr(function, "__name__", ""))))
+
+
+def has_version(function: Any) -> bool:
+    """Whether a call of it may be covered, so that SciPy's code is not to be traced into."""
+    if not is_scipys(function):
+        return False
+    return is_covered(getattr(function, "__self__", function)) or only_reads(function)
 
 
 def covered_call(

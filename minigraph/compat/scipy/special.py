@@ -13,10 +13,10 @@ from minigraph.compat.scipy.table import as_double, as_real, covers, member
 from minigraph.compat.table import NotCovered
 from minigraph.core.base.errors import DTypeError
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.tensors.dispatch import apply, as_tensor
 from minigraph.core.tensors.tensor import Tensor, traced_data
 from minigraph.ops.arithmetic import sign
+from minigraph.ops.checks.assertions import check
 from minigraph.ops.comparison import where
 from minigraph.ops.gradient_markers import stop_gradient
 from minigraph.ops.maths import exponential_sums
@@ -89,7 +89,7 @@ def _exponents(x: Any, axis: Any) -> Tensor:
     if (x := as_real(x)).dtype == np.bool_:
         raise DTypeError("x has dtype bool, but expected numbers")
     for each in range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim):
-        require_at_least(x.shape[each], 1, f"axis {each} is empty, so it has no largest value")
+        check(as_tensor(x.shape[each]) > 0, ValueError, f"softmax: axis {each} is empty")
     return converted(x, x.dtype if dt.within(x.dtype, dt.FLOAT) else dt.common(x.dtype, dt.float16))
 
 
