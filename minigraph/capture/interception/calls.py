@@ -14,6 +14,7 @@ from minigraph.capture.interception.containers import ContainerProxy, ListProxy,
 from minigraph.capture.interception.namespaces import plain_type
 from minigraph.capture.interception.proxies import Proxy
 from minigraph.capture.interception.scipy_calls import is_covered, only_reads
+from minigraph.capture.interception.wrappers import TRANSFORMS, Transparent
 from minigraph.capture.stand_ins import StandIn, proxied, real_of, stand_in_for
 from minigraph.capture.statements.attempts import abandon, fresh, innermost, is_shared
 from minigraph.capture.statements.folds import ON_ARRAYS, Clauses, consumed
@@ -28,6 +29,7 @@ from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.core.tracing.builder import current_builder
 from minigraph.ops.python_numbers.functions import ON_TRACED_NUMBERS
+from minigraph.ops.python_numbers.real_math import REAL_MATH
 
 _PURE_BUILT_INS = {
     *("abs", "all", "any", "bin", "bool", "callable", "chr", "complex", "dict", "divmod"),
@@ -81,11 +83,14 @@ _REPLACED: dict[int, Any] = {
     **{id(function): partial(watching, function) for function in (str, repr, format)},
     **{id(real): replacement for real, replacement in (ON_TRACED_NUMBERS | ON_ARRAYS).items()},
 }
+# Under an eager `grad` these keep the gradient too, where `math` would ask for a float.
+_ON_THE_TAPE = {id(real): replacement for real, replacement in REAL_MATH.items()}
 
 
 def callee(function: Any) -> Any:
     if not is_tracing():
-        return function
+        is_taped = current_mode().differentiating is not None
+        return _ON_THE_TAPE.get(id(function), function) if is_taped else function
     if id(function) in _REPLACED:
         return _REPLACED[id(function)]
     if type(function) is types.BuiltinMethodType and isinstance(function.__self__, str):
@@ -151,7 +156,11 @@ def _is_guarded(function: Any) -> bool:
 
 
 def _require_pure(function: Any) -> None:
-    if not _is_guarded(function) and not _is_pure(function):
+    if issubclass(type(function), Transparent):  # one from outside has been replaced already
+        _require_pure(function._function)
+    elif type(function) is types.FunctionType and TRANSFORMS in vars(function):
+        _require_pure(vars(function)[TRANSFORMS]())
+    elif not _is_guarded(function) and not _is_pure(function):
         name = getattr(real_of(function), "__name__", type(function).__name__)
         abandon(f"it calls {name}, which may have an effect in Python")
 

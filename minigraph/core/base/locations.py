@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from minigraph.core.base.mode import current_mode
 
-_LIBRARY = ("minigraph.", "numpy.")
-_PLUMBING = ("contextlib", "functools")  # which our own calls go through
+_LIBRARY = ("minigraph.", "numpy.", "contextlib")
 _DEMO = "minigraph.cli.demo"  # which is a user's program
 
 
@@ -71,7 +70,7 @@ def _library_call() -> str:
     """The function of another library, if any, that the user's line is calling."""
     user, frame, outermost = user_frame()[0], sys._getframe(), None
     while frame is not user and frame.f_back:
-        if not str(frame.f_globals.get("__name__")).startswith((*_LIBRARY, *_PLUMBING)):
+        if not str(frame.f_globals.get("__name__")).startswith((*_LIBRARY, "functools")):
             outermost = frame
         frame = frame.f_back
     if outermost is None:
