@@ -58,7 +58,7 @@ def _kernel(x: Array) -> Array:
     left = _halvings(a)
     result = _approximant(a * 0.5**left)
     # The diagonal of a triangular matrix is known exactly, which stops its errors from doubling.
-    is_triangular = ~(np.tril(a, -1).any((-2, -1)) & np.triu(a, 1).any((-2, -1)))
+    is_triangular: Any = ~(np.tril(a, -1).any((-2, -1)) & np.triu(a, 1).any((-2, -1)))
     is_known = is_triangular[..., None, None] & np.eye(a.shape[-1], dtype=bool)
     while True:
         np.exp(a * 0.5**left, out=result, where=is_known)

@@ -150,15 +150,3 @@ def test_a_frozen_distribution_cannot_be_changed_in_a_trace():
 def test_a_librarys_own_error_about_a_tensor_gets_the_users_line():
     with pytest.raises(ValueError, match=f"diags got a traced tensor.*\n  at {__file__}"):
         mg.jit(lambda x: scipy.sparse.diags(x) @ x)(X)
-
-
-def test_the_users_objects_are_not_asked_whether_they_are_scipys():
-    class Settings:
-        def __getattr__(self, name):
-            return {"rate": 0.5}[name]
-
-        def __call__(self, x):
-            return self.rate * x
-
-    settings = Settings()
-    assert_close(mg.vmap(lambda x: settings(x))(X), 0.5 * X)

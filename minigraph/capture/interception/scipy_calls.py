@@ -60,7 +60,7 @@ class Frozen(StandIn):
         vars(self).update(_family=family, args=args, kwds=kwds, _make=make)
 
     @functools.cached_property
-    def _real(self) -> Any:  # type: ignore[override]
+    def _real(self) -> Any:
         title = "handing on a frozen distribution"
         return compat().calls.call_on_data(title, self._family, self.args, self.kwds)
 
@@ -160,7 +160,8 @@ def covered_call(
     owner = interceptor.journal.values[receiver.register]
     if table.family_name(owner):
         if name in ("__call__", "freeze"):
-            return Frozen(owner, *plain(given), as_library)
+            args, kwargs = plain(given)
+            return Frozen(owner, args, kwargs, as_library)
         is_ours = _is_covered_method(owner, name)
         return _call_method(owner, name, *plain(given)) if is_ours else NotImplemented
     # What an object holds is read through its proxy, so that each call of `jit` reads it again.
