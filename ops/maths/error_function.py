@@ -17,7 +17,7 @@ from minigraph.ops.maths.exponential import exp
 from minigraph.ops.maths.float_bits import power_of_two
 
 # In z = x**2, on |x| <= 1: erf(x)/x - 1.
-_CENTRE = {
+ERF_CENTRE = {
     dt.float32: (
         *(7.875875e-05, -0.00080168643, 0.0051890872, -0.026854211, 0.11283594),
         *(-0.37612626, 0.12837917),
@@ -49,7 +49,7 @@ _TAIL = {
 }
 
 
-def _horner(x: dt.Array, coefficients: Sequence[float]) -> Any:
+def horner(x: Any, coefficients: Sequence[float]) -> Any:
     total = x * coefficients[0]
     for coefficient in coefficients[1:-1]:
         total += coefficient
@@ -59,20 +59,20 @@ def _horner(x: dt.Array, coefficients: Sequence[float]) -> Any:
 
 def _kernel(x: dt.Array) -> Any:
     size = np.minimum(np.abs(x), _LIMIT[x.dtype])
-    centre = x + x * _horner(size * size, _CENTRE[x.dtype])
-    tail = 1 - np.exp(_horner(size - 1, _TAIL[x.dtype]))
+    centre = x + x * horner(size * size, ERF_CENTRE[x.dtype])
+    tail = 1 - np.exp(horner(size - 1, _TAIL[x.dtype]))
     return np.where(size > 1, np.copysign(tail, x), centre)
 
 
 def _formula(x: Expr) -> Expr:
     size = sc.at_most(abs(x), _LIMIT[x.dtype])
-    centre = fma(x, sc.polynomial(x * x, _CENTRE[x.dtype]), x)
+    centre = fma(x, sc.polynomial(x * x, ERF_CENTRE[x.dtype]), x)
     exponent, p = reduce_exp(sc.polynomial(size - 1, _TAIL[x.dtype]))
     step = power_of_two(exponent, x.dtype)
     return select(size > 1, sc.copysign(1 - fma(p, step, step), x), centre)
 
 
-def _rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+def erf_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     # The slope is 0 from here on, and an infinite factor would make the next derivative NaN.
     x = where(abs(x) > 30, 30, x)
     return g * (2 / math.sqrt(math.pi) * exp(-x * x))
@@ -85,5 +85,5 @@ erf = float_function(
     _formula,
     dtypes=dt.ORDERED,
     cost=8,
-    grad=_rule,
+    grad=erf_rule,
 )

@@ -22,10 +22,11 @@ from minigraph.capture.interception.entries import Entries
 from minigraph.capture.interception.exports import Exporter
 from minigraph.capture.interception.inputs import LiveInputs, Snapshots
 from minigraph.capture.interception.journal import MISSING, Journal, Reach, ReadOrigin
-from minigraph.capture.interception.libraries import Libraries
+from minigraph.capture.interception.libraries import Libraries, LibraryFunction
 from minigraph.capture.interception.outputs import LiveExporter
 from minigraph.capture.interception.ownership import ATOMS, Ownership, is_value, module_of
 from minigraph.capture.interception.proxies import Proxy, ProxyParts, attributes_of, proxy_for
+from minigraph.capture.interception.scipy_calls import has_version, is_covered
 from minigraph.capture.interception.stores import carry
 from minigraph.capture.interception.wrappers import BoundTransparent, Transparent
 from minigraph.capture.stand_ins import is_generator, proxied, real_of
@@ -66,7 +67,8 @@ class Interceptor:
     """With `LiveInputs`, each call replays the journal. Otherwise `apply_stores` plays it once."""
 
     def __init__(self, function: Any, journal: Journal, inputs: Snapshots) -> None:
-        self.journal, self.inputs, self.ownership = journal, inputs, Ownership(function)
+        self.journal, self.inputs = journal, inputs
+        self.ownership = Ownership(None if has_version(function) else function)
         self.is_open, self.is_live = True, isinstance(inputs, LiveInputs)
         self.exporter = (LiveExporter if self.is_live else Exporter)(self)
         self.code, self.libraries = code.UserCode(self), Libraries(self)
@@ -153,6 +155,8 @@ class Interceptor:
         """The value to pass to code that is not intercepted."""
         if issubclass(type(value), ContainerProxy):
             return compat().calls.mapped(self.for_numpy, value.whole())
+        if type(value) is LibraryFunction and is_covered(real_of(value)):
+            return value  # as in `np.apply_along_axis(logsumexp, ...)`
         return resolved(real_of(value))
 
     def as_array(self, value: Any) -> Any:
@@ -308,7 +312,7 @@ class Interceptor:
             attributes = Entries(self, origin, entries.ATTRIBUTES)
             return self._mutable(origin, proxy_for(ProxyParts(value, self, origin, attributes)))
         is_ours = kind.__module__.startswith("minigraph.")
-        if not self.is_live or is_ours or isinstance(value, BaseException):
+        if not (self.is_live or is_covered(value)) or is_ours or isinstance(value, BaseException):
             return self._same(origin, value)
         if origin.reach is Reach.ARGUMENT:
             origin = origin._replace(reach=Reach.BEHIND_ARGUMENT)
