@@ -163,7 +163,7 @@ _registry.LATE_MODULES += [
     for name in (
         *("histograms.histogram", "indexing.complex_views", "maths.c_library", "maths.ufuncs"),
         *("random.numpy_draws", "signals.filtering", "sorting.partitions"),
-        "linalg.triangular",
+        *("convolution.convolutions", "convolution.pools", "linalg.triangular"),
     )
 ]
 

@@ -19,13 +19,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def explained(function: F) -> F:
     """Give errors the name of the function, or of a constructor's class, and the user's line."""
-    name = function.__qualname__.removesuffix(".__init__")
+    is_constructor = function.__name__ == "__init__"
 
     @functools.wraps(function)
     def named(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
         except Error as error:
+            name = args[0].__class__.__name__ if is_constructor else function.__qualname__
             explain_call(error, name, args)
             name_caller(error, name)
             raise
@@ -39,11 +40,11 @@ def count(name: str, value: Any, least: int = 0) -> int:
     return number
 
 
-def pair(name: str, value: Any, least: int = 1) -> tuple[int, int]:
-    items = attrs.sequence(value)
-    if len(items) not in (1, 2):
-        raise AttrError(f"{name} must be an integer or a pair (height, width), not {value!r}")
-    return count(name, items[0], least), count(name, items[-1], least)
+def per_axis(name: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
+    if len(items := attrs.sequence(value)) not in (1, rank):
+        several = " or a pair (height, width)" * (rank == 2)
+        raise AttrError(f"{name} must be an integer{several}, not {value!r}")
+    return tuple(count(name, item, least) for item in (items * rank)[:rank])
 
 
 def fraction(name: str, value: Any) -> float:

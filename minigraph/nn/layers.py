@@ -41,7 +41,7 @@ class Linear(Module):
         self.in_features = count("in_features", in_features)
         self.out_features = count("out_features", out_features)
         shape = self.out_features, self.in_features
-        self.weight, self.bias = weights.weight_and_bias(shape, bias, dtype)
+        self.weight, self.bias = weights.weight_and_bias(shape, self.out_features, bias, dtype)
 
     def forward(self, input: Any) -> Tensor:
         return linear(input, self.weight, self.bias)

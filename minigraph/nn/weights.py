@@ -44,13 +44,13 @@ def initial(make: Callable[..., Tensor], dtype: Any, *args: Any) -> Parameter:
 
 
 def weight_and_bias(
-    shape: tuple[int, ...], bias: bool, dtype: Any
+    shape: tuple[int, ...], outputs: int, bias: bool, dtype: Any
 ) -> tuple[Parameter, Parameter | None]:
     """Both are uniform within 1 / sqrt(the number of inputs that one output has)."""
     inputs = math.prod(shape[1:])
     bound = 1 / math.sqrt(inputs) if inputs else 0.0
     weight = initial(mg.random.uniform, dtype, -bound, bound, shape)
-    return weight, initial(mg.random.uniform, dtype, -bound, bound, shape[:1]) if bias else None
+    return weight, initial(mg.random.uniform, dtype, -bound, bound, (outputs,)) if bias else None
 
 
 def fitted(name: str, given: Any, target: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from minigraph.onnx.exporting import (  # noqa: F401
     casts,
     complex_functions,
     complex_numbers,
+    convolution,
     creation,
     elimination,
     exponentials,

@@ -1,4 +1,4 @@
-"""Matrix products, convolutions and Fourier transforms."""
+"""Matrix products, convolutions of signals and Fourier transforms."""
 
 from __future__ import annotations
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import minigraph as mg
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing.convolution import Sweep, windows
 from minigraph.onnx.importing.pooling import p_norm
 from minigraph.onnx.importing.rules import aligned, axis_of, cast, on_axis, operator, require, wide
 from minigraph.onnx.importing.tensors import dtype_of
+from minigraph.ops.convolution.sweeps import Sweep, windows
 
 
 def _moments(x: Tensor, axes: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -71,6 +71,6 @@ def unit_norm(x: Tensor, *, axis: int, p: int) -> Tensor:
 @operator("LRN")
 def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, size: int) -> Tensor:
     require(size > 0, f"size must be 1 or more, not {size}")
-    around = Sweep(size).sharing(size - 1, "SAME_UPPER")
+    around = Sweep(size, before=(size - 1) // 2, after=size // 2)
     squares = mg.sum(windows(mg.moveaxis(mg.square(wide(x)), 1, -1), [around]), axis=-1)
     return cast(x / (bias + alpha / size * mg.moveaxis(squares, -1, 1)) ** beta, x.dtype)

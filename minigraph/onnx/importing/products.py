@@ -6,8 +6,8 @@ import minigraph as mg
 from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import rules
-from minigraph.onnx.importing.convolution import Sweep, windows
 from minigraph.onnx.importing.rules import cast, fitted, integer, one_size, operator, require, wide
+from minigraph.ops.convolution.sweeps import Sweep, windows
 
 rules.OPERATORS.update(
     Einsum=lambda *operands, equation: cast(mg.einsum(equation, *operands), operands[0].dtype),

@@ -1,0 +1,1 @@
+"""Convolutions and pools over `(batch, channels, *spatial)`."""
