@@ -11,6 +11,7 @@ import minigraph as mg
 from minigraph.cli.parser import parser
 
 MODULES = ("dask", "fft", "linalg", "nn", "nn.functional", "onnx", "optim", "random")
+MODULES += ("nn.utils", "optim.lr_scheduler")
 
 
 def listed():

@@ -12,6 +12,7 @@ from minigraph.core.base import errors
 from minigraph.core.base.explain import explain_call, name_caller
 from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode, is_tracing
+from minigraph.core.base.spellings import keyword_hint
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors import tape
@@ -86,7 +87,7 @@ def _call_covered(
         if not (refusal := _refusal(function, args, given)):
             raise
         if name.startswith("ndarray.") or _refusal(getattr(np, name, None), args, kwargs):
-            raise errors.CallError(refusal) from None
+            raise errors.CallError(refusal + keyword_hint(kwargs)) from None
         raise NotCovered(f"these arguments ({refusal})") from None
     return result if out is None else write_out(out, result)
 

@@ -11,8 +11,10 @@ from minigraph.compat.operands import converted, covered_dtype
 from minigraph.compat.table import COVERED, NotCovered, covers
 from minigraph.core.base.errors import AttrError, DTypeError, ShapeError
 from minigraph.core.base.locations import located
+from minigraph.core.base.spellings import VIEW_OF_SHAPE
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.tensor import ARRAY, PYTHON_NUMBER, Tensor, form_of, is_eager, with_form
 from minigraph.core.tensors.writes import assign
 from minigraph.ops import casts
@@ -53,8 +55,11 @@ def _astype(
 
 
 @covers("ndarray.view")
-def _view(x: Tensor, /, dtype: Any = None) -> Tensor:
-    if isinstance(dtype, type) and issubclass(dtype, np.ndarray):
+def _view(x: Tensor, /, dtype: Any = None, *more: Any) -> Tensor:
+    sizes = [*attrs.sequence(dtype), *more]
+    if sizes and all(isinstance(size, int | np.integer | Size | Tensor) for size in sizes):
+        raise DTypeError(VIEW_OF_SHAPE)
+    if more or (isinstance(dtype, type) and issubclass(dtype, np.ndarray)):
         raise NotCovered("an array class")
     if covered_dtype(dtype, x.dtype) != x.dtype:
         raise NotCovered("another dtype")

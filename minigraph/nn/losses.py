@@ -6,6 +6,7 @@ import minigraph as mg
 from minigraph.core.base.errors import DTypeError, ShapeError
 from minigraph.core.graph import attrs
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import differ
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice, explained, floats, fraction, nonnegative, shaped, widened
@@ -91,7 +92,20 @@ def cross_entropy(
     return mg.astype(_reduced(losses, reduction), logits.dtype, copy=False)
 
 
-class CrossEntropyLoss(Module):
+class _Weighted(Module):
+    """A loss whose weights are buffers, as in PyTorch. A checkpoint need not have them."""
+
+    _optional = ("weight", "pos_weight")
+    weight: Any
+    pos_weight: Any
+
+    def _keep(self, **weights: Any) -> None:
+        """They are not copied, so the caller can go on changing them."""
+        vars(self).update(weights)
+        self._persistence = dict.fromkeys(weights, True)
+
+
+class CrossEntropyLoss(_Weighted):
     _shown = ("ignore_index", "reduction", "label_smoothing")
 
     @explained
@@ -103,7 +117,8 @@ class CrossEntropyLoss(Module):
         reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> None:
-        self.weight, self.ignore_index = weight, attrs.integer("ignore_index", ignore_index)
+        self._keep(weight=weight)
+        self.ignore_index = attrs.integer("ignore_index", ignore_index)
         self.reduction = choice("reduction", reduction, _REDUCTIONS)
         self.label_smoothing = fraction("label_smoothing", label_smoothing)
 
@@ -115,4 +130,46 @@ class CrossEntropyLoss(Module):
             ignore_index=self.ignore_index,
             reduction=self.reduction,
             label_smoothing=self.label_smoothing,
+        )
+
+
+def _scaling(name: str, given: Any, x: Tensor) -> Tensor:
+    factor = mg.astype(given, x.dtype)
+    sizes = zip(factor.shape[::-1], x.shape[::-1], strict=False)
+    if factor.ndim > x.ndim or any(differ(a, b) and differ(a, 1) for a, b in sizes):
+        raise ShapeError(f"{name} has shape {factor.shape}, which does not broadcast to {x.shape}")
+    return factor
+
+
+@explained
+def binary_cross_entropy_with_logits(
+    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+) -> Tensor:
+    """The cross-entropy of `sigmoid(input)` with probabilities of the same shape.
+
+    `weight` scales each loss, and `pos_weight` its part for the positive class. Both broadcast.
+    """
+    logits = floats("input", input)
+    x = widened(logits)
+    y = mg.astype(shaped("target", target, x.shape), x.dtype, copy=False)
+    positive = y if pos_weight is None else y * _scaling("pos_weight", pos_weight, x)
+    losses = positive * mg.logaddexp(0, -x) + (1 - y) * mg.logaddexp(0, x)
+    if weight is not None:
+        losses = losses * _scaling("weight", weight, x)
+    return mg.astype(_reduced(losses, reduction), logits.dtype, copy=False)
+
+
+class BCEWithLogitsLoss(_Weighted):
+    _shown = ("reduction",)
+
+    @explained
+    def __init__(
+        self, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+    ) -> None:
+        self._keep(weight=weight, pos_weight=pos_weight)
+        self.reduction = choice("reduction", reduction, _REDUCTIONS)
+
+    def forward(self, input: Any, target: Any) -> Tensor:
+        return binary_cross_entropy_with_logits(
+            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
         )

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,18 +65,23 @@ def fitted(name: str, given: Any, target: Tensor) -> Tensor:
         return mg.astype(shaped(name, tensor, target.shape), target.dtype)
 
 
-def restore(parameters: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> Unmatched:
+def restore(
+    parameters: Mapping[str, Tensor],
+    given: Mapping[str, Any],
+    strict: bool,
+    optional: Iterable[str],
+) -> Unmatched:
     if not isinstance(given, Mapping):
         raise DTypeError(f"expected a dict from names to arrays, not {describe(given)}")
     # A shared parameter needs only one of its names, which is all that some files keep.
-    covered = {id(parameters[name]) for name in given if name in parameters}
+    covered = {id(parameters[name]) for name in (*given, *optional) if name in parameters}
     unmatched = Unmatched(
         [name for name, parameter in parameters.items() if id(parameter) not in covered],
         [name for name in given if name not in parameters],
     )
     if strict and any(unmatched):
         kinds = zip(("missing", "unexpected"), unmatched, strict=True)
-        problems = "; ".join(f"{kind} {_listed(names)}" for kind, names in kinds if names)
+        problems = "; ".join(f"{kind} {listed(names)}" for kind, names in kinds if names)
         raise AttrError(f"the weights do not match the module: {problems}")
     values = {
         name: fitted(repr(name), given[name], parameter)
@@ -88,7 +93,7 @@ def restore(parameters: Mapping[str, Tensor], given: Mapping[str, Any], strict: 
     return unmatched
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     rest = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(map(repr, names[:_MOST_NAMES])) + rest
 
@@ -101,6 +106,7 @@ def write(path: str | os.PathLike[str], arrays: dict[str, dt.Array]) -> None:
     for name, array in arrays.items():
         if not dt.within(array.dtype, tuple(_STORED.values())):
             raise DTypeError(f"{name!r} has dtype {array.dtype}, which safetensors cannot store")
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     # Some readers insist on the format, which says whose layouts the weights have.
     data = _safetensors("safetensors.numpy").save(arrays, metadata={"format": "pt"})
     with replacing(path) as file:

@@ -22,7 +22,10 @@ from minigraph.capture.statements.raising import is_traced
 from minigraph.capture.statements.rounds import header_call, traced_range
 from minigraph.capture.syntax.source import REWRITTEN
 from minigraph.capture.texts import Text, resolved, watching
+from minigraph.core.base.errors import CallError
+from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode, is_tracing
+from minigraph.core.base.spellings import SIZE_IS_CALLED
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.core.tracing.builder import current_builder
@@ -85,6 +88,8 @@ _REPLACED: dict[int, Any] = {
 def callee(function: Any) -> Any:
     if not is_tracing():
         return function
+    if type(function) in (int, Size):
+        raise CallError(located(f"an int is not callable. {SIZE_IS_CALLED}"))
     if id(function) in _REPLACED:
         return _REPLACED[id(function)]
     if type(function) is types.BuiltinMethodType and isinstance(function.__self__, str):

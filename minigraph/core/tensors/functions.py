@@ -10,6 +10,7 @@ from minigraph.core.base.errors import CallError, Error
 from minigraph.core.base.explain import explain, explain_call, name_caller
 from minigraph.core.base.locations import user_location
 from minigraph.core.base.mode import current_mode, in_mode, is_tracing, reset_mode, set_mode
+from minigraph.core.base.spellings import keyword_hint
 from minigraph.core.runtime import nans
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -76,5 +77,5 @@ def _bad_call(function: Callable[..., Any], args: Any, kwargs: Any, error: TypeE
         bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
         expected = f"{function.__name__}{inspect.Signature(bare)}"
         count = f", got {len(args)} by position" if "keyword" not in str(cause) else ""
-        error = CallError(f"{cause}; expected {expected}{count}")
+        error = CallError(f"{cause}; expected {expected}{count}{keyword_hint(kwargs)}")
     return explain(error, function.__name__, [])

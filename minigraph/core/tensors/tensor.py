@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from minigraph.core.base.errors import CallError, DTypeError, GradientError, Sha
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode, is_tracing
+from minigraph.core.base.spellings import SIZE_IS_CALLED, loads_a_method
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import Array, DType
 from minigraph.core.graph.ir import Dependence, Value
@@ -73,6 +75,9 @@ class Tensor:
 
     @property
     def size(self) -> Dim:
+        # Once a plain int is returned, nothing can say more than that it is not callable.
+        if loads_a_method(sys._getframe(1)):
+            raise CallError(located(SIZE_IS_CALLED))
         return product(self.shape)
 
     @property

@@ -19,6 +19,7 @@ from minigraph.core.tensors.dispatch import as_tensors, call_rule
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.core.tracing.builder import Builder
 from minigraph.executor.passes import PASSES
+from minigraph.onnx.exporting.rectifiers import with_rectifiers
 from minigraph.onnx.exporting.rules import RULES, Inexpressible, Rule, raw, to
 from minigraph.onnx.exporting.sizes import SizeWriter
 from minigraph.onnx.exporting.writer import Writer
@@ -74,7 +75,7 @@ class ExportScope:
     def run(self, block: Block, inputs: Sequence[Names]) -> list[Names]:
         """Write the block, given the names of its inputs, and return those of its outputs."""
         block = unpinned(block)
-        for simplify in PASSES["numpy"]:
+        for simplify in (*PASSES["numpy"], with_rectifiers):
             block = quietly(simplify, block)
         self._bind(block.inputs, inputs)
         for node in block.nodes:
