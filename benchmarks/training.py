@@ -4,7 +4,7 @@
     python benchmarks/training.py [NETWORK ...]
 
 Both libraries build each network from the same source, and start from the same weights. The first
-20 losses, and the exported models' results, must agree within 1e-4. Each library trains in a process
+20 losses, and the exported models' results, must agree within 1e-4. Each library runs in a process
 of its own, so that their thread pools do not compete. A time is the median of 20 calls, in the best
 of three rounds.
 """

@@ -123,7 +123,8 @@ class _BatchNorm(Module):
         self.momentum = None if momentum is None else fraction("momentum", momentum)
         self.track_running_stats = attrs.flag("track_running_stats", track_running_stats)
         ones, zeros = (weights.initial(make, dtype, size) for make in (mg.ones, mg.zeros))
-        self.weight, self.bias = (ones, zeros) if affine else (None, None)
+        self.weight = ones if affine else None
+        self.bias = zeros if affine else None
         start = {
             "running_mean": np.zeros(size, zeros.dtype),
             "running_var": np.ones(size, ones.dtype),
@@ -137,7 +138,8 @@ class _BatchNorm(Module):
         if (x := as_tensor(input)).ndim not in self._shapes:
             shapes = (f"(batch, {self.num_features}{rest})" for rest in self._shapes.values())
             raise ShapeError(f"input has shape {x.shape}; expected {' or '.join(shapes)}")
-        running, momentum = (self.running_mean, self.running_var), self.momentum
+        running = self.running_mean, self.running_var
+        momentum: Any = self.momentum
         is_tracking = self.training and self.track_running_stats
         if self.training and not is_tracking:
             running = None, None

@@ -6,7 +6,6 @@ from typing import Any
 import minigraph as mg
 from minigraph.core.base.errors import AttrError, ShapeError
 from minigraph.core.graph import attrs
-from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.dispatch import as_tensor
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn import weights
@@ -288,11 +287,6 @@ def _output_size(given: Any) -> tuple[int | None, ...]:
 def _binned(x: Tensor, axis: int, bins: int) -> Tensor:
     """Means over so many parts of an axis, which overlap unless they divide it."""
     size, lead = x.shape[axis], [slice(None)] * axis
-    if same(size % bins, 0):
-        return mg.mean(
-            mg.reshape(x, (*x.shape[:axis], bins, size // bins, *x.shape[axis + 1 :])),
-            axis=axis + 1,
-        )
     parts = (slice(i * size // bins, ((i + 1) * size + bins - 1) // bins) for i in range(bins))
     return mg.stack([mg.mean(x[(*lead, part)], axis=axis) for part in parts], axis=axis)
 
@@ -300,11 +294,12 @@ def _binned(x: Tensor, axis: int, bins: int) -> Tensor:
 @explained
 def adaptive_avg_pool2d(input: Any, output_size: Any) -> Tensor:
     """Means over a grid of `output_size`, in which None keeps the size of an axis."""
-    given, sizes = _images(floats("input", input), 2), _output_size(output_size)
-    if sizes == (1, 1):
-        return mg.mean(given, axis=(-2, -1), keepdims=True)
+    given, grid = _images(floats("input", input), 2), _output_size(output_size)
+    axes = list(zip(given.shape[-2:], grid, strict=True))
+    if all(isinstance(size, int) and size and not size % (bins or size) for size, bins in axes):
+        return avg_pool2d(given, [size // (bins or size) for size, bins in axes])
     x = widened(given)
-    for axis, bins in enumerate(sizes, x.ndim - 2):
+    for axis, bins in enumerate(grid, x.ndim - 2):
         x = x if bins is None else _binned(x, axis, bins)
     return mg.astype(x, given.dtype)
 

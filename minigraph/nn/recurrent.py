@@ -29,6 +29,7 @@ class _Recurrent(Module):
         *("batch_first", "dropout", "bidirectional"),
     )
     _gate_count: int
+    weight_hh_l0: Tensor
 
     @explained
     def __init__(

@@ -58,6 +58,47 @@ def normalised(x, w, b):
     return (x - x.mean(**axes)) / np.sqrt(x.var(**axes) + 1e-5) * w + b
 
 
+def spread_out(x, w, b):
+    """A stride of 2 and a padding of 1, with one more row."""
+    whole = np.zeros((2, 3, 13, 15))
+    for i, j in np.ndindex(6, 7):
+        whole[..., 2 * i : 2 * i + 3, 2 * j : 2 * j + 3] += np.tensordot(x[..., i, j], w, 1)
+    return whole[..., 1:, 1:-1] + b[:, None, None]
+
+
+def binned(x, rows, columns):
+    grid = [[x[..., a:b, c:d].mean((2, 3)) for c, d in columns] for a, b in rows]
+    return np.transpose(grid, (2, 3, 0, 1))
+
+
+def batch_normed(x, w, b):
+    axes = {"axis": (0, 2, 3), "keepdims": True}
+    return (x - x.mean(**axes)) / np.sqrt(x.var(**axes) + 1e-5) * w[:, None, None] + b[
+        :, None, None
+    ]
+
+
+def attended(allowed, scale=5**-0.5, added=0):
+    def reference(q, k, v):
+        k, v = (np.repeat(each, len(q) // len(each), 0) for each in (k, v))
+        shares = np.exp(q @ k.mT * scale + added) * allowed
+        return shares / np.maximum(shares.sum(-1, keepdims=True), 1e-300) @ v
+
+    return reference
+
+
+def binary_losses(x, y):
+    chance = 1 / (1 + np.exp(-x))
+    return -(CLASS_WEIGHTS * y * np.log(chance) + (1 - y) * np.log(1 - chance)) * [
+        [1],
+        [2],
+        [0],
+        [3],
+    ]
+
+
+ALLOWED = np.array([[1, 0, 1, 1], [0, 0, 0, 0], [0, 1, 0, 0]], bool)
+HEADS, ADDED = (normal(4, 3, 5), normal(4, 4, 5), normal(4, 4, 2)), normal(3, 4)
 PIXEL_LABELS = RNG.integers(4, size=(2, 6, 7)).astype(np.uint8)
 CASES = {
     "linear": (F.linear, lambda x, w, b: x @ w.T + b, IMAGES, normal(3, 7), normal(3)),
@@ -85,6 +126,50 @@ CASES = {
         nn.AvgPool2d((2, 3), padding=1),
         lambda x: slide(lambda p: p.mean((2, 3)), x, (2, 3), (2, 3), [(1, 1)] * 2),
         IMAGES,
+    ),
+    "conv of a line": (
+        lambda x, w: F.conv1d(x, w, stride=2, padding=1),
+        lambda x, w: convolved(x[:, :, None], w[:, :, None], (1, 2), [(0, 0), (1, 1)])[:, :, 0],
+        *(IMAGES[:, :, 0], normal(2, 4, 3)),
+    ),
+    "transposed conv": (
+        lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1, (1, 0)),
+        *(spread_out, IMAGES, normal(4, 3, 3, 3), normal(3)),
+    ),
+    "pool with a partial window": (
+        nn.AvgPool2d((6, 4), ceil_mode=True),
+        *(lambda x: binned(x, [(0, 6)], [(0, 4), (4, 7)]), IMAGES),
+    ),
+    "adaptive pool": (
+        nn.AdaptiveAvgPool2d((2, 3)),
+        *(lambda x: binned(x, [(0, 3), (3, 6)], [(0, 3), (2, 5), (4, 7)]), IMAGES),
+    ),
+    "pool of columns": (
+        nn.AdaptiveAvgPool2d((1, None)),
+        lambda x: x.mean(2, keepdims=True),
+        IMAGES,
+    ),
+    "batch norm": (
+        lambda x, w, b: F.batch_norm(x, None, None, w, b, training=True),
+        *(batch_normed, IMAGES, normal(4), normal(4)),
+    ),
+    "causal attention of grouped heads": (
+        lambda *each: F.scaled_dot_product_attention(*each, is_causal=True, enable_gqa=True),
+        *(attended(np.tri(3, 4)), HEADS[0], HEADS[1][:2], HEADS[2][:2]),
+    ),
+    "masked attention": (
+        lambda *each: F.scaled_dot_product_attention(*each, ALLOWED),
+        *(attended(ALLOWED), *HEADS),
+    ),
+    "attention with added scores": (
+        lambda *each: F.scaled_dot_product_attention(
+            *each, np.where(ALLOWED, ADDED, -np.inf), scale=0.3
+        ),
+        *(attended(ALLOWED, 0.3, ADDED), *HEADS),
+    ),
+    "binary labels": (
+        nn.BCEWithLogitsLoss([[1], [2], [0], [3]], reduction="none", pos_weight=CLASS_WEIGHTS),
+        *(binary_losses, LOGITS, RNG.random((4, 3))),
     ),
     "flatten": (nn.Flatten(1, 2), lambda x: x.reshape(2, 24, 7), IMAGES),
     "embedding": (lambda w: F.embedding([[3, 0, 3]], w), lambda w: w[None, [3, 0, 3]], LOGITS),
@@ -187,6 +272,8 @@ def test_ties_kinks_and_nan(mode):
     assert gradient(lambda w: F.embedding([0, 1, 1, 2], w, -1), [[1], [1], [1]]) == [[1], [2], [0]]
     x = np.array([[[1, np.nan], [3, 2]]])
     assert np.isnan(run_in(mode, lambda x: F.max_pool2d(F.relu(x), 2), x))
+    binary = nn.BCEWithLogitsLoss(reduction="sum")
+    assert gradient(lambda x: binary(x, [1, 1, 0]), [0, -1e4, 1e4]) == [-0.5, -1, 1]
     masked = [[0, -np.inf, 0], [1e4, 0, 0]]
     assert gradient(lambda x: F.cross_entropy(x, [0, 1]), masked) == [
         [-0.25, 0, 0.25],
@@ -245,6 +332,18 @@ def test_labels_and_indices_out_of_range(mode, label, words):
         (lambda: nn.Conv2d(4, 2, 3, 2, "same"), mg.AttrError, "stride"),
         (lambda: nn.MaxPool2d(2, padding=2), mg.AttrError, "half"),
         (lambda: nn.AvgPool2d(2)(LOGITS), mg.ShapeError, "channels, height, width"),
+        (lambda: nn.Conv1d(4, 2, (3, 3)), mg.AttrError, "Conv1d: kernel_size must be an integer"),
+        (lambda: nn.ConvTranspose2d(4, 2, 3, 2, 0, 2), mg.AttrError, "output_padding"),
+        (lambda: nn.BatchNorm1d(4)(IMAGES), mg.ShapeError, r"\(batch, 4\) or \(batch, 4, length\)"),
+        (lambda: nn.BatchNorm2d(3)(IMAGES), mg.ShapeError, r"\(3,\); expected \(4,\)"),
+        (lambda: F.batch_norm(IMAGES, None, None), mg.AttrError, "running_mean"),
+        (lambda: nn.GRU(4, 2)(LOGITS), mg.ShapeError, r"expected \(length, \[batch,\] 4\)"),
+        (lambda: nn.GRU(3, 2)(LOGITS, np.ones(2)), mg.ShapeError, r"hx .* expected \(1, 2\)"),
+        (lambda: nn.LSTM(3, 2)(LOGITS, np.ones((2, 2))), mg.DTypeError, "pair"),
+        (lambda: F.scaled_dot_product_attention(*HEADS[::-1]), mg.ShapeError, "L, E"),
+        (lambda: F.scaled_dot_product_attention(*HEADS, ALLOWED * 1), mg.DTypeError, "bools"),
+        (lambda: nn.BCEWithLogitsLoss()(LOGITS, LOGITS[0]), mg.ShapeError, "target"),
+        (lambda: nn.BCEWithLogitsLoss(IMAGES)(LOGITS, LOGITS), mg.ShapeError, "broadcast"),
         (lambda: nn.LayerNorm(4)(LOGITS), mg.ShapeError, "end in"),
         (lambda: nn.Dropout(1.5), mg.AttrError, "from 0 to 1"),
         (lambda: nn.Embedding(3, 2)(LOGITS), mg.DTypeError, "integers"),
