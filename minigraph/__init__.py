@@ -167,6 +167,7 @@ _registry.LATE_MODULES += [
     for name in (
         *("histograms.histogram", "indexing.complex_views", "maths.ufuncs"),
         *("random.numpy_draws", "signals.filtering", "sorting.partitions"),
+        *("convolution.convolutions", "convolution.pools"),
         *("linalg.exponential", "linalg.triangular"),
         *("special.gamma", "special.log_gamma", "special.log_odds", "special.normal"),
     )

@@ -24,7 +24,10 @@ from minigraph.capture.statements.raising import is_traced
 from minigraph.capture.statements.rounds import header_call, traced_range
 from minigraph.capture.syntax.source import REWRITTEN
 from minigraph.capture.texts import Text, resolved, watching
+from minigraph.core.base.errors import CallError
+from minigraph.core.base.locations import located
 from minigraph.core.base.mode import current_mode, is_tracing
+from minigraph.core.base.spellings import SIZE_IS_CALLED
 from minigraph.core.graph.sizes import Size
 from minigraph.core.tensors.tensor import Tensor, is_eager
 from minigraph.core.tracing.builder import current_builder
@@ -91,6 +94,8 @@ def callee(function: Any) -> Any:
     if not is_tracing():
         is_taped = current_mode().differentiating is not None
         return _ON_THE_TAPE.get(id(function), function) if is_taped else function
+    if type(function) in (int, Size):
+        raise CallError(located(f"an int is not callable. {SIZE_IS_CALLED}"))
     if id(function) in _REPLACED:
         return _REPLACED[id(function)]
     if type(function) is types.BuiltinMethodType and isinstance(function.__self__, str):
