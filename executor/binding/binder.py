@@ -13,6 +13,7 @@ from minigraph.core.graph.lowering import AsIndexMap, Index
 from minigraph.core.graph.sizes import Dim, bounds, same_shape, sum_of
 from minigraph.core.tracing.loops import TRUE
 from minigraph.executor.binding import control, nests, parallel_loops, python_steps
+from minigraph.executor.binding.images import ImageLayout, allocate_image, image_layouts
 from minigraph.executor.binding.writer import Writer
 from minigraph.executor.binding.writes import run_write
 from minigraph.executor.commands import tree
@@ -51,6 +52,8 @@ class Binder(Writer):
         self._checked, self._measured = {each[:3] for each in checked}, measured or {}
         self.results: set[Value] = set()  # the values whose memory may become a result's
         self.notes: dict[Step, str] = {}
+        self.layouts: dict[Value, ImageLayout] = {}
+        self.framed: dict[Value, MemRef] = {}  # the memory of images, with their margins
         self._step: Step | None = None  # the one being bound
 
     def bind_block(
@@ -64,6 +67,7 @@ class Binder(Writer):
         block, checked, outer_step = schedule.block, set(self._checked), self._step
         self.scope = scope = Scope(self.arena, owned)
         given_sizes = self.arena.given_sizes
+        self.layouts |= {v: x for v, x in image_layouts(block).items() if v not in self.results}
         if outer_step:  # a region may never run, so it takes memory only when it does
             self.arena.given_sizes = frozenset()
         beside_blas, steps = self.beside_blas, (step for w in schedule.waves for step in w.steps)
@@ -154,6 +158,7 @@ class Binder(Writer):
         elif (
             len(step.nests) > 1
             and step.rows is not None
+            and not any(a.value in self.layouts for nest in step.nests for a in nest.accesses)
             and (height := parallel_loops.band_height(self, step.nests, step.rows)) is not None
         ):
             yield _Unit(step.inputs, step.outputs, partial(self._bind_bands, step, height))
@@ -188,6 +193,10 @@ class Binder(Writer):
 
     def new_memory(self, value: Value, order: Sequence[int] | None = None) -> MemRef:
         shape = self.sized(value.shape)
+        if (layout := self.layouts.get(value)) and order is None:
+            memref, framed = allocate_image(self, shape, value.dtype, layout)
+            self.framed |= {value: framed} if layout.margins else {}
+            return memref
         return self.allocate(shape, value.dtype, order, is_result=value in self.results)
 
     def _view(self, node: Node, index_map: AsIndexMap) -> MemRef:
@@ -258,6 +267,8 @@ class Binder(Writer):
         is_lone = isinstance(step, FusedStep) and len(step.nests) == 1 and not nest.reduction
         if covers and is_lone and list(nest.extents) == list(order) and all(map(self.guess, shape)):
             order = agreed_order(nest.extents, nests.addresses_of(nest, refs), self.guess)
+        if layout := self.layouts.get(value):
+            order, covers = layout.order(len(shape)), covers and not layout.margins
         strides = dense_strides(shape, order, value.dtype.itemsize)
         for donor, at in donors.items() if covers else ():
             memref = self.memref(donor)
@@ -269,7 +280,7 @@ class Binder(Writer):
                 if value in step.outputs and donor in step.inputs:
                     step.reuses[step.outputs.index(value)] = step.inputs.index(donor)
                 return
-        self.scope.define(value, self.new_memory(value, order))
+        self.scope.define(value, self.new_memory(value, None if layout else order))
 
 
 def result_values(block: Block) -> set[Value]:

@@ -19,8 +19,10 @@ from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import compiled
 from minigraph.executor.llvm.structure import Access, parameters_of, structure_of
 from minigraph.executor.loops.addresses import Address, address_of
+from minigraph.executor.loops.formulas import reduction_by
 from minigraph.executor.loops.nest import Constant, Load, Nest, Store
 from minigraph.executor.loops.tiling import TILE, WITH_GAPS, Tiling, rereads, tile_nest
+from minigraph.ops.reductions.totals import SUM
 
 # A rough time for each element, which only has to tell when threads pay.
 _NANOSECONDS_PER_INSTRUCTION = 0.02
@@ -258,3 +260,11 @@ def copied(w: Writer, source: MemRef, order: Sequence[int] | None = None, **how:
     """A copy in new memory, which is allocated as `how` says."""
     copy(w, source, target := w.allocate(source.shape, source.dtype, order, **how))
     return target
+
+
+def sum_first_axis(w: Writer, parts: MemRef, result: MemRef) -> None:
+    at = variables(len(parts.shape))
+    source, target = (Value(spec_of(each.shape, each.dtype)) for each in (parts, result))
+    store = Store(target, at[1:], 0, reduction_by(SUM.lowering, parts.dtype, result.dtype, False))
+    nest = Nest(dict(enumerate(parts.shape)), (Load(source, at),), (store,), frozenset([0]))
+    run_nest(w, nest, [parts, result])

@@ -39,6 +39,8 @@ class _Host:
         # Elsewhere BLAS may have instructions that we lack, such as Apple's matrix unit.
         self.multiplies_well = bool(features.get("avx2") and features.get("fma"))
         self.triple = binding.get_process_triple()
+        is_arm = self.triple.startswith(("aarch64", "arm64"))
+        self.vector_registers = 32 if is_arm or self.vector_bytes == 64 else 16
         self.options = {
             "cpu": binding.get_host_cpu_name(),
             "features": features.flatten(),

@@ -29,6 +29,13 @@ class Function:
         self.lines.append(f"  {name} = {self._tagged(instruction)}")
         return name
 
+    def later(self) -> str:
+        """The name of a word that `define` gives its value, such as a loop's uneven step."""
+        return f"%v{next(self._numbers)}"
+
+    def define(self, name: str, word: str) -> None:
+        self.do(f"{name} = add i64 {word}, 0")
+
     def do(self, instruction: str) -> None:
         self.lines.append(f"  {self._tagged(instruction)}")
 

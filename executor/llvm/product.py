@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple
 
 from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import Function, Word
-from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
+from minigraph.executor.llvm.tasks import stop_if_interrupted, task_part, tasks
 from minigraph.executor.llvm.transposing import CHUNK_BYTES, transposed
 from minigraph.executor.llvm.vectors import Vectors, element_type
 from minigraph.executor.loops.tiling import CACHE_LINE
@@ -84,8 +84,8 @@ class _ProductWriter:
     def write(self) -> str:
         f, given, micro = self.f, self.given, self.micro
         with tasks(f, given.tasks) as number:
-            number, left, width = self._part(number, given.columns, given.task_columns)
-            number, top, height = self._part(number, given.rows, given.task_rows)
+            number, left, width = task_part(f, number, given.columns, given.task_columns)
+            number, top, height = task_part(f, number, given.rows, given.task_rows)
             height = self._needed_rows(top, height, f.add(left, width))
             a, b, c = self._matrices(number)
             b_per_step, b_per_column = (given.b_stride, self.size)[:: 1 - 2 * micro.b_by_columns]
@@ -111,17 +111,6 @@ class _ProductWriter:
                     a_part = f.advance(a, step, given.a_per_step)
                     self._block(a_part, c, top, left, height, width, leg)
         return f.kernel_text()
-
-    def _part(self, number: str, total: str, each: str) -> tuple[str, str, str]:
-        """The rest of a task's number, and where its part of an axis starts, and how long it is."""
-        f = self.f
-        parts = f.add(f.integer("udiv", f.sub(total, 1), each), 1)
-        start = f.mul(f.integer("urem", number, parts), each)
-        return (
-            f.integer("udiv", number, parts),
-            start,
-            f.least(each, f.sub(total, start)),
-        )
 
     def _matrices(self, number: str) -> list[str]:
         f = self.f
@@ -270,7 +259,7 @@ class _ProductWriter:
     def _step(
         self, sources: Sequence[str], at: str, panel: str, ahead: str, *before: str
     ) -> list[str]:
-        f, micro, one = self.f, self.micro, f"<1 x {element_type(self.micro.dtype)}>"
+        f, micro = self.f, self.micro
         if micro.streams:
             for line in range(0, self.panel_row, CACHE_LINE):
                 f.prefetch(f.offset(ahead, line), 2)
@@ -278,18 +267,11 @@ class _ProductWriter:
         across = [self._load(f.offset(panel, i * self.vector_bytes)) for i in range(micro.vectors)]
         sums: list[str] = []
         for source in sources:
-            factor = f.value(f"load {one}, ptr {f.offset(source, at)}, align 1")
-            factor = self.vectors.shuffle(one, factor, [0] * micro.lanes)
+            factor = self.vectors.broadcast(micro.dtype, f.offset(source, at))
             for each in across:
-                sums.append(self._multiply_add(factor, each, before[len(sums)]))
+                sums.append(self.vectors.multiply_add(micro.dtype, factor, each, before[len(sums)]))
         at = f.add(at, self.tile_per_step)
         return [at, f.offset(panel, self.panel_row), ahead, *sums]
-
-    def _multiply_add(self, x: str, y: str, total: str) -> str:
-        if self.micro.dtype.kind != "f":
-            return self._add(self.f.value(f"mul {self.type} {x}, {y}"), total)
-        name = f"llvm.fma.v{self.micro.lanes}f{8 * self.size}"
-        return self.f.call(self.type, name, *((self.type, each) for each in (x, y, total)))
 
     def _add(self, x: str, y: str) -> str:
         return self.f.value(f"{'f' * (self.micro.dtype.kind == 'f')}add {self.type} {x}, {y}")

@@ -72,6 +72,13 @@ def task_ranges(f: Function, count: str, each: str, total: str) -> Iterator[tupl
         yield number, start, f.least(f.add(start, each), total)
 
 
+def task_part(f: Function, number: str, total: str, each: str) -> tuple[str, str, str]:
+    """The rest of a task's number, and where its part of an axis starts, and how long it is."""
+    parts = f.add(f.integer("udiv", f.sub(total, 1), each), 1)
+    start = f.mul(f.integer("urem", number, parts), each)
+    return f.integer("udiv", number, parts), start, f.least(each, f.sub(total, start))
+
+
 def _take(f: Function, count: str, none_left: str) -> str:
     again, move_on, found, begin = (f.label() for _ in range(4))
     f.continue_at(again)

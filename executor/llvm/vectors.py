@@ -65,6 +65,20 @@ class Vectors:
         mask = f"<{len(indices)} x i32> <{', '.join(indices)}>"
         return self.function.value(f"shufflevector {type_} {first}, {type_} {second}, {mask}")
 
+    def broadcast(self, dtype: DType, pointer: str) -> str:
+        """Load one number into every lane."""
+        one = f"<1 x {element_type(dtype)}>"
+        number = self.function.value(f"load {one}, ptr {pointer}, align 1")
+        return self.shuffle(one, number, [0] * self.lanes)
+
+    def multiply_add(self, dtype: DType, x: str, y: str, total: str) -> str:
+        """A term of a product. Floats round once, where the processor can do that."""
+        f, type_ = self.function, self.type_of(dtype)
+        if dtype.kind != "f":
+            return f.value(f"add {type_} {f.value(f'mul {type_} {x}, {y}')}, {total}")
+        name = f"llvm.fmuladd.v{self.lanes}f{8 * dtype.itemsize}"
+        return f.call(type_, name, *((type_, each) for each in (x, y, total)))
+
     def is_partial(self, left: str) -> str:
         return self.function.value(f"icmp slt i64 {left}, {self.lanes}")
 

@@ -128,11 +128,11 @@ def reduction_of(node: Node) -> Reduction | str:
         return "complex operands run on the NumPy kernel"
     count = product(node.inputs[0].shape[axis] for axis in node.attrs["axis"])
     assert isinstance(node.op.lowering, AsReducer)
-    return _reduction(node.op.lowering, source, result, isinstance(count, int) and count <= _FEW)
+    return reduction_by(node.op.lowering, source, result, isinstance(count, int) and count <= _FEW)
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
-def _reduction(lowering: AsReducer, source: dt.DType, result: dt.DType, few: bool) -> Reduction:
+def reduction_by(lowering: AsReducer, source: dt.DType, result: dt.DType, few: bool) -> Reduction:
     def operands(*dtypes: dt.DType, start: int = 0) -> tuple[Expr, ...]:
         return tuple(Expr("operand", d, detail=(i, False)) for i, d in enumerate(dtypes, start))
 

@@ -104,6 +104,12 @@ def parts_of(total: Dim, each: Dim) -> Dim:
     return 1 if same(total, each) else (total + each - 1) // each
 
 
+def evenly(total: Dim, most: Dim, multiple: int) -> Dim:
+    """The size of the fewest equal parts of about `most` at most."""
+    parts = unsimplified("max", parts_of(total, most), 1)
+    return unsimplified("max", parts_of(total, parts * multiple), 1) * multiple
+
+
 def _spans(tile: Dim, length: Dim) -> bool:
     return same(tile, unsimplified("max", 1, length))
 

@@ -37,7 +37,7 @@ from minigraph.core.graph.sizes import (
 )
 from minigraph.core.graph.spec import Spec, spec_of
 from minigraph.core.graph.substitution import substitute
-from minigraph.core.runtime.interpreter import blame
+from minigraph.core.runtime.interpreter import blame, evaluate, foldable
 from minigraph.core.tensors.dispatch import call_rule
 from minigraph.core.tracing.loops import INDEX, TRUE, Counter
 from minigraph.core.tracing.replay import replay, sizes_from
@@ -189,6 +189,9 @@ class _Opener(OpenBuilder):
         if node.op.built_in and (rewrite := getattr(self, f"_as_{node.op.name}", None)):
             self._require(node)
             return rewrite(node, **node.attrs)
+        if node.op.is_index_map and not node.conditions and foldable(node):
+            # A native form may then see that its operand is a constant, as `w.T` is.
+            return [Value.holding(evaluate(node, [node.inputs[0].constant], {})[0].view())]
         shapes, dtypes = [v.shape for v in node.inputs], [v.dtype for v in node.inputs]
         call = infer(node.op, shapes, dtypes, node.attrs)
         if node.op is RESHAPE and _only_relabels(node):

@@ -5,11 +5,22 @@ An op names its routine with `AsRoutine`.
 
 from functools import partial
 
-from minigraph.executor.routines import cumulative, draws, product, sizes, sort
+from minigraph.executor.routines import (
+    convolution,
+    cumulative,
+    draws,
+    packed_product,
+    product,
+    sizes,
+    sort,
+)
 from minigraph.executor.schedule.steps import Routine
 
 ROUTINES = {
     "product": Routine(product.bind, product.refusal),
+    "packed_product": Routine(packed_product.bind, packed_product.refusal, takes_epilogue=True),
+    "convolution": Routine(convolution.bind, takes_epilogue=True),
+    "weight_gradient": Routine(convolution.bind_weight_gradient),
     "cumulative_sum": Routine(partial(cumulative.bind, "add"), cumulative.refusal),
     "cumulative_prod": Routine(partial(cumulative.bind, "mul"), cumulative.refusal),
     "sort": Routine(sort.bind, sort.refusal),

@@ -17,7 +17,7 @@ from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.product import LONGEST_STRETCH, Microkernel, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
-from minigraph.executor.loops.tiling import parts_of, within
+from minigraph.executor.loops.tiling import evenly, parts_of, within
 
 _FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
 _THINNEST = 4
@@ -67,12 +67,6 @@ def _microkernel(dtype: DType, rows: Dim, columns: int, **how: bool) -> Microker
     return Microkernel(dtype, lanes, height, vectors, **how)
 
 
-def _evenly(total: Dim, most: Dim, multiple: int) -> Dim:
-    """The size of the fewest equal parts of about `most` at most."""
-    parts = unsimplified("max", parts_of(total, most), 1)
-    return unsimplified("max", parts_of(total, parts * multiple), 1) * multiple
-
-
 def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
     result = w.new_memory(node.outputs[0])
     a = a if len(a.shape) > 1 else a._replace(shape=(1, *a.shape), strides=(0, *a.strides))
@@ -90,7 +84,7 @@ def _multiply(w: Binder, a: MemRef, given: MemRef, result: MemRef) -> None:
     """The order of each sum depends on the inner size alone."""
     size, (rows, depth), columns = a.dtype.itemsize, a.shape[-2:], given.shape[-1]
     batch = result.shape[: max(len(a.shape), len(given.shape)) - 2]
-    stretch = _evenly(depth, LONGEST_STRETCH, 1)
+    stretch = evenly(depth, LONGEST_STRETCH, 1)
     by_rows = same(given.strides[-1], size) or same(columns, 1)
     by_columns = not by_rows and same(given.strides[-2], size) and _has_whole_chunks(w, depth, size)
     b = given if by_rows or by_columns else copied(w, given)
@@ -155,7 +149,7 @@ def _mirror(w: Binder, c: MemRef) -> None:
 def _has_whole_chunks(w: Binder, depth: Dim, size: int) -> bool:
     """Whether even the last stretch is as long as the chunks that are transposed."""
     if isinstance(depth, int):
-        shortest = (depth - 1) % _evenly(depth, LONGEST_STRETCH, 1) + 1
+        shortest = (depth - 1) % evenly(depth, LONGEST_STRETCH, 1) + 1
         return shortest * size >= CHUNK_BYTES
     return False
 
@@ -175,19 +169,19 @@ def _task_size(
     workers = threads if isinstance(threads, int) else w.thread_limit
     wanted = 1 if same(threads, 1) else each * workers
     count, all_rows, all_columns = (max(w.guess(n), 1) for n in (matrices, rows, columns))
-    height: Any = _evenly(all_rows, _MOST_TASK_ROWS, micro.rows)
-    width: Any = _evenly(all_columns, widest, micro.columns)
+    height: Any = evenly(all_rows, _MOST_TASK_ROWS, micro.rows)
+    width: Any = evenly(all_columns, widest, micro.columns)
     while count * parts_of(all_rows, height) * parts_of(all_columns, width) < wanted:
         narrows, shortens = width > micro.columns, height >= 2 * _FEWEST_TASK_ROWS
         if shortens and isinstance(rows, int) and (height > 2 * width or not narrows):
-            height = _evenly(height, parts_of(height, 2), micro.rows)
+            height = evenly(height, parts_of(height, 2), micro.rows)
         elif narrows:
-            width = _evenly(width, parts_of(width, 2), micro.columns)
+            width = evenly(width, parts_of(width, 2), micro.columns)
         else:
             break
     if not isinstance(rows, int):  # the run then cuts them into as many parts as are still wanted
         others = unsimplified("max", matrices * parts_of(columns, width), 1)
         parts = unsimplified("max", parts_of(wanted, others), 1)
         most = within(_FEWEST_TASK_ROWS, parts_of(rows, parts), _MOST_TASK_ROWS)
-        height = _evenly(rows, most, micro.rows)
+        height = evenly(rows, most, micro.rows)
     return height, width

@@ -6,6 +6,7 @@ from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.lowering import AsRoutine
 from minigraph.executor.loops.fusion import Unfused, fuse
 from minigraph.executor.loops.stages import chain_stages
+from minigraph.executor.schedule.epilogues import with_epilogues
 from minigraph.executor.schedule.scheduler import Schedule, schedule
 from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Routine, Step
 
@@ -13,6 +14,12 @@ from minigraph.executor.schedule.steps import FusedStep, NumpyStep, Routine, Ste
 def native_schedule(
     block: Block, threads: int, routines: Mapping[str, Routine], *, repeated: bool = False
 ) -> Schedule:
+    def takes_epilogue(node: Node) -> bool:
+        routine = routines[how.name] if isinstance(how := node.op.lowering, AsRoutine) else None
+        specs = (value.spec for value in node.inputs)
+        return bool(routine and routine.takes_epilogue and not routine.refusal(*specs))
+
+    block = with_epilogues(block, takes_epilogue)
     used = {value for node in block.nodes for value in node.needs}.union(block.outputs)
     parts, wanted = list(chain_stages(fuse(block))), set(block.outputs)
     for part in parts:

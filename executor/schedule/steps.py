@@ -31,6 +31,8 @@ class Routine(NamedTuple):
     bind: Callable[..., Sequence[Any]]
     # (*specs, wanted, repeated, **attrs) -> why the NumPy kernel is the better one, or "".
     refusal: Callable[..., str] = _never
+    # It takes the attribute `then`, and more operands with that: see `epilogues.py`.
+    takes_epilogue: bool = False
 
 
 class Step:

@@ -14,7 +14,7 @@ from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor, array_of, is_eager
-from minigraph.core.tensors.trace_queries import producer_of
+from minigraph.core.tensors.trace_queries import is_constant, producer_of
 from minigraph.ops.casts import astype
 from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.elementwise import to_common, widening
@@ -30,6 +30,7 @@ _LONGEST_INNER = 8  # up to this, writing the result takes longer than the multi
 _FEWEST_STREAMED = 1 << 17  # elements, from which a product with a vector waits on memory
 _LONGEST_COMPLEX = 4
 _MOST_FUSED = 1 << 11  # multiplications
+_FEWEST_PACKED = 512  # weights
 _PLAIN_SUM = replace(SUM, lowering=AsReducer(plainly_summing))
 
 
@@ -80,9 +81,20 @@ def _is_streamed(a: Tensor, b: Tensor) -> bool:
     return any(isinstance(x.size, int) and x.size >= _FEWEST_STREAMED for x in (a, b))
 
 
+def _has_weights(a: Tensor, b: Tensor) -> bool:
+    """Whether `b` is a constant matrix that is worth packing."""
+    if b.ndim != 2 or b.dtype not in (dt.float32, dt.float64) or not is_constant(b):
+        return False
+    inner, columns = map(int, b.shape)
+    is_large = min(inner, columns) > _LONGEST_INNER and inner * columns >= _FEWEST_PACKED
+    return is_large and same(a.shape[-1], inner)
+
+
 def _natively(a: Tensor, b: Tensor, *, repeated: bool) -> Any:
     """A thin product is a sum that fuses, rather than a call. In a loop, so is a small one."""
     inner = a.shape[-1]
+    if _has_weights(a, b):
+        return apply(_WITH_WEIGHTS, a, b)
     if a.dtype.kind == "b" or (isinstance(inner, int) and 0 < inner <= 3):
         return NotImplemented
     if not repeated:
@@ -199,6 +211,9 @@ MATMUL: Op = register(
             Sample((3, 0), (0,)),
         ],
     )
+)
+_WITH_WEIGHTS: Op = replace(
+    MATMUL, lowering=AsRoutine("packed_product"), lower=None, native_form=None
 )
 
 

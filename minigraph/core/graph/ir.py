@@ -31,7 +31,7 @@ class Dependence(IntEnum):
 class Value:
     """An input, a constant, or an output of a node. Values compare by identity."""
 
-    __slots__ = ("constant", "name", "spec", "symbol")
+    __slots__ = ("__weakref__", "constant", "name", "spec", "symbol")
 
     def __init__(self, spec: Spec, name: str | None = None, constant: Array | None = None) -> None:
         self.spec, self.name, self.constant = spec, name, constant

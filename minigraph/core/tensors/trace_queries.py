@@ -42,6 +42,11 @@ def producer_of(x: Tensor) -> Node | None:
     return x._place.cell.builder.producer_of(x._place.value) if x._place else None
 
 
+def is_constant(x: Tensor) -> bool:
+    """Whether a traced tensor is a constant of the graph, which live state never is."""
+    return (place := present_place(x)) is not None and place.read().constant is not None
+
+
 def is_known_only_at_run_time(x: Any) -> bool:
     """Whether it is a traced tensor that depends on more than constants and scalar arguments."""
     place = present_place(x) if isinstance(x, Tensor) else None
