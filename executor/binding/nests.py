@@ -10,7 +10,7 @@ import numpy as np
 
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.ir import Value
-from minigraph.core.graph.lowering import Index
+from minigraph.core.graph.lowering import AsReducer, Index
 from minigraph.core.graph.sizes import Dim, Shape, bounds, product, same, symbol, symbols_in
 from minigraph.core.graph.spec import spec_of
 from minigraph.executor.binding.writer import Writer
@@ -22,7 +22,7 @@ from minigraph.executor.loops.addresses import Address, address_of
 from minigraph.executor.loops.formulas import reduction_by
 from minigraph.executor.loops.nest import Constant, Load, Nest, Store
 from minigraph.executor.loops.tiling import TILE, WITH_GAPS, Tiling, rereads, tile_nest
-from minigraph.ops.reductions.totals import SUM
+from minigraph.ops.reductions.reducers import summing
 
 # A rough time for each element, which only has to tell when threads pay.
 _NANOSECONDS_PER_INSTRUCTION = 0.02
@@ -265,6 +265,8 @@ def copied(w: Writer, source: MemRef, order: Sequence[int] | None = None, **how:
 def sum_first_axis(w: Writer, parts: MemRef, result: MemRef) -> None:
     at = variables(len(parts.shape))
     source, target = (Value(spec_of(each.shape, each.dtype)) for each in (parts, result))
-    store = Store(target, at[1:], 0, reduction_by(SUM.lowering, parts.dtype, result.dtype, False))
+    store = Store(
+        target, at[1:], 0, reduction_by(AsReducer(summing), parts.dtype, result.dtype, False)
+    )
     nest = Nest(dict(enumerate(parts.shape)), (Load(source, at),), (store,), frozenset([0]))
     run_nest(w, nest, [parts, result])

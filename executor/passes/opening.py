@@ -191,7 +191,8 @@ class _Opener(OpenBuilder):
             return rewrite(node, **node.attrs)
         if node.op.is_index_map and not node.conditions and foldable(node):
             # A native form may then see that its operand is a constant, as `w.T` is.
-            return [Value.holding(evaluate(node, [node.inputs[0].constant], {})[0].view())]
+            constant: Any = node.inputs[0].constant
+            return [Value.holding(evaluate(node, [constant], {})[0].view())]
         shapes, dtypes = [v.shape for v in node.inputs], [v.dtype for v in node.inputs]
         call = infer(node.op, shapes, dtypes, node.attrs)
         if node.op is RESHAPE and _only_relabels(node):

@@ -19,7 +19,7 @@ from minigraph.executor.schedule.steps import Routine
 ROUTINES = {
     "product": Routine(product.bind, product.refusal),
     "packed_product": Routine(packed_product.bind, packed_product.refusal, takes_epilogue=True),
-    "convolution": Routine(convolution.bind, takes_epilogue=True),
+    "convolution": Routine(convolution.bind, convolution.refusal, takes_epilogue=True),
     "weight_gradient": Routine(convolution.bind_weight_gradient),
     "cumulative_sum": Routine(partial(cumulative.bind, "add"), cumulative.refusal),
     "cumulative_prod": Routine(partial(cumulative.bind, "mul"), cumulative.refusal),

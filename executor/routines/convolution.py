@@ -5,15 +5,21 @@ from typing import Any
 
 from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, Shape, never_negative, product, same
+from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.images import ImageLayout, Margins, allocate_image
 from minigraph.executor.binding.nests import copied, copy, sum_first_axis, variables
 from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.routines.packed_product import NO_EPILOGUE, Operands, along_rows, multiply
 from minigraph.executor.schedule.epilogues import Epilogue
+from minigraph.ops.convolution.convolutions import has_routine
 from minigraph.ops.convolution.sweeps import Sweep, sweeps_of
 
 _DEEPEST_PART = 2048  # pixels that a weight gradient sums at a time, so that they stay in the cache
+
+
+def refusal(x: Spec, weight: Spec, *_: Spec, **__: Any) -> str:
+    return "" if has_routine(x.dtype, weight.shape) else "its patches are too large to copy"
 
 
 def bind(
@@ -78,7 +84,7 @@ def bind_weight_gradient(
     index = (part * images + image, group * inputs + channel, *_positions(sweeps, pixel, taps))
     patches = x.view((*lead, *kernel, inputs, images, *places), index)
     sums = parts.view((*lead, *kernel, inputs, each), (part, group * each + image, channel, *taps))
-    part, group, image, *pixel, column = variables(4 + rank)  # type: ignore[assignment]
+    part, group, image, *pixel, column = variables(4 + rank)
     index = (part * images + image, group * each + column, *pixel)
     cotangents = g.view((*lead, images, *places, each), index)
     operands = Operands(patches, cotangents, sums, (), 2)

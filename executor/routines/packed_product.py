@@ -100,7 +100,7 @@ def multiply(
     )
     with w.unless_empty([groups, rows]):
         packed = _pack(w, weights, source, group_axes, variant.panel_columns)
-        panels = parts_of(columns, variant.panel_columns)
+        panels: Any = parts_of(columns, variant.panel_columns)
         vectors = groups * depth * panels * variant.vectors
         work = vectors * unsimplified("max", rows, _MEMORY_BOUND)
         threads = w.threads_for(work, _EACH.usual * (1 + depthwise))
@@ -138,23 +138,23 @@ def _tile(dtype: DType, rows: Dim, columns: int, depthwise: bool) -> tuple[int, 
     widths = [n for n in ((4, 3, 2, 1) if registers > 16 else (2, 3, 1)) if n * lanes <= columns]
     vectors = min(widths, key=lambda n: parts_of(columns, n * lanes) * (n + 0.25 * (n < widths[0])))
     most_sums = registers * 3 // 4
-    panels = 1 if depthwise or vectors > 1 else min(2, parts_of(columns, lanes))
+    panels = 1 if depthwise or vectors > 1 or columns == lanes else 2
     tallest = min(6 if vectors * panels > 1 else 8, most_sums // (vectors * panels))
-    height = tallest
+    height: Any = tallest
     if isinstance(rows, int):
         height = parts_of(rows, parts_of(rows, tallest)) if rows else 1
     while not depthwise and height * vectors * panels < _SUMS_IN_FLIGHT:
         if panels * vectors * lanes >= columns or height * vectors * (panels + 1) > most_sums:
             break
         panels += 1
-    return lanes, vectors, panels, height  # type: ignore[return-value]
+    return lanes, vectors, panels, height
 
 
 def _task_size(
     w: Binder, variant: Variant, groups: Dim, rows: Dim, panels: int, depth: int, threads: Dim
 ) -> tuple[Dim, int]:
     """The rows and panels of a task. Threads share out the larger operand."""
-    wanted = 1 if same(threads, 1) else _TASKS_PER_THREAD * w.thread_limit
+    wanted: Any = 1 if same(threads, 1) else _TASKS_PER_THREAD * w.thread_limit
     wanted = parts_of(wanted, max(w.guess(groups), 1))
     fitting = _BLOCK_BYTES // (max(depth, 1) * variant.panel_columns * variant.dtype.itemsize)
     blocks = parts_of(panels, max(fitting, 1))

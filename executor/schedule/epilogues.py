@@ -95,7 +95,7 @@ def _formula_beside(node: Node, result: Value, made: set[Value]) -> Formula | No
         for value in others
         for size, full in zip(value.shape[::-1], result.shape[::-1], strict=False)
     )
-    dtypes = {each.dtype for each in (*others, *formula.arguments)}
+    dtypes = {value.dtype for value in others} | {number.dtype for number in formula.arguments}
     return formula if fits and dtypes <= {result.dtype} else None
 
 

@@ -1,6 +1,6 @@
 """The convolution, its transpose and its weight gradient, whose gradients are each other.
 
-The last two are lowered to the first, so native code needs only that one.
+The transpose is lowered to convolutions. For floats, native code has routines for the other two.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,6 +11,7 @@ from minigraph.core.base.errors import ShapeError
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least, require_equal
+from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, Shape, maximum, never_negative, product, same
 from minigraph.core.graph.spec import Spec
@@ -178,7 +179,14 @@ def as_products(x: Tensor, weight: Tensor, *, groups: int, **how: Any) -> Tensor
     return reshape(result, (batch, outputs, *places))
 
 
+def has_routine(dtype: dt.DType, weight: Shape) -> bool:
+    """Whether native code convolves directly, given the shape of the weight."""
+    return dtype in (dt.float32, dt.float64) and all(isinstance(n, int) and n for n in weight)
+
+
 def _lowered(x: Tensor, weight: Tensor, *, groups: int, **how: Any) -> Any:
+    if has_routine(x.dtype, weight.shape):
+        return NotImplemented
     if dt.within(x.dtype, dt.HALF):
         return _widening(partial(apply, CONVOLUTION))(x, weight, groups=groups, **how)
     # For each place of the result: the values in its patch, and those in the result and in `x`.
@@ -253,7 +261,7 @@ def by_phases(x: Tensor, weight: Tensor, *, groups: int, **how: Any) -> Tensor:
     return part_of(reshape(result, (*result.shape[:2], *merged)), offsets, lengths)
 
 
-def _by_swapping(x: Tensor, g: Tensor, *, kernel: Shape, groups: int, **how: Any) -> Tensor:
+def by_swapping(x: Tensor, g: Tensor, *, kernel: Shape, groups: int, **how: Any) -> Tensor:
     """The cotangent is the weight of a convolution whose channels are the batch."""
     batch, inputs, lengths = x.shape[0], x.shape[1] // groups, x.shape[2:]
     grouped = moveaxis(reshape(x, (batch, groups, inputs, *lengths)), (0, 2), (2, 0))
@@ -263,6 +271,13 @@ def _by_swapping(x: Tensor, g: Tensor, *, kernel: Shape, groups: int, **how: Any
         for places, s in zip(g.shape[2:], sweeps_of(kernel, **how), strict=True)
     ]
     return moveaxis(_convolved_to(kernel, images, moveaxis(g, 0, 1), sweeps, groups), 0, 1)
+
+
+def _gradient_lowered(x: Tensor, g: Tensor, **attrs: Any) -> Any:
+    if dt.within(x.dtype, dt.HALF):
+        return _widening(partial(apply, WEIGHT_GRADIENT))(x, g, **attrs)
+    is_direct = has_routine(x.dtype, (g.shape[1], x.shape[1], *attrs["kernel"]))
+    return NotImplemented if is_direct else by_swapping(x, g, **attrs)
 
 
 def _widening(rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -298,6 +313,7 @@ CONVOLUTION: Op = register(
         attrs=_ATTRS,
         infer_shape=_convolved_shape,
         kernel=widening(kernels.convolve),
+        lowering=AsRoutine("convolution"),
         lower=_lowered,
         split=_by_batch,
         grad=_convolution_grad,
@@ -338,7 +354,8 @@ WEIGHT_GRADIENT: Op = register(
         attrs={"kernel": Attr(spatial_sizes), **_ATTRS},
         infer_shape=_weight_shape,
         kernel=widening(kernels.weight_gradient),
-        lower=_widening(_by_swapping),
+        lowering=AsRoutine("weight_gradient"),
+        lower=_gradient_lowered,
         grad=_weight_gradient_grad,
         samples=[
             Sample((2, 3, 9), (2, 4, 4), kernel=3, strides=2, pads=[(1, 0)]),

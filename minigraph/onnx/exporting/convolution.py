@@ -6,7 +6,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import Shape, same, symbols_in
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.exporting.rules import exports, raw
-from minigraph.ops.convolution.convolutions import as_products, by_phases
+from minigraph.ops.convolution.convolutions import as_products, by_phases, by_swapping
 from minigraph.ops.convolution.pools import AVERAGE_POOL, MAX_POOL, pool_sweeps
 from minigraph.ops.convolution.sweeps import Sweep, part_of, sweeps_of, with_margins
 
@@ -54,6 +54,11 @@ def _transposed(x: Tensor, weight: Tensor, *, out: Shape, groups: int, **how: An
     given = _attributes(_unpadded(sweeps))
     whole = raw("ConvTranspose", x, weight, shape=shape, group=groups, **given)
     return part_of(whole, [sweep.before for sweep in sweeps], out[2:])
+
+
+@exports("convolution_weight_gradient", on="all")
+def _weight_gradient(x: Tensor, g: Tensor, **attrs: Any) -> Tensor:
+    return by_swapping(x, g, **attrs)
 
 
 def _is_plain_pool(x: Tensor, sweeps: list[Sweep]) -> bool:
