@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import onnx
 
+import minigraph as mg
 from minigraph.core.base.errors import Error, GraphFileError
 from minigraph.core.base.locations import Location
 from minigraph.core.base.mode import current_mode, in_mode
-from minigraph.core.graph.sizes import Size, product
+from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.sizes import Size, product, same
 from minigraph.core.tensors.tensor import Tensor
 from minigraph.onnx.importing import folding, reading, schemas
 from minigraph.onnx.importing.reading import Attribute, ModelGraph, ModelNode, Reader
-from minigraph.onnx.importing.rules import OPERATORS
+from minigraph.onnx.importing.rules import OPERATORS, cast
 from minigraph.onnx.importing.tensors import MOST_ELEMENTS
 
 _MOST_TERMS = 256  # of a symbolic size
@@ -160,4 +162,14 @@ def _checked(result: Tensor) -> Tensor:
         raise GraphFileError(f"its result has more than {MOST_ELEMENTS:,} elements")
     if any(max(len(size.terms), *map(len, size.terms)) > _MOST_TERMS for size in symbolic):
         raise GraphFileError(f"a size of its result has more than {_MOST_TERMS} terms or factors")
-    return folding.folded(result)
+    return _as_size(folding.folded(result))
+
+
+def _as_size(x: Tensor) -> Tensor:
+    """A lone integer that is a size comes straight from it, and not out of a shape at run time."""
+    if x.dtype != dt.int64 or not same(x.size, 1):
+        return x
+    [size] = folding.elements(x) or [None]
+    return (
+        folding.folded(mg.reshape(cast(size, dt.int64), x.shape)) if isinstance(size, Size) else x
+    )

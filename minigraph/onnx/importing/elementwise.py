@@ -122,6 +122,9 @@ def is_infinite(x: Tensor, *, detect_negative: int, detect_positive: int) -> Ten
 
 @operator("Clip")
 def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    if dt.within(x.dtype, dt.FLOAT):  # a bound that is left out is finite, so it clips infinities
+        largest = float(mg.finfo(x.dtype).max)
+        min, max = -largest if min is None else min, largest if max is None else max
     return mg.clip(x, *(b if b is None else scalar(cast(b, x.dtype)) for b in (min, max)))
 
 

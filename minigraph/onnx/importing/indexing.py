@@ -136,7 +136,8 @@ def nonzero(x: Tensor) -> Tensor:
 
 @operator("Compress")
 def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
-    return mg.take(flat(x) if axis is None else x, nonzero(flat(condition))[0], axis=axis)
+    x, axis = (flat(x), 0) if axis is None else (x, axis_of(x, axis))
+    return mg.take(x, nonzero(flat(condition)[: x.shape[axis]])[0], axis=axis)
 
 
 @operator("OneHot")

@@ -1,6 +1,7 @@
 """`load`: from a model to a `Graph`."""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ import onnx
 
 from minigraph.core.base.errors import CallError, Error, GraphFileError
 from minigraph.core.base.explain import describe
-from minigraph.core.base.locations import located
+from minigraph.core.base.locations import located, user_frame
 from minigraph.core.base.mode import in_mode
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import differ
@@ -110,11 +111,15 @@ class Model:
                 dtype = dtype_of(code) if code else result.dtype
                 pairs = zip(shape, result.shape, strict=False)
                 clash = any(isinstance(a, int) and differ(a, b) for a, b in pairs)
-                if clash or len(shape) != result.ndim or dtype != result.dtype:
-                    raise GraphFileError(
-                        f"output {name!r} is declared as {Spec(shape, dtype)}, but its nodes give "
-                        f"{Spec(result.shape, result.dtype)}"
-                    )
+                problem = (
+                    f"output {name!r} is declared as {Spec(shape, dtype)}, but its nodes give "
+                    f"{Spec(result.shape, result.dtype)}"
+                )
+                if dtype != result.dtype:
+                    raise GraphFileError(problem)
+                if clash or len(shape) != result.ndim:  # editing a model often leaves a stale shape
+                    message = f"{self._name}: {problem}, which is what a run returns"
+                    warnings.warn(message, UserWarning, stacklevel=user_frame()[1])
 
 
 def load(path_or_model: Any) -> graph.Graph:

@@ -3,9 +3,10 @@
 from typing import Any
 
 import minigraph as mg
+from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.sizes import same
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.onnx.importing import rules
+from minigraph.onnx.importing import folding, rules
 from minigraph.onnx.importing.convolution import Sweep, windows
 from minigraph.onnx.importing.rules import cast, fitted, integer, one_size, operator, require, wide
 
@@ -15,8 +16,19 @@ rules.OPERATORS.update(
 )
 
 
+def _unscaled(x: Tensor) -> tuple[Tensor, Tensor] | None:
+    """The array and the number, if `x` is a float array times a constant a little below 1."""
+    made = folding.made_by(x, "multiply") if x.dtype in (dt.float32, dt.float64) else None
+    if made and made[0][0].ndim == x.ndim and (scale := folding.data(made[0][1])) is not None:
+        return (made[0][0], made[0][1]) if scale.size == 1 and 1 / 64 <= scale.item() <= 1 else None
+    return None
+
+
 @operator("MatMul")
 def matmul(a: Tensor, b: Tensor) -> Tensor:
+    if _unscaled(a) and (scaled := _unscaled(b)):
+        # PyTorch's attention scales the queries and the keys. The keys hold all of the past.
+        a, b = a * rules.scalar(scaled[1]), scaled[0]
     if a.ndim > 2 and b.ndim > 2:
         stack = rules.common_shape(a.shape[:-2], b.shape[:-2])
         mg.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # refuses numbers that differ

@@ -25,6 +25,10 @@ MOST_FILE_BYTES = (1 << 31) - 1  # protobuf's own limit
 MOST_NODES = 1_000_000  # once functions are expanded
 MOST_NESTING = 2 * MAX_DEPTH  # of subgraphs and calls of functions
 _LOOP_TRACES = 3  # how often the body of a Loop may be converted
+_ADVICE = {
+    "ai.onnx.ml.ZipMap": "ZipMap turns scores into dictionaries, so have skl2onnx leave it out "
+    "with zipmap=False, as in to_onnx(model, X, options=dict(zipmap=False))",
+}
 
 Opsets = Mapping[str, int]
 
@@ -126,6 +130,7 @@ class Reader:
         problems = sorted(self._bad_types)
         if self._unsupported:
             problems.insert(0, f"unsupported operators: {', '.join(sorted(self._unsupported))}")
+        problems += (advice for name, advice in _ADVICE.items() if name in self._unsupported)
         if problems:
             raise GraphFileError("; ".join(problems))
         return body

@@ -10,7 +10,10 @@ from minigraph.core.tensors.tensor import Tensor
 from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import elementwise  # noqa: F401  it adds the activations to the table
 from minigraph.onnx.importing.rules import OPERATORS, cast, operator, require, wide, with_shape
-from minigraph.onnx.importing.shapes import pieces
+from minigraph.onnx.importing.shapes import concat, pieces
+
+# From the state, one time's inputs and the activations, the next state.
+_Cell = Callable[[list[Tensor], Tensor, Sequence[Callable[..., Tensor]]], list[Tensor]]
 
 # Each with the defaults of the parameters that it takes, alpha and then beta.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
@@ -47,13 +50,16 @@ def _clipped(x: Tensor, options: dict[str, Any]) -> Tensor:
 
 
 def _recur(
-    cell: Callable[..., list[Tensor]],
+    make_cell: Callable[[Tensor, Tensor, Tensor, int], tuple[_Cell, Tensor]],
     usual: Sequence[str],
     operands: Sequence[Any],
     initial: Sequence[Any],
     options: dict[str, Any],
 ) -> Any:
-    """`cell(state, inputs, weight, bias, activations, direction)` gives the next state."""
+    """`make_cell(weight, input_bias, state_bias, direction)` gives a cell and a bias.
+
+    That bias and the inputs' product are computed for all times at once, ahead of the loop.
+    """
     x, w, r, b, lengths = operands
     direction = choice("direction", options["direction"], ("forward", "reverse", "bidirectional"))
     backwards = [False, True] if direction == "bidirectional" else [direction == "reverse"]
@@ -73,11 +79,11 @@ def _recur(
     b = mg.zeros((len(backwards), 2 * w.shape[1]), dtype=x.dtype) if b is None else wide(b)
 
     def run(side: int) -> Any:
-        (input_bias, state_bias), weight = _gates(b[side], 2), wide(r[side]).T
+        cell, bias = make_cell(wide(r[side]).T, *_gates(b[side], 2), side)
         own = functions[side * len(usual) :][: len(usual)]
 
         def step(state: list[Tensor], row: Any) -> Any:
-            new = cell(state, row[0], weight, state_bias, own, side)
+            new = cell(state, row[0], own)
             if lengths is None:
                 return new, new[0]
             active = (row[1] < lengths)[:, None]
@@ -85,11 +91,14 @@ def _recur(
             return kept, mg.where(active, new[0], 0)
 
         times = None if lengths is None else mg.arange(x.shape[0], dtype=dt.int32)
-        rows = x @ wide(w[side]).T + input_bias, times
-        return mg.scan(step, [start[side] for start in starts], rows, reverse=backwards[side])
+        rows = x @ wide(w[side]).T + bias, times
+        last, y = mg.scan(step, [start[side] for start in starts], rows, reverse=backwards[side])
+        if lengths is not None:  # ONNX Runtime's choice for an empty sequence
+            last = [mg.where((lengths > 0)[:, None], each, 0) for each in last]
+        return last, y
 
     lasts, ys = zip(*map(run, range(len(backwards))), strict=True)
-    y = mg.stack(ys, axis=1)
+    y = concat([each[:, None] for each in ys], 1)
     y = y.transpose(2, 0, 1, 3) if options.get("layout") else y
     return cast(y, dtype), *(cast(by_time(mg.stack(s)), dtype) for s in zip(*lasts, strict=True))
 
@@ -98,38 +107,54 @@ def _recur(
 def simple(
     x: Any, w: Any, r: Any, b: Any = None, lengths: Any = None, h: Any = None, **options: Any
 ) -> Any:
-    def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
-        return [f[0](_clipped(given + state[0] @ weight + bias, options))]
+    def make_cell(weight: Tensor, input_bias: Tensor, state_bias: Tensor, side: int) -> Any:
+        def cell(state: Any, given: Tensor, f: Any) -> Any:
+            return [f[0](_clipped(given + state[0] @ weight, options))]
 
-    return _recur(cell, ["Tanh"], (x, w, r, b, lengths), [h], options)
+        return cell, input_bias + state_bias
+
+    return _recur(make_cell, ["Tanh"], (x, w, r, b, lengths), [h], options)
 
 
 @operator("GRU")
 def gated(
     x: Any, w: Any, r: Any, b: Any = None, lengths: Any = None, h: Any = None, **options: Any
 ) -> Any:
-    def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
-        [old], size = state, weight.shape[0]
-        own = given[:, : 2 * size] + old @ weight[:, : 2 * size] + bias[: 2 * size]
-        update, reset = _gates(f[0](_clipped(own, options)), 2)
-        weight, bias = weight[:, 2 * size :], bias[2 * size :]
-        if options["linear_before_reset"]:
-            recalled = reset * (old @ weight + bias)
-        else:
-            recalled = (reset * old) @ weight + bias
-        candidate = f[1](_clipped(given[:, 2 * size :] + recalled, options))
-        return [(1 - update) * candidate + update * old]
+    def make_cell(weight: Tensor, input_bias: Tensor, state_bias: Tensor, side: int) -> Any:
+        gates = slice(2 * weight.shape[0])
+        rest = slice(gates.stop, None)
 
-    return _recur(cell, ["Sigmoid", "Tanh"], (x, w, r, b, lengths), [h], options)
+        def one_product(state: Any, given: Tensor, f: Any) -> Any:
+            recalled = state[0] @ weight + state_bias
+            update, reset = _gates(f[0](_clipped(given[:, gates] + recalled[:, gates], options)), 2)
+            return blended(state[0], update, given[:, rest] + reset * recalled[:, rest], f[1])
+
+        def two_products(state: Any, given: Tensor, f: Any) -> Any:
+            recalled = state[0] @ weight[:, gates]
+            update, reset = _gates(f[0](_clipped(given[:, gates] + recalled, options)), 2)
+            recalled = (reset * state[0]) @ weight[:, rest]
+            return blended(state[0], update, given[:, rest] + recalled, f[1])
+
+        if options["linear_before_reset"]:
+            return one_product, input_bias
+        return two_products, input_bias + state_bias
+
+    def blended(old: Tensor, update: Tensor, candidate: Tensor, activation: Any) -> list[Tensor]:
+        return [(1 - update) * activation(_clipped(candidate, options)) + update * old]
+
+    return _recur(make_cell, ["Sigmoid", "Tanh"], (x, w, r, b, lengths), [h], options)
 
 
 @operator("LSTM")
 def long_short_term(*inputs: Any, **options: Any) -> Any:
     *operands, h, c, peepholes = [*inputs] + [None] * (8 - len(inputs))
 
-    def cell(state: Any, given: Tensor, weight: Tensor, bias: Tensor, f: Any, side: int) -> Any:
+    def make_cell(weight: Tensor, input_bias: Tensor, state_bias: Tensor, side: int) -> Any:
+        return partial(cell, weight, side), input_bias + state_bias
+
+    def cell(weight: Tensor, side: int, state: Any, given: Tensor, f: Any) -> Any:
         hidden, memory = state
-        *gates, candidate = _gates(given + hidden @ weight + bias, 4)
+        *gates, candidate = _gates(given + hidden @ weight, 4)
 
         def gate(number: int, seen: Tensor) -> Tensor:
             """The input, output or forget gate."""
@@ -143,4 +168,4 @@ def long_short_term(*inputs: Any, **options: Any) -> Any:
         memory = keep * memory + admit * f[1](_clipped(candidate, options))
         return [gate(1, memory) * f[2](memory), memory]
 
-    return _recur(cell, ["Sigmoid", "Tanh", "Tanh"], operands, [h, c], options)
+    return _recur(make_cell, ["Sigmoid", "Tanh", "Tanh"], operands, [h, c], options)

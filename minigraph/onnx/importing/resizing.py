@@ -91,6 +91,20 @@ def _is_unchanged(each: _Axis, stretches: bool) -> bool:
     return same(each.old, each.new) and (stretches or (scale is not None and scale == 1))
 
 
+def _keeps_shape(plans: list[_Axis]) -> Tensor | None:
+    """Whether every size rounds down to what it was. None if that is sure not to be so."""
+    scales = (folding.data(each.scale) for each in plans)
+    if any(scale is not None and not 1 <= scale < 2 for scale in scales):
+        return None
+    return mg.all(rules.vector([each.new - each.old for each in plans]) == 0)
+
+
+def _nearest(sources: Tensor, each: _Axis, mode: str | None) -> Tensor:
+    if mode is None:  # before opset 11, which leaves it open; this is ONNX Runtime's choice
+        return mg.where(each.scale < 1, mg.ceil(sources), mg.floor(sources))
+    return _ROUNDINGS[choice("nearest_mode", mode, (*_ROUNDINGS,))](sources)
+
+
 def _interpolate(
     x: Tensor, axis: int, each: _Axis, sources: Tensor, mode: str, options: dict[str, Any]
 ) -> Tensor:
@@ -131,6 +145,7 @@ def resize(
         _by_scales(olds, scales, dtype) if sizes is None else _by_sizes(olds, sizes, policy, dtype)
     )
 
+    keeps_shape = None if crops or sizes is not None else _keeps_shape(plans)
     result, outside = x if mode == "nearest" else wide(x), []
     for position, (axis, each) in enumerate(zip(axes, plans, strict=True)):
         if crops and roi is not None:
@@ -138,9 +153,10 @@ def resize(
         elif _is_unchanged(each, sizes is not None and policy == "stretch"):
             continue
         sources = each.sources(transform)
+        if keeps_shape is not None:  # ONNX Runtime then returns `x`, whatever the scales
+            sources = mg.where(keeps_shape, cast(mg.arange(each.new), dtype), sources)
         if mode == "nearest":
-            rounding = _ROUNDINGS[choice("nearest_mode", options["nearest_mode"], (*_ROUNDINGS,))]
-            result = each.take(result, axis, rounding(sources))
+            result = each.take(result, axis, _nearest(sources, each, options["nearest_mode"]))
         else:
             result = _interpolate(result, axis, each, sources, mode, options)
         outside.append(on_axis((sources < 0) | (sources > each.old - 1), axis, x.ndim))
@@ -151,6 +167,6 @@ def resize(
 
 @operator("Upsample")
 def upsample(x: Tensor, scales: Any, *, mode: str) -> Tensor:
-    old_rules = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    old_rules = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": None}
     choice("mode", mode, ("nearest", "linear"))
     return resize(x, None, cast(scales, dt.float32), version=11, mode=mode, **old_rules)

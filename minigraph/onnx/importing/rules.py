@@ -28,6 +28,9 @@ from minigraph.ops.checks.positions import symbolic_position
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# What tools write for any size that they do not know. Two axes with one of these may differ.
+_NO_NAMES = {"", "*", "_", "-1", "none", "null", "unk", "unknown", "dyn", "dynamic", "any"}
+
 # By name, with the domain in front of those outside the standard one.
 OPERATORS: dict[str, Callable[..., Any]] = {}
 
@@ -52,12 +55,13 @@ def require(holds: Any, problem: str) -> None:
 
 
 def declared_shape(declared: onnx.TypeProto) -> tuple[Any, ...] | None:
-    """A number, a name or None for each axis. Tools write -1 and "?" for a size without a name."""
+    """A number, a name or None for each axis. None is for a size that has no real name."""
 
     def size(dim: Any) -> int | str | None:
         if dim.HasField("dim_value"):
             return dim.dim_value if dim.dim_value >= 0 else None
-        return str(dim.dim_param) if dim.dim_param[:1] not in ("", "?") else None
+        name = str(dim.dim_param)
+        return None if name.startswith("?") or name.lower() in _NO_NAMES else name
 
     tensor = declared.tensor_type
     return tuple(map(size, tensor.shape.dim)) if tensor.HasField("shape") else None

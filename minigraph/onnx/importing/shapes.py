@@ -14,6 +14,7 @@ from minigraph.nn.arguments import choice
 from minigraph.onnx.importing import folding, rules
 from minigraph.onnx.importing.rules import along, axis_of, cast, flat, operator, require, scalar
 from minigraph.onnx.importing.tensors import dtype_of
+from minigraph.ops.checks.assertions import check
 
 rules.OPERATORS.update(
     Shape=lambda x, start=0, end=None: rules.vector(x.shape[start:end]),
@@ -61,7 +62,8 @@ def steps(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -
     start, limit, delta = map(scalar, (start, limit, delta))
     if dt.within(dtype, dt.FLOAT):
         start, limit, delta = map(rules.wide, (start, limit, delta))
-        count = cast(mg.ceil((limit - start) / delta), dt.int64)
+        # ONNX Runtime counts in float64, so a quotient just over a whole number adds a value.
+        count = cast(mg.ceil((cast(limit, dt.float64) - start) / delta), dt.int64)
     else:
         first, last = rules.partly_known(start)[0], rules.partly_known(limit)[0]
         if step is not None and first is not None and last is not None:
@@ -109,6 +111,13 @@ def flatten(x: Tensor, *, axis: int) -> Tensor:
 def squeeze(x: Tensor, axes: Any = None) -> Tensor:
     named = [] if axes is None else rules.integers(axes, "axes")
     ones = [axis for axis, size in enumerate(x.shape) if rules.at_most_one(size)]
+    for axis, size in enumerate(() if named else x.shape):
+        if axis not in ones and not sizes.differ(size, 1):
+            problem = (
+                f"Squeeze has no axes, and axis {axis} of its input has size 1 in this run, which "
+                "would change the result's rank; give it axes, or use minigraph.onnx.Backend"
+            )
+            check(cast(size, dt.int64) != 1, ValueError, problem)
     return mg.squeeze(x, sorted({axis_of(x, axis) for axis in named}) or ones)
 
 
@@ -135,7 +144,8 @@ def concat(parts: list[Tensor], axis: int) -> Tensor:
     require(parts, "there is nothing to join")
     # Exporters join an empty tensor of any shape, as PyTorch allows.
     kept = [x for x in parts if not same(x.shape[axis] if x.ndim > 1 else x.size, 0)] or parts
-    return kept[0] if len(kept) == 1 and len(parts) > 1 else mg.concat(kept, axis=axis)
+    axis = axis_of(kept[0], axis)
+    return kept[0] if len(kept) == 1 else mg.concat(kept, axis=axis)
 
 
 def pieces(x: Tensor, axis: int, lengths: list[Dim]) -> list[Tensor]:

@@ -46,7 +46,7 @@ def test_one_error_lists_every_unsupported_operator():
         ("y = Concat(x, x)", "'axis' is missing"),
         ("y = Softmax<axis=4>(x)", "axis"),
         ("y = Not(x)", "cannot be float32"),
-        ("y = Concat<axis=0>(x, x)", r"declared as float32\[2\], but .*float32\[4\]"),
+        ("y = Cast<to=7>(x)", r"declared as float32\[2\], but .*int64\[2\]"),
         ("s = Constant<value_ints=[3]>()  y = Reshape(x, s)", "Reshape 'y'"),
     ],
 )
