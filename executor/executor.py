@@ -2,9 +2,11 @@
 
 import warnings
 import weakref
-from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterator, Mapping, MappingView, Sequence
+from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 from minigraph.core.base.errors import AttrError, DTypeError, FeedError, TraceError
 from minigraph.core.base.explain import describe
@@ -26,8 +28,12 @@ from minigraph.executor.runtime.interpreted import InterpretedProgram
 from minigraph.executor.runtime.nan_checks import NaNCheckingProgram
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.program import Program
+from minigraph.executor.runtime.runner import Runner
 
 _MOST_PROGRAMS = 32  # for each graph
+_MOST_LAYOUTS = 64
+_ARRAY = np.ndarray
+_Ready = Callable[[Sequence[Array]], Any]
 _programs: weakref.WeakKeyDictionary[Builder, dict[Hashable, Program]] = weakref.WeakKeyDictionary()
 
 
@@ -63,12 +69,52 @@ class Executor:
 
         Only what they need is run, and only the inputs that they need must be fed.
         """
+        if fetch is None and type(feed) is dict and isinstance(graph, Recorded):
+            inputs = graph._builder.inputs
+            if len(feed) == len(inputs):
+                results = self._run_plain(graph, [*map(feed.get, inputs)])
+                if results is not None:
+                    return results
         builder = _builder_of(graph)
         fetched = list(_fetched(builder, fetch).values())
         program = self._program(builder, fetched, current_mode().debugs_nans)
         if current_mode().differentiating:
             _release(feed, "run")
         return quietly(_run, program, builder, {} if feed is None else feed)
+
+    def _run_plain(self, graph: Recorded, arrays: Sequence[Any]) -> list[Array] | None:
+        """The outputs, from a plain array for each input; None leaves the call to `run`.
+
+        All that depends only on the arrays' shapes, strides and dtypes is done once for them.
+        """
+        layout: Any = self.backend, self.threads, current_mode().debugs_nans
+        for array in arrays:
+            if type(array) is not _ARRAY:
+                return None
+            layout += array.shape, array.strides, array.dtype
+        if (ready := graph._ready.get(layout)) is None:
+            if (ready := self._made_ready(graph, arrays)) is None:
+                return None
+            if len(graph._ready) >= _MOST_LAYOUTS:
+                graph._ready.clear()
+            graph._ready[layout] = ready
+        return ready(arrays)  # type: ignore[no-any-return]
+
+    def _made_ready(self, graph: Recorded, arrays: Sequence[Array]) -> _Ready | None:
+        builder = graph._builder
+        pairs = zip(arrays, builder.inputs.values(), strict=True)
+        if not builder.finished or any(array.dtype != value.dtype for array, value in pairs):
+            return None
+        fetched = list(_fetched(builder, None).values())
+        program = self._program(builder, fetched, current_mode().debugs_nans)
+        ready = quietly(_bound_to, program, builder, arrays)
+        if self.threads or (isinstance(ready, Runner) and ready.is_serial):
+            return ready
+        # The default may change, as in a worker process that is pinned to one core.
+        limit, stale = program.threads, graph._ready
+        return lambda given: (
+            ready(given) if thread_pool.default_threads() == limit else stale.clear()
+        )
 
     def plan(self, graph: Recorded, fetch: Any = None) -> Plan:
         """The steps that `run` would take. Print it, or draw it."""
@@ -82,7 +128,7 @@ class Executor:
     ) -> Profile:
         """The time and memory that each step of `run` takes. Print it, or draw it.
 
-        The steps are taken twice, to keep compilation out of the times. State advances once.
+        The graph runs several times, to keep compilation out of the times. State advances once.
         """
         builder = _builder_of(graph)
         plan = self._own_plan(builder, fetch)
@@ -91,7 +137,10 @@ class Executor:
         program = plan._program
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
-        return quietly(Profile, plan, *bound)
+        # Fetching from an iterator has used it up.
+        repeatable = _has_no_effects(builder) and not isinstance(fetch, Iterator)
+        call = partial(self.run, graph, feed, fetch) if repeatable else None
+        return quietly(Profile, plan, *bound, call=call)
 
     def _own_plan(self, builder: Builder, fetch: Any) -> Plan:
         """A plan that no run shares, since a profile changes its steps."""
@@ -132,6 +181,24 @@ class Executor:
 
 def _run(program: Program, builder: Builder, feed: Any) -> list[Array]:
     return program.run(*bind_feed(builder.inputs, program.required, program.required_symbols, feed))
+
+
+def _bound_to(program: Program, builder: Builder, arrays: Sequence[Array]) -> _Ready:
+    feed = dict(zip(builder.inputs, arrays, strict=True))
+    example, sizes = bind_feed(builder.inputs, (), program.required_symbols, feed)
+    program.check_feed(sizes)
+    return program.for_arrays_like(example, sizes)
+
+
+def _has_no_effects(builder: Builder) -> bool:
+    """Whether a run writes to no state, and calls none of the user's Python."""
+    blocks = [builder.block()]
+    for block in blocks:
+        for node in block.nodes:
+            if not node.op.built_in or node.op.name == "callback":
+                return False
+            blocks += node.regions.values()
+    return not any(use.written for use in builder.states.values())
 
 
 def _release(feed: Any, method: str) -> None:

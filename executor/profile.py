@@ -1,6 +1,8 @@
 """The time and memory that each step of a program takes."""
 
+import math
 import os
+import statistics
 import threading
 import time
 import weakref
@@ -26,6 +28,8 @@ from minigraph.executor.schedule.steps import Step
 _MOST_OPS_SHOWN = 6
 _MOST_SLOWEST = 5
 _MOST_LINES_SHOWN = 3  # of each of the slowest steps
+_LONG_CALL, _SHORTEST_BATCH = 0.5, 2e-3  # seconds
+_BATCHES = 5
 
 _Row = Sequence[str]  # of a table: a name, figures and a text
 _RunStep = Callable[[Sequence[Array], Sizes], Sequence[Array]]
@@ -65,15 +69,28 @@ class Profile(Drawable):
     """
 
     def __init__(
-        self, plan: Plan, arrays: dict[Value, Array], sizes: Sizes, updates_state: bool = True
+        self,
+        plan: Plan,
+        arrays: dict[Value, Array],
+        sizes: Sizes,
+        updates_state: bool = True,
+        call: Callable[[], Any] | None = None,
     ) -> None:
-        """This may instrument the plan's steps, so the plan must not be used for anything else."""
+        """This may instrument the plan's steps, so the plan must not be used for anything else.
+
+        `call` is the user's own call, if it has no effects. The total is then its time.
+        """
         self.plan, program = plan, plan._program
         self.steps = _step_profiles(program.schedule, "")
         measure = self._count if isinstance(program, NativeProgram) else self._probe
         self.results = program.state.around(
             lambda present: measure(program, arrays | present, sizes), updates_state
         )
+        self._seconds_of_steps = sum(each.seconds for each in self.steps)
+        self.first_call_seconds: float | None = None
+        if call:
+            self.first_call_seconds = _time_of(call)
+            self.seconds = _usual_time(call)
 
     def _count(self, program: Any, arrays: dict[Value, Array], sizes: Sizes) -> list[Array]:
         """Native code keeps counters: two for the run, and then some for each step."""
@@ -139,14 +156,37 @@ class Profile(Drawable):
             figures = [str(each.calls), *self._figures(each)] if each.calls else [""] * 5
             table.append((each.name, *figures, _ops(each.step)))
             table += [(*[""] * 6, f"  {_quoted(place)}") for place in each.locations]
-        return [*table, ("total", "", *self._figures(self), "")]
+        rest = max(self.seconds - sum(each.seconds for each in self.steps), 0.0)
+        between = "checking the feed, allocating, and calling the steps"
+        table.append(("other", "", _duration(rest), self._share(rest), "", "", between))
+        first = self.first_call_seconds or 0.0
+        note = f"the first such call took {_duration(first)}" if first > 2 * self.seconds else ""
+        return [*table, ("total", "", *self._figures(self), note)]
 
     def _share(self, seconds: float) -> str:
-        return f"{seconds / self.seconds:.0%}" if self.seconds else ""
+        # Timing very short steps can make them longer than the whole of a call that is not timed.
+        whole = max(self.seconds, self._seconds_of_steps) if seconds != self.seconds else seconds
+        return f"{seconds / whole:.0%}" if whole else ""
 
     def _figures(self, part: "StepProfile | Profile") -> tuple[str, str, str, str]:
         allocated, peak = _amount(part.allocated_bytes), _amount(part.peak_bytes)
         return _duration(part.seconds), self._share(part.seconds), allocated, peak
+
+
+def _time_of(call: Callable[[], Any], repeats: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def _usual_time(call: Callable[[], Any]) -> float:
+    """The median of a few batches of calls, each long enough for the clock not to matter."""
+    once = _time_of(call)
+    if once > _LONG_CALL:
+        return once
+    repeats = math.ceil(_SHORTEST_BATCH / max(once, 1e-7))
+    return statistics.median(_time_of(call, repeats) for _ in range(_BATCHES))
 
 
 def _aligned(table: Sequence[_Row]) -> str:

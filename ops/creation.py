@@ -15,7 +15,7 @@ from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.ir import Dependence
 from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, Shape, Size, bounds, maximum
+from minigraph.core.graph.sizes import Dim, Shape, Size, bounds, maximum, same
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Chunk, Split
 from minigraph.core.tensors import tape
@@ -168,11 +168,13 @@ def _arange_split(y: Spec, *, start: Any, step: Any, dtype: dt.DType, **_: Any) 
     return Split([], [0], chunk=values, counts=(start, step, dtype) == (0, 1, dt.int64))
 
 
-def _arange_in_a_loop(*, start: Any, stop: Any, step: Any, dtype: dt.DType, repeated: bool) -> Any:
-
+def _arange_natively(*, start: Any, stop: Any, step: Any, dtype: dt.DType, repeated: bool) -> Any:
     [count] = _range_shape(start=start, stop=stop, step=step, dtype=dtype)
-    if not repeated or Size not in map(type, (start, stop)) or dtype.kind not in "iu":
+    counts_up = same(start, 0) and step == 1 and dtype in (dt.float32, dt.float64)
+    if Size not in map(type, (start, stop)) or not (dtype.kind in "iu" or counts_up):
         return NotImplemented
+    if not repeated:  # the routine counts in int64
+        return NotImplemented if dtype == dt.int64 else astype(arange(start, stop, step), dtype)
     values = unfilled((count,), dt.int64)
     with counting(0, count) as i:
         values[i] = start + step * i
@@ -189,7 +191,8 @@ ARANGE = register(
         infer_shape=_range_shape,
         infer_dtype=_range_dtype,
         kernel=_arange,
-        native_form=_arange_in_a_loop,
+        lowering=AsRoutine("arange"),
+        native_form=_arange_natively,
         split=_arange_split,
         samples=[
             Sample(start=9, stop=0, step=-2, dtype="int32"),

@@ -4,12 +4,21 @@ A symbolic size is read as the program runs. Only its class is part of the progr
 of loops: so a new size of a class that has been seen costs no planning, and no compilation.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from minigraph.core.graph.dtypes import Array
-from minigraph.core.graph.ir import Value
-from minigraph.core.graph.sizes import Dim, Size, symbol
+from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.sizes import (
+    Dim,
+    Shape,
+    Size,
+    never_negative,
+    same,
+    symbol,
+    symbol_name,
+    symbols_in,
+)
 from minigraph.core.graph.substitution import concrete
 from minigraph.executor.commands.memory import MemRef, Slot
 from minigraph.executor.loops.addresses import dense_strides
@@ -17,6 +26,7 @@ from minigraph.executor.loops.guesses import USUAL_SIZE, Guesses
 
 _LARGEST_EXACT = 4  # each size up to this is a class of its own, as is each stride in elements
 _SMALL, _LARGE = (_LARGEST_EXACT + 1, 16), (64, USUAL_SIZE)  # the least size, and the usual one
+_ANY = (0, USUAL_SIZE)
 
 
 class _Stride(NamedTuple):
@@ -41,18 +51,47 @@ def _layout(value: Value, array: Array | None) -> Any:
     )
 
 
+def growing_sizes(block: Block) -> frozenset[Hashable]:
+    """The sizes that grow from call to call, if the block extends a cache as a decoder does.
+
+    They would pass through every class, so they get only one. A size that the results do not
+    have, such as the length of a mask, is taken to grow with the cache.
+    """
+    given, made = ({v.shape for v in values} for values in (block.inputs, block.outputs))
+    names = {_extended(old, new) for old in given for new in made if len(old) == len(new) > 2}
+    if not (names := names - {None}):
+        return frozenset()
+    fed, returned = (symbols_in(n for shape in shapes for n in shape) for shapes in (given, made))
+    return fed - returned | names
+
+
+def _extended(old: Shape, new: Shape) -> Hashable | None:
+    """The symbol of the one axis that is longer in `new`, unless that is the innermost."""
+    changed = [(a, b) for a, b in zip(old, new, strict=True) if not same(a, b)]
+    if len(changed) != 1 or not same(old[-1], new[-1]):
+        return None
+    [(before, after)] = changed
+    name, added = symbol_name(before), after - before
+    return name if never_negative(added) and name not in symbols_in([added]) else None
+
+
+def _class_of(size: int) -> int | tuple[int, int]:
+    return size if size <= _LARGEST_EXACT else _SMALL if size < _LARGE[0] else _LARGE
+
+
 class Signature(NamedTuple):
     layouts: tuple[Any, ...]  # None for an input that is not given
     classes: tuple[tuple[Hashable, int | tuple[int, int]], ...]
 
     @classmethod
     def of(
-        cls, inputs: Sequence[Value], arrays: Sequence[Array | None], sizes: Mapping[Hashable, int]
+        cls,
+        inputs: Sequence[Value],
+        arrays: Sequence[Array | None],
+        sizes: Mapping[Hashable, int],
+        growing: Set[Hashable],
     ) -> "Signature":
-        classes = [
-            (name, size if size <= _LARGEST_EXACT else _SMALL if size < _LARGE[0] else _LARGE)
-            for name, size in sizes.items()
-        ]
+        classes = [(name, _ANY if name in growing else _class_of(n)) for name, n in sizes.items()]
         return cls(tuple(map(_layout, inputs, arrays)), tuple(classes))
 
     @classmethod
@@ -69,7 +108,8 @@ class Signature(NamedTuple):
         return {
             f"?stride.{position}.{axis}": (position, axis, stride)
             for position, layout in enumerate(self.layouts)
-            for axis, stride in enumerate(layout or ())
+            if isinstance(layout, tuple)
+            for axis, stride in enumerate(layout)
             if isinstance(stride, _Stride)
         }
 

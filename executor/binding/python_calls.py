@@ -47,6 +47,7 @@ class RunState:
         self._threads = threads
         self._sites, self.message, self.arguments = sites, np.zeros(words, np.int64), arguments
         self.blocks: dict[int, Array] = {}  # the memory of the slots that are not in the arena
+        self.large: list[Array] = []  # those of them that were allocated ahead, until a callback
         self.kept: Any = None  # all other memory that an operand may lie in
         self.delivered: dict[int, Array] = {}
         self.saved: list[tuple[Array, Array]] = []  # parts of arguments, and what they held
@@ -57,6 +58,9 @@ class RunState:
 
     def _answer(self) -> None:
         set_mode(threads=self._threads)
+        while self.large:
+            self.blocks[_address(self.large[-1])] = self.large[-1]
+            self.large.pop()
         words = iter(self.message.tolist())
         call = self._sites[next(words)]
         sizes = [next(words) for _ in call.sizes]

@@ -9,7 +9,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import with_sizes
 from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.ir import Value
-from minigraph.core.graph.sizes import Dim, Shape, bounds, never_negative
+from minigraph.core.graph.sizes import Dim, Shape, Size, bounds, never_negative
 from minigraph.executor.binding import python_calls
 from minigraph.executor.commands.memory import ALIGNMENT, Arena, MemRef, Scope, Slot, aligned
 from minigraph.executor.commands.tree import Command, If, Overwrite, PythonCall, Reserve, Time
@@ -35,10 +35,19 @@ class Writer:
         self.allocated: list[Dim] = []  # the bytes of each value that has taken new memory
         self.replaced: set[Slot] = set()  # the slots that a whole array has been moved into
         self._constants: dict[Value, MemRef] = {}
+        self._sized: dict[str, Dim] = {}
 
     def sized(self, value: Any) -> Any:
         """A size, shape or attribute, with the exact symbols filled in."""
-        return with_sizes(value, self._exact) if self._exact else value
+        if not self._exact:
+            return value
+        if type(value) is tuple:
+            return tuple(map(self.sized, value))
+        if not isinstance(value, Size):
+            return with_sizes(value, self._exact)
+        if value.key not in self._sized:  # a model's layers ask for the same sizes over and over
+            self._sized[value.key] = with_sizes(value, self._exact)
+        return self._sized[value.key]
 
     def emit(self, command: Command) -> None:
         self.commands.append(command)

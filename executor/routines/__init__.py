@@ -15,6 +15,7 @@ ROUTINES = {
     "sort": Routine(sort.bind, sort.refusal),
     "draw": Routine(draws.bind, draws.refusal),
     "size": Routine(sizes.bind_size),
+    "arange": Routine(sizes.bind_arange, sizes.refusal_to_count),
     "position": Routine(sizes.bind_position),
     "unfilled": Routine(lambda w, node, **_: [w.new_memory(node.outputs[0])]),
     "nothing": Routine(lambda *_, **__: ()),

@@ -10,7 +10,7 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
 from minigraph.core.tensors.state import LiveState
-from minigraph.executor.binding.inputs import Signature
+from minigraph.executor.binding.inputs import Signature, growing_sizes
 from minigraph.executor.binding.program import Bound, bind_program
 from minigraph.executor.passes import optimise_natively
 from minigraph.executor.routines import ROUTINES
@@ -35,7 +35,7 @@ class NativeProgram(Program):
     ) -> None:
         """Each output in `written` goes into the array of an input, which nothing may overlap."""
         super().__init__(block, threads, state)
-        self._inputs = block.inputs
+        self._inputs, self._growing = block.inputs, growing_sizes(block)
         self._written = {i: block.inputs.index(value) for i, value in (written or {}).items()}
         self._runners: dict[Signature, Runner] = {}
 
@@ -50,7 +50,7 @@ class NativeProgram(Program):
     def prepare(self, arrays: Mapping[Value, Any], sizes: Sizes) -> tuple[Signature, list[Any]]:
         """The kind of call that this is, and the runner's arguments for it."""
         arguments = list(map(arrays.get, self._inputs))
-        signature = Signature.of(self._inputs, arguments, sizes)
+        signature = Signature.of(self._inputs, arguments, sizes, self._growing)
         if sizes and (numbers := signature.sizes(arguments, sizes)):
             arguments.append(np.array(numbers, np.int64))
         return signature, arguments

@@ -1,6 +1,7 @@
 """`Program`: the base class of a compiled block, with its steps and what a feed must give it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from minigraph.core.base.mode import quietly, set_mode
@@ -8,7 +9,8 @@ from minigraph.core.graph.attrs import sizes_in
 from minigraph.core.graph.conditions import Condition
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Node, Value, remove_dead_code
-from minigraph.core.graph.sizes import symbols_in
+from minigraph.core.graph.sizes import key_of, symbols_in
+from minigraph.core.graph.substitution import evaluator
 from minigraph.core.runtime.interpreter import Sizes, check_conditions
 from minigraph.core.tensors.state import LiveState
 from minigraph.executor.schedule.scheduler import Schedule
@@ -58,8 +60,21 @@ class Program:
         return self.state.around(with_state)
 
     def check_feed(self, sizes: Sizes, *, fed: bool = True) -> None:
-        if self.feed_conditions:
+        if self.feed_conditions and not self._surely_fits(sizes):
             check_conditions(((n, c) for c, n in self.feed_conditions.items()), sizes, fed=fed)
+
+    def _surely_fits(self, sizes: Sizes) -> bool:
+        try:
+            return min(self._margins(sizes)) >= 0
+        except ZeroDivisionError:  # an earlier condition rules that out, and has the message
+            return False
+
+    @cached_property
+    def _margins(self) -> Callable[[Sizes], Sequence[int]]:
+        """Sizes that are negative where a condition fails."""
+        gaps = [(each.left - each.right, each.equal) for each in self.feed_conditions]
+        margins = [*(gap for gap, _ in gaps), *(-gap for gap, equal in gaps if equal)]
+        return evaluator(list({key_of(each): each for each in margins}.values()))
 
     def for_arrays_like(
         self, example: Mapping[Value, Array], sizes: Sizes

@@ -4,14 +4,14 @@ import copy
 import ctypes
 import math
 from collections.abc import Sequence
-from itertools import starmap
+from itertools import islice, starmap
 from typing import Any
 
 import numpy as np
 
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import Size
-from minigraph.core.graph.substitution import concrete
+from minigraph.core.graph.substitution import evaluator
 from minigraph.core.runtime import buffers
 from minigraph.executor.binding.program import Bound
 from minigraph.executor.binding.python_calls import RunState
@@ -60,8 +60,16 @@ class Runner:
         self._words = max(map(message_words, self._sites), default=0)
         self._symbols = bound.symbols
         self._latest: tuple[Any, Any] = None, None
-        if not self._symbols:
+        if self._symbols:
+            sizes = [size for shape, _, strides in self._layouts for size in (*shape, *strides)]
+            self._evaluate = evaluator(sizes)
+        else:
             self._settle(self._layouts)
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether it keeps to one thread, though it could have had more."""
+        return self._threads <= 1 < self._thread_limit and not self._sites
 
     def _settle(self, layouts: list[Any]) -> None:
         sizes = (math.prod(shape) * dtype.itemsize for shape, dtype, _ in layouts)
@@ -76,11 +84,12 @@ class Runner:
         numbers = arguments[-1]
         if (key := numbers.tobytes()) == (latest := self._latest)[0]:
             return latest[1]
-        sizes, twin = dict(zip(self._symbols, numbers.tolist(), strict=True)), copy.copy(self)
+        sizes = iter(self._evaluate(dict(zip(self._symbols, numbers.tolist(), strict=True))))
         layouts = [
-            (tuple(max(n, 0) for n in concrete(shape, sizes)), dtype, concrete(strides, sizes))
-            for shape, dtype, strides in self._layouts
+            (tuple([max(next(sizes), 0) for _ in shape]), dtype, tuple(islice(sizes, len(shape))))
+            for shape, dtype, _ in self._layouts
         ]
+        twin = copy.copy(self)
         twin._settle(layouts)
         twin._latest, self._latest = (None, None), (key, twin)
         return twin
@@ -93,8 +102,10 @@ class Runner:
         for slot in (slot for slot in bound.slots if slot.is_movable and slot not in elsewhere):
             size: Any = slot.bytes_ahead
             if isinstance(size, Size) or (size is not None and size >= _LARGEST_IN_ARENA):
-                places[slot] = bound.arguments + len(self._layouts), -1
-                self._layouts.append(((size,), _BYTE, (1,)))
+                # NumPy does not align a small array, and a symbolic size may turn out small.
+                is_padded = isinstance(size, Size) and not any(x.is_exact for x in slot.peers)
+                places[slot] = bound.arguments + len(self._layouts), 0 if is_padded else -1
+                self._layouts.append(((size + ALIGNMENT * is_padded,), _BYTE, (1,)))
             elif size is not None:
                 small[slot], end = end, end + aligned(size)
         if small:
@@ -131,9 +142,7 @@ class Runner:
         self, arguments: Sequence[Any], memory: list[Array], counters: Array | None
     ) -> dict[int, Array]:
         run = RunState(self._sites, self._words, arguments, self._thread_limit)
-        run.kept = arguments, memory, self._loaded
-        for i in self._large:
-            run.blocks[memory[i].ctypes.data] = memory[i]
+        run.kept, run.large = (arguments, memory, self._loaded), [memory[i] for i in self._large]
         try:
             self._entry(self._table, (*arguments, *memory, run.message, counters), run)
         except BaseException:

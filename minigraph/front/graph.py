@@ -32,6 +32,8 @@ from minigraph.executor.feeds import bind_feed
 from minigraph.front.taped_runs import TapedRun
 from minigraph.ops.casts import asarray
 
+_EXECUTOR = Executor()
+
 
 class Graph(Recorded, Drawable):
     """A computation, recorded inside `with Graph() as g:` and fixed from then on."""
@@ -78,7 +80,16 @@ class Graph(Recorded, Drawable):
         Results are Dask arrays, or else tensors, if any argument is one. Inside another graph, the
         nodes are added to it.
         """
-        names = list(self._builder.inputs)
+        mode, inputs = current_mode(), self._builder.inputs
+        if (
+            mode.builder is mode.differentiating is None
+            and len(arrays) == len(inputs)
+            and not named
+        ):
+            plain = _EXECUTOR._run_plain(self, arrays)
+            if plain is not None:
+                return plain[0] if len(plain) == 1 else tuple(plain)
+        names = list(inputs)
         feed = dict(zip(names, arrays, strict=False)) | named
         if len(feed) < len(arrays) + len(named):
             count = len(arrays) + len(named)
@@ -91,7 +102,7 @@ class Graph(Recorded, Drawable):
         elif not (
             current_mode().differentiating or any(isinstance(x, Tensor) for x in feed.values())
         ):
-            results = Executor().run(self, feed)
+            results = _EXECUTOR.run(self, feed)
         else:
             results = self._run_taped(feed)
         return results[0] if len(results) == 1 else tuple(results)
@@ -101,7 +112,7 @@ class Graph(Recorded, Drawable):
         inputs = self._builder.inputs
         arrays, _ = bind_feed(inputs, (), set(), data)
         run = TapedRun(self._builder, {inputs[name]: feed[name] for name in feed}, arrays)
-        return run.record(Executor().run(self, data))
+        return run.record(_EXECUTOR.run(self, data))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.mgraph` file, which `mg.load` reads. A failure leaves an older file whole."""

@@ -111,7 +111,7 @@ def _gather_natively(x: Tensor, *indices: Tensor, repeated: bool, **place: Any) 
         return astype(x[_element_key(x, indices, axis)], x.dtype)
     with checking():
         shape = _gathered_shape(*(Spec(each.shape, each.dtype) for each in (x, *indices)), **place)
-    if not repeated and (is_small(shape) or not _has_integers(**place)):
+    if not repeated and not _has_integers(**place):
         return NotImplemented
     _check_natively(x, indices, **place)
     return indirect_load(x, indices, axis, shape)

@@ -97,6 +97,8 @@ def sum_of(sizes: Iterable[Dim]) -> Dim:
 
 
 def _add(a: Dim, b: Dim) -> Dim:
+    if isinstance(a, int) and not a:
+        return _rejoined(b)
     return _rejoined(sum_of((a, b)))
 
 
@@ -127,6 +129,9 @@ def _gap(a: Dim, b: Dim) -> Dim:
 
 
 def _multiply(a: Dim, b: Dim) -> Dim:
+    for factor, other in ((a, b), (b, a)):
+        if isinstance(factor, int) and factor in (0, 1):
+            return other if factor else 0
     terms: Terms = {}
     counts = len(terms_of(a)), len(terms_of(b))
     if min(counts) > 1 and math.prod(counts) > _MOST_PRODUCTS:

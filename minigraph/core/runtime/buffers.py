@@ -16,6 +16,7 @@ from minigraph.core.graph.dtypes import Array, DType
 SMALLEST_KEPT = 1 << 17  # bytes
 MOST_BYTES = 96 << 20  # of all the blocks that are kept, in use or not
 _MOST_BLOCKS = 64
+_SIZE_BITS = 5  # a block is up to 1/16 too large, so that it fits an array that grows on each run
 ALIGNMENT = 64  # so that no vector straddles two cache lines
 
 # Each with the offset at which it is aligned. The most recently used is last.
@@ -35,6 +36,7 @@ def allocate(shape: tuple[Any, ...], dtype: DType, strides: tuple[int, ...] | No
     size = math.prod(shape) * dtype.itemsize + ALIGNMENT
     if not SMALLEST_KEPT <= size <= MOST_BYTES // 2:
         return np.ndarray(shape, dtype, strides=strides)
+    size += -size % (1 << size.bit_length() - _SIZE_BITS)
     with _lock:
         for position in reversed(range(len(_blocks))):
             if _blocks[position][0].size == size and _references(_blocks[position]) == _UNUSED:

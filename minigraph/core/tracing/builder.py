@@ -410,6 +410,8 @@ class Recorded:
 
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
+        # The executor's: for the settings and the layout of each input, a function that runs it.
+        self._ready: dict[Hashable, Callable[[Sequence[Array]], Any]] = {}
 
 
 def _is_live(reference: weakref.ref[Any]) -> bool:
