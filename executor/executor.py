@@ -23,12 +23,11 @@ from minigraph.executor.feeds import bind_feed
 from minigraph.executor.llvm import compiler
 from minigraph.executor.passes import PASSES
 from minigraph.executor.plan import Plan
-from minigraph.executor.profile import Profile
+from minigraph.executor.profile import Profile, has_no_effects
 from minigraph.executor.runtime.interpreted import InterpretedProgram
 from minigraph.executor.runtime.nan_checks import NaNCheckingProgram
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.program import Program
-from minigraph.executor.runtime.runner import Runner
 
 _MOST_PROGRAMS = 32  # for each graph
 _MOST_LAYOUTS = 64
@@ -107,14 +106,7 @@ class Executor:
             return None
         fetched = list(_fetched(builder, None).values())
         program = self._program(builder, fetched, current_mode().debugs_nans)
-        ready = quietly(_bound_to, program, builder, arrays)
-        if self.threads or (isinstance(ready, Runner) and ready.is_serial):
-            return ready
-        # The default may change, as in a worker process that is pinned to one core.
-        limit, stale = program.threads, graph._ready
-        return lambda given: (
-            ready(given) if thread_pool.default_threads() == limit else stale.clear()
-        )
+        return quietly(_bound_to, program, builder, arrays)
 
     def plan(self, graph: Recorded, fetch: Any = None) -> Plan:
         """The steps that `run` would take. Print it, or draw it."""
@@ -138,7 +130,7 @@ class Executor:
         needs = (builder.inputs, program.required, program.required_symbols)
         bound = quietly(bind_feed, *needs, {} if feed is None else feed)
         # Fetching from an iterator has used it up.
-        repeatable = _has_no_effects(builder) and not isinstance(fetch, Iterator)
+        repeatable = has_no_effects(builder) and not isinstance(fetch, Iterator)
         call = partial(self.run, graph, feed, fetch) if repeatable else None
         return quietly(Profile, plan, *bound, call=call)
 
@@ -188,17 +180,6 @@ def _bound_to(program: Program, builder: Builder, arrays: Sequence[Array]) -> _R
     example, sizes = bind_feed(builder.inputs, (), program.required_symbols, feed)
     program.check_feed(sizes)
     return program.for_arrays_like(example, sizes)
-
-
-def _has_no_effects(builder: Builder) -> bool:
-    """Whether a run writes to no state, and calls none of the user's Python."""
-    blocks = [builder.block()]
-    for block in blocks:
-        for node in block.nodes:
-            if not node.op.built_in or node.op.name == "callback":
-                return False
-            blocks += node.regions.values()
-    return not any(use.written for use in builder.states.values())
 
 
 def _release(feed: Any, method: str) -> None:

@@ -17,6 +17,7 @@ from minigraph.core.base.locations import Location
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
+from minigraph.core.tracing.builder import Builder
 from minigraph.display.drawable import Cluster, Drawable
 from minigraph.executor.binding import binder
 from minigraph.executor.plan import Plan
@@ -171,6 +172,17 @@ class Profile(Drawable):
     def _figures(self, part: "StepProfile | Profile") -> tuple[str, str, str, str]:
         allocated, peak = _amount(part.allocated_bytes), _amount(part.peak_bytes)
         return _duration(part.seconds), self._share(part.seconds), allocated, peak
+
+
+def has_no_effects(builder: Builder) -> bool:
+    """Whether a run writes to no state, and calls none of the user's Python."""
+    blocks = [builder.block()]
+    for block in blocks:
+        for node in block.nodes:
+            if not node.op.built_in or node.op.name == "callback":
+                return False
+            blocks += node.regions.values()
+    return not any(use.written for use in builder.states.values())
 
 
 def _time_of(call: Callable[[], Any], repeats: int = 1) -> float:

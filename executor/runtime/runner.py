@@ -66,11 +66,6 @@ class Runner:
         else:
             self._settle(self._layouts)
 
-    @property
-    def is_serial(self) -> bool:
-        """Whether it keeps to one thread, though it could have had more."""
-        return self._threads <= 1 < self._thread_limit and not self._sites
-
     def _settle(self, layouts: list[Any]) -> None:
         sizes = (math.prod(shape) * dtype.itemsize for shape, dtype, _ in layouts)
         self._large = [i for i, size in enumerate(sizes) if size >= _LARGEST_IN_ARENA]

@@ -51,8 +51,8 @@ def _hint(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     )
 
 
-def _profile(trace: Trace, registers: list[Any], _: JitCall) -> Profile | Miss:
-    return trace.profile(registers)
+def _profile(trace: Trace, registers: list[Any], call: JitCall) -> Profile | Miss:
+    return trace.profile(registers, functools.partial(trace.read, *call[1:]))
 
 
 class Jitted(Transparent):

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, NoReturn
 
@@ -23,7 +25,7 @@ from minigraph.core.tensors.state import LiveState
 from minigraph.core.tensors.tensor import Tensor, eager, released, unwrapped_array
 from minigraph.core.tensors.writes import assign
 from minigraph.executor.executor import Executor
-from minigraph.executor.profile import Profile
+from minigraph.executor.profile import Profile, has_no_effects
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.program import Program
 from minigraph.front.jit_recording import Recording
@@ -131,7 +133,7 @@ class Trace:
             raise
         return self._finish(registers) if with_effects else self._finish_quietly(registers)
 
-    def profile(self, registers: list[Any]) -> Profile | Miss:
+    def profile(self, registers: list[Any], read_again: Callable[[], Any]) -> Profile | Miss:
         """Measure a run, and then write nothing back and take none of the steps after it."""
         if (sizes := self.sizes_of(registers)) is None:
             return _OTHER
@@ -146,14 +148,24 @@ class Trace:
             plan._program.check_feed(sizes)
         except Error:
             return self.less_general
+        recording, call = self.recording, None
+        writes = self._written or recording.generators or recording.is_taped
+        may_fail = recording.steps_may_fail or current_mode().debugs_nans
+        if not (writes or may_fail) and has_no_effects(graph._builder):
+            # The guards must see the caller's mode.
+            call = partial(copy_context().run, self._run_without_effects, read_again)
         try:
-            return quietly(Profile, plan, arrays, sizes, False)
+            return quietly(Profile, plan, arrays, sizes, False, call)
         except Unforeseen:
             return _OTHER
         except Exception as error:
             if self._may_be_too_general(error):
                 return self.less_general
             raise
+
+    def _run_without_effects(self, read: Callable[[], Any]) -> None:
+        if (registers := read()) is not None:  # another thread may have changed what is guarded
+            self.run(registers, False)
 
     @cached_property
     def _finish_quietly(self) -> Callable[[list[Any]], Any]:

@@ -6,6 +6,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.executor.llvm import compiler
+from minigraph.front.jit_traces import Trace
 
 X = np.linspace(3, 1, 1000)
 
@@ -119,3 +120,28 @@ def test_it_opens_with_the_slowest_steps_and_a_loop_has_only_its_own_time():
         (scan.name, "10%"),
     ]
     assert "mg.sort(row)" in opening[2]
+
+
+@pytest.mark.parametrize("as_graph", [True, False])
+def test_the_total_is_that_of_the_users_own_call(monkeypatch, as_graph):
+    """Time passes only in the user's call, outside its steps: 1 ms each, and a second at first."""
+    calls, (kind, name) = [], (mg.Executor, "run") if as_graph else (Trace, "run")
+    real = getattr(kind, name)
+    monkeypatch.setattr(kind, name, lambda *given: calls.append(1) or real(*given))
+    monkeypatch.setattr("time.perf_counter", lambda: bool(calls) + len(calls) / 1000)
+    if as_graph:
+        profile = mg.Executor().profile(mg.trace(sorted_between, X), {"x": X})
+    else:
+        profile = mg.jit(sorted_between).profile(X)
+    assert (profile.seconds, profile.first_call_seconds) == pytest.approx((0.001, 1.001))
+    other, total = str(profile).splitlines()[-2:]
+    assert other.startswith("other") and total.endswith("first such call took 1.001 s")
+
+
+def test_a_callback_is_called_only_twice(backend):
+    calls = []
+    graph = mg.trace(
+        lambda x: mg.callback(lambda x: calls.append(1) or x, mg.Spec(X.shape, X.dtype), x), X
+    )
+    assert mg.Executor(backend).profile(graph, {"x": X}).first_call_seconds is None
+    assert len(calls) == 2

@@ -54,7 +54,8 @@ def concrete(shape: Shape, values: Mapping[Any, Dim]) -> tuple[int, ...]:
 
 def evaluator(sizes: Sequence[Dim]) -> Callable[[Mapping[Any, int]], tuple[int, ...]]:
     """`concrete` as straight-line Python, for sizes that are worked out on every call."""
-    lines, names = [], []
+    lines: list[str] = []
+    names: list[Any] = []
     variables: dict[str, str] = {}  # by an atom's key
 
     def text(size: Dim) -> str:

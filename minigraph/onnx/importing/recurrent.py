@@ -79,7 +79,8 @@ def _recur(
     b = mg.zeros((len(backwards), 2 * w.shape[1]), dtype=x.dtype) if b is None else wide(b)
 
     def run(side: int) -> Any:
-        cell, bias = make_cell(wide(r[side]).T, *_gates(b[side], 2), side)
+        input_bias, state_bias = _gates(b[side], 2)
+        cell, bias = make_cell(wide(r[side]).T, input_bias, state_bias, side)
         own = functions[side * len(usual) :][: len(usual)]
 
         def step(state: list[Tensor], row: Any) -> Any:

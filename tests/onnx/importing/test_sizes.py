@@ -87,3 +87,18 @@ def test_a_symbolic_size_that_would_have_to_broadcast_is_an_error():
     graph = mg.onnx.load(model("(float[n] a, float[m] b) => (float[] y) { y = Add(a, b) }"))
     with pytest.raises(mg.ShapeError, match="Add 'y'"):
         graph(floats(3), floats(1))
+
+
+def test_attention_copies_its_past_once():
+    attend = model(
+        """(float[2, n, 4] x, float[2, past, 4] cache) => (float[] y, float[] keys) {
+            alone = Concat<axis=1>(cache)  keys = Concat<axis=1>(alone, x)
+            turned = Transpose<perm=[0, 2, 1]>(keys)
+            left = Mul(x, scale)  right = Mul(turned, scale)
+            y = MatMul(left, right)
+        }""",
+        scale=np.float32([0.7]),
+    )
+    graph = agrees(attend, {"x": floats(2, 1, 4), "cache": floats(2, 5, 4)})
+    long = [node.op.name for node in graph.nodes if "past" in str(node.outputs[0].shape)]
+    assert long == ["concat", "permute_dims", "matmul"]
