@@ -97,7 +97,7 @@ class Executor:
             if len(graph._ready) >= _MOST_LAYOUTS:
                 graph._ready.clear()
             graph._ready[layout] = ready
-        return ready(arrays)  # type: ignore[no-any-return]
+        return ready(arrays)
 
     def _made_ready(self, graph: Recorded, arrays: Sequence[Array]) -> _Ready | None:
         builder = graph._builder
