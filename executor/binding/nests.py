@@ -8,9 +8,11 @@ from functools import cache, partial
 
 import numpy as np
 
+from minigraph.core.base.locations import Location
 from minigraph.core.graph import dtypes as dt
-from minigraph.core.graph.ir import Value
+from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.lowering import AsReducer, Index
+from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import Dim, Shape, bounds, product, same, symbol, symbols_in
 from minigraph.core.graph.spec import spec_of
 from minigraph.executor.binding.writer import Writer
@@ -19,10 +21,10 @@ from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import compiled
 from minigraph.executor.llvm.structure import Access, parameters_of, structure_of
 from minigraph.executor.loops.addresses import Address, address_of
-from minigraph.executor.loops.formulas import reduction_by
-from minigraph.executor.loops.nest import Constant, Load, Nest, Store
+from minigraph.executor.loops.formulas import Formula, formula_of, reduction_by
+from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
 from minigraph.executor.loops.tiling import TILE, WITH_GAPS, Tiling, rereads, tile_nest
-from minigraph.ops.reductions.reducers import summing
+from minigraph.ops.reductions.reducers import plainly_summing
 
 # A rough time for each element, which only has to tell when threads pay.
 _NANOSECONDS_PER_INSTRUCTION = 0.02
@@ -262,11 +264,17 @@ def copied(w: Writer, source: MemRef, order: Sequence[int] | None = None, **how:
     return target
 
 
-def sum_first_axis(w: Writer, parts: MemRef, result: MemRef) -> None:
-    at = variables(len(parts.shape))
-    source, target = (Value(spec_of(each.shape, each.dtype)) for each in (parts, result))
-    store = Store(
-        target, at[1:], 0, reduction_by(AsReducer(summing), parts.dtype, result.dtype, False)
-    )
-    nest = Nest(dict(enumerate(parts.shape)), (Load(source, at),), (store,), frozenset([0]))
-    run_nest(w, nest, [parts, result])
+def sum_first_axis(w: Writer, result: MemRef, terms: MemRef, factors: MemRef | None = None) -> None:
+    """Add up the `terms`, or their products with the `factors`, which have the same shape."""
+    at, refs = variables(len(terms.shape)), [terms, factors] if factors else [terms]
+    *sources, target = (Value(each.spec) for each in (*refs, result))
+    statements: list[Statement] = [Load(source, at) for source in sources]
+    if factors:
+        node = Node(get_op("multiply"), tuple(sources), {}, (target,), Location("", 0))
+        formula = formula_of(node)
+        assert isinstance(formula, Formula)
+        statements.append(Compute(formula, (0, 1)))
+    reduction = reduction_by(AsReducer(plainly_summing), terms.dtype, result.dtype, False)
+    store = Store(target, at[1:], len(statements) - 1, reduction)
+    nest = Nest(dict(enumerate(terms.shape)), tuple(statements), (store,), frozenset([0]))
+    run_nest(w, nest, [*refs, result])

@@ -89,7 +89,7 @@ def bind_weight_gradient(
     cotangents = g.view((*lead, images, *places, each), index)
     operands = Operands(patches, cotangents, sums, (), 2)
     multiply(w, operands, NO_EPILOGUE, Value(node.inputs[1].spec), depthwise=depthwise)
-    sum_first_axis(w, parts, result)
+    sum_first_axis(w, result, parts)
     w.release(x, parts)
     return [result]
 

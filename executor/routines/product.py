@@ -10,7 +10,7 @@ from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsimplified
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
-from minigraph.executor.binding.nests import copied, copy
+from minigraph.executor.binding.nests import copied, copy, sum_first_axis
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef
 from minigraph.executor.commands.tree import For, Launch, Time, time_of
 from minigraph.executor.llvm.compiler import host, routine
@@ -19,8 +19,6 @@ from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.loops.tiling import evenly, parts_of, within
 
-_FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
-_THINNEST = 4
 _PANEL_BYTES = 256 << 10  # the packed part of `b` stays in the second-level cache
 _MOST_TASK_ROWS = 1536
 _FEWEST_TASK_ROWS = 48
@@ -37,23 +35,13 @@ def _below(size: Dim, limit: int) -> bool:
     return isinstance(size, int) and size < limit
 
 
-def refusal(a: Spec, b: Spec, *, repeated: bool, **_: Any) -> str:
+def refusal(a: Spec, b: Spec, **_: Any) -> str:
     if a.dtype.kind not in "fiu" or a.dtype.itemsize < 4:
         return f"{a.dtype} runs on the NumPy kernel"
-    rows, columns = product(a.shape[:-1]), b.shape[-1] if b.ndim > 1 else 1
-    if any(_below(size, 1) for size in (*a.shape, *b.shape)) or (
-        not repeated
-        and _below(a.size * columns, _FEWEST_PRODUCTS)
-        and _below(b.size * (a.shape[-2] if a.ndim > 1 else 1), _FEWEST_PRODUCTS)
-    ):
-        return "it is small"
-    if a.dtype.kind != "f":
-        return ""
-    if not host().multiplies_well:
+    if any(_below(size, 1) for size in (*a.shape, *b.shape)):
+        return "it is empty"
+    if a.dtype.kind == "f" and not host().multiplies_well:
         return "BLAS is quicker on this processor"
-    height = a.shape[-2] if b.ndim > 2 and a.ndim > 1 else rows
-    if _below(columns, _THINNEST) or _below(height, _THINNEST):
-        return "BLAS is quicker on vectors"
     return ""
 
 
@@ -72,12 +60,23 @@ def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
     a = a if len(a.shape) > 1 else a._replace(shape=(1, *a.shape), strides=(0, *a.strides))
     b = b if len(b.shape) > 1 else b._replace(shape=(*b.shape, 1), strides=(*b.strides, 0))
     with w.unless_empty([*result.shape, a.shape[-1]]) as otherwise:
-        _multiply(w, a, b, result)
+        rows = product(a.shape[:-1]) if len(b.shape) == 2 else a.shape[-2]
+        (_sum_terms if same(rows, 1) or same(b.shape[-1], 1) else _multiply)(w, a, b, result)
         if w.guess.least(a.shape[-1]) < 1:
             zero = w.memref(Value.holding(np.zeros(1, result.dtype)))
             with w.collecting(otherwise):
                 copy(w, zero._replace(shape=result.shape, strides=(0,) * len(result.shape)), result)
     return [result]
+
+
+def _sum_terms(w: Binder, a: MemRef, b: MemRef, result: MemRef) -> None:
+    """With one row or one column, each element is read once, so there is nothing to pack."""
+    batch = result.shape[: max(len(a.shape), len(b.shape)) - 2]
+    shape = (a.shape[-1], *batch, a.shape[-2], b.shape[-1])
+    left = a.strides[-1], *_batch_strides(a, len(batch)), a.strides[-2], 0
+    right = b.strides[-2], *_batch_strides(b, len(batch)), 0, b.strides[-1]
+    spread = a._replace(shape=shape, strides=left), b._replace(shape=shape, strides=right)
+    sum_first_axis(w, MemRef.dense(result.slot, shape[1:], result.dtype), *spread)
 
 
 def _multiply(w: Binder, a: MemRef, given: MemRef, result: MemRef) -> None:

@@ -1,9 +1,10 @@
-"""Tiny matrix products fuse, and the others are left to BLAS."""
+"""Tiny matrix products fuse, and so do thin ones."""
 
 import numpy as np
 import pytest
 
 import minigraph as mg
+from minigraph.executor.binding import python_steps
 from tests.executor.graphs import graph_of, own_op
 
 NATIVE = mg.Executor()
@@ -36,17 +37,21 @@ def test_a_tiny_product_shares_a_step_with_its_neighbours(left, right, dtype):
     np.testing.assert_array_equal(NATIVE.run(graph, {"a": a, "b": b})[0], -a @ b + 1, strict=True)
 
 
-@pytest.mark.parametrize(
-    ("left", "right", "dtype"),
-    [
-        ((3, 64), (64,), "float32"),
-        ((3, "n"), ("n",), "float32"),
-        ((3, 0), (0,), "float32"),
-        ((3, 5), (5,), "complex64"),
-    ],
-)
-def test_other_products_are_left_to_blas(left, right, dtype):
-    assert backends(graph_of(mg.matmul, left, right, dtype=dtype)) == ["numpy"]
+def test_longer_complex_products_are_left_to_blas():
+    assert backends(graph_of(mg.matmul, (3, 5), (5,), dtype="complex64")) == ["numpy"]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 9])
+def test_attention_never_calls_python_at_any_size(rows, monkeypatch):
+    def attend(q, k, v):
+        return q @ k.mT @ v
+
+    graph = mg.trace(attend, *(mg.Spec((3, n, 16), "float32") for n in ("rows", "n", "n")))
+    monkeypatch.setattr(python_steps, "run_wave", None)
+    for length in (1, 3, 40):
+        rng, shapes = np.random.default_rng(0), [(3, n, 16) for n in (rows, length, length)]
+        arrays = [rng.integers(-9, 9, shape).astype("float32") for shape in shapes]
+        np.testing.assert_array_equal(graph(*arrays), attend(*arrays), strict=True)
 
 
 @pytest.mark.parametrize(
