@@ -10,17 +10,15 @@ from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsimplified
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
-from minigraph.executor.binding.nests import copied, copy
+from minigraph.executor.binding.nests import copied, copy, sum_first_axis
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef
 from minigraph.executor.commands.tree import For, Launch, Time, time_of
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.product import LONGEST_STRETCH, Microkernel, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
-from minigraph.executor.loops.tiling import parts_of, within
+from minigraph.executor.loops.tiling import evenly, parts_of, within
 
-_FEWEST_PRODUCTS = 1 << 18  # below this BLAS keeps to one thread, and needs no compilation
-_THINNEST = 4
 _PANEL_BYTES = 256 << 10  # the packed part of `b` stays in the second-level cache
 _MOST_TASK_ROWS = 1536
 _FEWEST_TASK_ROWS = 48
@@ -37,23 +35,13 @@ def _below(size: Dim, limit: int) -> bool:
     return isinstance(size, int) and size < limit
 
 
-def refusal(a: Spec, b: Spec, *, repeated: bool, **_: Any) -> str:
+def refusal(a: Spec, b: Spec, **_: Any) -> str:
     if a.dtype.kind not in "fiu" or a.dtype.itemsize < 4:
         return f"{a.dtype} runs on the NumPy kernel"
-    rows, columns = product(a.shape[:-1]), b.shape[-1] if b.ndim > 1 else 1
-    if any(_below(size, 1) for size in (*a.shape, *b.shape)) or (
-        not repeated
-        and _below(a.size * columns, _FEWEST_PRODUCTS)
-        and _below(b.size * (a.shape[-2] if a.ndim > 1 else 1), _FEWEST_PRODUCTS)
-    ):
-        return "it is small"
-    if a.dtype.kind != "f":
-        return ""
-    if not host().multiplies_well:
+    if any(_below(size, 1) for size in (*a.shape, *b.shape)):
+        return "it is empty"
+    if a.dtype.kind == "f" and not host().multiplies_well:
         return "BLAS is quicker on this processor"
-    height = a.shape[-2] if b.ndim > 2 and a.ndim > 1 else rows
-    if _below(columns, _THINNEST) or _below(height, _THINNEST):
-        return "BLAS is quicker on vectors"
     return ""
 
 
@@ -67,18 +55,13 @@ def _microkernel(dtype: DType, rows: Dim, columns: int, **how: bool) -> Microker
     return Microkernel(dtype, lanes, height, vectors, **how)
 
 
-def _evenly(total: Dim, most: Dim, multiple: int) -> Dim:
-    """The size of the fewest equal parts of about `most` at most."""
-    parts = unsimplified("max", parts_of(total, most), 1)
-    return unsimplified("max", parts_of(total, parts * multiple), 1) * multiple
-
-
 def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
     result = w.new_memory(node.outputs[0])
     a = a if len(a.shape) > 1 else a._replace(shape=(1, *a.shape), strides=(0, *a.strides))
     b = b if len(b.shape) > 1 else b._replace(shape=(*b.shape, 1), strides=(*b.strides, 0))
     with w.unless_empty([*result.shape, a.shape[-1]]) as otherwise:
-        _multiply(w, a, b, result)
+        rows = product(a.shape[:-1]) if len(b.shape) == 2 else a.shape[-2]
+        (_sum_terms if same(rows, 1) or same(b.shape[-1], 1) else _multiply)(w, a, b, result)
         if w.guess.least(a.shape[-1]) < 1:
             zero = w.memref(Value.holding(np.zeros(1, result.dtype)))
             with w.collecting(otherwise):
@@ -86,11 +69,21 @@ def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
     return [result]
 
 
+def _sum_terms(w: Binder, a: MemRef, b: MemRef, result: MemRef) -> None:
+    """With one row or one column, each element is read once, so there is nothing to pack."""
+    batch = result.shape[: max(len(a.shape), len(b.shape)) - 2]
+    shape = (a.shape[-1], *batch, a.shape[-2], b.shape[-1])
+    left = a.strides[-1], *_batch_strides(a, len(batch)), a.strides[-2], 0
+    right = b.strides[-2], *_batch_strides(b, len(batch)), 0, b.strides[-1]
+    spread = a._replace(shape=shape, strides=left), b._replace(shape=shape, strides=right)
+    sum_first_axis(w, MemRef.dense(result.slot, shape[1:], result.dtype), *spread)
+
+
 def _multiply(w: Binder, a: MemRef, given: MemRef, result: MemRef) -> None:
     """The order of each sum depends on the inner size alone."""
     size, (rows, depth), columns = a.dtype.itemsize, a.shape[-2:], given.shape[-1]
     batch = result.shape[: max(len(a.shape), len(given.shape)) - 2]
-    stretch = _evenly(depth, LONGEST_STRETCH, 1)
+    stretch = evenly(depth, LONGEST_STRETCH, 1)
     by_rows = same(given.strides[-1], size) or same(columns, 1)
     by_columns = not by_rows and same(given.strides[-2], size) and _has_whole_chunks(w, depth, size)
     b = given if by_rows or by_columns else copied(w, given)
@@ -155,7 +148,7 @@ def _mirror(w: Binder, c: MemRef) -> None:
 def _has_whole_chunks(w: Binder, depth: Dim, size: int) -> bool:
     """Whether even the last stretch is as long as the chunks that are transposed."""
     if isinstance(depth, int):
-        shortest = (depth - 1) % _evenly(depth, LONGEST_STRETCH, 1) + 1
+        shortest = (depth - 1) % evenly(depth, LONGEST_STRETCH, 1) + 1
         return shortest * size >= CHUNK_BYTES
     return False
 
@@ -175,19 +168,19 @@ def _task_size(
     workers = threads if isinstance(threads, int) else w.thread_limit
     wanted = 1 if same(threads, 1) else each * workers
     count, all_rows, all_columns = (max(w.guess(n), 1) for n in (matrices, rows, columns))
-    height: Any = _evenly(all_rows, _MOST_TASK_ROWS, micro.rows)
-    width: Any = _evenly(all_columns, widest, micro.columns)
+    height: Any = evenly(all_rows, _MOST_TASK_ROWS, micro.rows)
+    width: Any = evenly(all_columns, widest, micro.columns)
     while count * parts_of(all_rows, height) * parts_of(all_columns, width) < wanted:
         narrows, shortens = width > micro.columns, height >= 2 * _FEWEST_TASK_ROWS
         if shortens and isinstance(rows, int) and (height > 2 * width or not narrows):
-            height = _evenly(height, parts_of(height, 2), micro.rows)
+            height = evenly(height, parts_of(height, 2), micro.rows)
         elif narrows:
-            width = _evenly(width, parts_of(width, 2), micro.columns)
+            width = evenly(width, parts_of(width, 2), micro.columns)
         else:
             break
     if not isinstance(rows, int):  # the run then cuts them into as many parts as are still wanted
         others = unsimplified("max", matrices * parts_of(columns, width), 1)
         parts = unsimplified("max", parts_of(wanted, others), 1)
         most = within(_FEWEST_TASK_ROWS, parts_of(rows, parts), _MOST_TASK_ROWS)
-        height = _evenly(rows, most, micro.rows)
+        height = evenly(rows, most, micro.rows)
     return height, width
