@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def write_arrays(path: str, arrays: Mapping[str, dt.Array], *, named: bool) -> N
     with replacing(path) as file:
         if not named:
             [(name, array)] = arrays.items()
-            np.save(file, _savable(name, array))
+            # Given a real file, NumPy writes through C's buffer, and loses the error of its flush.
+            np.save(SimpleNamespace(write=file.write), _savable(name, array))
             return
         with zipfile.ZipFile(file, "w") as archive:
             for name, array in arrays.items():

@@ -99,7 +99,7 @@ def run(picture: Path) -> bool:
         plan.draw(picture)
     except ImportError as error:
         picture = picture.with_suffix(".dot")
-        picture.write_text(plan.to_dot(), encoding="utf-8")
+        plan.draw(picture)
         print(f"\nNo picture, because {error}.")
     print(f"\nWrote the plan to {picture}.")
     return agree

@@ -13,6 +13,7 @@ from minigraph.cli.array_files import read_arrays
 from minigraph.cli.terminal import note
 from minigraph.core.base.errors import FeedError
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.arrays import cast
 from minigraph.core.graph.sizes import symbol_name, symbols_in
 from minigraph.core.graph.spec import spec_of
 from minigraph.core.graph.substitution import concrete
@@ -50,7 +51,8 @@ def read(sources: Sequence[Source], graph: Graph) -> dict[str, Any]:
                 raise FeedError(f"say which of {list(inputs)} it is for: --input NAME={path}")
             if name in feed:
                 raise FeedError(f"the input {name!r} is given twice")
-            feed[name] = _as_bfloat16(data) if inputs[name].dtype.name == "bfloat16" else data
+            dtype = inputs[name].dtype
+            feed[name] = _converted(name, data, dtype) if isinstance(data, np.ndarray) else data
     return feed
 
 
@@ -77,15 +79,23 @@ def _chosen(path: str, name: str | None, inputs: list[str], held: list[str]) -> 
     return chosen
 
 
-def _as_bfloat16(data: Any) -> Any:
-    """`np.save` leaves bfloat16 as two bytes with no type, and `run` writes it as float32."""
-    if isinstance(data, np.ndarray) and data.dtype == "V2":
-        return data.view(dt.named("bfloat16"))
-    if isinstance(data, np.ndarray) and data.dtype.name == "float32":
-        bits = data.astype(np.float32).view(np.uint32)
-        if not (bits & 0xFFFF).any():
-            return np.asarray(bits >> 16, np.uint16).view(dt.named("bfloat16"))
-    return data
+def _converted(name: str, array: dt.Array, dtype: dt.DType) -> dt.Array:
+    """`array` cast to its input's dtype. One of another kind is left for the executor to refuse."""
+    if array.dtype == "V2" and dtype.name == "bfloat16":  # as `np.save` leaves it, with no type
+        return array.view(dtype)
+    source = array.dtype.newbyteorder("=")
+    integers = source.kind in "iu" and dtype.kind in "iu"
+    if source == dtype or source.kind not in "biufc":
+        return array
+    if not (integers or dt.same_kind(source, dtype)):
+        return array
+    with np.errstate(all="ignore"):
+        result = cast(array.astype(source, copy=False), dtype)
+    lost = result != array if integers else np.isfinite(array) & ~np.isfinite(result)
+    if lost.any():
+        raise FeedError(f"the input {name!r} is {dtype}, which cannot hold {array[lost][0]!s}")
+    note(f"cast the input {name!r} from {source} to {dtype}")
+    return result
 
 
 def completed(graph: Graph, feed: Mapping[str, Any], given: Mapping[str, int]) -> dict[str, Any]:

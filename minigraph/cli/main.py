@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from minigraph.cli.parser import parser
 from minigraph.cli.terminal import note
@@ -44,8 +45,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     try:
-        options = parser().parse_args(arguments)
+        with redirect_stdout(io.StringIO()) as said:  # argparse ignores a write that fails
+            options = parser().parse_args(arguments)
     except SystemExit as done:  # after help, or a mistake in the options
+        for line in said.getvalue().splitlines():
+            print(line)
         return int(done.code or 0)
     return options.command(options) or 0
 

@@ -74,13 +74,57 @@ def test_numbers_take_the_declared_dtype(text, dtype, value, first_result):
     assert_identical(first_result(f"same.mgraph -i k={text}"), np.array(value, dtype))
 
 
-def test_bfloat16_goes_in_as_numpy_saves_it_and_comes_out_as_float32(first_result, fails):
+def test_bfloat16_goes_in_as_numpy_saves_it_and_comes_out_as_float32(first_result):
     save_identity("x", X.shape, mg.bfloat16)
     np.save("half.npy", X.astype(mg.bfloat16))
     assert_identical(first_result("same.mgraph -i half.npy"), X)
     assert_identical(first_result("same.mgraph -i x.npy"), X)
-    np.save("finer.npy", X + 0.001)
-    assert "was fed dtype float32" in fails("run same.mgraph -i finer.npy")
+
+
+@pytest.mark.parametrize(
+    ("given", "dtype", "expected"),
+    [
+        (np.array([0.1, 1e-60, -np.inf, np.nan]), "float32", [0.1, 0, -np.inf, np.nan]),
+        (np.array(0.1, ">f8"), "float32", 0.1),
+        (np.zeros((0, 2)), "float16", np.zeros((0, 2))),
+        (np.float32([0.5]), "float64", [0.5]),
+        (np.array([1 + 2**-8 + 2**-40]), "bfloat16", [1 + 2**-7]),
+        (np.uint8([255]), "float32", [255]),
+        (np.array([0.1j]), "complex64", [0.1j]),
+        (np.array([0, 255]), "uint8", [0, 255]),
+        (np.array([True]), "int32", [1]),
+    ],
+)
+def test_another_dtype_is_cast_with_a_note(given, dtype, expected, command):
+    save_identity("x", given.shape, dtype)
+    np.save("given.npy", given)
+    status, _, err = command("run same.mgraph --backend numpy -i given.npy -o out.npy")
+    assert status == 0
+    assert err.startswith(f"minigraph: cast the input 'x' from {given.dtype.name} to {dtype}\n")
+    assert_identical(np.load("out.npy"), np.array(expected, dtype.replace("bfloat16", "float32")))
+
+
+def test_another_byte_order_is_no_cast(command):
+    np.save("swapped.npy", layouts(X)["swapped"])
+    assert command("run one.mgraph --backend numpy -i swapped.npy").err == ""
+
+
+@pytest.mark.parametrize(
+    ("given", "dtype", "message"),
+    [
+        (1e300, "float32", "'x' is float32, which cannot hold 1e+300"),
+        (70_000, "float16", "cannot hold 70000"),
+        (2**31, "int32", "cannot hold 2147483648"),
+        (-1, "uint64", "cannot hold -1"),
+        (0.5, "int32", "was fed dtype float64"),
+        (1j, "float32", "was fed dtype complex128"),
+        (2, "bool", "was fed dtype int64"),
+    ],
+)
+def test_a_cast_that_would_do_more_than_round_is_refused(given, dtype, message, fails):
+    save_identity("x", (2,), dtype)
+    np.save("given.npy", [0, given])
+    assert message in fails("run same.mgraph -i given.npy")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +135,6 @@ def test_bfloat16_goes_in_as_numpy_saves_it_and_comes_out_as_float32(first_resul
         ("-i x.npy", "say which of ['x', 'k']"),
         ("-i x=x.npy -i x=x.npy", "given twice"),
         ("-i x=none.npy", "none.npy: No such file"),
-        ("-i x=double.npy", "was fed dtype float64; convert it"),
         ("-i x=flat.npy", "was fed shape (6,)"),
         ("-i x=words.npy", "input 'x' is declared as"),
         ("-i x=objects.npy", "pickled objects"),
@@ -102,7 +145,7 @@ def test_bfloat16_goes_in_as_numpy_saves_it_and_comes_out_as_float32(first_resul
     ],
 )
 def test_a_bad_input_is_named(options, message, fails):
-    arrays = {"double": X.astype(float), "flat": X.ravel(), "words": X.astype(str), "objects": {}}
+    arrays = {"flat": X.ravel(), "words": X.astype(str), "objects": {}}
     for name, array in arrays.items():
         np.save(name, array)
     np.savetxt("x.csv", X)
