@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from minigraph.core.graph.ir import Block
 from minigraph.core.graph.lowering import AsRoutine
-from minigraph.display.drawable import Cluster, Drawable
+from minigraph.display.clusters import Cluster, Stage
+from minigraph.display.drawable import Drawable
 from minigraph.display.text import Names
 from minigraph.executor.runtime.program import Program
 from minigraph.executor.schedule.scheduler import Schedule
@@ -49,6 +50,7 @@ class Plan(Drawable):
                 _title(step, self._notes),
                 framed=isinstance(step, FusedStep),
                 inside={name: p._clusters() for name, p in self._regions.get(step, {}).items()},
+                stages=_stages(step),
             )
             for number, step in enumerate(self.steps, 1)
         ]
@@ -96,6 +98,11 @@ def _is_routine(step: Step) -> bool:
         and isinstance(step.nodes[0].op.lowering, AsRoutine)
         and any(v.shape for v in step.inputs)
     )
+
+
+def _stages(step: Step) -> list[Stage]:
+    stages = step.stages if isinstance(step, FusedStep) else []
+    return [Stage(list(group.nodes()), group.reason) for group, _ in stages]
 
 
 def _title(step: Step, notes: Mapping[Step, str]) -> str:

@@ -18,13 +18,16 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
 from minigraph.core.tracing.builder import Builder
-from minigraph.display.drawable import Cluster, Drawable
+from minigraph.display.clusters import Cluster
+from minigraph.display.drawable import Drawable
 from minigraph.executor.binding import binder
+from minigraph.executor.figures import amount, duration
 from minigraph.executor.plan import Plan
 from minigraph.executor.runtime.native import NativeProgram
 from minigraph.executor.runtime.runner import Runner
 from minigraph.executor.schedule.scheduler import Schedule
 from minigraph.executor.schedule.steps import Step
+from minigraph.executor.timings import with_timings
 
 _MOST_OPS_SHOWN = 6
 _MOST_SLOWEST = 5
@@ -51,6 +54,12 @@ class StepProfile:
     seconds: float = 0.0
     allocated_bytes: int = 0
     peak_bytes: int = 0  # the most that the whole run held while this step ran
+    # Threads shared the rounds of a loop around it, and they keep no counters.
+    _is_uncounted: bool = field(default=False, init=False, repr=False)
+
+    @property
+    def _may_have_run(self) -> bool:
+        return bool(self.calls) or self._is_uncounted
 
     @property
     def _own_seconds(self) -> float:
@@ -100,7 +109,8 @@ class Profile(Drawable):
         }
         program.check_feed(sizes)
         signature, arguments = program.prepare(arrays, sizes)
-        runner = Runner(program.bind(signature, firsts), program.threads).for_sizes(arguments)
+        bound = program.bind(signature, firsts)
+        runner = Runner(bound, program.threads).for_sizes(arguments)
         for _ in range(2):  # the first run warms the caches and wakes the threads
             counters = np.zeros(2 + len(firsts) * binder.COUNTERS, np.int64)
             start = time.perf_counter()
@@ -112,6 +122,9 @@ class Profile(Drawable):
             inner = sum(x.allocated_bytes for x in each.inside)
             each.allocated_bytes = own[binder.ALLOCATED] + inner
             each.peak_bytes = max([own[binder.PEAK], *(x.peak_bytes for x in each.inside)])
+            if each.calls and each.step in bound.notes:  # which are of shared loops
+                for shared in _flattened(each.inside):
+                    shared._is_uncounted = not shared.calls
         self._add_up(int(counters[0]), int(counters[1]))
         return results
 
@@ -136,7 +149,7 @@ class Profile(Drawable):
         return self.plan._subject()
 
     def _clusters(self) -> list[Cluster]:
-        return _with_figures(self.plan._clusters(), _flattened(self.steps))
+        return with_timings(self.plan._clusters(), _flattened(self.steps), self._share)
 
     def __str__(self) -> str:
         return "\n\n".join(map(_aligned, filter(None, [self._slowest(), self._in_order()])))
@@ -147,7 +160,7 @@ class Profile(Drawable):
         table: list[_Row] = [("slowest", "time", "share", "")] if timed else []
         for each in sorted(timed, key=lambda each: -each._own_seconds)[:_MOST_SLOWEST]:
             seconds, places = each._own_seconds, each.locations[:_MOST_LINES_SHOWN]
-            table.append((each.name, _duration(seconds), self._share(seconds), _ops(each.step)))
+            table.append((each.name, duration(seconds), self._share(seconds), _ops(each.step)))
             table += [("", "", "", f"  {_quoted(place)}") for place in places]
         return table
 
@@ -159,9 +172,9 @@ class Profile(Drawable):
             table += [(*[""] * 6, f"  {_quoted(place)}") for place in each.locations]
         rest = max(self.seconds - sum(each.seconds for each in self.steps), 0.0)
         between = "checking the feed, allocating, and calling the steps"
-        table.append(("other", "", _duration(rest), self._share(rest), "", "", between))
+        table.append(("other", "", duration(rest), self._share(rest), "", "", between))
         first = self.first_call_seconds or 0.0
-        note = f"the first such call took {_duration(first)}" if first > 2 * self.seconds else ""
+        note = f"the first such call took {duration(first)}" if first > 2 * self.seconds else ""
         return [*table, ("total", "", *self._figures(self), note)]
 
     def _share(self, seconds: float) -> str:
@@ -170,8 +183,8 @@ class Profile(Drawable):
         return f"{seconds / whole:.0%}" if whole else ""
 
     def _figures(self, part: "StepProfile | Profile") -> tuple[str, str, str, str]:
-        allocated, peak = _amount(part.allocated_bytes), _amount(part.peak_bytes)
-        return _duration(part.seconds), self._share(part.seconds), allocated, peak
+        allocated, peak = amount(part.allocated_bytes), amount(part.peak_bytes)
+        return duration(part.seconds), self._share(part.seconds), allocated, peak
 
 
 def has_no_effects(builder: Builder) -> bool:
@@ -225,22 +238,6 @@ def _flattened(profiles: Sequence[StepProfile]) -> Iterator[StepProfile]:
     for each in profiles:
         yield each
         yield from _flattened(each.inside)
-
-
-def _with_figures(clusters: Sequence[Cluster], profiles: Iterator[StepProfile]) -> list[Cluster]:
-    """`profiles` has each step, followed by those inside it."""
-    measured = []
-    for cluster, each in zip(clusters, profiles, strict=False):
-        figures = f": {_duration(each.seconds)}, {_amount(each.allocated_bytes)}"
-        measured.append(
-            cluster._replace(
-                title=f"step {each.name}{figures if each.calls else ''}",
-                framed=bool(each.calls) or cluster.framed,
-                inside={name: _with_figures(c, profiles) for name, c in cluster.inside.items()},
-                seconds=each.seconds if each.calls else None,
-            )
-        )
-    return measured
 
 
 def _timed(
@@ -310,14 +307,3 @@ def _quoted(location: Location) -> str:
     if location.file.startswith("<"):  # no path, but a label such as an ONNX node's
         return location.quote()
     return os.path.basename(location.file) + location.quote().removeprefix(location.file)
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.3f} ms" if seconds < 1 else f"{seconds:.3f} s"
-
-
-def _amount(count: int) -> str:
-    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return f"{count} B"

@@ -1,18 +1,22 @@
-// Selection, search, the pointer and the keyboard.
+// Selection, the pointer and the keyboard.
 
-function select(node) {
-  marked.selected = node;
+function select(thing) {
+  marked.selected = thing;
   fillPanel();
   repaint();
 }
 
-// Select a node, and move only if it cannot be read where it is.
-function goTo(node) {
-  select(node);
-  const [x, y] = pointOf(node, 0.5, 0.5), [, , width, height] = visibleArea();
-  const central = Math.abs(x - view.x) < 0.4 * width - node.at[2] / 2 && Math.abs(y - view.y) < 0.35 * height;
-  if (view.scale < LEGIBLE) lookAt(x, y, 1);
-  else if (!central) lookAt(x, y);
+// Select a node or a frame, and move only if it cannot be read where it is.
+function goTo(thing) {
+  select(thing);
+  const scale = view.scale < LEGIBLE ? 1 : view.scale;
+  const width = stage.clientWidth / scale, height = stage.clientHeight / scale;
+  // Of a frame that is too large to show whole, the corner that has its title.
+  const [left, top] = thing.at, most = isFrame(thing) ? 0.8 : Infinity;
+  const across = Math.min(thing.at[2], most * width), down = Math.min(thing.at[3], most * height);
+  const x = left + across / 2, y = top + down / 2;
+  const central = Math.abs(x - view.x) < 0.4 * width - across / 2 && Math.abs(y - view.y) < 0.4 * height - down / 2;
+  if (scale !== view.scale || !central) lookAt(x, y, scale);
 }
 
 function nearest(candidates, [x, y]) {
@@ -27,20 +31,13 @@ function fit() {
   lookAt(scene.size[0] / 2, scene.size[1] / 2 + 15 / fittingScale(), fittingScale());
 }
 
-// All of the graph if that can be read, and otherwise its start.
+// All of the graph if that can be read, and otherwise its first input, at full size.
 function firstView() {
   if (fittingScale() >= LEGIBLE || !nodes.length) return fit();
-  const free = Math.max(stage.clientWidth - 130, 100); // beside the map
-  const scale = clamp(free / scene.size[0], LEGIBLE, 0.9);
-  const across = free / scale, down = stage.clientHeight / scale;
-  const start = nodes.reduce((least, node) => Math.min(least, node.at[1]), Infinity);
-  const top = nodes.filter((node) => node.at[1] <= Math.max(down - 100, start));
-  const xs = top.flatMap(({ at: [x, , width] }) => [x, x + width]).sort((a, b) => a - b);
-  const least = xs[0] + across / 2, most = xs.at(-1) - across / 2; // beyond these lies empty space
-  const middle = least > most ? (least + most) / 2 : clamp(xs[xs.length >> 1], least, most);
-  const first = top.find((node) => node.kind === "input") ?? top[0];
-  const [left, , width] = first.at, x = clamp(middle, left + width - across / 2, left + across / 2);
-  lookAt((scene.size[0] < across ? scene.size[0] / 2 : x) + 45 / scale, down / 2 - 30, scale);
+  const across = Math.max(stage.clientWidth - 130, 100), down = stage.clientHeight; // beside the map
+  const [x, y] = pointOf(nodes[0], 0.5, 0), [width] = scene.size;
+  const middle = width < across ? width / 2 : clamp(x, across / 2, width - across / 2);
+  lookAt(middle + 45, Math.max(y + down / 4, down / 2 - 30), 1);
 }
 
 // Zoom, keeping still the point that is at this offset from the middle of the stage.
@@ -52,58 +49,6 @@ function zoom(factor, [dx, dy] = [0, 0]) {
 function pan(dx, dy) {
   lookAt(view.x + dx / view.scale, view.y + dy / view.scale);
 }
-
-// Search
-
-let found = [], position = 0;
-
-function searchText(node) {
-  const values = node.results.map((value) => value.name), titles = node.steps.map((i) => steps[i].title);
-  // Without its folder, which would match every node.
-  const file = (node.source?.[0] ?? "").replace(/^(\w:)?[^:]*[\\/](?=[^\\/:]*\.\w+:)/, "");
-  const parts = [node.title, ...values, ...node.lines.slice(1), ...titles, file];
-  return (node.searchText ??= parts.join("\n").toLowerCase());
-}
-
-// Exact names come first, then names that hold the text, then the rest. Each from the top down.
-function search() {
-  const query = byId("search").value.trim().toLowerCase();
-  const rank = (node) => {
-    const names = [node.title.split("(")[0], node.title, ...node.results.map((value) => value.name)];
-    const lowered = names.map((name) => name.toLowerCase());
-    return lowered.includes(query) ? 0 : lowered.some((name) => name.includes(query)) ? 1 : 2;
-  };
-  const inPath = (node) => /[\\/]/.test(query) && node.source?.[0].toLowerCase().includes(query);
-  found = nodes.filter((node) => query && (searchText(node).includes(query) || inPath(node)));
-  for (const node of found) node.rank = rank(node);
-  found.sort((a, b) => a.rank - b.rank || a.at[1] - b.at[1] || a.at[0] - b.at[0]);
-  marked.matches = new Set(found);
-  byId("previous").disabled = byId("next").disabled = !found.length;
-  byId("count").value = query ? "no match" : "";
-  showMatch(0);
-  paintMap();
-  repaint();
-}
-
-function showMatch(number) {
-  if (!found.length) return;
-  position = (number + found.length) % found.length;
-  byId("count").value = `${position + 1} of ${found.length}`;
-  goTo(found[position]);
-}
-
-byId("search").oninput = search;
-byId("next").onclick = () => showMatch(position + 1);
-byId("previous").onclick = () => showMatch(position - 1);
-byId("search").onkeydown = (event) => {
-  if (event.isComposing) return;
-  if (event.key === "Enter") showMatch(position + (event.shiftKey ? -1 : 1));
-  if (event.key === "Escape") {
-    event.target.value = "";
-    search();
-    stage.focus();
-  }
-};
 
 // The pointer
 
@@ -140,9 +85,10 @@ stage.onpointerup = (event) => {
   if (!pointers.delete(event.pointerId) || travelled > 6) return;
   const [dx, dy] = offsetOf(event), point = [view.x + dx / view.scale, view.y + dy / view.scale];
   const hits = nodes.filter((node) => overlaps(node.at, [...point, 0, 0], 3 / view.scale));
-  const node = nearest(hits, point) ?? null;
+  const node = nearest(hits, point);
   if (node && view.scale < LABELLED) goTo(node);
-  else select(node);
+  // A frame comes after those around it.
+  else select(node ?? groups.findLast((group) => overlaps(group.at, [...point, 0, 0])) ?? null);
 };
 
 stage.addEventListener("wheel", (event) => {
@@ -168,10 +114,11 @@ byId("fit").onclick = fit;
 
 // The keyboard
 
-// Up to an operand, down to a reader, or sideways. With nothing selected, the view moves.
+// Up to an operand, down to a reader, sideways, or into a frame. With nothing selected, the view moves.
 function move(dx, dy, event) {
   const from = marked.selected;
   if (!from || event.shiftKey) return pan(100 * dx, 100 * dy);
+  if (isFrame(from)) return goTo(nearest(nodes.filter((node) => overlaps(node.at, from.at)), from.at));
   const [x, y] = pointOf(from, 0.5, 0.5);
   const beside = (node) => dx * (pointOf(node, 0.5, 0)[0] - x) > from.at[2] / 2;
   const next = nearest(dx ? nodes.filter(beside) : dy > 0 ? from.readers : from.sources, [x, y]);
@@ -187,8 +134,8 @@ const KEYS = {
   F: fit,
   Escape: () => select(null),
 };
-const STAGE_KEYS = {
-  Enter: () => nodes.length && goTo(nearest(nodes, [view.x, view.y])),
+const STAGE_KEYS = { Enter: () => nodes.length && goTo(nearest(nodes, [view.x, view.y])) };
+const ARROW_KEYS = {
   ArrowLeft: (event) => move(-1, 0, event),
   ArrowRight: (event) => move(1, 0, event),
   ArrowUp: (event) => move(0, -1, event),
@@ -200,7 +147,8 @@ document.onkeydown = (event) => {
   const key = event.ctrlKey || event.metaKey ? { f: "/" }[event.key] : event.key;
   const typing = event.target === byId("search") && key === event.key;
   const onStage = event.target === stage || event.target === document.body;
-  const action = KEYS[key] ?? (onStage && STAGE_KEYS[key]);
+  const inPanel = byId("panel").contains(event.target); // which the arrows scroll
+  const action = KEYS[key] || (onStage && STAGE_KEYS[key]) || (!inPanel && ARROW_KEYS[key]);
   if (!action || typing || event.altKey) return;
   event.preventDefault();
   action(event);
@@ -225,4 +173,3 @@ new ResizeObserver(() => {
 readColours();
 fillLegend();
 fillPanel();
-search();

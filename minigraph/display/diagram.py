@@ -1,9 +1,11 @@
 """A block as boxes and arrows, which DOT, the viewer and networkx render."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from minigraph.core.graph.ir import Block, Node, Value
+from minigraph.core.graph.region_roles import INDEX_ROLE, OUTER, RegionRoles
 from minigraph.display.text import Names, attributes_text, type_text
 
 _MOST_LINES = 4  # of attributes in a box, and of results
@@ -25,11 +27,23 @@ class Box(NamedTuple):
     names: Names
     node: Node | None = None
     within: tuple[Frame, ...] = ()  # the regions around it, from the outermost
+    # Of a loop or a branch, and of the inputs and results of its regions.
+    roles: RegionRoles | None = None
+    role: str = ""
+
+    def operands(self) -> list[tuple[str, Value]]:
+        """Those of its node, each with its role."""
+        assert self.node
+        if self.roles is None:
+            return self.node.labelled_inputs()
+        return list(zip(chain(self.roles.operands, repeat(OUTER)), self.node.inputs, strict=False))
 
     def lines(self) -> list[str]:
         """The lines of its label."""
-        lines = [self.title]
-        for part in (self.notes, list(map(type_text, self.values))):
+        lines, types = [self.title], list(map(type_text, self.values))
+        if self.roles:
+            types = list(map("{}: {}".format, self.roles.results, types))
+        for part in (self.notes, types):
             more = f"and {len(part) - _MOST_LINES + 1} more"
             lines += part if len(part) <= _MOST_LINES else [*part[: _MOST_LINES - 1], more]
         return lines
@@ -76,21 +90,29 @@ def _opened(
     boxes = [box._replace(within=within) for box in own]
     maker = {value: box.key for box in own if box.kind != "output" for value in box.values}
     rerouted = set()
-    for box, node in ((box, box.node) for box in own if box.node):
+    for box, node, roles in ((box, box.node, box.roles) for box in own if box.node and box.roles):
         for name, region in node.regions.items():
             frames = (*within, region_frame(box, name))
-            blank = [""] * len(region.outputs)
-            inside, flows = _opened(region, blank, Names(region, names), frames)
+            inside, flows = _opened(region, roles.outputs[name], Names(region, names), frames)
             used = {flow.source for flow in flows}
-            operands = node.inputs[len(node.inputs) - len(region.inputs) :]
-            skipped = node.op.operands[0] == "begins"  # a loop's index comes from no operand
-            for entry, operand in zip(inside[skipped:], operands[skipped:], strict=False):
-                if entry.key in used and operand in maker:
+            first = len(node.inputs) - len(region.inputs)
+            given = zip(box.operands()[first:], chain(roles.inputs, repeat(OUTER)), strict=False)
+            for entry, ((operand_role, operand), role) in zip(inside, given, strict=False):
+                if entry.key not in used:
+                    continue
+                notes = []
+                if role != INDEX_ROLE and operand not in maker:
+                    notes = [f"{operand_role} = {names.of(operand)}"]
+                elif role != INDEX_ROLE:
                     flows.append(Arrow(maker[operand], entry.key, operand))
-                    rerouted.add(Arrow(maker[operand], box.key, operand))
-            ends = [end for end in inside if end.kind == "output" and end.within == frames]
-            arrows += [*flows, *(Arrow(end.key, box.key, end.values[0]) for end in ends)]
-            boxes += [each for each in inside if each.kind != "input" or each.key in used]
+                    if operand not in node.inputs[: first + (INDEX_ROLE in roles.inputs)]:
+                        rerouted.add(Arrow(maker[operand], box.key, operand))
+                boxes.append(entry._replace(title=f"{role}: {entry.title}", role=role, notes=notes))
+            for each in inside[len(region.inputs) :]:
+                if is_end := each.kind == "output" and each.within == frames:
+                    flows.append(Arrow(each.key, box.key, each.values[0]))
+                boxes.append(each._replace(role=each.title) if is_end else each)
+            arrows += flows
     return boxes, [arrow for arrow in arrows if arrow not in rerouted]
 
 
@@ -109,7 +131,8 @@ def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Dia
         title = f"{node.op.name}({', '.join(operands)})" if any(numbers) else node.op.name
         notes = attributes_text(node, changed_only=True)
         key = names.of(node.outputs[0])
-        boxes.append(Box(key, node.op.kind, title, notes, node.outputs, names, node))
+        roles = node.op.region_roles(**node.attrs) if node.op.region_roles else None
+        boxes.append(Box(key, node.op.kind, title, notes, node.outputs, names, node, roles=roles))
     maker = {value: box.key for box in boxes for value in box.values}
     reads = [
         (value, box.key, position >= len(box.node.inputs))
@@ -123,40 +146,6 @@ def _level(block: Block, labels: Sequence[str], names: Names, scope: str) -> Dia
         boxes.append(Box(key, "output", label or "result", notes, [value], names))
         reads.append((value, key, False))
     return boxes, [Arrow(maker[v], key, v, size_only) for v, key, size_only in reads if v in maker]
-
-
-class Cluster(NamedTuple):
-    """A step of a plan or a profile, drawn as a group of boxes."""
-
-    title: str
-    nodes: Sequence[Node]
-    about: str
-    framed: bool
-    inside: Mapping[str, Sequence["Cluster"]]  # the steps in each region of its node
-    seconds: float | None = None
-
-
-class Placed(NamedTuple):
-    cluster: Cluster
-    boxes: list[Box]
-    # Several steps may compute one node, such as a view. Its box lies in the first.
-    own: list[Box]
-
-
-def place(boxes: Sequence[Box], clusters: Sequence[Cluster]) -> list[Placed]:
-    # One node has several boxes if its region is used twice.
-    box_of = {(box.within, box.values[0]): box for box in boxes if box.node}
-    taken: set[str] = set()
-
-    def walk(steps: Sequence[Cluster], within: tuple[Frame, ...]) -> Iterator[Placed]:
-        for step in steps:
-            members = [box_of[within, made] for made in {n.outputs[0]: 0 for n in step.nodes}]
-            yield Placed(step, members, [box for box in members if box.key not in taken])
-            taken.update(box.key for box in members)
-            for name, inner in step.inside.items():
-                yield from walk(inner, (*within, region_frame(members[0], name)))
-
-    return list(walk(clusters, ()))
 
 
 def to_networkx(boxes: Sequence[Box], arrows: Sequence[Arrow]) -> Any:

@@ -8,7 +8,8 @@ from pathlib import Path
 from minigraph.core.base.by_name import from_extra
 from minigraph.core.base.errors import AttrError
 from minigraph.core.base.locations import located
-from minigraph.display.diagram import Arrow, Box, Cluster, Frame, Placed, place
+from minigraph.display.clusters import Cluster, Placed, place, region_titles
+from minigraph.display.diagram import Arrow, Box, Frame
 from minigraph.display.text import visible
 
 _FORMATS = ("html", "svg", "png", "pdf", "dot")
@@ -22,6 +23,7 @@ _COLOURS = {
     "opaque": "#e5d9f2",
 }
 _COLD, _HOT = (255, 248, 220), (255, 127, 80)
+_NO_STEP, _NEVER_RAN = "#ffffff", "#dcdfe4"
 _LONGEST_LINE = 80
 
 
@@ -37,8 +39,10 @@ def _quoted(*lines: str) -> str:
 
 def _fills(boxes: Sequence[Box], steps: Sequence[Placed]) -> dict[str, str]:
     """A box is coloured by its kind, or in a profile by the time of its step."""
-    times = {box.key: s.seconds for s, _, own in steps if s.seconds is not None for box in own}
-    fills = {box.key: _COLOURS["constant" if times else box.kind] for box in boxes}
+    heats = [(step.timing.heat, own) for step, _, own in steps if step.timing]
+    times = {box.key: heat for heat, own in heats if heat is not None for box in own}
+    fills = {box.key: _NO_STEP if times else _COLOURS[box.kind] for box in boxes}
+    fills |= {box.key: _NEVER_RAN for heat, own in heats if heat is None for box in own}
     slowest = max(times.values(), default=0) or 1
     for key, seconds in times.items():
         mixed = (round(a + (b - a) * seconds / slowest) for a, b in zip(_COLD, _HOT, strict=True))
@@ -55,14 +59,14 @@ def to_dot(boxes: Sequence[Box], arrows: Sequence[Arrow], clusters: Sequence[Clu
         'edge [color="#555555", arrowsize=0.6];',
     ]
     steps = place(boxes, clusters)
-    fills = _fills(boxes, steps)
+    fills, titles = _fills(boxes, steps), region_titles(steps)
     frames: dict[Frame, int] = {}
 
     def framed(text: str, within: Sequence[Frame]) -> str:
         for frame in reversed(within):
             head = f"subgraph cluster_region_{frames.setdefault(frame, len(frames))}"
             style = 'labeljust=l; style="dashed,rounded"; color="#7a5aa6";'
-            text = f"{head} {{ label={_quoted(frame.title)}; {style} {text} }}"
+            text = f"{head} {{ label={_quoted(titles.get(frame, frame.title))}; {style} {text} }}"
         return text
 
     members: defaultdict[tuple[Frame, ...], list[str]] = defaultdict(list)

@@ -10,9 +10,7 @@ from minigraph.core.base.errors import AttrError
 from minigraph.core.base.locations import located
 from minigraph.core.graph.ir import Block
 from minigraph.display import diagram, dot
-from minigraph.display.diagram import Cluster
-
-__all__ = ["Cluster", "Drawable"]
+from minigraph.display.clusters import Cluster
 
 _MOST_NODES_INLINE = 300
 _MOST_ON_A_PAGE = {"nodes": 20_000, "boxes and arrows": 100_000}

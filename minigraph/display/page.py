@@ -8,15 +8,17 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from minigraph.core.base.locations import Location
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Value
-from minigraph.display.diagram import Arrow, Box, Cluster, Frame, Placed, place
+from minigraph.display.clusters import Cluster, Placed, place, region_titles
+from minigraph.display.diagram import Arrow, Box, Frame
 from minigraph.display.layers import Point
 from minigraph.display.layout import Item, lay_out
 from minigraph.display.text import attributes_text, type_text, visible
 
-_SCRIPTS = ("scene.js", "edges.js", "panel.js", "controls.js")
-_LONGEST_LINE, _MOST_NUMBERS = 60, 12
+_SCRIPTS = ("scene.js", "edges.js", "panel.js", "controls.js", "search.js")
+_LONGEST_LINE, _LONGEST_TITLE, _MOST_NUMBERS = 60, 80, 12
 # In pixels, for the fonts of viewer.css.
 _TITLE_LETTER, _LETTER, _LINE, _PADDING = 7.9, 6.7, 15, 11
 
@@ -51,7 +53,9 @@ def _scene(boxes: Sequence[Box], arrows: Sequence[Arrow], steps: list[Placed]) -
         for box in step.boxes:
             nodes[index[box.key]]["steps"].append(number)
 
-    groups, items, homes = _groups(boxes, edges, steps)
+    groups, items, homes = _groups(boxes, index, edges, steps)
+    for node, home in zip(nodes, homes, strict=True):
+        node["group"] = home
     first = len(items)
     items += [Item(_size(node["lines"]), home) for node, home in zip(nodes, homes, strict=True)]
     layout = lay_out(items, [(first + source, first + target) for source, target in edges])
@@ -65,48 +69,68 @@ def _scene(boxes: Sequence[Box], arrows: Sequence[Arrow], steps: list[Placed]) -
             [*edge, edge not in with_data, [[round(n, 1) for n in p] for p in dict.fromkeys(route)]]
             for edge, route in zip(edges, layout.routes, strict=True)
         ],
-        "steps": [
-            {
-                "title": visible(step.title),
-                "about": visible(step.about),
-                "seconds": step.seconds,
-                "node": index[members[-1].key],
-                "size": len(members),
-            }
-            for step, members, _ in steps
+        "steps": [_step(step, members, index) for step, members, _ in steps],
+    }
+
+
+def _step(step: Cluster, members: Sequence[Box], index: dict[str, int]) -> dict[str, Any]:
+    numbers = {box.values[0]: index[box.key] for box in members}
+    timing = step.timing
+    locations = (timing and timing.locations) or dict.fromkeys(n.location for n in step.nodes)
+    return {
+        "name": step.name,
+        "title": visible(step.title),
+        "about": visible(step.about),
+        "nodes": list(numbers.values()),
+        "stages": [
+            {"nodes": [numbers[node.outputs[0]] for node in nodes], "reason": visible(reason)}
+            for nodes, reason in step.stages
         ],
+        "sources": list(map(_source, locations)),
+        "figures": list(timing.figures.items()) if timing else [],
+        "heat": timing.heat if timing else None,
+        "ownSeconds": timing.own_seconds if timing else 0,
     }
 
 
 def _groups(
-    boxes: Sequence[Box], edges: Sequence[tuple[int, int]], steps: Sequence[Placed]
+    boxes: Sequence[Box],
+    index: dict[str, int],
+    edges: Sequence[tuple[int, int]],
+    steps: Sequence[Placed],
 ) -> tuple[list[dict[str, Any]], list[Item], list[int | None]]:
     """The frames of regions and steps, their items for the layout, and the one around each box."""
     groups: list[dict[str, Any]] = []
     items: list[Item] = []
     known: dict[Hashable, int] = {}
 
-    def group(key: Hashable, title: str, kind: str, parent: int | None) -> int:
+    def group(key: Hashable, title: str, parent: int | None, **rest: Any) -> int:
         if key not in known:
             known[key] = len(groups)
-            groups.append({"title": (title := visible(title, _LONGEST_LINE)), "kind": kind})
-            items.append(Item((_columns(title) * _LETTER + 2 * _PADDING, 0), parent))
+            title = visible(title, _LONGEST_TITLE)
+            width = _columns(title) * _LETTER + 2 * _PADDING
+            groups.append({"title": title, "titleWidth": round(width), **rest})
+            items.append(Item((width, 0), parent))
         return known[key]
 
-    step_of = {box.key: step for step, _, own in steps if step.framed for box in own}
-    homes = []
+    step_of = {box.key: i for i, (step, _, own) in enumerate(steps) if step.framed for box in own}
+    titles, homes = region_titles(steps), []
     for box in boxes:
         home = None
         for frame in box.within:
-            home = group(frame, frame.title, "region", home)
-        if step := step_of.get(box.key):
-            home = group(id(step), step.title, "step", home)
+            title, owner = titles.get(frame, frame.title), index[frame.owner]
+            home = group(frame, title, home, kind="region", name=frame.title, owner=owner)
+        if (number := step_of.get(box.key)) is not None:
+            step = steps[number].cluster
+            home = group(number, step.title, home, kind="step", name=step.name, step=number)
         homes.append(home)
-    # A constant that only one step reads is drawn in it, next to its reader.
+    # A constant that only one step reads is drawn in it, next to its reader. It stays out of a
+    # region, where a loop's first carry would look like an operand of every round.
     readers = defaultdict(set)
     for source, target in edges:
         if boxes[source].kind == "constant":
-            readers[source].add(homes[target])
+            is_beside = boxes[source].within == boxes[target].within
+            readers[source].add(homes[target if is_beside else source])
     for source, places in readers.items():
         if len(places) == 1:
             [homes[source]] = places
@@ -120,29 +144,38 @@ def _node(box: Box, maker: dict[tuple[tuple[Frame, ...], Value], int]) -> dict[s
         return {"name": visible(name), "spec": visible(type_text(value))}
 
     node, data = box.node, box.values[0].constant
-    operands = node.labelled_inputs() if node else []
+    operands = box.operands() if node else []
     operands += [("sizes from", value) for value in node.sized_by] if node else []
     if box.kind == "output":
         operands = [("value", box.values[0])]
+    roles = box.roles.results if box.roles else [box.role] * len(box.values)
+    results = [{"role": r, **described(v)} for r, v in zip(roles, box.values, strict=True)]
+    # What else it may be searched by: NumPy's names for its op, or a named constant's number.
+    aliases = node.op.numpy if node else [visible(box.names.of(box.values[0]))]
     entry = {
         "kind": box.kind,
         "title": visible(box.title),
+        "role": box.role,
+        "aliases": [] if box.kind == "output" else aliases,
         "lines": [visible(line, _LONGEST_LINE) for line in box.lines()],
         "within": [visible(frame.title) for frame in box.within],
         "operands": [
             {"role": visible(role), "node": maker.get((box.within, value)), **described(value)}
             for role, value in operands
         ],
-        "results": [] if box.kind == "output" else list(map(described, box.values)),
+        "results": [] if box.kind == "output" else results,
         "steps": [],
     }
     if node:
-        place, quote = str(node.location), node.location.quote()
         entry["attributes"] = list(map(visible, attributes_text(node)))
-        entry["source"] = [visible(place), visible(quote.removeprefix(place).removeprefix(": "))]
+        entry["source"] = _source(node.location)
     elif data is not None:
         entry["data"] = _summary(data)
     return entry
+
+
+def _source(location: Location) -> list[str]:
+    return [visible(str(location)), visible(location.text())]
 
 
 def _summary(array: Array) -> str:

@@ -7,13 +7,19 @@ const scene = JSON.parse(byId("scene").textContent);
 const { nodes, groups, steps } = scene;
 const stage = byId("stage");
 
-const LEGIBLE = 0.7, LABELLED = 0.35, CLOSEST = 4; // scales
+const LEGIBLE = 0.8, LABELLED = 0.35, CLOSEST = 4; // scales
 const view = { x: 0, y: 0, scale: 1 }; // x and y are the point in the middle of the stage
-const marked = { selected: null, matches: new Set() };
+const marked = { selected: null, matches: new Set() }; // nodes, or the frames in `groups`
 
 for (const node of nodes) Object.assign(node, { sources: [], readers: [], edges: [] });
-const slowest = steps.reduce((most, step) => Math.max(most, step.seconds ?? 0), 0);
-const timed = steps.some((step) => step.seconds !== null);
+for (const group of groups) Object.assign(group, { members: [], sources: [], readers: [], edges: [] });
+for (const node of nodes) groups[node.group]?.members.push(node);
+for (const group of groups) if (group.kind === "step") steps[group.step].frame = group;
+const slowest = steps.reduce((most, step) => Math.max(most, step.heat ?? 0), 0);
+const timed = steps.some((step) => step.heat !== null);
+
+const isFrame = (thing) => "members" in thing;
+const shownAs = (step) => step.frame ?? nodes[step.nodes.at(-1)];
 
 function pointOf({ at: [x, y, width, height] }, across, down) {
   return [x + across * width, y + down * height];
@@ -33,9 +39,9 @@ function readColours() {
   const channels = (name) => colours(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
   const cold = channels("cold"), hot = channels("hot");
   for (const node of nodes) {
-    const seconds = steps[node.steps[0]]?.seconds ?? null;
+    const seconds = steps[node.steps[0]]?.heat ?? null;
     const mixed = cold.map((low, i) => Math.round(low + (hot[i] - low) * (seconds / slowest || 0)));
-    node.fill = seconds !== null ? `rgb(${mixed})` : colours(timed ? "constant" : node.kind);
+    node.fill = seconds !== null ? `rgb(${mixed})` : colours(!timed ? node.kind : node.steps.length ? "never" : "view");
   }
 }
 
@@ -73,9 +79,11 @@ function paint() {
   pen.translate(-area[0], -area[1]);
 
   const shownGroups = inView(groups), shownNodes = inView(nodes);
-  for (const { at, kind } of shownGroups) {
+  for (const group of shownGroups) {
+    const { at, kind } = group, mark = group === selected ? "accent" : matches.has(group) ? "match" : null;
+    const thickness = group === selected ? 3.5 * Math.max(1, pixel) : mark ? 2 * thin : thin;
     pen.setLineDash(kind === "region" && Math.max(at[2], at[3]) < LONGEST_DASHED ? [6, 4] : []);
-    paintBox(pen, at, 10, colours(kind), colours(`${kind}-outline`), thin);
+    paintBox(pen, at, 10, colours(kind), colours(mark ?? `${kind}-outline`), thickness);
   }
   pen.setLineDash([]);
   paintEdges(pen, inView(allStrokes), colours("edge"), thin);
@@ -109,7 +117,9 @@ function placeLabels(things, [left, top]) {
   const labels = things.map((thing) => {
     let [x, y] = thing.at;
     thing.label ??= makeLabel(thing);
-    if (!thing.lines) [x, y] = [x + 8, y + 4];
+    // The title of a wide frame slides along its top, to stay in view.
+    const slack = Math.max(thing.at[2] - thing.titleWidth, 0);
+    if (isFrame(thing)) [x, y] = [clamp(left, x, x + slack) + 8, y + 4];
     thing.label.style.transform = `scale(${view.scale}) translate(${x - left}px, ${y - top}px)`;
     return thing.label;
   });
@@ -127,8 +137,10 @@ function paintMap() {
     pen.fillRect(x * across, y * down, Math.max(width * across, least), Math.max(height * down, least));
   };
   for (const node of nodes) dot(node, colours("step-outline"), 1.5);
-  for (const step of steps) if (step.seconds > slowest / 2) dot(nodes[step.node], colours("hot"), 3);
-  for (const node of marked.matches) dot(node, colours("match"), 2);
+  for (const step of steps) if (step.heat > slowest / 2) dot(nodes[step.nodes.at(-1)], colours("hot"), 3);
+  for (const match of marked.matches) { // a frame by its corner, or it would hide what is in it
+    dot(isFrame(match) ? { at: [...match.at.slice(0, 2), 0, 0] } : match, colours("match"), 2);
+  }
 }
 
 function placeWindow([left, top, width, height]) {

@@ -14,6 +14,7 @@ from minigraph.core.gradients.pullbacks import pull_back_block
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.region_roles import RegionRoles, numbered
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import same
 from minigraph.core.graph.spec import Spec
@@ -65,6 +66,12 @@ def _gradient(
     return [None, *(cond(pred, **pulls) if chosen else [None] * len(operands))]
 
 
+def _roles(**branches: Block) -> RegionRoles:
+    results = numbered("result", len(branches["if_true"].outputs))
+    outputs = {name: [f"{each} {name.replace('_', ' ')}" for each in results] for name in branches}
+    return RegionRoles(["pred"], results, [], outputs)
+
+
 def _sample(pred: bool) -> Sample:
     a, b = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     first, second = Block(inputs, (), (a,)), Block(inputs, (), (b,))
@@ -85,6 +92,7 @@ COND = register(
         grad_takes_all=True,
         jvp=tangents.of_cond,
         batch=batches.of_cond,
+        region_roles=_roles,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(True), _sample(False)],

@@ -17,6 +17,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least
 from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.region_roles import INDEX_ROLE, RegionRoles, numbered
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, symbol_name, symbols_in
 from minigraph.core.graph.spec import Spec
@@ -67,6 +68,16 @@ def _loop(goes_on: Any, *arrays: dt.Array, body: Any, start: int, stop: Any, ste
     return tuple(last.copy() if last is first else last for last, first in pairs)
 
 
+def _roles(body: Block, **_: Any) -> RegionRoles:
+    carry = numbered("carry", len(body.outputs) - 1)
+    return RegionRoles(
+        operands=["begins", *(f"first {each}" for each in carry)],
+        results=[f"last {each}" for each in carry],
+        inputs=[INDEX_ROLE, *carry],
+        outputs={"body": ["goes on", *(f"next {each}" for each in carry)]},
+    )
+
+
 def _sample(stop: int) -> Sample:
     index, a, b = inputs = Value(INDEX), Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     index.symbol = "?i"
@@ -97,6 +108,7 @@ LOOP = register(
         grad_takes_all=True,
         jvp=tangents.of_loop,
         batch=batches.of_loop,
+        region_roles=_roles,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(3), _sample(0)],

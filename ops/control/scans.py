@@ -13,6 +13,7 @@ from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_equal
 from minigraph.core.graph.inference import checking
 from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.region_roles import RegionRoles, numbered
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.sizes import Dim, symbols_in
 from minigraph.core.graph.spec import Spec, spec_of
@@ -76,6 +77,17 @@ def _scan(*arrays: dt.Array, step: Any, xs: int, ys: int, length: int, reverse: 
     return *(last if length else last.copy() for last in inputs[:carried]), *stacks
 
 
+def _roles(step: Block, xs: int, ys: int, **_: Any) -> RegionRoles:
+    carry = numbered("carry", len(step.outputs) - ys)
+    scanned, stacked = numbered("xs", xs), numbered("ys", ys)
+    return RegionRoles(
+        operands=[*(f"first {each}" for each in carry), *scanned],
+        results=[*(f"last {each}" for each in carry), *stacked],
+        inputs=[*carry, *(f"row of {each}" for each in scanned)],
+        outputs={"step": [*(f"next {c}" for c in carry), *(f"row of {y}" for y in stacked)]},
+    )
+
+
 def _sample(length: int, reverse: bool) -> Sample:
     carry, x = inputs = Value(Spec("n", "int8")), Value(Spec("n", "int8"))
     operands = np.ones(2, "int8"), np.arange(2 * length, dtype="int8").reshape(length, 2)
@@ -105,6 +117,7 @@ SCAN = register(
         grad_takes_all=True,
         jvp=tangents.of_scan,
         batch=batches.of_scan,
+        region_roles=_roles,
         uses_all_cores=True,
         folds=False,
         samples=[_sample(3, False), _sample(3, True), _sample(0, False)],

@@ -8,6 +8,7 @@ import numpy as np
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.ir import Block, Value
+from minigraph.core.graph.region_roles import RegionRoles, numbered
 from minigraph.core.graph.registry import Op, Sample, register
 from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.functions import public
@@ -46,6 +47,17 @@ def _repeat(*arrays: dt.Array, test: Any, body: Any) -> tuple[dt.Array, ...]:
     return tuple(last.copy() if last is first else last for last, first in pairs)
 
 
+def _roles(test: Block, body: Block) -> RegionRoles:
+    carry = numbered("carry", len(body.outputs))
+    following = [f"next {each}" for each in carry]
+    return RegionRoles(
+        operands=[f"first {each}" for each in carry],
+        results=[f"last {each}" for each in carry],
+        inputs=carry,
+        outputs={"test": [*following[: len(test.outputs) - 1], "goes on"], "body": following},
+    )
+
+
 def _sample() -> Sample:
     a, b = inputs = Value(Spec((), "bool")), Value(Spec((), "bool"))
     test, swap = Block(inputs, (), (a,)), Block(inputs, (), (b, a))
@@ -65,6 +77,7 @@ WHILE_LOOP = register(
         grad_takes_all=True,
         jvp=tangents.of_while_loop,
         batch=batches.of_while_loop,
+        region_roles=_roles,
         uses_all_cores=True,
         folds=False,
         samples=[_sample()],

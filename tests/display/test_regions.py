@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 
 import minigraph as mg
@@ -57,6 +58,57 @@ def test_loops_checks_and_symbols_are_shown(tmp_path):
         subject.draw(tmp_path / "loops.html")
         page = (tmp_path / "loops.html").read_text()
         assert "loop: body" in page and "int64[] as ?" in page and '"check' in page
+
+
+def boxes_of(graph):
+    boxes, arrows = opened(*graph._subject())
+    titles = {box.key: box.title for box in boxes}
+    assert len(titles) == len(boxes)
+    return boxes, {(titles[arrow.source], titles[arrow.target]) for arrow in arrows}
+
+
+def test_each_value_of_a_scan_has_a_role():
+    def f(x, w):
+        return mg.scan(lambda c, row: ((c[1] * w, c[0] + row), (row, -row)), (w, w), x)
+
+    boxes, arrows = boxes_of(mg.trace(f, np.ones((3, 2)), np.ones(2)))
+    assert [box.role for box in boxes if box.role] == [
+        *("carry 0", "carry 1", "row of xs", "outer value"),
+        *("next carry 0", "next carry 1", "row of ys 0", "row of ys 1"),
+    ]
+    assert {("multiply", "next carry 0"), ("add", "next carry 1")} <= arrows
+
+
+def test_a_while_loop_shows_its_test_and_a_first_carry_that_is_a_number():
+    graph = mg.trace(lambda n: mg.while_loop(lambda c: c < n, lambda c: c + 1, 0.5), np.ones(()))
+    boxes, arrows = boxes_of(graph)
+    assert [box.notes for box in boxes if box.role == "carry"] == [["first carry = 0.5"]] * 2
+    assert {("less", "goes on"), ("add(·, 1.0)", "next carry")} <= arrows
+
+
+def test_a_result_names_its_branch_and_the_predicate_keeps_its_arrow():
+    def f(p, x):
+        return mg.cond(p, lambda: (mg.sin(x), ~p), lambda: (mg.cos(x), p))
+
+    _, arrows = boxes_of(mg.trace(f, np.array(True), np.ones(2)))
+    assert {("sin", "result 0 if true"), ("cos", "result 0 if false"), ("p", "cond")} <= arrows
+
+
+def test_a_loop_that_threads_share_is_not_taken_for_one_that_never_ran():
+    def f(x):
+        out = x[:, 0] * 0
+        with counting(0, 1000) as i:
+            out[i] = mg.scan(lambda t, each: (mg.sin(t + each), None), 0.0, x[i])[0]
+        return out
+
+    x = np.ones((1000, 300))
+    profile = mg.Executor(threads=2).profile(mg.trace(f, x), {"x": x})
+    [loop] = [step for step in profile.steps if step.inside]
+    loop.seconds = 2.0
+    dot = profile.to_dot()
+    assert "on several threads" in dot and "never ran" not in dot
+    assert f"loop: body, in step {loop.name}: 2.000 s" in dot
+    assert re.search(r'label="sin[^"]*", fillcolor="#ff7f50"', dot)
 
 
 def test_no_arrow_leads_to_the_index_of_a_loop():

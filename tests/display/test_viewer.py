@@ -1,5 +1,7 @@
 """The page in a browser. The `show` fixture also checks that it is silent and asks for nothing."""
 
+import re
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -81,12 +83,58 @@ def test_zoom_keeps_the_point_under_the_pointer_and_fit_undoes_it(show, graph):
 def test_search_ranks_exact_names_first_and_goes_round(show):
     viewer = show(mg.trace(lambda x: mg.sin(mg.sinh(mg.cos(x))), mg.Spec([2], "float32")))
     seen = [(viewer.search("SIN"), viewer.heading())]
-    for _ in range(2):
+    for _ in range(3):
         viewer.tab.keyboard.press("Enter")
         seen.append((viewer.tab.inner_text("#count"), viewer.heading()))
-    assert seen == [("1 of 2", "sin"), ("2 of 2", "sinh"), ("1 of 2", "sin")]
+    # The last is found by its source line.
+    assert seen == [("1 of 3", "sin"), ("2 of 3", "sinh"), ("3 of 3", "cos"), ("1 of 3", "sin")]
     assert viewer.search("test_viewer.py") == "1 of 3"
     assert viewer.search("s.n(") == "no match"
+
+
+def test_search_finds_what_was_typed(show):
+    offset = np.ones(3)
+
+    def f(x, xs):
+        running_total = np.cumsum(x) * np.arange(3.0)
+        shifted = running_total + offset
+        return mg.scan(lambda h, row: (h - row, h), shifted, xs)
+
+    viewer = show(mg.trace(f, np.ones(3), np.ones((4, 3))))
+    for text, heading in {
+        "cumsum": "cumulative_sum",
+        "shifted = running": "add",
+        "offset running_total": "add",
+        "scan: step": "scan: step",
+        "$1": "offset",
+        "carry": "carry: %5",
+        "nothing of the kind": "5 nodes",
+    }.items():
+        viewer.search(text)
+        assert viewer.heading() == heading, text
+
+
+def test_search_puts_a_step_before_those_that_start_like_it(show):
+    with mg.Graph() as g:
+        y = mg.input("x", ("n",), float)
+        for _ in range(11):
+            y = mg.cumulative_sum(y)
+        mg.output("y", -y)
+    viewer = show(mg.Executor().plan(g))
+    assert viewer.search("step 1") == "1 of 4"
+    assert viewer.section("Runs in")[0].startswith("step 1native")
+    assert viewer.search("step 10") == "1 of 1"
+    assert viewer.section("Runs in")[0].startswith("step 10")
+
+
+@pytest.mark.parametrize("button", ["#fit", "#zoom-in", "#next"])
+def test_the_arrow_keys_work_after_a_click_on_the_toolbar(button, show, graph):
+    viewer = show(graph)
+    viewer.search("cumulative_sum")
+    viewer.tab.click(button)
+    before = viewer.heading()
+    viewer.tab.keyboard.press("ArrowDown")
+    assert viewer.heading() == {"cumulative_sum": "exp", "exp": "top"}[before]
 
 
 def test_the_keyboard_walks_along_edges(show, graph):
@@ -117,10 +165,11 @@ def test_a_profile_is_coloured_by_time(show, graph):
     redness = [red - blue for red, _, blue in fills]
     assert redness[0] < redness[1] < redness[2]
     assert viewer.fill("multiply") == fills[0]
-    assert [row[:16] for row in viewer.section("Slowest steps")] == [
-        "step 2: 4.000 ms",
-        "step 3: 2.000 ms",
-        "step 1: 1.000 ms",
+    slowest = [re.match(r"(step \d).*time (\S+)", row) for row in viewer.section("Slowest steps")]
+    assert [each.groups() for each in slowest] == [
+        ("step 2", "4.000"),
+        ("step 3", "2.000"),
+        ("step 1", "1.000"),
     ]
     assert "4.000 ms" in viewer.tab.inner_text("#legend")
 
@@ -171,6 +220,16 @@ def test_a_wide_graph_opens_at_its_input(show):
     assert "x" in before - {label.title for label in viewer.labels()}
 
 
+def test_a_large_graph_opens_at_full_size_on_a_first_input_that_is_read_last(show):
+    with mg.Graph() as g:
+        late, x = mg.input("late", (), float), mg.input("x", (), float)
+        for _ in range(60):
+            x = mg.sin(x)
+        mg.output("y", x + late)
+    label = show(g).label("late")
+    assert 0 < label.x < 800 and 50 < label.y < 400 and label.height == 42
+
+
 def test_five_thousand_nodes_open_legibly_and_can_be_searched(show):
     with mg.Graph() as g:
         y = x = mg.input("x", (3,), mg.float32)
@@ -180,7 +239,7 @@ def test_five_thousand_nodes_open_legibly_and_can_be_searched(show):
     viewer = show(g)
     assert viewer.heading() == "5,000 nodes"
     assert viewer.label("x").height > 25 and len(viewer.labels()) < 50
-    assert viewer.search("sin") == "1 of 1250"
+    assert viewer.search("sin") == "1 of 5000" and viewer.heading() == "sin"
     viewer.search("last")
     assert 0 < viewer.label("last").y < 800
     viewer.tab.click("#fit")

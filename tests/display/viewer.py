@@ -44,6 +44,11 @@ class Viewer:
     def click(self, title):
         self.tab.mouse.click(*self.label(title).centre)
 
+    def frame(self, start):
+        """The title of the one frame that starts so."""
+        [label] = [label for label in self.labels(".group") if label.title.startswith(start)]
+        return label
+
     def drag(self, start, end):
         self.tab.mouse.move(*start)
         self.tab.mouse.down()

@@ -13,6 +13,7 @@ from minigraph.core.base.errors import AttrError, Error
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.lowering import AsIndexMap, AsSliceStore, Lowering
+from minigraph.core.graph.region_roles import RegionRoles
 from minigraph.core.graph.sizes import Dim
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Split
@@ -129,6 +130,8 @@ class Op:
     jvp: Callable[..., tuple[list[Traced], list[Traced | None]]] | None = None
     # How `vmap` calls it, where its kind and its `split` do not tell: see `core/batching/rules.py`.
     batch: Callable[[Any], Any] | None = None
+    # For an op with regions, from its attributes: which value is a carry, an index, and so on.
+    region_roles: Callable[..., RegionRoles] | None = None
 
     # The names under `numpy` that call it when they are given a tensor, and what they call if that
     # is not the op's own function.
