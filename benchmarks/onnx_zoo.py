@@ -81,7 +81,7 @@ class Decoder(nn.Module):
         import transformers
 
         super().__init__()
-        self.model = transformers.AutoModelForCausalLM.from_pretrained(name)
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(name, use_kernels=False)
         self.new_cache = transformers.DynamicCache
 
     def forward(self, input_ids, attention_mask, position_ids, *past):

@@ -1,6 +1,7 @@
 """What the methods and attributes of `ndarray` do on a tensor."""
 
 import builtins
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,7 @@ def _conjugate(x: Tensor, /) -> Tensor:
 def call_method(name: str, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
     """`np.ndarray.<name>` where that is covered above, and otherwise `np.<name>`."""
 
+    @wraps(getattr(np, name, None))  # whose signature tells a wrong call from a gap of ours
     def on_data(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(np.asarray(x), name)(*args, **kwargs)
 
