@@ -100,15 +100,17 @@ def test_search_finds_what_was_typed(show):
         shifted = running_total + offset
         return mg.scan(lambda h, row: (h - row, h), shifted, xs)
 
-    viewer = show(mg.trace(f, np.ones(3), np.ones((4, 3))))
+    graph = mg.trace(f, np.ones(3), np.ones((4, 3)))
+    graph.nodes[-2].inputs[1].name = "offset"  # as an ONNX model's constants have names
+    viewer = show(graph)
     for text, heading in {
         "cumsum": "cumulative_sum",
         "shifted = running": "add",
         "offset running_total": "add",
         "scan: step": "scan: step",
         "$1": "offset",
-        "carry": "carry: %5",
-        "nothing of the kind": "5 nodes",
+        "carry": "carry: %6",
+        "nothing of the kind": "6 nodes",
     }.items():
         viewer.search(text)
         assert viewer.heading() == heading, text
