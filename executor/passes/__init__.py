@@ -4,13 +4,14 @@ Equivalent does not mean bit for bit: a `lower` rule, such as a thin matmul writ
 round differently within the op's stated tolerance, and so may a sum under a mask.
 
 To add a pass, write its file here and list it in `PASSES`. Only a pass that rewrites loops or
-branches goes in `optimise_natively` instead. `scopes` and `ranges` are helpers, not passes.
+branches goes in `optimise_natively` instead. `chains`, `ranges` and `scopes` are no passes.
 """
 
 from collections.abc import Callable
 from functools import partial
 
 from minigraph.core.graph.ir import Block, remove_dead_code
+from minigraph.executor.passes.batch_tiling import tile_batches
 from minigraph.executor.passes.common_subexpressions import merge_common_subexpressions
 from minigraph.executor.passes.constant_folding import fold_constants
 from minigraph.executor.passes.expansion import expand_lowerings
@@ -49,7 +50,7 @@ def run_passes(block: Block, backend: str, *, in_region: bool) -> Block:
 
 def optimise_natively(block: Block) -> Block:
     """The native backend's pipeline: the control-flow passes, around `PASSES["native"]`."""
-    block = prune_regions(open_regions(block))
+    block = prune_regions(open_regions(tile_batches(block)))
     return prune_regions(_innermost_first(block))
 
 

@@ -1,9 +1,9 @@
 """Epilogues: elementwise ops, such as a bias and an activation, that run as a routine stores."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.registry import Op
 from minigraph.core.graph.sizes import same, same_shape
 from minigraph.executor.loops.formulas import Code, Formula, formula_of
+from minigraph.executor.passes.chains import Followers, merge_chains
 
 _MOST_INSTRUCTIONS, _MOST_OPERANDS, _MOST_NODES = 120, 12, 32
 
@@ -37,55 +38,30 @@ class Epilogue:
 
 def with_epilogues(block: Block, takes_one: Callable[[Node], bool]) -> Block:
     """Each such node takes in the elementwise nodes after it, and runs where the last one stood."""
-    starts = [i for i, node in enumerate(block.nodes) if takes_one(node)]
-    if not starts:
-        return block
-    nodes: list[Node | None] = list(block.nodes)
-    readers: defaultdict[Value, set[int]] = defaultdict(set)
-    for position, needs in enumerate([*(node.needs for node in block.nodes), block.outputs]):
-        for value in needs:
-            readers[value].add(position)
-    for start in starts:
-        if taken := _chain(start, nodes, readers):
-            merged = _merged([block.nodes[i] for i in (start, *taken)])
-            for position in (start, *taken):
-                nodes[position] = None
-            nodes[taken[-1]] = merged
-            for value in merged.needs:
-                readers[value] = readers[value] - {start, *taken} | {taken[-1]}
-    return block._replace(nodes=tuple(filter(None, nodes)))
+    return merge_chains(block, takes_one, _longest_epilogue, _merged)
 
 
-def _chain(start: int, nodes: Sequence[Node | None], readers: dict[Value, set[int]]) -> list[int]:
-    """The longest run of nodes that read `start`'s result, and leave only one result to be read."""
-    first = nodes[start]
-    assert first
+def _longest_epilogue(first: Node, followers: Followers) -> int:
     [result] = first.outputs
-    made, waiting = {result}, set(readers[result])
-    taken: list[int] = []
+    made = {result}
     operands: set[Value] = set()
     longest = cost = arguments = 0
-    while waiting and min(waiting) < len(nodes) and len(taken) < _MOST_NODES:
-        node = nodes[position := min(waiting)]
-        if not node or not (formula := _formula_beside(node, result, made)):
+    for count, (node, is_alone) in enumerate(islice(followers, _MOST_NODES), 1):
+        if not (formula := _formula_beside(node, result, made)):
             break
         operands.update(set(node.inputs) - made)
         cost, arguments = cost + formula.code.cost, arguments + len(formula.arguments)
         if cost > _MOST_INSTRUCTIONS or len(operands) + arguments > _MOST_OPERANDS:
             break
-        taken.append(position)
-        waiting.remove(position)
-        [value] = node.outputs
-        if not waiting and value.dtype == result.dtype:
-            longest = len(taken)
-        made.add(value)
-        waiting |= readers[value]
-    return taken[:longest]
+        if is_alone and node.outputs[0].dtype == result.dtype:
+            longest = count
+        made.update(node.outputs)
+    return longest
 
 
 def _formula_beside(node: Node, result: Value, made: set[Value]) -> Formula | None:
     """The node's formula, if it can run on each element of `result`."""
-    if node.conditions or node.sized_by or node.pinned or node.op.kind != "elementwise":
+    if node.conditions or node.op.kind != "elementwise":
         return None
     if not isinstance(formula := formula_of(node), Formula) or node.outputs[0].dtype.kind == "c":
         return None
