@@ -1,7 +1,8 @@
 """Sorting short rows by a bitonic network, as an LLVM function: each lane takes a row.
 
-A word holds 32 bits of key above a position, so the order is stable. Its top bits make it a
-positive double, whose minimum and maximum every vector unit has. The arrays are the rows and
+A word holds 32 bits of key, then its place before the sort, so that the order is stable, and then
+its position in the row. A 64-bit key takes two rounds, its low half first. A word's top bits make
+it a positive double, whose minimum and maximum every vector unit has. The arrays are the rows and
 their order, and the words lie in scratch memory.
 """
 
@@ -12,13 +13,14 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.memory import Memory
-from minigraph.executor.llvm.radix import key_of
+from minigraph.executor.llvm.radix import key_of, rounds_of
 from minigraph.executor.llvm.tasks import task_ranges
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.tiling import CACHE_LINE
 
-_POSITION_BITS = 16
-_ONE = 0x3FF << 52
+_POSITION_BITS = 11
+LONGEST_ROW = 1 << _POSITION_BITS
+_NORMAL = 1 << 61  # as a double, neither subnormal nor as large as the padding
 _MOST_LEVELS = 3  # of the network, that are done on words in registers
 
 
@@ -63,13 +65,13 @@ class _NetworkWriter:
             # Lanes past the last row repeat it.
             last = f.sub(stop, 1)
             rows = [f.least(f.add(first, n), last) for n in range(self.lanes)]
-            self._fill([f.advance(f.array(0), row, given.per_row) for row in rows])
-            with f.loop(0, given.passes) as (number, _):
-                at = f.advance(f.offset("%parameters", 8 * len(given)), number, 24)
-                run, distance, levels = (f.word(at, 8 * i) for i in range(3))
-                for each in range(1, _MOST_LEVELS + 1):
-                    with f.when(f.test("eq", levels, each)):
-                        self._pass(run, distance, each)
+            sources = [f.advance(f.array(0), row, given.per_row) for row in rows]
+            self._pad()
+            with f.loop(0, rounds_of(self.dtype)) as (number, _):
+                for each in range(rounds_of(self.dtype)):
+                    with f.when(f.test("eq", number, each)):
+                        self._fill(sources, each)
+                self._sort()
             per_row = f.mul(given.length, 8)
             self._finish([f.advance(f.array(1), row, per_row) for row in rows])
         return f.kernel_text()
@@ -77,17 +79,42 @@ class _NetworkWriter:
     def _place(self, position: str) -> str:
         return self.f.advance(self.room, position, 8 * self.lanes)
 
-    def _fill(self, rows: list[str]) -> None:
+    def _position(self, i: str, lane: int) -> str:
+        return self.f.integer("and", self.f.word(self._place(i), 8 * lane), LONGEST_ROW - 1)
+
+    def _fill(self, rows: list[str], number: int) -> None:
+        """Make the words for a round. The second keeps the order that the first has left."""
         f, given, wide = self.f, self.given, self.vectors.type_of(dt.int64)
         memory = Memory(self.vectors, fast_masks=False)
+
+        def emit(operator: str, a: str, b: str | int) -> str:
+            b = b if isinstance(b, str) else f"splat (i64 {b})"
+            return f.value(f"{operator} {wide} {a}, {b}")
+
         with f.loop(0, given.length) as (i, _):
-            bits = memory.load_words(self.dtype, [f.advance(p, i, given.per_element) for p in rows])
-            key = key_of(f, self.dtype, self.lanes, bits)
-            flip = memory.broadcast(f.integer("and", given.flip, (1 << 32) - 1))
-            key = f.value(f"xor {wide} {key}, {flip}")
-            key = f.value(f"shl {wide} {key}, splat (i64 {_POSITION_BITS})")
-            word = f.value(f"or {wide} {key}, {memory.broadcast(f.integer('or', i, _ONE))}")
+            at = [self._position(i, lane) if number else i for lane in range(self.lanes)]
+            places = [f.advance(p, n, given.per_element) for p, n in zip(rows, at, strict=True)]
+            key = key_of(f, self.dtype, self.lanes, memory.load_words(self.dtype, places))
+            key = emit("lshr", emit("xor", key, memory.broadcast(given.flip)), 32 * number)
+            word = emit("shl", emit("and", key, (1 << 32) - 1), 2 * _POSITION_BITS)
+            word = emit("or", word, memory.broadcast(f.add(f.mul(i, LONGEST_ROW), _NORMAL)))
+            before = (
+                f.value(f"load {wide}, ptr {self._place(i)}") if number else memory.broadcast(i)
+            )
+            word = emit("or", word, emit("and", before, LONGEST_ROW - 1))
             f.do(f"store {wide} {word}, ptr {self._place(i)}")
+
+    def _sort(self) -> None:
+        f = self.f
+        with f.loop(0, self.given.passes) as (number, _):
+            at = f.advance(f.offset("%parameters", 8 * len(self.given)), number, 24)
+            run, distance, levels = (f.word(at, 8 * i) for i in range(3))
+            for each in range(1, _MOST_LEVELS + 1):
+                with f.when(f.test("eq", levels, each)):
+                    self._pass(run, distance, each)
+
+    def _pad(self) -> None:
+        f, given = self.f, self.given
         with (
             f.when(f.test("slt", given.length, given.padded)),
             f.loop(given.length, given.padded) as (i, _),
@@ -123,6 +150,4 @@ class _NetworkWriter:
         f = self.f
         with f.loop(0, self.given.length) as (i, _):
             for lane, target in enumerate(targets):
-                word = f.word(self._place(i), 8 * lane)
-                position = f.integer("and", word, (1 << _POSITION_BITS) - 1)
-                f.do(f"store i64 {position}, ptr {f.advance(target, i, 8)}")
+                f.do(f"store i64 {self._position(i, lane)}, ptr {f.advance(target, i, 8)}")

@@ -20,11 +20,9 @@ from minigraph.executor.commands.tree import For, If, Launch, Swap, Time, time_o
 from minigraph.executor.llvm import bitonic, radix
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.loops.nest import Load, Nest, Store
-from minigraph.executor.loops.tiling import parts_of, within
+from minigraph.executor.loops.tiling import CACHE_LINE, parts_of, within
 
 _FEWEST_ELEMENTS = 1 << 13
-_SHORTEST_ROW = 96  # each pass goes over all the buckets, however short the row
-_LONGEST_NETWORK = 2048
 _PIECE = 1 << 15  # elements, whose words stay in the second-level cache
 _EACH = Time(5, 100)  # element
 
@@ -35,8 +33,7 @@ def refusal(x: Spec, *, wanted: Sequence[bool], axis: int, repeated: bool, **_: 
     length = x.shape[axis] if x.ndim else 1
     if not x.ndim or (isinstance(x.size, int) and x.size < _FEWEST_ELEMENTS):
         return "it is small"
-    shortest = 2 if x.dtype.itemsize <= 4 else _SHORTEST_ROW
-    if isinstance(length, int) and not shortest <= length < 1 << 32:
+    if isinstance(length, int) and not 2 <= length < 1 << 32:
         return f"NumPy is quicker on rows of {length}"
     return ""
 
@@ -49,12 +46,16 @@ def bind(
         shape=tuple(x.shape[a] for a in last), strides=tuple(x.strides[a] for a in last)
     )
     shape = (product(moved.shape[:-1]), length := x.shape[axis])
-    rows = moved.reshaped(shape) or MemRef.dense(copied(w, moved).slot, shape, x.dtype)
+    is_short = isinstance(length, int) and length <= bitonic.LONGEST_ROW
+    by_network = is_short and w.guess(shape[0]) >= host().vector_bytes // 8
+    rows = moved.reshaped(shape)
+    # A network reads neighbouring rows together. A radix sort would use little of each cache line.
+    if not rows or (not by_network and abs(w.guess(rows.strides[1])) >= CACHE_LINE):
+        rows = MemRef.dense(copied(w, moved).slot, shape, x.dtype)
     indices = w.new_memory(node.outputs[1], last)
     order = MemRef.dense(indices.slot, shape, dt.int64)
     with w.unless_empty(x.shape):
-        short = isinstance(length, int) and length <= _LONGEST_NETWORK and x.dtype.itemsize <= 4
-        if short and w.guess(shape[0]) >= host().vector_bytes // 8:
+        if by_network:
             _sort_short(w, rows, order, -descending)
         else:
             with w.collecting() as by_rows:

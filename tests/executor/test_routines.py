@@ -118,7 +118,8 @@ def values_to_sort(dtype, shape):
 
 
 @pytest.mark.parametrize(
-    "shape, axis", [((97, 3, 31), 0), ((9, 1001), 1), ((3, 3001), 1), ((2, 70_001), 1)]
+    "shape, axis",
+    [((97, 3, 31), 0), ((9, 1001), 1), ((3001, 17), 0), ((3, 3001), 1), ((2, 70_001), 1)],
 )
 @pytest.mark.parametrize(
     "dtype", ["bool", "int8", "uint32", "int64", "float16", "bfloat16", "float32", "float64"]
