@@ -23,6 +23,7 @@ from minigraph.executor.llvm.structure import Access, parameters_of, structure_o
 from minigraph.executor.loops.addresses import Address, address_of
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_by
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
+from minigraph.executor.loops.short_rows import ROWS_JOINED, as_matrices, short_rows
 from minigraph.executor.loops.tiling import TILE, WITH_GAPS, Tiling, rereads, tile_nest
 from minigraph.ops.reductions.reducers import plainly_summing
 
@@ -138,7 +139,31 @@ def _launch_unless_empty(w: Writer, nest: Nest, refs: Sequence[MemRef], count: D
                 _inline(w, _combining(nest, none, result), [none, result], count)
 
 
+def _join_short_rows(w: Writer, nest: Nest, refs: Sequence[MemRef]) -> bool:
+    """Run the nest with many rows as one, if that helps."""
+    addresses = addresses_of(nest, refs)
+    if not (rows := short_rows(nest, tile_nest(nest, addresses, w.guess, whole=True))):
+        return False
+    width, whole = ROWS_JOINED * rows.length, rows.height // ROWS_JOINED
+    joined = [
+        MemRef(ref.slot, ref.offset + a.offset, (whole, width), (step * width, step), ref.dtype)
+        for ref, a, step in zip(refs, addresses, rows.steps, strict=True)
+    ]
+    for i in rows.broadcast:
+        row = joined[i]._replace(shape=(ROWS_JOINED, rows.length), strides=(0, rows.steps[i]))
+        slot, strides = copied(w, row).slot, (0, row.dtype.itemsize)
+        joined[i] = joined[i]._replace(slot=slot, offset=0, strides=strides)
+    rest = 1, rows.height % ROWS_JOINED * rows.length
+    for first, shape in (0, (whole, width)), (whole, rest):
+        parts = [ref.part(0, first, 1)._replace(shape=shape) for ref in joined]
+        run_nest(w, as_matrices(nest, shape), parts)
+    w.release(*(joined[i] for i in rows.broadcast))
+    return True
+
+
 def _launch(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim) -> None:
+    if len(nest.extents) > 1 and _join_short_rows(w, nest, refs):
+        return
     refs, temporaries = repacked(w, nest, refs, range(len(nest.loads)))
     for i, ref in enumerate(refs[: len(nest.loads)] if w.repeated else ()):
         if ref.slot.on_stack and not ref.shape:  # or it could not stay in a register
@@ -156,7 +181,8 @@ def _launch(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim) -> None:
         refs[-1] = parts._replace(shape=result.shape, strides=parts.strides[1:])
         loops = tile_nest(nest, addresses_of(nest, refs), w.guess, whole=True)
         assert [loop.names for loop in loops.loops] == [loop.names for loop in tiling.loops]
-        tiling = loops._replace(tile=tiling.tile, whole=False)
+        motions = (*tiling.motions[:-1], loops.motions[-1])
+        tiling = loops._replace(tile=tiling.tile, motions=motions, whole=False)
         launch_kernel(w, nest, tiling, refs, count, threads, per_piece=parts.strides[0])
         combine(w, nest, parts, result, count)
         temporaries.append(parts)

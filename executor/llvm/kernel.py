@@ -159,7 +159,9 @@ class _KernelWriter:
         if axis == structure.rank:
             return self._vector_step(streams, state)
         if axis == structure.rank - 2:
-            accesses = [self._transposed(a) if a.stream.motion == "turned" else a for a in accesses]
+            accesses = [
+                self._transposed(a) if a.stream.motion == "transposed" else a for a in accesses
+            ]
         accumulator = self.accumulator if axis == structure.kept else None
         if accumulator:
             state = accumulator.start()
@@ -206,8 +208,10 @@ class _KernelWriter:
     def _transposed(self, access: _Access) -> _Access:
         dtype, _, pointer, stride = access.stream
         size = dtype.itemsize
-        pointer, pitch = transpose_onto_stack(self.vectors, size, pointer, stride, *self.box[-2:])
-        strides = [*access.strides[:-2], str(pitch), str(size)]
+        way = 1 if self.structure.vector == self.structure.rank - 1 else -1
+        spans = self.box[-2:][::way]
+        pointer, pitch = transpose_onto_stack(self.vectors, size, pointer, stride, *spans)
+        strides = [*access.strides[:-2], *[str(pitch), str(size)][::way]]
         stream = Stream(dtype, "forward", pointer, str(size))
         return access._replace(stream=stream, strides=strides, ahead="")
 

@@ -13,9 +13,9 @@ from minigraph.executor.loops.guesses import Guesses
 from minigraph.executor.loops.nest import Nest
 
 # An access's pattern along the vector loop. "still" has stride 0 there, and "fixed" in every loop.
-# "turned" is a transposed read: it is contiguous in the loop outside, so each tile is transposed.
+# A "transposed" read is contiguous along a neighbouring loop, so each tile is transposed first.
 Motion = Literal[
-    "fixed", "still", "forward", "backward", "second", "third", "fourth", "strided", "turned"
+    "fixed", "still", "forward", "backward", "second", "third", "fourth", "strided", "transposed"
 ]
 # The motions whose stride, in elements, is part of the code.
 STEPS: dict[Motion, int] = {
@@ -177,32 +177,39 @@ def tile_nest(
 def _with_transposed_reads(
     tiling: Tiling, nest: Nest, itemsizes: Sequence[int], guess: Guesses
 ) -> Tiling:
-    *outer, inner = tiling.loops
-    if nest.reduction or any(load.indirect for load in nest.loads):
+    """A tile lies along the last two loops: the vector loop, and the one that a read follows."""
+    loops, vector = tiling.loops, tiling.loops[tiling.vector]
+    if (nest.reduction and nest.reduction.reducer.in_turn) or any(x.indirect for x in nest.loads):
         return tiling
-    few = math.prod(loop.extent for loop in tiling.loops) <= TILE
-    if few or guess.least(inner.length) < SMALLEST_TRANSPOSED:
+    few = math.prod(loop.extent for loop in loops) <= TILE
+    if few or guess.least(vector.length) < SMALLEST_TRANSPOSED or tiling.vector < len(loops) - 2:
         return tiling
 
     def reads_along(loop: Loop) -> list[int]:
+        is_long = guess.least(loop.length) >= SMALLEST_TRANSPOSED
         return [
             i
-            for i in range(
-                len(nest.loads) if guess.least(loop.length) >= SMALLEST_TRANSPOSED else 0
-            )
-            if tiling.motions[i] == "strided" and same(loop.steps[i], itemsizes[i])
+            for i in range(len(nest.loads))
+            if is_long and tiling.motions[i] == "strided" and same(loop.steps[i], itemsizes[i])
             if itemsizes[i] <= 8
+            # The tiles' partial results are few only beside an operand that spans all the loops.
+            if not nest.reduction or all(x.strides[i] or x.extent == 1 for x in loops)
         ]
 
-    across = max(outer, key=lambda loop: len(reads_along(loop)), default=None)
+    # The loops of a reduction keep their order.
+    others = [loop for loop in loops[-2 if nest.reduction else 0 :] if loop is not vector]
+    across = max(others, key=lambda loop: len(reads_along(loop)), default=None)
     if not across or not (transposed := reads_along(across)[:_MOST_TRANSPOSED]):
         return tiling
-    loops = (*(loop for loop in outer if loop is not across), across, inner)
+    if not nest.reduction:
+        loops = (*(loop for loop in others if loop is not across), across, vector)
     height, width = transposed_tile(max(itemsizes[i] for i in transposed))
-    tile: list[Dim] = [1] * len(outer[1:])
-    tile += within(1, across.length, height), within(1, inner.length, width)
+    tile: list[Dim] = [1] * (len(loops) - 2)
+    tile += (within(1, loop.length, width if loop is vector else height) for loop in loops[-2:])
     _fill(tile, loops, reversed(range(len(loops) - 2)), TILE)
-    motions = tuple("turned" if i in transposed else each for i, each in enumerate(tiling.motions))
+    motions = tuple(
+        "transposed" if i in transposed else each for i, each in enumerate(tiling.motions)
+    )
     return Tiling(loops, tiling.vector, tuple(tile), motions)
 
 

@@ -135,7 +135,8 @@ def _conjugate(x: Tensor, /) -> Tensor:
 def call_method(name: str, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
     """`np.ndarray.<name>` where that is covered above, and otherwise `np.<name>`."""
 
-    @wraps(getattr(np, name, None))  # whose signature tells a wrong call from a gap of ours
+    # The signature tells a wrong call from a gap of ours.
+    @wraps(getattr(np, name, None) or getattr(np.ndarray, name))
     def on_data(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(np.asarray(x), name)(*args, **kwargs)
 

@@ -66,11 +66,11 @@ def noise(shape, dtype):
 
 @pytest.fixture
 def motions(monkeypatch):
-    """Those of the kernels that are asked for."""
+    """Those of the kernels that are asked for, apart from mere copies."""
     seen = set()
 
     def compiled(structure):
-        seen.update(structure.motions)
+        seen.update(structure.motions if len(structure.statements) > 1 else ())
         return compiler.compiled(structure)
 
     monkeypatch.setattr(nests, "compiled", compiled)
@@ -84,7 +84,43 @@ def test_transposed_tiles_with_every_edge(dtype, vector_bytes, motions):
     for shape, at_end in itertools.product(shapes, (True, False)):
         x, y = noise((2, *shape), dtype)
         assert_identical(graph(fenced_copy(x), fenced_copy(y, (1, 0), at_end=at_end)), x + y)
-    assert "turned" in motions
+    assert "transposed" in motions
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("reduce", [np.sum, np.max])
+def test_transposed_tiles_in_reductions(dtype, axis, reduce, motions):
+    def program(a, b):
+        return reduce(a * b, axis)
+
+    graph = graph_of(program, ("n", "m"), ("n", "m"), dtype=dtype)
+    for shape in (16, 1025), (1025, 16), (257, 273), (64, 256), (270, 530):
+        x, y = noise((2, *shape), dtype) // 8
+        for function in graph, mg.jit(program):
+            result = function(fenced_copy(x), fenced_copy(y, (1, 0)))
+            assert_identical(result, np.asarray(program(x, y)))
+    assert "transposed" in motions
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("width", [2, 3, 7])
+def test_short_rows_are_joined(dtype, width, motions):
+    def program(image, gain, bias):
+        image[1:] = image[1:] * gain[::-1] + bias
+        return image * gain
+
+    gain, bias = noise((2, width), dtype)
+    for height in 8193, 8192 + 255, 9000:
+        x = noise((height, width), dtype)
+        result = mg.jit(program)(written := x.copy(), fenced_copy(gain), fenced_copy(bias))
+        assert_identical(result, program(x, gain, bias))
+        assert_identical(written, x)
+    graph = graph_of(lambda a, b: a * b, ("n", "m", width), (width,), dtype=dtype)
+    for shape in (64, 64), (65, 131):
+        x = noise((*shape, width), dtype)
+        assert_identical(graph(fenced_copy(x), gain), x * gain)
+    assert not motions & {"second", "third"}
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
