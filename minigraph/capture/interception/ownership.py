@@ -22,6 +22,7 @@ _PURE = {
     *("datetime", "decimal", "enum", "fractions", "functools", "heapq", "inspect", "itertools"),
     *("math", "numbers", "operator", "re", "statistics", "string", "struct", "sys", "textwrap"),
     *("types", "typing", "warnings", "collections_abc", "minigraph", "ml_dtypes", "numpy"),
+    "py_warnings",  # since Python 3.14, where the functions of `warnings` are defined
     *(f"scipy.{name}" for name in ("constants", "fft", "integrate", "linalg", "signal", "special")),
 }
 _IMPURE = ("print", "input", "warn", "now", "utcnow", "today")
@@ -58,7 +59,8 @@ def _is_pure_module(name: str) -> bool:
 
 def is_wholly_pure(module: str) -> bool:
     """Whether a module holds no state, and no function with an effect."""
-    return _is_pure_module(module) and module not in ("builtins", "datetime", "sys", "warnings")
+    with_state = ("builtins", "datetime", "sys", "warnings", "_py_warnings")
+    return _is_pure_module(module) and module not in with_state
 
 
 def is_pure(function: Any) -> bool:

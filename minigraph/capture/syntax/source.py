@@ -20,6 +20,7 @@ from minigraph.core.base.locks import fork_safe_lock
 
 _INNER = ("<if>", "<else>", "<round>", "<test>")
 _TELLING = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare}
+_TELLING |= {code for name, code in dis.opmap.items() if name == "LOAD_SMALL_INT"}  # Python 3.14
 
 _lock = fork_safe_lock()  # Python 3.11 cannot build two syntax trees at once
 
@@ -102,12 +103,14 @@ def _compiled(node: Any, class_name: str, like: types.CodeType) -> types.CodeTyp
 
 def _fingerprint(code: types.CodeType, skipped: Container[int | None]) -> Iterator[Any]:
     """The names, constants and operators, each with its place in the file."""
-    for each in dis.get_instructions(code):
+    instructions = list(dis.get_instructions(code))
+    for each, following in zip(instructions, [*instructions[1:], instructions[0]], strict=True):
         if not each.positions or each.positions.lineno is None or each.positions.lineno in skipped:
             continue
         if isinstance(each.argval, types.CodeType):
             yield from _fingerprint(each.argval, skipped)
-        elif each.opname == "KW_NAMES":  # whose place depends on what the module imports
+        elif each.opname == "KW_NAMES" or following.opname == "CALL_KW":
+            # The place of a call's keywords depends on what the module imports.
             yield code.co_consts[each.arg or 0]
         elif each.opcode in _TELLING and each.argval is not None:
             shown = (
