@@ -17,7 +17,8 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 def run_script(script, folder):
     """In a process of its own, since a page may register ops."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    command = [sys.executable, "-W", "error", str(script)]
+    scipys_own = "ignore:numpy.isfortran is deprecated:DeprecationWarning"  # under NumPy 2.6
+    command = [sys.executable, "-W", "error", "-W", scipys_own, str(script)]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

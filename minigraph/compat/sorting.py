@@ -54,6 +54,21 @@ def sort(
     return sorts.sort(x, axis=axis)
 
 
+@covers("top_k")
+def top_k(
+    a: Any, k: Any, /, *, axis: Any = -1, mode: str = "largest", sorted: Any = True
+) -> tuple[Tensor, Tensor]:
+    if mode not in ("largest", "smallest"):
+        raise AttrError(f"mode must be 'largest' or 'smallest', not {mode!r}")
+    x, axis = along(a, axis)
+    if dt.within(x.dtype, dt.COMPLEX):
+        raise NotCovered("complex numbers")
+    if mode == "smallest" or not dt.within(x.dtype, dt.FLOAT):
+        return searching.top_k(x, k, axis=axis, largest=mode == "largest")
+    indices = searching.top_k(-x, k, axis=axis, largest=False)[1]  # NumPy puts NaN last here too
+    return take_along_axis(x, indices, axis=axis), indices
+
+
 def _partitioning(op: Op) -> Callable[..., Tensor]:
     def function(
         a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None

@@ -9,7 +9,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.inference import infer
 from minigraph.core.graph.sizes import same, same_shape
 from minigraph.core.tensors import tape
-from minigraph.core.tensors.dispatch import apply, as_tensor
+from minigraph.core.tensors.dispatch import apply, as_operand, as_tensor, kind_of
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.layouts import is_same_view, note_memory_order
 from minigraph.core.tensors.tensor import ARRAY, NUMPY_SCALAR, Tensor, data_of, with_form
@@ -20,6 +20,7 @@ from minigraph.ops.indexing import keys
 from minigraph.ops.indexing.gather import GATHER, SCATTER, scatter_into
 from minigraph.ops.indexing.keys import Selection
 from minigraph.ops.indexing.slicing import SLICE
+from minigraph.ops.numpy_releases import at_narrows_python_numbers
 from minigraph.ops.views import broadcast_to
 
 
@@ -61,6 +62,9 @@ def scatter(x: Tensor, key: Any, value: Any, /, *, mode: str = "set") -> None:
     """
     if mode == "set":
         return setitem(x, key, value)
+    kind = kind_of(value := as_operand(value))
+    if isinstance(kind, type) and at_narrows_python_numbers():
+        value = asarray(value, dtype=dt.common(x.dtype, kind))
     selection, value = keys.select(x, key), as_tensor(value)
     if not selection.arrays:
         selection = Selection(apply(SLICE, selection.view, key=None), [as_tensor(0)], 0)

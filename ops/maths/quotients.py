@@ -11,6 +11,7 @@ from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.division import truncated_remainder
 from minigraph.ops.elementwise import binary, to_number, unary, widening
 from minigraph.ops.maths.rounding import round
+from minigraph.ops.numpy_releases import reciprocal_of_complex_zero_is_infinite
 
 
 def _reciprocal_kernel(x: dt.Array) -> Any:
@@ -19,7 +20,10 @@ def _reciprocal_kernel(x: dt.Array) -> Any:
 
 def reciprocal_formula(x: Expr) -> Expr:
     if x.dtype.kind == "c":
-        return make_complex(*inverse(x.real, x.imag))
+        real, imag = inverse(x.real, x.imag)
+        if reciprocal_of_complex_zero_is_infinite():
+            real = select((x.real == 0) & (x.imag == 0), np.inf, real)
+        return make_complex(real, imag)
     return 1 / x if x.is_float else select(abs(x) == 1, x, 0)
 
 

@@ -23,6 +23,7 @@ from minigraph.ops.creation import arange
 from minigraph.ops.elementwise import to_common, widening
 from minigraph.ops.indexing.indirect_loads import is_small
 from minigraph.ops.indexing.taking import scatter_back, take_along_axis
+from minigraph.ops.numpy_releases import digitize_takes_nan_bins
 from minigraph.ops.reductions.extremes import largest_size
 from minigraph.ops.reductions.products import any as any_of
 from minigraph.ops.shapes import first_dtype, first_shape, index_dtype
@@ -144,7 +145,12 @@ def _digitize_natively(x: Tensor, bins: Tensor, *, right: bool, repeated: bool) 
     to_end = where(before != after, arange(before.size, 0, -1), 0)
     first = (to_end == largest_size(to_end, (0,))) & (to_end > 0)
     falls = any_of(first & ~(before < after))
-    guard(~where(falls, before < after, before > after), _digitize, x, bins, right=right)
+    if digitize_takes_nan_bins():
+        in_order = ~where(falls, before < after, before > after)
+    else:  # such a NumPy compares the bins in their own dtype
+        falls = any_of(bins[:-1] > bins[1:])
+        in_order = where(falls, bins[:-1] >= bins[1:], bins[:-1] <= bins[1:])
+    guard(in_order, _digitize, x, bins, right=right)
     places = bisect(where(falls, bins[::-1], bins), x, "left" if right else "right")
     return where(falls, bins.size - places, places)
 

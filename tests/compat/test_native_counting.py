@@ -69,7 +69,14 @@ def test_searches_in_a_loop():
 )
 def test_digitize(bins):
     x = np.resize([-20, 0, 0.5, 1, 2, 30, np.nan], MANY)
-    check(lambda x, b: (np.digitize(x, b), np.digitize(x, b, True)), x, np.array(bins, float))
+    bins = np.array(bins, float)
+    try:
+        np.digitize(x, bins)
+    except ValueError:  # newer NumPy refuses NaN
+        with pytest.raises(ValueError, match="monotonically"):
+            mg.jit(np.digitize)(x, bins)
+    else:
+        check(lambda x, b: (np.digitize(x, b), np.digitize(x, b, True)), x, bins)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "int64"])

@@ -9,6 +9,7 @@ from tests.ops.linalg.comparing import assert_covered, random
 SHAPES = [(), (3,), (3, 3), (2, 3, 3)]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.dot received arrays:DeprecationWarning")
 @pytest.mark.parametrize("dtypes", [("bool", "bool"), ("int8", "uint8"), ("complex64", "float64")])
 def test_products_of_every_rank(mode, dtypes):
     def function(*arrays):

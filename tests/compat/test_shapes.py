@@ -1,3 +1,5 @@
+import pytest
+
 from tests.compat.snippets import WAYS, check, check_refusal, each
 
 
@@ -30,6 +32,7 @@ from tests.compat.snippets import WAYS, check, check_refusal, each
     """,
     [*WAYS, "symbolic"],
 )
+@pytest.mark.filterwarnings("ignore:np.append converted Python numeric:FutureWarning")
 def test_values_and_dtypes_are_numpys(way, snippet):
     check(way, snippet)
 

@@ -59,3 +59,13 @@ def test_the_results_of_unique_share_one_size(axis, dtype):
     for n in (0, 1, 4):
         x = (DATA["i8"][:n] % 2).astype(dtype)
         assert_all_identical(graph(x), distinct(x))
+
+
+@pytest.mark.skipif(not hasattr(np, "top_k"), reason="this NumPy has no top_k")
+@pytest.mark.parametrize("how", [{}, {"mode": "smallest"}, {"axis": 0}, {"axis": None}], ids=str)
+def test_top_k(how):
+    def function(*arrays):
+        return [each for x in arrays for each in np.top_k(x, 2, **how)]
+
+    floats, integers = np.array([[1, np.nan, 3], [-2, 5, 0.5]]), np.uint8([[1, 9, 3], [0, 5, 7]])
+    assert_all_identical(mg.jit(function)(floats, integers), function(floats, integers))

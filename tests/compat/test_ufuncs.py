@@ -33,6 +33,9 @@ def test_each_ufunc_takes_and_gives_numpys_dtypes(ufunc, way):
             with np.errstate(all="ignore"):
                 expected = ufunc(*arrays)
         except TypeError:
+            expected = None
+        # NumPy 2.6 takes the latter, but we refuse it on every version.
+        if expected is None or (ufunc, names) == (np.positive, ("bool",)):
             with pytest.raises(mg.DTypeError):
                 run(way, lambda *xs: ufunc(*xs), arrays)
             continue

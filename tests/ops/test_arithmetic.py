@@ -32,7 +32,8 @@ def test_promotion_is_numpys_for_every_pair(name):
 @pytest.mark.parametrize("name", ["negative", "positive", "square", "abs", "sqrt"])
 def test_unary_dtypes_are_numpys(name):
     for x in OPERANDS:
-        expected = dtype_or_refusal(getattr(np, name), x)
+        # NumPy 2.6 takes `positive` of bool, but we refuse it on every version, as `negative`.
+        expected = dtype_or_refusal(np.negative if name == "positive" else getattr(np, name), x)
         assert str(dtype_or_refusal(getattr(mg, name), x)) == str(expected), x
 
 

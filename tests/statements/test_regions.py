@@ -13,6 +13,8 @@ import minigraph as mg
 from tests.statements.plain import assert_compiled, assert_like_plain
 from tests.support import assert_identical
 
+pytestmark = pytest.mark.filterwarnings("ignore:Setting the shape on a NumPy:DeprecationWarning")
+
 X = np.random.default_rng(0).normal(size=24)
 K = np.random.default_rng(1).integers(-24, 24, 24)
 PROGRAMS = []
