@@ -23,6 +23,8 @@ def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": MEMORY_LIMIT}
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
+        # Or the cluster gives up on a killed worker that takes over 15 seconds to start again.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(**options, **local, scheduler_kwargs={"dashboard": False}) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
