@@ -38,9 +38,9 @@ _programs: weakref.WeakKeyDictionary[Builder, dict[Hashable, Program]] = weakref
 
 @cache
 def _native_or_numpy() -> str:
-    if compiler.available():
+    if not (reason := compiler.why_unavailable()):
         return "native"
-    message = "llvmlite is not installed, so graphs run on the slower numpy backend"
+    message = f"{reason}, so graphs run on the slower numpy backend"
     warnings.warn(message, RuntimeWarning, stacklevel=user_frame()[1])
     return "numpy"
 

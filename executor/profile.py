@@ -3,7 +3,6 @@
 import math
 import os
 import statistics
-import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from minigraph.core.base.locations import Location
+from minigraph.core.base.locks import reentrant_lock
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Block, Value
 from minigraph.core.runtime.interpreter import Sizes
@@ -260,7 +260,7 @@ class _Memory:
     def __init__(self) -> None:
         self.live = self.peak = 0
         self._allocations: dict[int, _Allocation | None] = {}  # by an array's id
-        self._lock = threading.RLock()  # steps may run side by side
+        self._lock = reentrant_lock()  # steps may run side by side
 
     def weighed(
         self, profile: StepProfile, run: _RunStep, arrays: Sequence[Array], sizes: Sizes

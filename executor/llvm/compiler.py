@@ -1,30 +1,48 @@
 """Compiling kernels for this machine, and keeping the most recent ones."""
 
-import importlib.util
+import ctypes
 import itertools
+import re
 import weakref
 from collections.abc import Callable, Hashable
 from functools import cache, lru_cache
 from typing import Any
 
 from minigraph import core
+from minigraph.core.base.c_library import C_LIBRARY
 from minigraph.core.base.locks import fork_safe_lock
 from minigraph.executor.llvm import disk_cache
 from minigraph.executor.llvm.kernel import kernel_text
 from minigraph.executor.llvm.python_api import PYTHON_API, python_function
 from minigraph.executor.llvm.structure import Structure
 
+OLDEST_LLVMLITE = (0, 45)  # Numba pins its own, so pip may leave an older one
 MOST_KERNELS = 1024
 MOST_PROGRAMS = 256
 
 # LLVM's time grows faster than a function does, so a very long one gets only its quickest passes.
 _MOST_LINES = 20_000
 
+# What formulas and draws call, and what LLVM calls where the processor lacks an instruction.
+# Left to itself, the linker takes each from whichever library Windows loaded last.
+C_MATHS = (
+    *("sin", "cos", "tan", "atan2", "log", "fmod", "tgamma"),
+    *(name + suffix for name in ("fma", "floor", "rint", "trunc") for suffix in ("", "f")),
+)
+
 _lock = fork_safe_lock()  # a child that inherits LLVM in mid-compilation would hang
 
 
-def available() -> bool:
-    return importlib.util.find_spec("llvmlite") is not None
+def why_unavailable() -> str:
+    """Empty if this process can compile."""
+    try:
+        import llvmlite
+    except ImportError:
+        return "llvmlite is not installed"
+    if tuple(map(int, re.findall(r"\d+", llvmlite.__version__))) < OLDEST_LLVMLITE:
+        oldest = ".".join(map(str, OLDEST_LLVMLITE))
+        return f"llvmlite {llvmlite.__version__} is older than {oldest}"
+    return ""
 
 
 class _Host:
@@ -53,6 +71,9 @@ class _Host:
         # All that machine code depends on, apart from its text.
         self.identity = repr((self.triple, self.options, versions))
         self.linker = binding.create_lljit_compiler()
+        self.symbols = {name: python_function(name) for name in PYTHON_API} | {
+            name: ctypes.cast(C_LIBRARY[name], ctypes.c_void_p).value for name in C_MATHS
+        }
         self.names = itertools.count()
         self._machines: dict[int, Any] = {}
 
@@ -94,8 +115,8 @@ class _Host:
         library = (
             self.binding.JITLibraryBuilder().add_object_img(machine_code).add_current_process()
         )
-        for name in PYTHON_API:
-            library.import_symbol(name, python_function(name))
+        for name, address in self.symbols.items():
+            library.import_symbol(name, address)
         return library.export_symbol("kernel").link(self.linker, f"kernel{next(self.names)}")
 
 

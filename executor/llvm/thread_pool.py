@@ -6,12 +6,12 @@ within a microsecond, and then they sleep. Python's C API gives them locks on ev
 
 import ctypes
 import os
-import threading
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from minigraph.core.base.locks import reentrant_lock
 from minigraph.core.runtime import thread_pool
 from minigraph.executor.llvm import work_board as board
 from minigraph.executor.llvm.compiler import Kernel, host
@@ -48,8 +48,8 @@ class _ThreadPool:
         self.words[:] = 0
         self.words[board.ACQUIRE] = python_function("PyThread_acquire_lock")
         self.words[board.RELEASE] = python_function("PyThread_release_lock")
-        self.size = 1  # with the caller
-        self._growing = threading.Lock()
+        self.words[board.SIZE] = self.size = 1  # with the caller
+        self._growing = reentrant_lock()
 
     def grow(self, size: int) -> None:
         """If the process may have no more threads, the others take their tasks."""
@@ -60,7 +60,7 @@ class _ThreadPool:
                 _acquire(lock := _new_lock(), 1)
                 own = self.words[first:]
                 own[[board.BOARD, board.LOCK, board.NUMBER]] = self.address, lock, self.size
-                self.size += 1
+                self.words[board.SIZE] = self.size = self.size + 1
                 _start_thread(serve, self.address + 8 * first)
 
     def rest(self) -> None:

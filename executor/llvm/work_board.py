@@ -10,13 +10,13 @@ from minigraph.executor.llvm.function import BRANCH_WEIGHTS, Function
 
 # The board's words. Those that different threads write lie in different cache lines.
 GATE, RESTS, KERNEL, PARAMETERS, ARRAYS, SCRATCH, SCRATCH_STRIDE = range(7)
-BOARD_TAKEN, SERIAL, ACQUIRE, RELEASE, MEMBERS = 16, 17, 32, 33, 48
+BOARD_TAKEN, SERIAL, ACQUIRE, RELEASE, SIZE, MEMBERS = 16, 17, 32, 33, 34, 48
 # A member's words, from `MEMBERS` on. The caller is number 0. A helper sleeps on its lock.
 BOARD, LOCK, ASLEEP, NUMBER, WORKER, MEMBER_WORDS = 0, 1, 2, 3, 16, 32
 
 _LAUNCH = (
     "define void @kernel(ptr %board, ptr %kernel, ptr %parameters, ptr %arrays, ptr %worker, "
-    "ptr %scratch, i64 %stride, i64 %threads) nounwind"
+    "ptr %scratch, i64 %stride, i64 %wanted) nounwind"
 )
 _SERIAL_STEP, _AT_WORK = 1 << 12, 1 << 32
 # 0.1 to 0.5 ms, by processor: time for a call to Python between two jobs.
@@ -63,6 +63,7 @@ class _Writer(Function):
 def launch_text(triple: str) -> str:
     """Run a kernel on some threads. `%worker` is the caller's record, ready to work alone."""
     f = _Writer(triple, "%board")
+    f.define("%threads", f.least("%wanted", f.read(f.at(SIZE))))
     with f.when(f.test("sle", "%threads", 1)):
         f.work("%kernel", "%parameters", "%arrays", "%worker", "%scratch")
         f.leave()

@@ -13,6 +13,7 @@ from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import Size
 from minigraph.core.graph.substitution import evaluator
 from minigraph.core.runtime import buffers
+from minigraph.core.runtime.cpus import usable_cpus
 from minigraph.executor.binding.program import Bound
 from minigraph.executor.binding.python_calls import RunState
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef, Slot, aligned
@@ -56,7 +57,8 @@ class Runner:
         ]
         self._table, self._entry = np.array(words, np.int64).tobytes(), _ENTRY(program.address)
         self._loaded = program, module.kernels, module.arrays
-        self._sites, self._threads = module.sites, module.threads
+        # Native threads spin, so one without a CPU of its own would only take another's time.
+        self._sites, self._threads = module.sites, min(module.threads, usable_cpus())
         self._words = max(map(message_words, self._sites), default=0)
         self._symbols = bound.symbols
         self._latest: tuple[Any, Any] = None, None

@@ -1,6 +1,5 @@
 """Running one trace of a jit function for a call: natively, on the tape, or lazily on Dask."""
 
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from minigraph.capture.interception.journal import OUTPUTS, Reach, compiled_step
 from minigraph.capture.statements.ahead import Unforeseen
 from minigraph.core.base.errors import Error, IntOverflowError, RangeError, ShapeError, TraceError
 from minigraph.core.base.locations import located
-from minigraph.core.base.locks import all_of, cached_property
+from minigraph.core.base.locks import all_of, cached_property, reentrant_lock
 from minigraph.core.base.mode import current_mode, in_mode, quietly
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.sizes import symbol_name
@@ -36,7 +35,7 @@ _LAYOUT = attrgetter("shape", "strides", "dtype")
 _MOST_LAYOUTS = 256
 _MOST_COPIED_BACK = 1 << 13  # bytes, for which that is quicker than being ready to undo a write
 # Calls that draw from one generator take turns. It cannot be given a lock, so its id picks one.
-_GENERATOR_LOCKS = [threading.RLock() for _ in range(61)]
+_GENERATOR_LOCKS = [reentrant_lock() for _ in range(61)]
 
 
 class Miss(NamedTuple):

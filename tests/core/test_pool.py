@@ -119,10 +119,9 @@ def test_the_environment_sets_the_default(set_threads):
     assert thread_pool.default_threads() == 3
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs CPU affinity")
 def test_the_default_is_the_cpus_that_the_process_may_use(set_threads, monkeypatch):
     set_threads("")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 9})
+    monkeypatch.setattr(thread_pool, "usable_cpus", lambda: 3)
     assert thread_pool.default_threads() == 3
 
 

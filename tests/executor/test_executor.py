@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from minigraph.executor.llvm.compiler import OLDEST_LLVMLITE
 from tests.executor.graphs import graph_of, own_op
 from tests.support import assert_identical
 
@@ -124,10 +125,18 @@ def test_a_run_keeps_neither_graph_nor_arrays_alive(backend):
     assert [reference() for reference in references] == [None] * 3
 
 
-def test_without_llvmlite_the_numpy_backend_runs_after_one_warning():
-    script = """if True:
-        import sys, warnings
-        sys.modules["llvmlite"] = None
+@pytest.mark.parametrize(
+    ("module", "reason"),
+    [
+        ("None", "llvmlite is not installed"),
+        ("types.SimpleNamespace(__version__='0.44.0')", "llvmlite 0.44.0 is older than 0.45"),
+        ("types.SimpleNamespace(__version__='0.9.1rc1')", "llvmlite 0.9.1rc1 is older than 0.45"),
+    ],
+)
+def test_without_a_usable_llvmlite_the_numpy_backend_runs_after_one_warning(module, reason):
+    script = f"""if True:
+        import sys, types, warnings
+        sys.modules["llvmlite"] = {module}
         import minigraph as mg
         warnings.simplefilter("always")
         for k in (1, 2):
@@ -137,4 +146,9 @@ def test_without_llvmlite_the_numpy_backend_runs_after_one_warning():
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
     assert done.stdout.splitlines() == ["[2] numpy", "[3] numpy"], done.stderr
-    assert done.stderr.count("llvmlite is not installed") == 1
+    assert done.stderr.count(reason) == done.stderr.count("Warning") == 1
+
+
+def test_the_oldest_llvmlite_is_the_one_that_pip_asks_for():
+    project = (Path(__file__).parents[2] / "pyproject.toml").read_text()
+    assert '"llvmlite>={}.{};'.format(*OLDEST_LLVMLITE) in project

@@ -18,7 +18,6 @@ _LOWERED = {
     "executor.binding.nests._LONGEST_INLINE": 50,
     "executor.binding.nests._MOST_COMBINED_INLINE": 16,
     "executor.routines.cumulative.TILE": 64,
-    "executor.routines.product._FEWEST_PRODUCTS": 16,
     "executor.routines.product._STREAMED_BYTES": 64,
     "executor.routines.product._FEWEST_COLUMNS_PACKED": 2,
     "executor.routines.product.LONGEST_STRETCH": 40,
@@ -29,6 +28,7 @@ _LOWERED = {
     "executor.binding.writer._NANOSECONDS_PER_THREAD_IN_LOOPS": 10,
     "executor.loops.tiling.TILE": 256,
     "executor.loops.stages.TINY": 64,
+    "executor.runtime.runner.usable_cpus": lambda: 8,
     "ops.indexing.indirect_loads._FEWEST_ELEMENTS": 2,
     "ops.linalg.matmul._FEWEST_STREAMED": 64,
 }

@@ -235,3 +235,26 @@ def test_a_signal_leaves_a_whole_number_of_training_steps(tmp_path, how):
                 print(all(np.allclose(w.numpy(), -1e-3 * count, rtol=1e-6) for w in weights))
     """
     assert output_of(program, tmp_path, how) == ["True"] * 25
+
+
+@posix_only
+def test_a_real_signal_never_leaves_a_lock_held(tmp_path):
+    program = """
+        from minigraph.core.base.locks import reentrant_lock
+
+        def take_for_ever(lock):
+            while True:
+                with lock:
+                    pass
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        locks = [reentrant_lock() for _ in range(500)]
+        for lock in locks:
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.0002)
+                take_for_ever(lock)
+            except KeyboardInterrupt:
+                pass
+        print(sum(lock._is_owned() for lock in locks))
+    """
+    assert output_of(program, tmp_path) == ["0"]

@@ -1,21 +1,42 @@
 """Locks and critical sections that are safe against Ctrl-C and `fork`."""
 
+import _thread
 import functools
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 _TRY, _RELEASE = methodcaller("acquire", False), methodcaller("release")
+_ACQUIRE = methodcaller("acquire")
 _in_use: dict[int, Sequence[Any]] = {}  # what each call of `all_of` holds or waits for
+
+
+class _GuardedLock(_thread.RLock):  # type: ignore[misc]
+    """In Python 3.14, Ctrl-C can come between a built-in `__enter__` and the body of its `with`,
+    which leaves the lock held. It cannot come after one that is written in Python."""
+
+    def __enter__(self) -> bool:
+        taken: list[bool] = []
+        try:
+            taken.extend(map(_ACQUIRE, [self]))
+        except BaseException:
+            if taken:
+                self.release()
+            raise
+        return True
+
+
+reentrant_lock: Callable[[], Any] = _GuardedLock if sys.version_info >= (3, 14) else _thread.RLock
 
 
 def fork_safe_lock() -> Any:
     """A lock for the life of the process. `fork` waits for it, so no child sees work half done."""
-    lock: Any = threading.RLock()
+    lock = reentrant_lock()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(
             before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from minigraph.core.base.errors import DTypeError, GradientError, ShapeError
 from minigraph.core.base.locations import located
+from minigraph.core.base.locks import reentrant_lock
 from minigraph.core.base.mode import in_mode
 from minigraph.core.gradients.histories import (
     cotangents_of,
@@ -97,7 +97,7 @@ def make_leaf(tensor: Tensor) -> None:
         builder.add_leaf(cell, _new_leaf(tensor))
         return
     tensor._leaf = leaf = tensor._leaf or _new_leaf(tensor)
-    tensor._lock = tensor._lock or threading.RLock()
+    tensor._lock = tensor._lock or reentrant_lock()
     step = tape.Step()
     step.leaf, leaf.wanted = leaf, True
     tape.restart(tensor, tape.Origin(step), tensor)

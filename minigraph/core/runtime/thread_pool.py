@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from minigraph.core.base.errors import AttrError
 from minigraph.core.base.mode import current_mode
+from minigraph.core.runtime.cpus import usable_cpus
 
 T = TypeVar("T")
 
@@ -27,8 +28,7 @@ NANOSECONDS_PER_THREAD = 120_000
 def default_threads() -> int:
     given = os.environ.get("MINIGRAPH_NUM_THREADS", "").strip()
     if not given:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return min(usable_cpus(), MAX_THREADS)
     if not given.isdecimal() or not 1 <= int(given) <= MAX_THREADS:
         raise AttrError(f"MINIGRAPH_NUM_THREADS must be from 1 to {MAX_THREADS}, not {given!r}")
     return int(given)

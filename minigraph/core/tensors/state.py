@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from minigraph.core.base.errors import WriteError
-from minigraph.core.base.locks import all_of, fork_safe_lock
+from minigraph.core.base.locks import all_of, fork_safe_lock, reentrant_lock
 from minigraph.core.graph.dtypes import Array
 from minigraph.core.graph.ir import Value
 from minigraph.core.tensors import tape
@@ -32,7 +32,7 @@ class State(Tensor):
 
     def __init__(self, array: Array) -> None:
         self._array, self._place, self._form = array, None, ARRAY
-        self._alias, self._leaf, self._lock = None, None, threading.RLock()
+        self._alias, self._leaf, self._lock = None, None, reentrant_lock()
         tape.alias_of(self).memory.is_state = True
 
 
