@@ -2,13 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz fuzz-sources lint docs clean
+.PHONY: demo test test-arm test-windows fuzz fuzz-sources lint docs clean
 
 demo: .venv/has-viz
 	$(BIN)/minigraph demo
 
 test: .venv/has-test
 	$(BIN)/python -m pytest -q -n auto
+
+# Every kind of kernel, routine and loop, on a Python for another machine that lives in .machines.
+# test-arm needs Debian and qemu-user-static, and test-windows needs wine and micromamba.
+test-arm test-windows: test-%: | $(BIN)/pip
+	tests/machines/python-$* -m tests.machines.check
 
 # Random graphs in every mode. `make fuzz FIRST=417 COUNT=1` repeats the graph of one seed.
 COUNT ?= 20000
@@ -35,7 +40,7 @@ docs: .venv/has-test
 	$(BIN)/python docs/generate.py
 
 clean:
-	rm -rf .venv build dist *.egg-info minigraph-demo.*
+	rm -rf .venv .machines build dist *.egg-info minigraph-demo.*
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "minigraph needs Python 3.11 or newer: try make PYTHON=python3.11")'
