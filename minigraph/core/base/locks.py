@@ -20,7 +20,7 @@ class _GuardedLock(_thread.RLock):  # type: ignore[misc]
     """In Python 3.14, Ctrl-C can come between a built-in `__enter__` and the body of its `with`,
     which leaves the lock held. It cannot come after one that is written in Python."""
 
-    def __enter__(self) -> bool:
+    def __enter__(self) -> bool:  # type: ignore[override]
         taken: list[bool] = []
         try:
             taken.extend(map(_ACQUIRE, [self]))
