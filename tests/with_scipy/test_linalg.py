@@ -29,9 +29,15 @@ MATRICES = {
 SOLVERS = [solve, solve_triangular, lambda a, b: cho_solve(cho_factor(a, lower=True), b)]
 
 
+def upper_factor(a):
+    """SciPy promises nothing of the other triangle, and 1.18 sometimes clears it."""
+    factor, lower = cho_factor(a)
+    return np.triu(factor), lower
+
+
 @pytest.mark.parametrize("a", MATRICES.values(), ids=MATRICES)
 def test_values_dtypes_and_errors(a):
-    for function in (cholesky, cho_factor, expm, linalg.inv, lambda a: cholesky(a, lower=True)):
+    for function in (cholesky, upper_factor, expm, linalg.inv, lambda a: cholesky(a, lower=True)):
         assert_like_scipy(function, a)
     for function in SOLVERS:
         assert_like_scipy(function, a, np.ones(a.shape[-1], a.dtype))
@@ -128,7 +134,7 @@ def covariance(x):
     [
         lambda x: solve(A * x, x) + solve(covariance(x), x, assume_a="pos"),
         lambda x: solve_triangular(K * x, B * x[0], trans="T", lower=True),
-        lambda x: cholesky(LOPSIDED + np.outer(x, x)) + cho_factor(covariance(x))[0],
+        lambda x: cholesky(LOPSIDED + np.outer(x, x)) + upper_factor(covariance(x))[0],
         lambda x: cho_solve(cho_factor(LOPSIDED + np.outer(x, x), lower=True), x),
         lambda x: expm(A * x) + expm([[x[0], 1, 0], [0, x[1], 0], [0, 0, x[1]]]),
         lambda x: cdist(A * x, A * x) + cdist(A, K * x, "sqeuclidean") / 9,
