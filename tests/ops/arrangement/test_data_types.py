@@ -11,6 +11,7 @@ from minigraph.core.graph import dtypes as dt
 NUMPYS = [np.dtype(name) for name in dt.ALL if name != "bfloat16"]
 
 
+@pytest.mark.filterwarnings("ignore:isdtype.. with a dtype instance:DeprecationWarning")
 def test_promotion_and_kinds_match_numpy():
     for a, b in itertools.product(NUMPYS, repeat=2):
         assert mg.can_cast(a, b) is np.can_cast(a, b)
