@@ -189,7 +189,7 @@ class _Opener(OpenBuilder):
         if node.op.built_in and (rewrite := getattr(self, f"_as_{node.op.name}", None)):
             self._require(node)
             return rewrite(node, **node.attrs)
-        if node.op.is_index_map and not node.conditions and foldable(node):
+        if node.op.is_index_map and node.outputs and not node.conditions and foldable(node):
             # A native form may then see that its operand is a constant, as `w.T` is.
             constant: Any = node.inputs[0].constant
             return [Value.holding(evaluate(node, [constant], {})[0].view())]
