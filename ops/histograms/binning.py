@@ -133,7 +133,10 @@ def _bin_edges(x: dt.Array, *ends: dt.Array, bins: Any, dtype: dt.DType) -> dt.A
     x = x.astype(np.uint8 if x.dtype == dt.bool_ else dt.widened(x.dtype), copy=False)
     # As Python numbers, wide ends leave the dtype of the edges to `x`.
     span: Any = [end[()] if end.dtype == dt.float32 else end.item() for end in ends]
-    return np.histogram_bin_edges(x, bins, span or None).astype(dtype, copy=False)
+    edges = np.histogram_bin_edges(x, bins, span or None)
+    if (edges[:-1] >= edges[1:]).any():  # which NumPy 2.1 lets pass
+        raise ValueError(f"Too many bins for data range. Cannot create {len(edges) - 1} bins")
+    return edges.astype(dtype, copy=False)
 
 
 def _edges_natively(x: Tensor, *ends: Tensor, bins: Any, dtype: dt.DType, repeated: bool) -> Any:

@@ -50,7 +50,7 @@ def test_concatenators(way, snippet):
 
 @each(
     """
-    np.reshape(m.T, -1, "A"), np.ravel(m.T, "K"), np.ravel(m.T, "A")
+    np.reshape(m.T, -1, order="A"), np.ravel(m.T, "K"), np.ravel(m.T, "A")
     np.concatenate(c), np.stack(c, -1), np.unstack(m, axis=1), np.split(v, np.array([1, 4]))
     """
 )

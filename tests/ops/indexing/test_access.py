@@ -186,7 +186,7 @@ def test_a_value_broadcasts_and_may_overlap_the_target(mode):
         x[x[:, 0] > 6] = [1, 2, 3, 4]
         x[:, [True, False, False, True]] = [[5], [6], [7]]
         x[[2, 1, 0]] = x
-        order[order] = order[::-1]
+        order[order.copy() if xp is np else order] = order[::-1]  # NumPy 2.1 overwrites its key
         return x, order
 
     assert_like_numpy(mode, results, numbered(3, 4), np.array([1, 2, 0, 3]))

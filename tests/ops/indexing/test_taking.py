@@ -23,7 +23,7 @@ def results(xp, x, i):
         xp.take(x[0, 0], i[0, 0]),
         xp.take(x, [], axis=-1),
         xp.take_along_axis(x, i, axis=1),
-        xp.take_along_axis(x, i),
+        np.take_along_axis(x, i, -1) if xp is np else xp.take_along_axis(x, i),
         xp.take_along_axis(x[0, None], i, axis=2),
         *xp.nonzero(x),
     )
