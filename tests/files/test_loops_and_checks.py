@@ -81,7 +81,7 @@ def test_an_unused_node_fails_only_if_it_was_pinned(copied, pinned):
     [
         (Diverged(step=3), FloatingPointError),
         (KeyError(), KeyError),
-        (np.linalg.LinAlgError(), ValueError),
+        (np.linalg.LinAlgError(), np.linalg.LinAlgError),
         (UnicodeDecodeError("ascii", b"", 0, 0, ""), UnicodeError),
     ],
 )
