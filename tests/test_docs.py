@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.skipif(not hasattr(np, "matvec"), reason="the pages list the ufuncs of NumPy 2.2")
 def test_generated_pages_are_up_to_date():
     for page, text in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
         assert (ROOT / "docs" / page).read_text("utf-8") == text(), "run `make docs`"
