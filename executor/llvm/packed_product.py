@@ -1,8 +1,9 @@
 """A product with weights that are packed in panels, and then an epilogue, as one LLVM function.
 
 The rows of the left operand, and the terms of each sum, may lie along several axes. So the patches
-of a convolution are read where they lie. A tile of the result is summed in registers over the whole
-depth, and goes through the epilogue, such as a bias and an activation, as it is stored.
+of a convolution are read where they lie. A tile of the result is summed in registers, and goes
+through the epilogue, such as a bias and an activation, as it is stored. A panel that is too deep
+for the cache is taken in legs, between which the totals of all the task's tiles wait in memory.
 
 Its arrays are the panels, the left operand, the result, and the epilogue's operands.
 """
@@ -11,14 +12,18 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
 from minigraph.core.graph.dtypes import DType
+from minigraph.core.graph.sizes import Dim
 from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.tasks import stop_if_interrupted, task_part, tasks
 from minigraph.executor.llvm.vectors import Vectors
+from minigraph.executor.loops.tiling import CACHE_LINE
 from minigraph.executor.schedule.epilogues import Operation
 
 _UNROLLED = 4
 PREFETCHES = 2  # for each `_UNROLLED` steps
 LEFT, RESULT, FIRST_OPERAND = range(3)  # the arrays that have rows
+
+Span = tuple[str, str]
 
 
 class Variant(NamedTuple):
@@ -58,6 +63,7 @@ class Words(NamedTuple, Generic[Word]):
     run: Word  # terms that are evenly spaced
     step: Word  # between those
     stretch: Word  # terms that are summed before they are added to the total
+    leg: Word  # whole stretches, or the depth. With several legs, a task is one tile wide
     task_rows: Word
     task_panels: Word
     prefetch_step: Word  # so that the next task's panels are fetched in the course of this one
@@ -65,9 +71,11 @@ class Words(NamedTuple, Generic[Word]):
     run_axes: Word
 
 
-def scratch_words(variant: Variant, task_rows: Word, runs: Word) -> Word:
-    """The scratch space has the offset of each run, and then each row's place in each array."""
-    return runs + 1 + task_rows * variant.arrays  # type: ignore[operator, return-value]
+def scratch_bytes(variant: Variant, task_rows: Dim, runs: Dim, has_legs: bool) -> Dim:
+    """For the offset of each run, each row's place in each array, and then the totals."""
+    totals = variant.rows + task_rows * has_legs
+    row_bytes = variant.panels * variant.panel_columns * variant.dtype.itemsize
+    return 8 * (runs + 1 + task_rows * variant.arrays) + CACHE_LINE + totals * row_bytes
 
 
 def packed_product_text(variant: Variant) -> str:
@@ -85,37 +93,51 @@ class _Writer:
         self.across = variant.panels * variant.vectors
         self.given: Words[str] = Words._make(f.words(len(Words._fields)))
         self.row_axes = f.offset("%parameters", 8 * len(Words._fields))
-        self.totals = f.buffer(variant.rows * self.across * self.vector_bytes)
+        self.tile_row = self.across * self.vector_bytes
         self.ahead = f.slot("ptr")
 
     def write(self) -> str:
-        f, given, variant = self.f, self.given, self.variant
+        f, given = self.f, self.given
         table = self._list_runs()
         panel_bytes = f.mul(given.depth, self.panel_row)
-        last_column = f.sub(given.columns, variant.panel_columns)
         with tasks(f, given.tasks) as number:
             number, first, count = task_part(f, number, given.panels, given.task_panels)
             group, top, height = task_part(f, number, given.rows, given.task_rows)
             self._list_rows(table, f.add(f.mul(group, given.rows), top), height)
             weights = f.advance(f.array(0), f.mul(group, given.panels), panel_bytes)
             end = f.add(first, count)
-            f.set_pointer(self.ahead, 0, f.advance(weights, end, panel_bytes))
-            with f.loop(0, height, variant.rows) as (row, _):
-                # A tile that reaches past an edge repeats the last row, or the last panel.
-                rows = [f.least(f.add(row, i), f.sub(height, 1)) for i in range(variant.rows)]
-                sources = [f.pointer(self._entry(table, each)) for each in rows]
-                with f.loop(first, end, variant.panels) as (panel, _):
-                    chosen = [
-                        f.least(f.add(panel, i), f.sub(end, 1)) for i in range(variant.panels)
-                    ]
-                    columns = [f.mul(each, variant.panel_columns) for each in chosen]
-                    offsets = [f.mul(f.least(each, last_column), self.size) for each in columns]
-                    panels = [f.advance(weights, each, panel_bytes) for each in chosen]
-                    self._sum(sources, panels, offsets[0] if variant.depthwise else "0")
-                    self._store(self._entry(table, row), f.sub(height, row), offsets)
-                with f.seldom(f.test("sgt", given.depth, 1 << 16)):
-                    stop_if_interrupted(f)
+            last_panel = f.advance(weights, f.sub(end, 1), panel_bytes)
+            with f.loop(0, given.depth, given.leg) as (start, _):
+                stop = f.least(f.add(start, given.leg), given.depth)
+                f.set_pointer(self.ahead, 0, f.advance(last_panel, stop, self.panel_row))
+                self._tiles(table, height, weights, (first, end), (start, stop))
         return f.kernel_text(*self.vectors.helpers.values())
+
+    def _tiles(self, table: str, height: str, weights: str, span: Span, leg: Span) -> None:
+        """A tile that reaches past an edge repeats the last row, or the last of the `span`."""
+        f, given, variant = self.f, self.given, self.variant
+        panel_bytes, last = f.mul(given.depth, self.panel_row), f.sub(span[1], 1)
+        last_column = f.sub(given.columns, variant.panel_columns)
+        room = f.aligned(self._entry(table, given.task_rows), CACHE_LINE)
+        has_legs = f.test("slt", given.leg, given.depth)
+        per_row = f.value(f"select i1 {has_legs}, i64 {self.tile_row}, i64 0")
+        run, done = (f.integer(operator, leg[0], given.run) for operator in ("udiv", "urem"))
+        where = [("ptr", f.advance("%scratch", run, 8)), ("i64", done)]
+        with f.loop(0, height, variant.rows) as (row, _):
+            rows = [f.least(f.add(row, i), f.sub(height, 1)) for i in range(variant.rows)]
+            sources = [f.pointer(self._entry(table, each)) for each in rows]
+            totals = f.advance(room, row, per_row)
+            with f.loop(*span, variant.panels) as (panel, _):
+                chosen = [f.least(f.add(panel, i), last) for i in range(variant.panels)]
+                columns = [f.mul(each, variant.panel_columns) for each in chosen]
+                offsets = [f.mul(f.least(each, last_column), self.size) for each in columns]
+                panels = [f.advance(weights, each, panel_bytes) for each in chosen]
+                offset = offsets[0] if variant.depthwise else "0"
+                self._sum(totals, sources, panels, offset, leg, where)
+                with f.when(f.test("eq", leg[1], given.depth)):
+                    self._store(totals, self._entry(table, row), f.sub(height, row), offsets)
+            with f.seldom(f.test("sgt", given.depth, 1 << 16)):
+                stop_if_interrupted(f)
 
     def _entry(self, table: str, row: str) -> str:
         return self.f.advance(table, row, 8 * self.variant.arrays)
@@ -163,14 +185,24 @@ class _Writer:
     def _put(self, pointer: str, value: str) -> None:
         self.f.do(f"store {self.type} {value}, ptr {pointer}, align 1")
 
-    def _sum(self, sources: Sequence[str], panels: Sequence[str], offset: str) -> None:
-        """Leaves a tile in `totals`. The order of its sums depends on the depth alone."""
+    def _sum(
+        self,
+        totals: str,
+        sources: Sequence[str],
+        panels: Sequence[str],
+        offset: str,
+        leg: Span,
+        where: Sequence[tuple[str, str]],
+    ) -> None:
+        """Add a leg to a tile's `totals`. The order of its sums depends on the depth alone.
+
+        `where` has the run in which the leg starts, and how many terms of that are done.
+        """
         f, given = self.f, self.given
         count = len(sources) * self.across
-        places = [f.offset(self.totals, i * self.vector_bytes) for i in range(count)]
+        places = [f.offset(totals, i * self.vector_bytes) for i in range(count)]
         zeros = [(self.type, "zeroinitializer")] * count
-        where = [("ptr", "%scratch"), ("i64", "0")]  # the run, and how many of its terms are done
-        with f.loop(0, given.depth, given.stretch, where) as (start, outer):
+        with f.loop(*leg, given.stretch, where) as (start, outer):
             end = f.least(f.add(start, given.stretch), given.depth)
             carried = [("ptr", outer[0]), ("i64", outer[1]), *zeros]
             with f.loop(start, end, length := f.later(), carried) as (term, state):
@@ -237,7 +269,7 @@ class _Writer:
                 after.append(self.vectors.multiply_add(variant.dtype, factor, weight, next(before)))
         return after
 
-    def _store(self, entries: str, height: str, panel_offsets: Sequence[str]) -> None:
+    def _store(self, tile: str, entries: str, height: str, panel_offsets: Sequence[str]) -> None:
         f, variant = self.f, self.variant
         within = [i * self.vector_bytes for i in range(variant.vectors)]
         offsets = [f.add(panel, i) for panel in panel_offsets for i in within]
@@ -246,7 +278,7 @@ class _Writer:
             target, *operands = (
                 f.pointer(f.offset(entry, 8 * i)) for i in range(RESULT, variant.arrays)
             )
-            totals = f.advance(self.totals, row, self.across * self.vector_bytes)
+            totals = f.advance(tile, row, self.tile_row)
             for i, offset in enumerate(offsets):
                 values = [self._load(f.offset(totals, i * self.vector_bytes))]
                 for operand, varies in zip(operands, variant.varies, strict=True):

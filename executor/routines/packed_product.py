@@ -19,11 +19,12 @@ from minigraph.executor.llvm import packed_product as kernels
 from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.packed_product import Variant, Words
 from minigraph.executor.llvm.product import LONGEST_STRETCH
+from minigraph.executor.loops.caches import second_level_bytes
 from minigraph.executor.loops.tiling import CACHE_LINE, evenly, parts_of, within
 from minigraph.executor.schedule.epilogues import Epilogue
 
 NO_EPILOGUE = Epilogue()
-_BLOCK_BYTES = 160 << 10  # of a task's panels, which share the second-level cache with the next's
+_BLOCKS_IN_CACHE = 12  # a task's panels share it with the next task's, and with the left operand
 _MOST_TASK_ROWS, _FEWEST_TASK_ROWS = 768, 24
 _TASKS_PER_THREAD = 4
 _SUMS_IN_FLIGHT = 8  # with fewer, each multiplication waits for the one before
@@ -110,11 +111,14 @@ def multiply(
         passes = parts_of(w.guess(height), variant.rows)
         ahead = 0 if w.guess(passes) <= 1 or width >= panels else _prefetch_step(variant, passes)
         stretch = evenly(depth, LONGEST_STRETCH, 1)
-        sizes = tasks, rows, columns, panels, depth, run, step, stretch, height, width, ahead
+        fitting = _terms_in_cache(variant) // variant.panels
+        has_legs = width == variant.panels and w.guess(passes) > 1 and w.guess(depth) > fitting
+        leg = stretch * max(fitting // LONGEST_STRETCH, 1) if has_legs else depth
+        sizes = tasks, rows, columns, panels, depth, run, step, stretch, leg, height, width, ahead
         words = [*Words[Dim](*sizes, len(row_axes), len(run_axes) or 1)]
         words += (word for axis in (*row_axes, *(run_axes or [(1, 0)])) for word in axis)
         runs = product(size for size, _ in run_axes)
-        scratch = w.scratch(threads, 8 * kernels.scratch_words(variant, height, runs))
+        scratch = w.scratch(threads, kernels.scratch_bytes(variant, height, runs, has_legs))
         kernel = partial(routine, kernels.packed_product_text, variant)
         w.emit(Launch(kernel, words, [packed, *arrays], w.time(work, _EACH), threads, scratch))
         w.release(scratch, packed)
@@ -150,13 +154,19 @@ def _tile(dtype: DType, rows: Dim, columns: int, depthwise: bool) -> tuple[int, 
     return lanes, vectors, panels, height
 
 
+def _terms_in_cache(variant: Variant) -> int:
+    """How many rows of a panel a task may keep in the cache."""
+    panel_row = variant.panel_columns * variant.dtype.itemsize
+    return second_level_bytes() // _BLOCKS_IN_CACHE // panel_row
+
+
 def _task_size(
     w: Binder, variant: Variant, groups: Dim, rows: Dim, panels: int, depth: int, threads: Dim
 ) -> tuple[Dim, int]:
     """The rows and panels of a task. Threads share out the larger operand."""
     wanted: Any = 1 if same(threads, 1) else _TASKS_PER_THREAD * w.thread_limit
     wanted = parts_of(wanted, max(w.guess(groups), 1))
-    fitting = _BLOCK_BYTES // (max(depth, 1) * variant.panel_columns * variant.dtype.itemsize)
+    fitting = _terms_in_cache(variant) // max(depth, 1)
     blocks = parts_of(panels, max(fitting, 1))
     if w.guess(rows) < wanted * _FEWEST_TASK_ROWS:
         blocks = max(blocks, wanted)

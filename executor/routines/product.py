@@ -17,9 +17,10 @@ from minigraph.executor.llvm.compiler import host, routine
 from minigraph.executor.llvm.product import LONGEST_STRETCH, Microkernel, Words, product_text
 from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
+from minigraph.executor.loops.caches import second_level_bytes
 from minigraph.executor.loops.tiling import evenly, parts_of, within
 
-_PANEL_BYTES = 256 << 10  # the packed part of `b` stays in the second-level cache
+_PANELS_IN_CACHE = 4  # the packed part of `b` stays in the second level, beside `a` and `c`
 _MOST_TASK_ROWS = 1536
 _FEWEST_TASK_ROWS = 48
 _TASKS_PER_THREAD = 4
@@ -163,7 +164,7 @@ def _task_size(
 ) -> tuple[Dim, Dim]:
     """The rows and columns of a task. Each packs `b` anew, so tall ones are better."""
     longest = leg if isinstance(leg, int) else LONGEST_STRETCH
-    widest = min(1024, _PANEL_BYTES // (longest * micro.dtype.itemsize))
+    widest = min(1024, second_level_bytes() // _PANELS_IN_CACHE // (longest * micro.dtype.itemsize))
     each = 1 if micro.streams else _TASKS_PER_THREAD
     workers = threads if isinstance(threads, int) else w.thread_limit
     wanted = 1 if same(threads, 1) else each * workers
