@@ -17,7 +17,7 @@ import minigraph as mg
 from minigraph.capture.syntax.rewriting import rewrite
 from minigraph.core.base.mode import quietly
 from minigraph.executor.commands import tree
-from minigraph.executor.llvm.compiler import host
+from minigraph.executor.llvm.compiler import Effort, host
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest
 from minigraph.executor.runtime import runner
 from minigraph.executor.runtime.native import NativeProgram
@@ -86,7 +86,7 @@ def assembly(text: str) -> str:
     machine = target.create_target_machine(cpu="haswell", opt=2)
     with mock.patch.object(host(), "machine", lambda _: machine):
         machine.emit_object = machine.emit_assembly
-        return block_with("vmulps.*ymm", host().assemble(text, optimised=True))
+        return block_with("vmulps.*ymm", host().assemble(text, Effort.MOST))
 
 
 def outputs() -> dict[str, str]:

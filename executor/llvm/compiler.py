@@ -5,6 +5,7 @@ import itertools
 import re
 import weakref
 from collections.abc import Callable, Hashable
+from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Any
 
@@ -31,6 +32,14 @@ C_MATHS = (
 )
 
 _lock = fork_safe_lock()  # a child that inherits LLVM in mid-compilation would hang
+
+
+class Effort(IntEnum):
+    """LLVM's level of optimisation."""
+
+    LEAST = 0  # for a program that does little but call kernels
+    USUAL = 1  # for a kernel, which is explicit vector code already
+    MOST = 2  # for a program with loops. Only this runs the optimiser, which leaks memory each time
 
 
 def why_unavailable() -> str:
@@ -85,24 +94,23 @@ class _Host:
             self._machines[level] = target.create_target_machine(**self.options | {"opt": level})
         return self._machines[level]
 
-    def load(self, text: str, optimised: bool = False) -> Any:
+    def load(self, text: str, effort: Effort) -> Any:
         """The linked code of `text`, from the disk if it is there."""
-        key = disk_cache.key_of(self.identity, text, *["optimised"] * optimised)
+        key = disk_cache.key_of(self.identity, text, effort.name)
         if (machine_code := disk_cache.load(key)) is None:
-            disk_cache.store(key, machine_code := self.assemble(text, optimised))
+            disk_cache.store(key, machine_code := self.assemble(text, effort))
         return self.link(machine_code)
 
-    def assemble(self, text: str, optimised: bool = False) -> bytes:
-        """Only a program with loops is `optimised`: kernels are explicit vector code already, and
-        LLVM's optimiser leaks memory on each use."""
-        machine = self.machine(2 if optimised else int(text.count("\n") < _MOST_LINES))
+    def assemble(self, text: str, effort: Effort) -> bytes:
+        is_long = effort is Effort.USUAL and text.count("\n") >= _MOST_LINES
+        machine = self.machine(Effort.LEAST if is_long else effort)
         with (
             self.binding.create_context() as context,
             self.binding.parse_assembly(text, context) as module,
         ):
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            if optimised:
+            if effort is Effort.MOST:
                 tuning = self.binding.create_pipeline_tuning_options(speed_level=2)
                 tuning.loop_vectorization, tuning.slp_vectorization = True, False
                 tuning.loop_unrolling = False
@@ -136,11 +144,11 @@ _dropped: list["weakref.ref[Kernel]"] = []
 class Kernel:
     """Machine code, which stays loaded for as long as this object lives."""
 
-    def __init__(self, text: str, optimised: bool = False) -> None:
+    def __init__(self, text: str, effort: Effort = Effort.USUAL) -> None:
         with _lock:
             while _dropped:
                 del _libraries[_dropped.pop()]
-            library = _libraries[weakref.ref(self, _dropped.append)] = _host().load(text, optimised)
+            library = _libraries[weakref.ref(self, _dropped.append)] = _host().load(text, effort)
             self.address: int = library["kernel"]
 
 
@@ -157,4 +165,4 @@ def routine(text: Callable[[Any], str], variant: Hashable) -> Kernel:
 
 @lru_cache(maxsize=MOST_PROGRAMS)
 def compiled_program(text: str, optimised: bool) -> Kernel:
-    return Kernel(text, optimised)
+    return Kernel(text, Effort.MOST if optimised else Effort.LEAST)
