@@ -111,11 +111,17 @@ class Profile(Drawable):
         signature, arguments = program.prepare(arrays, sizes)
         bound = program.bind(signature, firsts)
         runner = Runner(bound, program.threads).for_sizes(arguments)
-        for _ in range(2):  # the first run warms the caches and wakes the threads
+        results: list[Array] = []
+
+        def counted_run() -> tuple[float, Array]:
+            results.clear()  # or this run would wait for new pages of memory
             counters = np.zeros(2 + len(firsts) * binder.COUNTERS, np.int64)
-            start = time.perf_counter()
-            results = runner(arguments, counters)
-            self.seconds = time.perf_counter() - start
+            return _time_of(lambda: results.extend(runner(arguments, counters))), counters
+
+        # The first run warms the caches and wakes the threads.
+        repeats = 1 if counted_run()[0] > _LONG_CALL else _BATCHES
+        runs = sorted((counted_run() for _ in range(repeats)), key=lambda run: run[0])
+        self.seconds, counters = runs[repeats // 2]
         for each in reversed(list(_flattened(self.steps))):
             own = counters[firsts[each.step] :].tolist()
             each.calls, each.seconds = own[binder.CALLS], own[binder.NANOSECONDS] / 1e9

@@ -155,8 +155,8 @@ class _Fusion:
             for group, index in uses:
                 self._compute(group, index, node, formula)
             return
-        if not reason and not (reason := _refusal_to_inline(uses, cost)):
-            uses[0][0].spare -= _waste(uses, cost) if cost else 0
+        if not reason and not (reason := _refusal_to_inline(uses, formula)):
+            uses[0][0].spare -= _waste(uses, formula)
             for group, index in uses:
                 self._compute(group, index, node, formula)
             return
@@ -216,21 +216,27 @@ def _cost(formula: Formula | None) -> int:
     return formula.code.cost if formula else INDIRECT_LOAD_COST
 
 
-def _waste(uses: Sequence[Use], cost: int) -> int:
-    group = uses[0][0]
-    return cost * (len(uses) - 1 + any(group.repeats(index) for _, index in uses))
+def _waste(uses: Sequence[Use], formula: Formula | None) -> int:
+    """A division is one instruction but a slow one, which counts where each element repeats it."""
+    group, cost = uses[0][0], _cost(formula)
+    if not cost:
+        return 0
+    repeated = [index for _, index in uses if group.repeats(index)]
+    if formula and any(group.is_large and group.varies_along_rows(i) for i in repeated):
+        cost = max(cost, formula.code.work)
+    return cost * (len(uses) - 1 + bool(repeated))
 
 
-def _refusal_to_inline(uses: Sequence[Use], cost: int) -> str:
+def _refusal_to_inline(uses: Sequence[Use], formula: Formula | None) -> str:
     """Why a value cannot simply be computed where it is used, without being stored."""
-    group = uses[0][0]
+    group, cost = uses[0][0], _cost(formula)
     if not all(each.has_room(cost * len(uses)) for each, _ in uses):
         return "the next kernel is full"
     if not cost and len(uses) <= _MOST_COPIES:
         return ""
     if not cost or any(each is not group for each, _ in uses):
         return "several kernels read its result"
-    return "fusing it would repeat its work" if _waste(uses, cost) > group.spare else ""
+    return "fusing it would repeat its work" if _waste(uses, formula) > group.spare else ""
 
 
 def _can_store(host: Group, value: Value, uses: Sequence[Use], cost: int) -> bool:

@@ -9,6 +9,7 @@ from minigraph.core.graph.lowering import AsIndirectLoad, Index
 from minigraph.core.graph.sizes import (
     Dim,
     Shape,
+    bounds,
     never_negative,
     product,
     same,
@@ -27,6 +28,7 @@ MOST_STORES = 16
 # Instructions that a kernel may spend, for each element, on computing a value more than once.
 # Up to about this many cost less than storing the value and loading it again.
 SPARE_INSTRUCTIONS = 8
+_MOST_IN_SMALL = 1 << 14  # elements, for which one more kernel costs more than repeated work
 
 _variable = cache(symbol)
 
@@ -115,6 +117,14 @@ class Group:
 
         # A value that depends on no loop is computed once, ahead of them all.
         return bool(used) and not all(map(covered, range(len(self.shape))))
+
+    @property
+    def is_large(self) -> bool:
+        return bounds(product(self.shape))[1] > _MOST_IN_SMALL
+
+    def varies_along_rows(self, index: Index) -> bool:
+        """Whether a value at this index cannot be computed ahead of the innermost loop."""
+        return not symbols_in(index).isdisjoint(symbols_in(self.index[-1:]))
 
     def nodes(self) -> list[Node]:
         members = {id(m.node): m.node for m in reversed(self.members.values())}

@@ -14,7 +14,7 @@ import numpy as np
 from minigraph.core.base.errors import CallError, DTypeError, GradientError, ShapeError, TraceError
 from minigraph.core.base.explain import describe
 from minigraph.core.base.locations import located
-from minigraph.core.base.mode import current_mode, is_tracing
+from minigraph.core.base.mode import EAGER, current_mode, is_tracing
 from minigraph.core.base.spellings import SIZE_IS_CALLED, loads_a_method
 from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import Array, DType
@@ -106,6 +106,8 @@ class Tensor:
         return (self[key] if isinstance(key, tuple) else self.flat[key]).item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self._alias is None and self._array is not None and current_mode() is EAGER:
+            return np.array(self._array.view(), dtype, copy=copy)
         if is_followed(self) and self.ndim and _is_sparse_product(sys._getframe().f_back):
             return np.array(None)  # no array to SciPy, which then leaves the product to us
         return np.array(released(self, "NumPy").view(), dtype, copy=copy)
