@@ -21,6 +21,7 @@ from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import compiled
 from minigraph.executor.llvm.structure import Access, parameters_of, structure_of
 from minigraph.executor.loops.addresses import Address, address_of
+from minigraph.executor.loops.caches import largest_kept_bytes
 from minigraph.executor.loops.formulas import Formula, formula_of, reduction_by
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
 from minigraph.executor.loops.short_rows import ROWS_JOINED, as_matrices, short_rows
@@ -38,6 +39,7 @@ _LONGEST_INLINE = 8_000  # nanoseconds; from about here on a kernel gains by its
 _LARGEST_INLINE = 120  # instructions, which an inline nest has twice: for vectors and for the rest
 _MOST_COMBINED_INLINE = 1024
 LONGEST_ROW = 4 * TILE  # elements that stay in the cache
+_SHORTEST_BYPASS = 768  # bytes in a row, whose ends go through the cache anyway
 _COSTLY = 12  # instructions for each element
 
 
@@ -227,11 +229,23 @@ def launch_kernel(
         ahead = per_band[i] if next_band else tiling.prefetch_bytes(i, w.guess)
         accesses.append(Access(ahead, 0, tuple(indirect_axes)))
     accesses[-1] = accesses[-1]._replace(per_piece=per_piece)
-    kernel = partial(compiled, structure_of(nest, tiling))
+    bypasses_cache = _bypasses_cache(w, nest, tiling, refs)
+    kernel = partial(compiled, structure_of(nest, tiling)._replace(bypasses_cache=bypasses_cache))
     words = parameters_of(nest, tiling, accesses, count)
     pointers = _pointers(addresses_of(nest, refs), refs)
     usual, worst = w.time(product(nest.extents.values()), time_for_each(nest))
     w.emit(Launch(kernel, words, pointers, Time(usual + 30, worst + 30), threads))
+
+
+def _bypasses_cache(w: Writer, nest: Nest, tiling: Tiling, refs: Sequence[MemRef]) -> bool:
+    """Whether the last store fills a result so large that reading its old lines would be waste."""
+    *others, target = refs
+    if w.repeated or nest.reduction or not tiling.loops or tiling.motions[-1] != "forward":
+        return False
+    is_new = target.slot.is_exact and all(ref.slot is not target.slot for ref in others)
+    run = w.guess(tiling.tile[-1]) * target.dtype.itemsize
+    is_large = bounds(target.nbytes)[0] > largest_kept_bytes()
+    return is_new and is_large and run >= _SHORTEST_BYPASS and "strided" not in tiling.motions
 
 
 def repacked(

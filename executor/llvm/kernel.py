@@ -105,6 +105,8 @@ class _KernelWriter:
                 piece = function.integer("urem", number, function.product(pieces[structure.kept :]))
                 accesses[-1] = self._moved(accesses[-1], piece, accesses[-1].per_piece)
             self._loops(0, accesses, [])
+            if structure.bypasses_cache:  # or another thread might not see those stores yet
+                function.do("fence seq_cst")
 
     def _words(self, count: int) -> list[str]:
         start, self.position = self.position, self.position + 8 * count
@@ -169,7 +171,9 @@ class _KernelWriter:
             accesses = self._on_indirect_rows(accesses) if self.body.indirect_axes else accesses
             self.body.compute(streams, ("fixed", "still"))
 
-        (start, stop), step = self.box[axis], self.lanes if axis == structure.vector else 1
+        start, stop = self.box[axis]
+        aligns = structure.bypasses_cache and axis == structure.vector
+        step = self.function.later() if aligns else self.lanes if axis == structure.vector else 1
         types = self.accumulator.types if self.accumulator and state else []
         firsts = zip(types, state, strict=True)
         with self.function.loop(start, stop, step, firsts) as (counter, carried):
@@ -182,8 +186,11 @@ class _KernelWriter:
             else:
                 self.row = counter
             moved = [self._moved(access, counter, access.strides[axis]) for access in accesses]
+            if aligns:
+                self.function.define(str(step), self.memory.lanes_to_align(moved[-1].stream))
+                self.left = self.function.least(self.left, step)
             if axis == structure.rank - 1:
-                self._prefetch(moved)
+                self._prefetch(moved[:-1] if self.accumulator or aligns else moved)
             carried[:] = self._loops(axis + 1, moved, list(carried))
         if not accumulator:
             return carried
@@ -235,7 +242,7 @@ class _KernelWriter:
         indirect = [self.body.stream_of[position] for position in self.body.indirect_axes]
         # Many more lines can be on their way to the second level than to the first.
         level = 1 if any(read.indirect for read in self.body.reads.values()) else 2
-        for i, access in enumerate(accesses[: -1 if self.accumulator else None]):
+        for i, access in enumerate(accesses):
             if i not in indirect and access.ahead:
                 self.memory.prefetch(access.stream, access.ahead, self.row, level)
 
@@ -255,7 +262,11 @@ class _KernelWriter:
             sources = [gathered.get(i, each) for i, each in enumerate(sources)]
             self.body.compute(sources, left=self.left)
             for write, target in zip(structure.writes, targets, strict=False):
-                self.memory.store(target, self.body.values[write.statement])
+                value = self.body.values[write.statement]
+                if structure.bypasses_cache and target is targets[-1]:
+                    self.memory.store_past_cache(target, value, self.left)
+                else:
+                    self.memory.store(target, value)
         if not self.accumulator:
             return []
         # In a reduced vector loop, the lanes past the end must add nothing.

@@ -163,6 +163,32 @@ class Memory:
             assert stream.step or stream.motion == "strided", stream.motion
             self._store_words(stream.dtype, raw, self._addresses(stream, count))
 
+    def _alignment(self, dtype: DType) -> int:
+        return min(self.lanes * dtype.itemsize, CACHE_LINE)
+
+    def _bytes_to_align(self, stream: Stream) -> str:
+        address = self.function.value(f"ptrtoint ptr {stream.pointer} to i64")
+        below = self.function.integer("sub", 0, address)
+        return self.function.integer("and", below, self._alignment(stream.dtype) - 1)
+
+    def lanes_to_align(self, stream: Stream) -> str:
+        """The lanes before the next aligned address, or all if there are none."""
+        f = self.function
+        lanes = f.integer("udiv", self._bytes_to_align(stream), stream.dtype.itemsize)
+        return f.value(f"select i1 {f.test('eq', lanes, 0)}, i64 {self.lanes}, i64 {lanes}")
+
+    def store_past_cache(self, stream: Stream, value: str, left: str) -> None:
+        """Only a whole, aligned vector can be, and then its line need not be read first."""
+        f, words = self.function, self.words(stream.dtype)[2]
+        is_off = f.test("ne", self._bytes_to_align(stream), 0)
+        with f.either(f.value(f"or i1 {is_off}, {self.vectors.is_partial(left)}")) as otherwise:
+            self.store(stream, value)
+            otherwise()
+            how = f"align {self._alignment(stream.dtype)}, !nontemporal !{{i32 1}}"
+            f.do(
+                f"store {words} {self._to_words(stream.dtype, value)}, ptr {stream.pointer}, {how}"
+            )
+
     def store_first(self, stream: Stream, value: str) -> None:
         """Store the first lane alone."""
         count = self.words(stream.dtype)[1]

@@ -45,6 +45,7 @@ class Structure(NamedTuple):
     vector: int
     reduction: Reduction | None  # which the last write stores
     finishes: bool  # or else it stores each tile's partial result
+    bypasses_cache: bool = False  # the last write does, with non-temporal stores
 
 
 def structure_of(nest: Nest, tiling: Tiling) -> Structure:

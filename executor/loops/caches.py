@@ -1,16 +1,26 @@
-"""The size of the host's cache, by which tiles are cut. It affects speed, never a result."""
+"""The sizes of the host's caches, by which tiles are cut. They affect speed, never a result."""
 
 from functools import cache
 from pathlib import Path
 
-_SIZE_FILE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
-_USUAL_BYTES = 1 << 20
+_FOLDER = Path("/sys/devices/system/cpu/cpu0/cache")
+
+
+def _size(level: int, usual: int) -> int:
+    """Linux gives it in KiB, as `1280K`. Elsewhere it is taken to be the `usual`."""
+    try:
+        return int((_FOLDER / f"index{level}/size").read_text().rstrip("K\n")) << 10 or usual
+    except (OSError, ValueError):
+        return usual
 
 
 @cache
 def second_level_bytes() -> int:
-    """Linux gives it in KiB, as `1280K`. Where cores share a larger one, each counts on 2 MiB."""
-    try:
-        return min(max(int(_SIZE_FILE.read_text().rstrip("K\n")) << 10, 256 << 10), 2 << 20)
-    except (OSError, ValueError):
-        return _USUAL_BYTES
+    """One core's part: a larger cache is shared by several."""
+    return min(_size(2, 1 << 20), 2 << 20)
+
+
+@cache
+def largest_kept_bytes() -> int:
+    """Of an array that the last level still holds when it is next read, beside all else there."""
+    return max(_size(3, 128 << 20) // 4, 4 << 20)

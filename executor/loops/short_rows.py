@@ -12,8 +12,8 @@ from minigraph.core.graph.spec import spec_of
 from minigraph.executor.loops.nest import Load, Nest
 from minigraph.executor.loops.tiling import TILE, Tiling
 
-ROWS_JOINED = 256
-_LONGEST = 15
+ROWS_JOINED = 128
+_LONGEST = 47
 
 
 class ShortRows(NamedTuple):
@@ -27,7 +27,7 @@ def short_rows(nest: Nest, tiling: Tiling) -> ShortRows | None:
     if nest.reduction or len(tiling.loops) != 2 or any(load.indirect for load in nest.loads):
         return None
     row, rows = sorted(tiling.loops, key=lambda loop: loop.extent)
-    if not isinstance(row.length, int) or not 1 < row.length <= _LONGEST:
+    if not isinstance(row.length, int) or not 1 < row.length <= _LONGEST or row.length % 16 == 0:
         return None
     pairs = enumerate(zip(row.steps, rows.steps, strict=True))
     apart = [i for i, (step, per_row) in pairs if not same(per_row, step * row.length)]

@@ -123,6 +123,20 @@ def test_short_rows_are_joined(dtype, width, motions):
     assert not motions & {"second", "third"}
 
 
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex128"])
+def test_stores_past_the_cache_at_every_alignment(dtype, vector_bytes, monkeypatch):
+    bypasses, decide = [], nests._bypasses_cache
+    monkeypatch.setattr(nests, "largest_kept_bytes", lambda: 0)
+    monkeypatch.setattr(
+        nests, "_bypasses_cache", lambda *how: bypasses.append(decide(*how)) or bypasses[-1]
+    )
+    for shape in (67, 801), (3, 1024), (1, 40_003):
+        x, row = noise((shape[0], shape[1] + 1), dtype), noise(shape[1], dtype)
+        result = mg.jit(lambda x, row: x[:, 1:] * row)(fenced_copy(x), fenced_copy(row))
+        assert_identical(result, x[:, 1:] * row)
+    assert all(bypasses)
+
+
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
 def test_many_transposed_operands_of_mixed_sizes(order):
     def program(a, b, c, d, e, f):
