@@ -26,7 +26,7 @@ from minigraph.executor.loops.formulas import Formula, formula_of, reduction_by
 from minigraph.executor.loops.nest import Compute, Constant, Load, Nest, Statement, Store
 from minigraph.executor.loops.short_rows import ROWS_JOINED, as_matrices, short_rows
 from minigraph.executor.loops.tiling import TILE, WITH_GAPS, Tiling, rereads, tile_nest
-from minigraph.ops.reductions.reducers import plainly_summing
+from minigraph.ops.reductions.reducers import plainly_summing, summing
 
 # A rough time for each element, which only has to tell when threads pay.
 _NANOSECONDS_PER_INSTRUCTION = 0.02
@@ -304,7 +304,14 @@ def copied(w: Writer, source: MemRef, order: Sequence[int] | None = None, **how:
     return target
 
 
-def sum_first_axis(w: Writer, result: MemRef, terms: MemRef, factors: MemRef | None = None) -> None:
+def sum_first_axis(
+    w: Writer,
+    result: MemRef,
+    terms: MemRef,
+    factors: MemRef | None = None,
+    *,
+    exactly: bool = False,
+) -> None:
     """Add up the `terms`, or their products with the `factors`, which have the same shape."""
     at, refs = variables(len(terms.shape)), [terms, factors] if factors else [terms]
     *sources, target = (Value(each.spec) for each in (*refs, result))
@@ -314,7 +321,8 @@ def sum_first_axis(w: Writer, result: MemRef, terms: MemRef, factors: MemRef | N
         formula = formula_of(node)
         assert isinstance(formula, Formula)
         statements.append(Compute(formula, (0, 1)))
-    reduction = reduction_by(AsReducer(plainly_summing), terms.dtype, result.dtype, False)
+    reducer = AsReducer(summing if exactly else plainly_summing)
+    reduction = reduction_by(reducer, terms.dtype, result.dtype, False)
     store = Store(target, at[1:], len(statements) - 1, reduction)
     nest = Nest(dict(enumerate(terms.shape)), tuple(statements), (store,), frozenset([0]))
     run_nest(w, nest, [*refs, result])

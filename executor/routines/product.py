@@ -7,7 +7,15 @@ import numpy as np
 
 from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.ir import Node, Value
-from minigraph.core.graph.sizes import Dim, limited, product, same, symbol, unsimplified
+from minigraph.core.graph.sizes import (
+    Dim,
+    limited,
+    never_negative,
+    product,
+    same,
+    symbol,
+    unsimplified,
+)
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
 from minigraph.executor.binding.nests import copied, copy, sum_first_axis
@@ -19,6 +27,7 @@ from minigraph.executor.llvm.transposing import CHUNK_BYTES
 from minigraph.executor.loops.addresses import dense_strides
 from minigraph.executor.loops.caches import second_level_bytes
 from minigraph.executor.loops.tiling import evenly, parts_of, within
+from minigraph.ops.linalg.matmul_kernel import LARGEST_SMALL, LONGEST_WHOLE, PIECE
 
 _PANELS_IN_CACHE = 4  # the packed part of `b` stays in the second level, beside `a` and `c`
 _MOST_TASK_ROWS = 1536
@@ -62,7 +71,10 @@ def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
     b = b if len(b.shape) > 1 else b._replace(shape=(*b.shape, 1), strides=(*b.strides, 0))
     with w.unless_empty([*result.shape, a.shape[-1]]) as otherwise:
         rows = product(a.shape[:-1]) if len(b.shape) == 2 else a.shape[-2]
-        (_sum_terms if same(rows, 1) or same(b.shape[-1], 1) else _multiply)(w, a, b, result)
+        if same(rows, 1) or same(b.shape[-1], 1):
+            _sum_terms(w, a, b, result)
+        else:
+            (_in_pieces if _is_long_and_thin(a, b, result) else _multiply)(w, a, b, result)
         if w.guess.least(a.shape[-1]) < 1:
             zero = w.memref(Value.holding(np.zeros(1, result.dtype)))
             with w.collecting(otherwise):
@@ -78,6 +90,34 @@ def _sum_terms(w: Binder, a: MemRef, b: MemRef, result: MemRef) -> None:
     right = b.strides[-2], *_batch_strides(b, len(batch)), 0, b.strides[-1]
     spread = a._replace(shape=shape, strides=left), b._replace(shape=shape, strides=right)
     sum_first_axis(w, MemRef.dense(result.slot, shape[1:], result.dtype), *spread)
+
+
+def _is_long_and_thin(a: MemRef, b: MemRef, result: MemRef) -> bool:
+    """Whether each matrix of the result is small, and the sums of pieces take little memory."""
+    depth, each = a.shape[-1], a.shape[-2] * b.shape[-1]
+    if _below(depth, LONGEST_WHOLE + 1) or not _below(each, LARGEST_SMALL + 1):
+        return False
+    held = product(a.shape) + product(b.shape)
+    return isinstance(depth, int) and never_negative(held - depth // PIECE * product(result.shape))
+
+
+def _in_pieces(w: Binder, a: MemRef, b: MemRef, result: MemRef) -> None:
+    """Pieces of the inner axis are a batch, which threads share. Their sum does not drift."""
+    depth: Any = a.shape[-1]
+    whole, rank = depth // PIECE, len(result.shape) - 2
+    parts = w.allocate((parts_of(depth, PIECE), *result.shape), result.dtype, movable=True)
+
+    def pieces(x: MemRef, axis: int, first: int, count: int, length: int) -> MemRef:
+        x = x.part(len(x.shape) + axis, first * PIECE, length)
+        strides = PIECE * x.strides[axis], *_batch_strides(x, rank), *x.strides[-2:]
+        return x._replace(shape=(count, *result.shape[:-2], *x.shape[-2:]), strides=strides)
+
+    for first, count, length in (0, whole, PIECE), (whole, 1, depth % PIECE):
+        if length:
+            left, right = (pieces(*each, first, count, length) for each in ((a, -1), (b, -2)))
+            _multiply(w, left, right, parts.part(0, first, count))
+    sum_first_axis(w, result, parts, exactly=True)
+    w.release(parts)
 
 
 def _multiply(w: Binder, a: MemRef, given: MemRef, result: MemRef) -> None:

@@ -141,7 +141,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
         rtol = 1e-15 if rcond is None else rcond
     if hermitian:
         a = cotangents.hermitian_from_lower(operands.as_square(a))
-    return apply(singular_values.PINV, a, rtol)
+    return apply(singular_values.PINV, a, rtol, hermitian=bool(hermitian))
 
 
 @covers("linalg.matrix_rank")

@@ -13,7 +13,15 @@ from minigraph.core.graph.attrs import Attr
 from minigraph.core.graph.conditions import require_at_least, require_equal
 from minigraph.core.graph.lowering import AsRoutine
 from minigraph.core.graph.registry import Op, Sample, register
-from minigraph.core.graph.sizes import Dim, Shape, maximum, never_negative, product, same
+from minigraph.core.graph.sizes import (
+    Dim,
+    Shape,
+    maximum,
+    never_negative,
+    product,
+    same,
+    symbols_in,
+)
 from minigraph.core.graph.spec import Spec
 from minigraph.core.graph.splits import Split
 from minigraph.core.tensors.dispatch import apply
@@ -197,11 +205,27 @@ def _lowered(x: Tensor, weight: Tensor, *, groups: int, **how: Any) -> Any:
     return as_products(x, weight, groups=groups, **how)
 
 
-def _undilated(weight: Tensor, axis: int, sweep: Sweep) -> Tensor:
-    """The weight with zeros between its taps."""
-    spaced = pad(weight[(*[slice(None)] * (axis + 1), None)], {axis + 1: (0, sweep.dilation - 1)})
-    shape = (*weight.shape[:axis], sweep.size * sweep.dilation, *weight.shape[axis + 1 :])
-    return reshape(spaced, shape)[(*[slice(None)] * axis, slice(sweep.span))]
+def _by_taps(x: Tensor, weight: Tensor, sweeps: list[Sweep], axis: int, groups: int) -> Tensor:
+    """With both a stride and a dilation, every `stride`-th tap makes one phase of that axis.
+
+    Zeros between the taps would be simpler, but would turn an infinity into NaN.
+    """
+    (size, stride, dilation, before, after), lead = sweeps[axis], (slice(None),) * (axis + 2)
+    length = sweeps[axis].reach(x.shape[axis + 2]) - after
+    places = maximum((length + stride - 1) // stride, 1)
+    if not isinstance(size, int):  # so that no phase may turn out to have no tap
+        weight = pad(weight, {axis + 2: (0, maximum(stride - size, 0))})
+    total: Any = 0
+    for first in range(min(size, stride) if isinstance(size, int) else stride):
+        taps, shift = weight[(*lead, slice(first, None, stride))], first * dilation - before
+        plain = Sweep(taps.shape[axis + 2], 1, dilation, -(shift // stride))
+        plain = plain._replace(after=plain.reach(x.shape[axis + 2]) - places)
+        how = attrs_of([*sweeps[:axis], plain, *sweeps[axis + 1 :]])
+        part, phase = by_phases(x, taps, groups=groups, **how), shift % stride
+        spaced = pad(part[(*lead, slice(None), None)], {axis + 3: (phase, stride - 1 - phase)})
+        shape = (*part.shape[: axis + 2], places * stride, *part.shape[axis + 3 :])
+        total = total + reshape(spaced, shape)[(*lead, slice(length))]
+    return restated(total, (*total.shape[: axis + 2], length, *total.shape[axis + 3 :]))
 
 
 def _runs(size: Dim, stride: int) -> list[tuple[slice, Dim]]:
@@ -222,8 +246,7 @@ def by_phases(x: Tensor, weight: Tensor, *, groups: int, **how: Any) -> Tensor:
     lengths = tuple(s.reach(n) - s.after for s, n in zip(sweeps, x.shape[2:], strict=True))
     for axis, sweep in enumerate(sweeps):
         if sweep.dilation > 1 and sweep.stride > 1:
-            weight = _undilated(weight, axis + 2, sweep)
-            sweeps[axis] = sweep._replace(size=sweep.span, dilation=1)
+            return _by_taps(x, weight, sweeps, axis, groups)
     inputs, each = weight.shape[0] // groups, weight.shape[1]
     taps = [(s.size + s.stride - 1) // s.stride for s in sweeps]
     weight = part_of(
@@ -259,6 +282,12 @@ def by_phases(x: Tensor, weight: Tensor, *, groups: int, **how: Any) -> Tensor:
     result = moveaxis(phases([]), range(2, 2 + rank), range(3, 2 + 2 * rank, 2))
     merged = (n * sweep.stride for n, sweep in zip(places, sweeps, strict=True))
     return part_of(reshape(result, (*result.shape[:2], *merged)), offsets, lengths)
+
+
+def _transposed_lowered(x: Tensor, weight: Tensor, **how: Any) -> Any:
+    """A kernel of unknown size would be filled up with zeros, which turn an infinity into NaN."""
+    strided = (n for n, stride in zip(weight.shape[2:], how["strides"], strict=True) if stride > 1)
+    return NotImplemented if symbols_in(strided) else by_phases(x, weight, **how)
 
 
 def by_swapping(x: Tensor, g: Tensor, *, kernel: Shape, groups: int, **how: Any) -> Tensor:
@@ -330,12 +359,13 @@ TRANSPOSED_CONVOLUTION: Op = register(
     Op(
         name="transposed_convolution",
         doc="The transpose of `convolution`, with a weight of shape `(channels, out / groups, "
-        "*kernel)`. `pads` are cut off the result, and a negative one after an axis lengthens it.",
+        "*kernel)`. `pads` are cut off the result, and a negative one after an axis lengthens it. "
+        "Past its edges `x` is zero, which shows only in a product with an infinite weight.",
         operands=("x", "weight"),
         attrs={**_ATTRS, "pads": Attr(signed_pads, 0)},
         infer_shape=_transposed_shape,
         kernel=widening(kernels.convolve_transposed),
-        lower=_widening(by_phases),
+        lower=_widening(_transposed_lowered),
         split=_by_batch,
         grad=_transposed_grad,
         samples=[

@@ -61,10 +61,21 @@ def weight_gradient(x: Array, g: Array, *, kernel: Any, groups: int, **how: Any)
     return result
 
 
+def _with_zeros_around(x: Array, sweeps: list[Sweep]) -> tuple[Array, list[Sweep]]:
+    margins = [(s.span - min(s.after, 0)) // s.stride + 1 for s in sweeps]
+    longer = [
+        s._replace(before=s.before + n * s.stride, after=s.after + n * s.stride)
+        for s, n in zip(sweeps, margins, strict=True)
+    ]
+    return np.pad(x, [(n, n) for n in (0, 0, *margins)]), longer
+
+
 def convolve_transposed(x: Array, weight: Array, *, groups: int, **how: Any) -> Array:
     """Each element of `x` adds a patch to the result, whose pads are then cut off."""
     kernel, channels = weight.shape[2:], weight.shape[1] * groups
     sweeps = sweeps_of(kernel, **how)
+    if not np.isfinite(weight).all():  # only then do the zeros past the edges of `x` count
+        x, sweeps = _with_zeros_around(x, sweeps)
     pairs = list(zip(sweeps, x.shape[2:], strict=True))
     lengths = [s.before + s.reach(n) - min(s.after, 0) for s, n in pairs]
     whole = np.zeros((channels, len(x), *lengths), x.dtype)

@@ -92,7 +92,7 @@ def _pinv_gradient(g: Tensor, inverse: Tensor, x: Tensor, rtol: Tensor) -> Tenso
     return outside - back @ (g @ back) + _cutoff_gradient(g, x, rtol)
 
 
-def pinv_gradients(g: Tensor, y: Tensor, x: Tensor, rtol: Tensor) -> Any:
+def pinv_gradients(g: Tensor, y: Tensor, x: Tensor, rtol: Tensor, **_: Any) -> Any:
     return lambda: _pinv_gradient(g, y, x, rtol), None
 
 
@@ -171,28 +171,35 @@ def svdvals(x: Any, /) -> Tensor:
     return apply(SVD, x, vectors=False)
 
 
-def _pinv_shape(x: Spec, rtol: Spec) -> list[Shape]:
+def _pinv_shape(x: Spec, rtol: Spec, *, hermitian: bool) -> list[Shape]:
+    if hermitian:
+        require_equal(*matrix_sizes(x)[1:], "x has {} rows and {} columns", MatrixShapeError)
     stack, rows, columns = matrix_sizes(x)
     return [(*broadcast(stack, rtol.shape), columns, rows)]
 
 
-def _pinv(x: Array, rtol: Array) -> Any:
+def _pinv(x: Array, rtol: Array, *, hermitian: bool) -> Any:
+    if hermitian and x.size:
+        _require_finite(x)
+        return np.linalg.pinv(x, rtol, hermitian=True)
     u, values, vh = _svd(x, full_matrices=False, vectors=True)
     kept = values > values[..., :1] * rtol[..., None]
     return vh.conj().mT @ ((kept / np.where(kept, values, 1))[..., None] * u.conj().mT)
 
 
-def _pinv_split(y: Spec, x: Spec, rtol: Spec) -> splits.Split:
+def _pinv_split(y: Spec, x: Spec, rtol: Spec, **_: Any) -> splits.Split:
     stack = range(y.ndim - 2)
     return splits.Split([stack[y.ndim - x.ndim :], stack[len(stack) - rtol.ndim :]], stack)
 
 
 PINV = routine(
     "pinv",
-    "The Moore-Penrose inverse. Singular values up to `rtol` times the largest count as 0.",
+    "The Moore-Penrose inverse. Singular values up to `rtol` times the largest count as 0. "
+    "A matrix that is known to be `hermitian` is inverted by its eigenvalues.",
     _pinv,
     _pinv_shape,
     operands=("x", "rtol"),
+    attrs={"hermitian": Attr(attrs.flag, False)},
     promote=lambda x, rtol: [*to_floating(x), dt.float64],
     split=_pinv_split,
     grad=pinv_gradients,

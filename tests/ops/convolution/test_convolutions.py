@@ -199,3 +199,21 @@ def test_float32_exports_as_one_operator_for_each_op():
 def test_bad_input(x, w, sweep, groups, words):
     with pytest.raises(mg.Error, match=words):
         convolution(np.ones(x), np.ones(w), [sweep], groups)
+
+
+@pytest.mark.parametrize("infinite", ["x", "weight"])
+@pytest.mark.parametrize(
+    "sweep", [Sweep(3, 2, 2, 1, 1), Sweep(4, 3, 2, 0, -2), Sweep(2, 4, 6, 3, 0), Sweep(3, 2)]
+)
+def test_an_infinity_reaches_the_same_places_in_every_mode(infinite, sweep):
+    rng = np.random.default_rng(0)
+    arrays = {"x": rng.random((1, 1, 9)), "weight": rng.random((1, 1, sweep.size))}
+    arrays[infinite][0, 0, 1] = np.inf
+    (x,), (weight,) = (array[0] for array in arrays.values())
+    expected = np.zeros(sweep.reach(len(x)) - sweep.after)
+    for i, k in itertools.product(range(-20, 30), range(sweep.size)):
+        if 0 <= (at := i * sweep.stride + k * sweep.dilation - sweep.before) < len(expected):
+            expected[at] += float(x[i] if 0 <= i < len(x) else 0) * float(weight[k])
+    for way in ("eager", "native", "symbolic"):
+        got = WAYS[way](lambda x, w: transposed_convolution(x, w, [sweep]), *arrays.values())
+        np.testing.assert_allclose(np.ravel(got), expected, rtol=1e-14)
