@@ -18,7 +18,8 @@ from minigraph.core.graph.spec import spec_of
 from minigraph.executor.binding.writer import Writer
 from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
-from minigraph.executor.llvm.compiler import compiled
+from minigraph.executor.llvm.compiler import compiled, host
+from minigraph.executor.llvm.kernel import kernel_lanes
 from minigraph.executor.llvm.structure import Access, parameters_of, structure_of
 from minigraph.executor.loops.addresses import Address, address_of
 from minigraph.executor.loops.caches import largest_kept_bytes
@@ -119,11 +120,19 @@ def _indirect_axes(nest: Nest, refs: Sequence[MemRef]) -> list[Sequence[Dim]]:
     ]
 
 
+def _with_repeats(nest: Nest, tiling: Tiling, refs: Sequence[MemRef]) -> Tiling:
+    """Nothing may be counted twice, nor be read after it has been written."""
+    if not tiling.loops or tiling.loops[tiling.vector].reduced or "transposed" in tiling.motions:
+        return tiling
+    read = {ref.slot for ref in refs[: len(nest.loads)]}
+    return tiling._replace(may_repeat=read.isdisjoint(ref.slot for ref in refs[len(nest.loads) :]))
+
+
 def _inline(
     w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim, most: float = math.inf
 ) -> None:
     addresses, each = addresses_of(nest, refs), time_for_each(nest)
-    tiling = tile_nest(nest, addresses, w.guess, whole=True)
+    tiling = _with_repeats(nest, tile_nest(nest, addresses, w.guess, whole=True), refs)
     usual, worst = w.time(product(nest.extents.values()), each)
     slowdown = _SCALAR_SLOWDOWN if not tiling.loops else 3 if "strided" in tiling.motions else 1
     time = Time(usual * slowdown + 2 * len(tiling.loops), min(worst, most * each.worst) + 1)
@@ -229,8 +238,14 @@ def launch_kernel(
         ahead = per_band[i] if next_band else tiling.prefetch_bytes(i, w.guess)
         accesses.append(Access(ahead, 0, tuple(indirect_axes)))
     accesses[-1] = accesses[-1]._replace(per_piece=per_piece)
-    bypasses_cache = _bypasses_cache(w, nest, tiling, refs)
-    kernel = partial(compiled, structure_of(nest, tiling)._replace(bypasses_cache=bypasses_cache))
+    structure = structure_of(nest, tiling)
+    if _bypasses_cache(w, nest, tiling, refs):
+        structure = structure._replace(row_ends="aligned")
+    elif _with_repeats(nest, tiling, refs).may_repeat:
+        lanes = kernel_lanes(structure, host().vector_bytes)
+        is_long = w.guess.least(tiling.loops[tiling.vector].length) >= lanes
+        structure = structure._replace(row_ends="overlapping" if is_long else "partial")
+    kernel = partial(compiled, structure)
     words = parameters_of(nest, tiling, accesses, count)
     pointers = _pointers(addresses_of(nest, refs), refs)
     usual, worst = w.time(product(nest.extents.values()), time_for_each(nest))

@@ -31,6 +31,7 @@ _WORTH_GATHERING = 6  # instructions for each strided access
 
 Lanes = Memory | ScalarMemory
 State = list[str]
+Body = Callable[[str, State], State]  # from the counter and the accumulator's state
 
 
 class InlineWriter:
@@ -90,7 +91,7 @@ class InlineWriter:
     def _loop(self, axis: int, pointers: Sequence[str], lanes: Lanes, state: State) -> State:
         length = self.tiling.loops[axis].length
 
-        def body(some: Lanes) -> Callable[[str, State], State]:
+        def body(some: Lanes) -> Body:
             def step(counter: str, state: State) -> State:
                 strides = zip(pointers, self.steps[axis], strict=True)
                 moved = [self.f.advance(pointer, counter, stride) for pointer, stride in strides]
@@ -102,6 +103,8 @@ class InlineWriter:
             types = [*self._types(self.wide), *self._types(lanes)][-len(state) :] if state else []
             return self._repeat("0", self.lengths[axis], 1, types, state, body(lanes))
         width = self.wide.lanes
+        if self.tiling.may_repeat and not self.unrolls:
+            return self._overlapping(self.lengths[axis], width, body(self.wide), body(lanes))
         if isinstance(length, int):
             whole = str(length & -width)
         else:
@@ -111,6 +114,18 @@ class InlineWriter:
         types = self._types(lanes) if state else []
         return first + self._repeat(whole, self.lengths[axis], 1, types, state[half:], body(lanes))
 
+    def _overlapping(self, length: str, width: int, vector: Body, scalar: Body) -> State:
+        """Whole vectors, of which the last ends with the row. Only a shorter row takes scalars."""
+        f = self.f
+        if length.isdigit():  # `_wide_lanes` has seen that it is long enough
+            long, short = length, "0"
+        else:
+            short = f.value(f"select i1 {f.test('slt', length, width)}, i64 {length}, i64 0")
+            long = f.sub(length, short)
+        last = f.sub(length, width)
+        self._repeat("0", long, width, [], [], lambda at, _: vector(f.least(at, last), []))
+        return self._repeat("0", short, 1, [], [], scalar)
+
     def _repeat(
         self,
         start: str,
@@ -118,7 +133,7 @@ class InlineWriter:
         step: int,
         types: Sequence[str],
         state: State,
-        body: Callable[[str, State], State],
+        body: Body,
     ) -> State:
         f = self.f
         if start.isdigit() and stop.isdigit():

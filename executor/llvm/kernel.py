@@ -34,8 +34,11 @@ class _Access(NamedTuple):
 
 
 def kernel_text(structure: Structure, vector_bytes: int) -> str:
-    lanes = lanes_for(structure, 2 * vector_bytes) if structure.rank else 1
-    return _KernelWriter(structure, lanes, vector_bytes).write()
+    return _KernelWriter(structure, kernel_lanes(structure, vector_bytes), vector_bytes).write()
+
+
+def kernel_lanes(structure: Structure, vector_bytes: int) -> int:
+    return lanes_for(structure, 2 * vector_bytes) if structure.rank else 1
 
 
 def lanes_for(structure: Structure, vector_bytes: int) -> int:
@@ -63,7 +66,7 @@ class _KernelWriter:
         self.position = 0  # in the parameters
         self.body = Statements(structure.statements, self.memory)
         self.box: list[tuple[str, str]] = []
-        self.count = self.left = self.row = ""
+        self.count = self.left = self.row = self.vector_extent = ""
 
     def write(self) -> str:
         structure, function = self.structure, self.function
@@ -99,13 +102,14 @@ class _KernelWriter:
     ) -> None:
         structure, function = self.structure, self.function
         self.body.compute([access.stream for access in accesses], ("fixed",))
+        self.vector_extent = extents[structure.vector]
         with tasks(function, function.product(pieces)) as number:
             self._find_box(number, extents, tile, pieces)
             if not structure.finishes:
                 piece = function.integer("urem", number, function.product(pieces[structure.kept :]))
                 accesses[-1] = self._moved(accesses[-1], piece, accesses[-1].per_piece)
             self._loops(0, accesses, [])
-            if structure.bypasses_cache:  # or another thread might not see those stores yet
+            if structure.row_ends == "aligned":  # or another thread might not see those stores yet
                 function.do("fence seq_cst")
 
     def _words(self, count: int) -> list[str]:
@@ -172,7 +176,7 @@ class _KernelWriter:
             self.body.compute(streams, ("fixed", "still"))
 
         start, stop = self.box[axis]
-        aligns = structure.bypasses_cache and axis == structure.vector
+        aligns = structure.row_ends == "aligned" and axis == structure.vector
         step = self.function.later() if aligns else self.lanes if axis == structure.vector else 1
         types = self.accumulator.types if self.accumulator and state else []
         firsts = zip(types, state, strict=True)
@@ -181,7 +185,10 @@ class _KernelWriter:
                 counter = self.function.value(f"freeze i64 {counter}")
             if structure.kept <= axis == structure.rank - 2:  # a tile of a reduction may be huge
                 self._poll_now_and_then(counter)
-            if axis == structure.vector:
+            if axis == structure.vector and structure.row_ends == "overlapping":
+                last = self.function.sub(self.vector_extent, self.lanes)
+                counter, self.left = self.function.least(counter, last), str(self.lanes)
+            elif axis == structure.vector:
                 self.left = self.function.value(f"sub i64 {stop}, {counter}")
             else:
                 self.row = counter
@@ -263,7 +270,7 @@ class _KernelWriter:
             self.body.compute(sources, left=self.left)
             for write, target in zip(structure.writes, targets, strict=False):
                 value = self.body.values[write.statement]
-                if structure.bypasses_cache and target is targets[-1]:
+                if structure.row_ends == "aligned" and target is targets[-1]:
                     self.memory.store_past_cache(target, value, self.left)
                 else:
                     self.memory.store(target, value)

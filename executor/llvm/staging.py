@@ -16,6 +16,9 @@ class Staging:
         self, reads: Sequence[Stream], writes: Sequence[Stream], left: str
     ) -> Iterator[tuple[list[Stream], list[Stream]]]:
         """Streams on which a whole vector is safe: the stack, if fewer elements are `left`."""
+        if left == str(self.lanes):
+            yield list(reads), list(writes)
+            return
         function, partial = self.function, self.vectors.is_partial(left)
         stack = [self._on_stack(s) if s.moves else s for s in (*reads, *writes)]
         with function.seldom(partial) as branch:

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,9 @@ class Structure(NamedTuple):
     vector: int
     reduction: Reduction | None  # which the last write stores
     finishes: bool  # or else it stores each tile's partial result
-    bypasses_cache: bool = False  # the last write does, with non-temporal stores
+    # A row's last vector is partial, or overlaps the one before. Or its first is partial too, so
+    # that the others are aligned, and the last write bypasses the cache with non-temporal stores.
+    row_ends: Literal["partial", "overlapping", "aligned"] = "partial"
 
 
 def structure_of(nest: Nest, tiling: Tiling) -> Structure:

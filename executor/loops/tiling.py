@@ -64,6 +64,8 @@ class Tiling(NamedTuple):
     tile: tuple[Dim, ...]
     motions: tuple[Motion, ...]
     whole: bool = False  # it is a single tile
+    # Elements may be computed twice, so the last vector of a row can move back to end with it.
+    may_repeat: bool = False
 
     @property
     def tiles(self) -> list[Dim]:
