@@ -22,6 +22,8 @@ from minigraph.executor.loops.nest import INDIRECT_LOAD_COST
 # is read at every link would take quadratic time.
 _MOST_COPIES = 8
 _MOST_PIECES = 16
+# How much a cheap instruction counts where a kernel waits on memory, as a stencil of stencils does.
+_SHARE_BESIDE_MEMORY = 1 / 6
 
 Use = tuple[Group, Index]
 
@@ -216,12 +218,14 @@ def _cost(formula: Formula | None) -> int:
     return formula.code.cost if formula else INDIRECT_LOAD_COST
 
 
-def _waste(uses: Sequence[Use], formula: Formula | None) -> int:
+def _waste(uses: Sequence[Use], formula: Formula | None) -> float:
     """A division is one instruction but a slow one, which counts where each element repeats it."""
     group, cost = uses[0][0], _cost(formula)
     if not cost:
         return 0
     repeated = [index for _, index in uses if group.repeats(index)]
+    if formula and not repeated and formula.code.work <= 2 and group.waits_on_memory:
+        return cost * (len(uses) - 1) * _SHARE_BESIDE_MEMORY
     if formula and any(group.is_large and group.varies_along_rows(i) for i in repeated):
         cost = max(cost, formula.code.work)
     return cost * (len(uses) - 1 + bool(repeated))

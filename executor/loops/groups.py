@@ -28,6 +28,7 @@ MOST_STORES = 16
 # Instructions that a kernel may spend, for each element, on computing a value more than once.
 # Up to about this many cost less than storing the value and loading it again.
 SPARE_INSTRUCTIONS = 8
+_FEWEST_PAST_CACHE = 1 << 17  # elements
 _MOST_IN_SMALL = 1 << 14  # elements, for which one more kernel costs more than repeated work
 
 _variable = cache(symbol)
@@ -63,7 +64,7 @@ class Group:
         self.stored: list[Value] = []
         self.root: Root | None = None
         self.instructions = 0
-        self.spare = SPARE_INSTRUCTIONS
+        self.spare: float = SPARE_INSTRUCTIONS
 
     def has_room(self, cost: int) -> bool:
         return self.instructions + cost <= MOST_INSTRUCTIONS and len(self.members) < MOST_NODES
@@ -121,6 +122,10 @@ class Group:
     @property
     def is_large(self) -> bool:
         return bounds(product(self.shape))[1] > _MOST_IN_SMALL
+
+    @property
+    def waits_on_memory(self) -> bool:
+        return bounds(product(self.shape))[0] >= _FEWEST_PAST_CACHE
 
     def varies_along_rows(self, index: Index) -> bool:
         """Whether a value at this index cannot be computed ahead of the innermost loop."""

@@ -27,6 +27,7 @@ _LOWERED = {
     "executor.binding.writer._NANOSECONDS_PER_THREAD_IN_LOOPS": 10,
     "executor.loops.tiling.TILE": 256,
     "executor.loops.stages.TINY": 64,
+    "executor.loops.groups._FEWEST_PAST_CACHE": 512,
     "executor.runtime.runner.usable_cpus": lambda: 8,
     "executor.loops.short_rows.TILE": 64,
     "executor.binding.nests.ROWS_JOINED": 48,
