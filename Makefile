@@ -8,7 +8,7 @@ demo: .venv/has-viz
 	$(BIN)/minigraph demo
 
 test: .venv/has-test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 # Every kind of kernel, routine and loop, on a Python for another machine that lives in .machines.
 # test-arm needs Debian and qemu-user-static, and test-windows needs wine and micromamba.

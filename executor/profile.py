@@ -91,7 +91,7 @@ class Profile(Drawable):
         `call` is the user's own call, if it has no effects. The total is then its time.
         """
         self.plan, program = plan, plan._program
-        self.steps = _step_profiles(program.schedule, "")
+        self.steps, self._may_repeat = _step_profiles(program.schedule, ""), call is not None
         measure = self._count if isinstance(program, NativeProgram) else self._probe
         self.results = program.state.around(
             lambda present: measure(program, arrays | present, sizes), updates_state
@@ -119,7 +119,7 @@ class Profile(Drawable):
             return _time_of(lambda: results.extend(runner(arguments, counters))), counters
 
         # The first run warms the caches and wakes the threads.
-        repeats = 1 if counted_run()[0] > _LONG_CALL else _BATCHES
+        repeats = 1 if counted_run()[0] > _LONG_CALL or not self._may_repeat else _BATCHES
         runs = sorted((counted_run() for _ in range(repeats)), key=lambda run: run[0])
         self.seconds, counters = runs[repeats // 2]
         for each in reversed(list(_flattened(self.steps))):

@@ -1,3 +1,4 @@
+import gc
 import signal
 import tempfile
 
@@ -16,10 +17,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_configure(config):
     """Keep kernels out of the user's cache, during collection and in subprocesses too."""
+    if hasattr(config, "workerinput"):  # the workers share the folder of the process above them
+        return
     folder, patch = tempfile.TemporaryDirectory(prefix="minigraph-"), pytest.MonkeyPatch()
     patch.setenv("MINIGRAPH_CACHE_DIR", folder.name)
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(patch.undo)
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage would go over the objects of all the tests."""
+    gc.freeze()
 
 
 @pytest.fixture(params=MODES)

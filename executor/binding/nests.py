@@ -238,12 +238,11 @@ def launch_kernel(
         ahead = per_band[i] if next_band else tiling.prefetch_bytes(i, w.guess)
         accesses.append(Access(ahead, 0, tuple(indirect_axes)))
     accesses[-1] = accesses[-1]._replace(per_piece=per_piece)
-    structure = structure_of(nest, tiling)
+    structure = structure_of(nest, tiling)._replace(vector_bytes=host().vector_bytes)
     if _bypasses_cache(w, nest, tiling, refs):
         structure = structure._replace(row_ends="aligned")
     elif _with_repeats(nest, tiling, refs).may_repeat:
-        lanes = kernel_lanes(structure, host().vector_bytes)
-        is_long = w.guess.least(tiling.loops[tiling.vector].length) >= lanes
+        is_long = w.guess.least(tiling.loops[tiling.vector].length) >= kernel_lanes(structure)
         structure = structure._replace(row_ends="overlapping" if is_long else "partial")
     kernel = partial(compiled, structure)
     words = parameters_of(nest, tiling, accesses, count)

@@ -154,8 +154,7 @@ class Kernel:
 
 @lru_cache(maxsize=MOST_KERNELS)
 def compiled(structure: Structure) -> Kernel:
-    with _lock:
-        return Kernel(kernel_text(structure, _host().vector_bytes))
+    return Kernel(kernel_text(structure))
 
 
 @cache

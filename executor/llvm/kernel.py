@@ -33,12 +33,12 @@ class _Access(NamedTuple):
     ahead: str  # how far to prefetch, if at all
 
 
-def kernel_text(structure: Structure, vector_bytes: int) -> str:
-    return _KernelWriter(structure, kernel_lanes(structure, vector_bytes), vector_bytes).write()
+def kernel_text(structure: Structure) -> str:
+    return _KernelWriter(structure).write()
 
 
-def kernel_lanes(structure: Structure, vector_bytes: int) -> int:
-    return lanes_for(structure, 2 * vector_bytes) if structure.rank else 1
+def kernel_lanes(structure: Structure) -> int:
+    return lanes_for(structure, 2 * structure.vector_bytes) if structure.rank else 1
 
 
 def lanes_for(structure: Structure, vector_bytes: int) -> int:
@@ -56,11 +56,11 @@ def lanes_for(structure: Structure, vector_bytes: int) -> int:
 
 
 class _KernelWriter:
-    def __init__(self, structure: Structure, lanes: int, vector_bytes: int) -> None:
-        self.structure, self.lanes = structure, lanes
+    def __init__(self, structure: Structure) -> None:
+        self.structure, self.lanes = structure, kernel_lanes(structure)
         self.function = Function()
-        self.vectors = Vectors(self.function, lanes)
-        self.memory = Memory(self.vectors, fast_masks=vector_bytes == 64)
+        self.vectors = Vectors(self.function, self.lanes)
+        self.memory = Memory(self.vectors, fast_masks=structure.vector_bytes == 64)
         self.staging = Staging(self.memory)
         self.accumulator = structure.reduction and Accumulator(self.vectors, structure.reduction)
         self.position = 0  # in the parameters

@@ -48,6 +48,7 @@ class Structure(NamedTuple):
     # A row's last vector is partial, or overlaps the one before. Or its first is partial too, so
     # that the others are aligned, and the last write bypasses the cache with non-temporal stores.
     row_ends: Literal["partial", "overlapping", "aligned"] = "partial"
+    vector_bytes: int = 0  # of a register; an inline nest has no use for it
 
 
 def structure_of(nest: Nest, tiling: Tiling) -> Structure:

@@ -20,9 +20,6 @@ pytestmark = pytest.mark.usefixtures("fenced_outputs")
 def vector_bytes(request, monkeypatch):
     """LLVM splits or widens vectors to fit the host, so any width runs anywhere."""
     monkeypatch.setattr(compiler._host(), "vector_bytes", request.param)
-    compiler.compiled.cache_clear()
-    yield
-    compiler.compiled.cache_clear()
 
 
 def ramp(shape, dtype="float32"):

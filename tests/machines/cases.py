@@ -171,7 +171,7 @@ case(
 )
 for name, x in {
     "a sorting network": whole(300, 37),
-    "a radix sort of rows": real(40, 301) - 0.5,
+    "a radix sort of rows": real(5, 2301) - 0.5,
     "a radix sort of one long row": real(70_001, dtype="float32") - 0.5,
 }.items():
     case(name, lambda x: np.argsort(x, kind="stable"), x)

@@ -39,7 +39,7 @@ def _convolution(x: Tensor, weight: Tensor, *, out: Shape, groups: int, **how: A
     return raw("Conv", x, weight, shape=out, group=groups, **_attributes(sweeps))
 
 
-@exports("transposed_convolution", shaped=True)
+@exports("transposed_convolution", shaped=True, on="all")
 def _transposed(x: Tensor, weight: Tensor, *, out: Shape, groups: int, **how: Any) -> Tensor:
     if not _has_operator(x, weight):
         return by_phases(x, weight, groups=groups, **how)
