@@ -5,8 +5,8 @@
 
 Both libraries build each network from the same source, and start from the same weights. The first
 20 losses, and the exported models' results, must agree within 1e-4. Each library runs in a process
-of its own, so that their thread pools do not compete. A time is the median of 20 calls, in the best
-of three rounds.
+of its own, so that their thread pools do not compete. A time is the median of half a second's
+calls, or of 20, in the best of three rounds.
 """
 
 import functools
@@ -104,7 +104,8 @@ def built(library: str, name: str, weights: dict[str, np.ndarray]):
 
 
 def median_time(call) -> float:
-    return statistics.median(timeit.repeat(call, number=1, repeat=STEPS))
+    repeats = max(STEPS, int(0.5 / min(timeit.repeat(call, number=1, repeat=3))))
+    return statistics.median(timeit.repeat(call, number=1, repeat=repeats))
 
 
 def train(library: str, name: str, weights: dict[str, np.ndarray]):
