@@ -39,7 +39,7 @@ def work(processor, seeds):
     warnings.simplefilter("error")
     if processor != "host" and settings.can_imitate(processor):
         settings.imitate(processor)
-    for seed in seeds:
+    for seed in settings.with_a_huge_array(seeds):
         faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
         try:
             outcome = Outcome(seed, sorted(check(seed)), "")

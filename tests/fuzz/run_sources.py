@@ -25,7 +25,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.fuzz import source_gradients, stateful_sources
+from tests.fuzz import settings, source_gradients, stateful_sources
 from tests.fuzz.sources import generate
 
 _ROOT = Path(__file__).parents[2]
@@ -200,7 +200,7 @@ def work(seeds, kind):
     """Print an outcome for each seed, as a line of JSON."""
     faulthandler.enable()
     warnings.simplefilter("error")
-    for seed in seeds:
+    for seed in settings.with_a_huge_array(seeds):
         faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
         try:
             outcome = CHECKS[kind](seed)

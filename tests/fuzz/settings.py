@@ -72,6 +72,13 @@ def fenced_buffers(rng):
     return _replacing(dict.fromkeys(_ALLOCATORS, allocate) | no_arena)
 
 
+def with_a_huge_array(seeds):
+    """The seeds. From the middle on, 3 GiB lie between the code linked so far and what follows."""
+    yield from seeds[: len(seeds) // 2 + 1]
+    _untouched = np.zeros(3 << 30, np.uint8)
+    yield from seeds[len(seeds) // 2 + 1 :]
+
+
 def can_imitate(processor):
     from llvmlite import binding
 
