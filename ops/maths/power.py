@@ -133,6 +133,8 @@ def _kernel(x: dt.Array, y: dt.Array) -> Any:
         return np.sqrt(x)
     if y.ndim == 0 and x.dtype.kind in "fc" and y == 2:
         return np.square(x)
+    if x.dtype == dt.complex64:  # `exp` would magnify the rounding of `y * log(x)`
+        return np.power(x, y, dtype=np.complex128).astype(x.dtype)
     result = np.power(x, y)
     if y.ndim and x.dtype.kind == "f" and (y == 0.5).any():
         # NumPy takes the square root for some layouts of y, which differs at -0.0 and -inf.

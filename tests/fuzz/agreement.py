@@ -14,6 +14,7 @@ NORMWISE_ULPS = 16
 _ROUNDED_IF_COMPLEX = {"multiply", "square", "divide", "reciprocal", "abs", "sqrt", "sign"}
 # Their error is in proportion to the sum of the sizes of their terms.
 SUMS = {"sum", "mean", "matmul", "cumulative_sum", "convolve", "correlate"}
+SUMS |= {"convolution", "transposed_convolution", "convolution_weight_gradient"}
 # Of 0.0 and -0.0, these may give either.
 EXTREMES = {"max", "min", "softmax_shift", "maximum", "minimum"}
 # Any NaN equals any NaN, so these are not given one: they would show its sign.

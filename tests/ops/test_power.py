@@ -2,6 +2,7 @@ import itertools
 import math
 from math import inf, nan
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -117,3 +118,10 @@ def test_complex_operands(mode):
     z = np.array([3 + 4j, -4 + 0j])
     assert_identical(run_in(mode, lambda t: t**0.5, z), np.array([2 + 1j, 2j]))
     assert_within(4, run_in(mode, lambda t: t**t, np.array(1j)).real, math.exp(-math.pi / 2))
+
+
+def test_a_complex64_power_keeps_its_digits_at_a_large_exponent(mode):
+    base, exponent = np.complex64([1.7, 0.3 + 2j]), np.complex64([28.5 - 61j, -20.25 + 9j])
+    pairs = zip(base.tolist(), exponent.tolist(), strict=True)
+    exact = np.array([complex(mpmath.power(x, y)) for x, y in pairs])
+    assert (abs(run_in(mode, mg.pow, base, exponent) - exact) <= 2e-7 * abs(exact)).all()
