@@ -132,12 +132,14 @@ def may_share_memory(x: Tensor, new: Tensor) -> None:
 
 
 def is_same_view(target: Tensor, value: Tensor) -> bool:
-    """Whether two traced tensors are the same view of memory that has been written to."""
+    """Whether two traced tensors are the same writable view of memory that has been written to."""
     ours, theirs = target._place, value._place
     return (
         isinstance(ours, View)
         and isinstance(theirs, View)
         and (ours.parent, ours.op) == (theirs.parent, theirs.op)
         and ours.cell.version > 0
+        and not ours.cell.read_only
+        and all(view.op.write_back and not view.read_only for view in views_of(ours))
         and attrs.exact_key(ours.attrs) == attrs.exact_key(theirs.attrs)
     )

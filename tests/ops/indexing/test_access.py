@@ -392,3 +392,15 @@ def test_a_scalar_argument_indexes_without_a_new_trace(backend):
 
     assert [row_sum(numbered(2, 2), i) for i in np.arange(2)] == [4, 11]
     assert len(row_sum._traces) == 1
+
+
+def test_a_read_only_view_cannot_even_be_assigned_to_itself(mode):
+    def function(x):
+        y = x + 1
+        y[0] = 5
+        wide = mg.broadcast_to(y, (3, 4))
+        wide[1:] = wide[1:]
+        return y
+
+    with pytest.raises(ValueError, match="read-only"):
+        run_in(mode, function, np.zeros(4))
