@@ -14,8 +14,8 @@ _TUPLE_ITEMS = tuple.__basicsize__
 _ARRAY_DATA = object.__basicsize__  # `data` is the first field of NumPy's PyArrayObject
 _NANOSECONDS_PER_POLL = 100_000_000  # each may wait some milliseconds for the interpreter lock
 
-# A monotonic clock that needs no interpreter lock.
-_CLOCK = "PyTime_MonotonicRaw" if sys.version_info >= (3, 13) else "_PyTime_GetMonotonicClock"
+# It needs no interpreter lock. On Windows, the clock named monotonic may tick only every 16 ms.
+_CLOCK = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounter"
 PYTHON_API = {
     "PyEval_SaveThread": "ptr @{}()",
     "PyEval_RestoreThread": "void @{}(ptr)",
