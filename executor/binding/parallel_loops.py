@@ -23,6 +23,7 @@ from minigraph.executor.loops.stages import TINY, band_variable
 from minigraph.executor.loops.tiling import TILE, parts_of, tile_nest, within
 
 _ROWS_PER_TOTAL = 16
+_FEWEST_ROWS = 8  # not by the number of threads: bands round a long sum differently from tiles
 _LONGEST_LAUNCH = 200_000_000  # nanoseconds at worst; inside a shared round, Ctrl-C waits for one
 
 
@@ -40,7 +41,7 @@ def band_height(w: Writer, nests: Sequence[Nest], rows: Dim) -> Dim | None:
         return None
     if w.guess(longest) > binding.LONGEST_ROW or bounds(rows * longest)[1] <= TINY:
         return None
-    if not isinstance(longest, int) and w.guess.least(rows) < 4 * w.thread_limit:
+    if not isinstance(longest, int) and w.guess.least(rows) < _FEWEST_ROWS:
         return None  # the rows may turn out few and huge
     height = TILE // longest
     for nest, name in zip(nests, names, strict=True):

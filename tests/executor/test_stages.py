@@ -152,3 +152,10 @@ def test_reductions_across_rows_share_a_pass(function, dtype):
 def test_a_total_is_complete_before_it_is_read():
     a = np.random.default_rng(0).random((1001, 131))
     np.testing.assert_allclose(mg.jit(lambda a: a / a.sum(0))(a), a / a.sum(0), 1e-14)
+
+
+def test_the_number_of_threads_does_not_decide_on_bands():
+    graph = mg.trace(lambda x: x - (x * x).sum(-1, keepdims=True), mg.Spec(("n", "m"), "float64"))
+    x = np.random.default_rng(0).normal(size=(7, 70_001))
+    one, three = (mg.Executor(threads=count).run(graph, {"x": x})[0] for count in (1, 3))
+    np.testing.assert_array_equal(one, three)
