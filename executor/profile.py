@@ -176,7 +176,7 @@ class Profile(Drawable):
             figures = [str(each.calls), *self._figures(each)] if each.calls else [""] * 5
             table.append((each.name, *figures, _ops(each.step)))
             table += [(*[""] * 6, f"  {_quoted(place)}") for place in each.locations]
-        rest = max(self.seconds - sum(each.seconds for each in self.steps), 0.0)
+        rest = max(self.seconds - self._seconds_of_steps, 0.0)
         between = "checking the feed, allocating, and calling the steps"
         table.append(("other", "", duration(rest), self._share(rest), "", "", between))
         first = self.first_call_seconds or 0.0

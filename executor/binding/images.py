@@ -15,7 +15,7 @@ from minigraph.core.graph import lowering
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import Shape, maximum, same, symbols_in
 from minigraph.core.tensors.layouts import matching_runs
-from minigraph.executor.binding.nests import copy, variables
+from minigraph.executor.binding.nests import clear, variables
 from minigraph.executor.binding.writer import Writer
 from minigraph.executor.commands.memory import MemRef
 from minigraph.ops.reshaping import RESHAPE
@@ -91,12 +91,10 @@ def allocate_image(
     margins = [*[(0, 0)] * (len(shape) - len(layout.margins)), *layout.margins]
     grown = tuple(size + sum(pair) for size, pair in zip(shape, margins, strict=True))
     inside = framed = w.allocate(grown, dtype, layout.order(len(shape)))
-    zero = w.memref(Value.holding(np.zeros(1, dtype)))
     for axis, (before, after) in enumerate(margins):
         for start, length in ((0, before), (before + shape[axis], after)):
             if not same(length, 0):
-                strip = inside.part(axis, start, length)
-                copy(w, zero._replace(shape=strip.shape, strides=(0,) * len(shape)), strip)
+                clear(w, inside.part(axis, start, length))
         if not same(before + after, 0):
             inside = inside.part(axis, before, shape[axis])
     return inside, framed

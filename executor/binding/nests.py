@@ -120,19 +120,20 @@ def _indirect_axes(nest: Nest, refs: Sequence[MemRef]) -> list[Sequence[Dim]]:
     ]
 
 
-def _with_repeats(nest: Nest, tiling: Tiling, refs: Sequence[MemRef]) -> Tiling:
+def _may_repeat(nest: Nest, tiling: Tiling, refs: Sequence[MemRef]) -> bool:
     """Nothing may be counted twice, nor be read after it has been written."""
     if not tiling.loops or tiling.loops[tiling.vector].reduced or "transposed" in tiling.motions:
-        return tiling
+        return False
     read = {ref.slot for ref in refs[: len(nest.loads)]}
-    return tiling._replace(may_repeat=read.isdisjoint(ref.slot for ref in refs[len(nest.loads) :]))
+    return read.isdisjoint(ref.slot for ref in refs[len(nest.loads) :])
 
 
 def _inline(
     w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim, most: float = math.inf
 ) -> None:
     addresses, each = addresses_of(nest, refs), time_for_each(nest)
-    tiling = _with_repeats(nest, tile_nest(nest, addresses, w.guess, whole=True), refs)
+    tiling = tile_nest(nest, addresses, w.guess, whole=True)
+    tiling = tiling._replace(may_repeat=_may_repeat(nest, tiling, refs))
     usual, worst = w.time(product(nest.extents.values()), each)
     slowdown = _SCALAR_SLOWDOWN if not tiling.loops else 3 if "strided" in tiling.motions else 1
     time = Time(usual * slowdown + 2 * len(tiling.loops), min(worst, most * each.worst) + 1)
@@ -241,7 +242,7 @@ def launch_kernel(
     structure = structure_of(nest, tiling)._replace(vector_bytes=host().vector_bytes)
     if _bypasses_cache(w, nest, tiling, refs):
         structure = structure._replace(row_ends="aligned")
-    elif _with_repeats(nest, tiling, refs).may_repeat:
+    elif _may_repeat(nest, tiling, refs):
         is_long = w.guess.least(tiling.loops[tiling.vector].length) >= kernel_lanes(structure)
         structure = structure._replace(row_ends="overlapping" if is_long else "partial")
     kernel = partial(compiled, structure)
@@ -310,6 +311,11 @@ def copy(w: Writer, source: MemRef, target: MemRef) -> None:
     w.will_write(target)
     refs = [source._replace(shape=shape), target] if number is None else [target]
     run_nest(w, Nest(dict(enumerate(shape)), (read,), (Store(value, at, 0),)), refs)
+
+
+def clear(w: Writer, target: MemRef) -> None:
+    zero = w.memref(Value.holding(np.zeros(1, target.dtype)))
+    copy(w, zero._replace(shape=target.shape, strides=(0,) * len(target.shape)), target)
 
 
 def copied(w: Writer, source: MemRef, order: Sequence[int] | None = None, **how: bool) -> MemRef:

@@ -15,6 +15,7 @@ from minigraph.core.graph.dtypes import DType
 from minigraph.core.graph.sizes import Dim
 from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.tasks import stop_if_interrupted, task_part, tasks
+from minigraph.executor.llvm.transposing import Span
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.tiling import CACHE_LINE
 from minigraph.executor.schedule.epilogues import Operation
@@ -22,8 +23,6 @@ from minigraph.executor.schedule.epilogues import Operation
 _UNROLLED = 4
 PREFETCHES = 2  # for each `_UNROLLED` steps
 LEFT, RESULT, FIRST_OPERAND = range(3)  # the arrays that have rows
-
-Span = tuple[str, str]
 
 
 class Variant(NamedTuple):

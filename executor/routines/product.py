@@ -3,10 +3,8 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from minigraph.core.graph.dtypes import DType
-from minigraph.core.graph.ir import Node, Value
+from minigraph.core.graph.ir import Node
 from minigraph.core.graph.sizes import (
     Dim,
     limited,
@@ -18,7 +16,7 @@ from minigraph.core.graph.sizes import (
 )
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
-from minigraph.executor.binding.nests import copied, copy, sum_first_axis
+from minigraph.executor.binding.nests import clear, copied, copy, sum_first_axis
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef
 from minigraph.executor.commands.tree import For, Launch, Time, time_of
 from minigraph.executor.llvm.compiler import host, routine
@@ -76,9 +74,8 @@ def bind(w: Binder, node: Node, a: MemRef, b: MemRef) -> list[MemRef]:
         else:
             (_in_pieces if _is_long_and_thin(a, b, result) else _multiply)(w, a, b, result)
         if w.guess.least(a.shape[-1]) < 1:
-            zero = w.memref(Value.holding(np.zeros(1, result.dtype)))
             with w.collecting(otherwise):
-                copy(w, zero._replace(shape=result.shape, strides=(0,) * len(result.shape)), result)
+                clear(w, result)
     return [result]
 
 

@@ -1,9 +1,9 @@
 """`Program`: the base class of a compiled block, with its steps and what a feed must give it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
+from minigraph.core.base.locks import cached_property
 from minigraph.core.base.mode import quietly, set_mode
 from minigraph.core.graph.attrs import sizes_in
 from minigraph.core.graph.conditions import Condition

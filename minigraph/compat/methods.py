@@ -1,7 +1,7 @@
 """What the methods and attributes of `ndarray` do on a tensor."""
 
 import builtins
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -132,16 +132,21 @@ def _conjugate(x: Tensor, /) -> Tensor:
     return x.conj() if x.dtype.kind == "c" else x
 
 
-def call_method(name: str, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
-    """`np.ndarray.<name>` where that is covered above, and otherwise `np.<name>`."""
+@cache
+def _numpys_method(name: str) -> Any:
+    """It has NumPy's signature, which tells a wrong call from a gap of ours."""
 
-    # The signature tells a wrong call from a gap of ours.
     @wraps(getattr(np, name, None) or getattr(np.ndarray, name))
     def on_data(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(np.asarray(x), name)(*args, **kwargs)
 
+    return on_data
+
+
+def call_method(name: str, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
+    """`np.ndarray.<name>` where that is covered above, and otherwise `np.<name>`."""
     covered = f"ndarray.{name}" if f"ndarray.{name}" in COVERED else name
-    return call_numpy(covered, on_data, (x, *args), kwargs)
+    return call_numpy(covered, _numpys_method(name), (x, *args), kwargs)
 
 
 def write_part(name: str, x: Tensor, value: Any) -> None:

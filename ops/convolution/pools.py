@@ -36,6 +36,7 @@ from minigraph.ops.convolution.sweeps import (
 from minigraph.ops.creation import arange
 from minigraph.ops.elementwise import widening
 from minigraph.ops.reductions import totals
+from minigraph.ops.reductions.reducers import limits
 from minigraph.ops.reshaping import reshape
 from minigraph.ops.shapes import first_dtype
 
@@ -100,16 +101,12 @@ def _array_over_taps(combine: np.ufunc, x: Array, sweeps: list[Sweep], value: An
     return x
 
 
-def _lowest(dtype: dt.DType) -> Any:
-    return False if dtype.kind == "b" else np.iinfo(dtype).min if dtype.kind in "iu" else -math.inf
-
-
 def _max_kernel(x: Array, **how: Any) -> Array:
-    return _array_over_taps(np.maximum, x, pool_sweeps(x.shape[2:], **how), _lowest(x.dtype))
+    return _array_over_taps(np.maximum, x, pool_sweeps(x.shape[2:], **how), limits(x.dtype)[0])
 
 
 def _max_lowered(x: Tensor, **how: Any) -> Tensor:
-    patches = windows(x, pool_sweeps(x.shape[2:], **how), _lowest(x.dtype))
+    patches = windows(x, pool_sweeps(x.shape[2:], **how), limits(x.dtype)[0])
     return _over_taps(maximum, as_tensor, x.ndim - 2, patches)
 
 

@@ -115,14 +115,14 @@ def _extreme(wins: Callable[[Expr, Expr], Expr], identity: Any) -> Reducer:
     return _scalar_reducer(lambda x: x, merge, identity)
 
 
-def _limits(dtype: dt.DType) -> tuple[Any, Any]:
+def limits(dtype: dt.DType) -> tuple[Any, Any]:
     if dtype.kind in "iu":
         return np.iinfo(dtype).min, np.iinfo(dtype).max
     return (False, True) if dtype == dt.bool_ else (-math.inf, math.inf)
 
 
 def largest(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _extreme(operator.gt, _limits(source)[0])
+    return _extreme(operator.gt, limits(source)[0])
 
 
 def largest_finite(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
@@ -131,4 +131,4 @@ def largest_finite(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
 
 
 def smallest(source: dt.DType, result: dt.DType, **_: Any) -> Reducer:
-    return _extreme(operator.lt, _limits(source)[1])
+    return _extreme(operator.lt, limits(source)[1])

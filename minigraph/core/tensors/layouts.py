@@ -16,7 +16,7 @@ from minigraph.core.graph.ir import Value
 from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import Shape, product, same, symbols_in
 from minigraph.core.tensors.tensor import Tensor, traced
-from minigraph.core.tracing.cells import Cell, Place, View
+from minigraph.core.tracing.cells import Cell, Place, View, refusal_to_write
 from minigraph.core.tracing.views import views_of
 
 
@@ -139,7 +139,6 @@ def is_same_view(target: Tensor, value: Tensor) -> bool:
         and isinstance(theirs, View)
         and (ours.parent, ours.op) == (theirs.parent, theirs.op)
         and ours.cell.version > 0
-        and not ours.cell.read_only
-        and all(view.op.write_back and not view.read_only for view in views_of(ours))
+        and not refusal_to_write(ours)
         and attrs.exact_key(ours.attrs) == attrs.exact_key(theirs.attrs)
     )

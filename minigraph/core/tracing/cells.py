@@ -136,15 +136,23 @@ class View(ViewLink):
 Place = Cell | View
 
 
-def write(place: Place, value: Value, call: Callable[..., Value]) -> None:
-    """Make `place` hold `value`. `call(rule, *values, **attrs)` records a view's rule."""
+def refusal_to_write(place: Place) -> Exception | None:
+    """The error that a write gets, if `place` is read-only."""
     cell, chain = place.cell, views_of(place)
     if reason := next(filter(None, (view.read_only for view in chain)), cell.read_only):
         error = UntraceableWriteError if cell.builder.depth or cell.doubtful else WriteError
-        raise error(f"the target is read-only: {reason}")
+        return error(f"the target is read-only: {reason}")
     for view in chain:
         if view.op.write_back is None:
-            raise WriteError(f"the target is read-only: it is a view made by {view.op.name}")
+            return WriteError(f"the target is read-only: it is a view made by {view.op.name}")
+    return None
+
+
+def write(place: Place, value: Value, call: Callable[..., Value]) -> None:
+    """Make `place` hold `value`. `call(rule, *values, **attrs)` records a view's rule."""
+    if refusal := refusal_to_write(place):
+        raise refusal
+    cell, chain = place.cell, views_of(place)
     place.read()
     values = write_back(chain, [view.parent.value for view in chain], value, call)
 
