@@ -132,7 +132,7 @@ CASES = [
         "betaln",
         _log_beta,
         _beta_points,
-        least_size=lambda a, b: 2 + special.gammaln(np.clip(a + b, 2, 16)),
+        least_size=lambda a, b: 2 + special.gammaln(np.clip(a + b, 2, 6)),
     ),
     _case("erfc", _erfc, line(_tail_points)),
     _case("ndtr", _ndtr, line(_tail_points)),

@@ -214,8 +214,11 @@ def _scatter_natively(
     axis, specs = place["axis"], [Spec(each.shape, each.dtype) for each in (x, *indices)]
     with checking():
         shape, index_shape = _gathered_shape(*specs, **place), _index_shape(specs[1:])
-    unordered = mode in ("maximum", "minimum") and "c" in (x.dtype.kind, value.dtype.kind)
-    if unordered or (not repeated and index_shape and is_small(x.shape)):
+    # NumPy's `at` orders complex numbers, and rounds their products, in its own way.
+    is_complex = "c" in (x.dtype.kind, value.dtype.kind)
+    if is_complex and mode in ("multiply", "maximum", "minimum"):
+        return NotImplemented
+    if not repeated and index_shape and is_small(x.shape):
         return NotImplemented
     if index_shape:
         _check_natively(x, indices, **place)

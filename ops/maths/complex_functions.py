@@ -12,6 +12,7 @@ from minigraph.core.graph.scalar import Expr, fma, literal, select
 from minigraph.ops import complex_formulas
 from minigraph.ops.complex_formulas import Parts, chosen, in_double, quotient
 from minigraph.ops.maths import float_bits
+from minigraph.ops.maths.complex_exponents import ON_EXPRESSIONS, corrected, long_exponent
 from minigraph.ops.maths.exp_formulas import reduce_exp
 from minigraph.ops.maths.float_bits import PI, flip_sign, lowest_to_sign, power_of_two, two_sum
 from minigraph.ops.maths.log_formulas import log_of_split, split
@@ -138,9 +139,18 @@ def _power_by_logarithm(x: Expr, y: Expr, c: Expr, d: Expr) -> Parts:
     return exponential(*_product_with_infinities((c, d), logarithm(x, y)))
 
 
+def _power_by_long_logarithm(x: Expr, y: Expr, c: Expr, d: Expr) -> Parts:
+    applies, real, imag = long_exponent(ON_EXPRESSIONS, x, y, c, d)
+    special = _product_with_infinities((c, d), logarithm(x, y))
+    high = (sc.seldom(~applies, *each) for each in zip(special, (real[0], imag[0]), strict=True))
+    lows = chosen(applies, (real[1], imag[1]), (literal(0, x.dtype), literal(0, x.dtype)))
+    return corrected(ON_EXPRESSIONS, *exponential(*high), *lows)
+
+
 def power(z: Expr, w: Expr) -> Parts:
     x, y, c, d = z.real, z.imag, w.real, w.imag
     whole = (d == 0) & (abs(c) <= MOST_FACTORS) & (sc.trunc(c) == c)
     multiplied = _varying_whole_power(x, y, select(whole, c, 0))
-    result = chosen(whole, multiplied, in_double(_power_by_logarithm, z, w))
+    general = _power_by_long_logarithm if x.dtype == dt.float64 else _power_by_logarithm
+    result = chosen(whole, multiplied, in_double(general, z, w))
     return chosen((c == 0) & (d == 0), _one(x.dtype), _at_zero(x, y, c > 0, result))

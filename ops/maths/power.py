@@ -21,6 +21,7 @@ from minigraph.ops.complex_parts import conjugate
 from minigraph.ops.control.while_loops import while_loop
 from minigraph.ops.creation import ones_like
 from minigraph.ops.elementwise import binary, to_number, widening
+from minigraph.ops.maths.complex_exponents import ON_ARRAYS, corrected, long_exponent
 from minigraph.ops.maths.complex_functions import MOST_FACTORS, power, whole_power
 from minigraph.ops.maths.exp_formulas import exp_formula
 from minigraph.ops.maths.float_bits import LN2, pieces
@@ -28,6 +29,7 @@ from minigraph.ops.maths.floating_point import isfinite
 from minigraph.ops.maths.log_formulas import logarithm, split
 from minigraph.ops.maths.logarithm import log
 
+_MOST_MAGNIFIED = 2
 # In z = s**2, on |s| <= 3 - 2*sqrt(2): (2*atanh(s) - 2*s - 2/3 * s**3) / s**5.
 _ATANH_TAIL = (
     *(0.11723051028097753, 0.11706248540922386, 0.13334804238225345, 0.15384594970895457),
@@ -128,13 +130,27 @@ def _formula(x: Expr, y: Expr) -> Any:
     return select(y == 0.5, sc.sqrt(x), result) if _is_single(y) and y.known is None else result
 
 
+def _complex_kernel(z: dt.Array, w: dt.Array) -> dt.Array:
+    """NumPy's power, recomputed wherever `exp` magnifies the rounding of `w * log(z)`."""
+    result = np.asarray(np.power(z, w, dtype=np.complex128))
+    is_multiplied_out = (w.imag == 0) & (abs(w.real) <= MOST_FACTORS) & (w.real % 1 == 0)
+    if z.dtype == dt.complex128 and not is_multiplied_out.all():
+        is_magnified = (abs(w * np.log(z)) > _MOST_MAGNIFIED) & ~is_multiplied_out
+        z, w = (np.broadcast_to(each, result.shape)[is_magnified] for each in (z, w))
+        applies, real, imag = long_exponent(ON_ARRAYS, z.real, z.imag, w.real, w.imag)
+        power = np.exp(np.stack([real[0], imag[0]], -1).view(z.dtype)[:, 0])
+        power.real, power.imag = corrected(ON_ARRAYS, power.real, power.imag, real[1], imag[1])
+        result[is_magnified] = np.where(applies, power, result[is_magnified])
+    return result.astype(z.dtype, copy=False)
+
+
 def _kernel(x: dt.Array, y: dt.Array) -> Any:
     if y.ndim == 0 and y == 0.5:
         return np.sqrt(x)
     if y.ndim == 0 and x.dtype.kind in "fc" and y == 2:
         return np.square(x)
-    if x.dtype == dt.complex64:  # `exp` would magnify the rounding of `y * log(x)`
-        return np.power(x, y, dtype=np.complex128).astype(x.dtype)
+    if x.dtype.kind == "c":
+        return _complex_kernel(x, y)
     result = np.power(x, y)
     if y.ndim and x.dtype.kind == "f" and (y == 0.5).any():
         # NumPy takes the square root for some layouts of y, which differs at -0.0 and -inf.

@@ -5,12 +5,14 @@ from typing import Any
 
 from minigraph.core.tensors.dispatch import apply
 from minigraph.core.tensors.tensor import Tensor
+from minigraph.ops.maths.float_bits import two_sum
 from minigraph.ops.maths.sinc_derivatives import sinc_series
 from minigraph.ops.special.definition import Maths, special_function
 from minigraph.ops.special.polygamma import digamma
 
 LOG_ROOT_TAU = 0.9189385332046728  # log(sqrt(2π))
 _LARGE = 8  # from here on, Stirling's series is used
+_MOST_UNRAISED = 3  # up to this, the terms of `betaln` are too small to cancel much
 
 # In u = x - 1.625, on 0.7 <= x <= 2.5: lgamma(x) / ((x - 1) * (x - 2)).
 _CENTRE = (
@@ -56,13 +58,19 @@ def _unreflected(m: Maths, x: Any) -> Any:
     return m.select(is_large, tail, centre)
 
 
+def _sine_over_pi(m: Maths, x: Any, lost: Any = None) -> Any:
+    """`sin(pi * x) / pi`, but for its sign. `lost` is what rounding took from `x`."""
+    r = x - m.rint(x)
+    r = r if lost is None else m.select(r == 0, r, r + lost)
+    return r * sinc_series(r, 0, 0.5)
+
+
 def _lgamma(m: Maths, x: Any) -> Any:
     is_reflected = x < -0.3
     usual = _unreflected(m, m.select(is_reflected, -x, x))
 
     def reflected() -> Any:
-        r = x - m.rint(x)
-        result = -m.log(abs(x * r * sinc_series(r, 0, 0.5))) - usual
+        result = -m.log(abs(x * _sine_over_pi(m, x))) - usual
         return m.select(x == m.rint(x), math.inf, result)
 
     return m.seldom(is_reflected, reflected, usual)
@@ -72,30 +80,55 @@ def _is_pole(m: Maths, x: Any) -> Any:
     return (x <= 0) & (x == m.rint(x))
 
 
-def _betaln(m: Maths, a: Any, b: Any) -> Any:
-    # At a pole of one operand, the limit is finite if the other is whole, and the sum is a pole.
-    small, large = m.select(a < b, a, b), m.select(a < b, b, a)
-    has_limit = _is_pole(m, small) & (large > 0) & _is_pole(m, a + b) & (large == m.rint(large))
-    has_limit = has_limit & (small >= -(2.0**31))  # as in SciPy
-    other = m.select(has_limit, 1 - small - large, small)
-    p, q = m.select(other > large, large, other), m.select(other > large, other, large)
-    total, of_p = p + q, _lgamma(m, p)
+def _in_order(m: Maths, a: Any, b: Any) -> tuple[Any, Any]:
+    return m.select(a < b, a, b), m.select(a < b, b, a)
+
+
+def _betaln_of_positives(m: Maths, a: Any, b: Any) -> Any:
+    p, q = _in_order(m, a, b)
+    of_p = _lgamma(m, p)
 
     def by_stirling() -> Any:
         """The large terms of the three logarithms cancel, so they are taken out beforehand."""
-        ratio, log_q = p / q, m.log(q)
+        raised, excess = q, 0
+        for _ in range(_LARGE - _MOST_UNRAISED):  # beta(p, q) = beta(p, q + 1) * (1 + p / q)
+            steps = raised < _LARGE
+            excess = m.select(steps, excess + p / raised * (1 + excess), excess)
+            raised = m.select(steps, raised + 1, raised)
+        ratio, log_q, total = p / raised, m.log(raised), p + raised
         growth = m.log1p(ratio)
-        rest = _stirling_remainder(m, q) - _stirling_remainder(m, total)
-        one_large = of_p - p * log_q + (p - (total - 0.5) * growth + rest)
+        rest = _stirling_remainder(m, raised) - _stirling_remainder(m, total)
+        one_large = of_p - p * log_q + (p - (total - 0.5) * growth + rest) + m.log1p(excess)
         rest = rest + _stirling_remainder(m, p) + LOG_ROOT_TAU - 0.5 * log_q
         both_large = (p - 0.5) * (m.log(ratio) - growth) - q * growth + rest
         finite = m.select(p < _LARGE, one_large, both_large)
-        return m.select((q == math.inf) & (p < q), m.select(p > 0, -q, q), finite)
+        return m.select((q == math.inf) & (p < q), -q, finite)
 
-    is_large = (q >= _LARGE) & (total >= _LARGE)
+    is_large = q > _MOST_UNRAISED
     result = m.seldom(is_large, by_stirling, of_p)
-    result = m.seldom(~is_large, lambda: of_p + (_lgamma(m, q) - _lgamma(m, total)), result)
-    return m.select((_is_pole(m, a) | _is_pole(m, b)) & ~has_limit, math.inf, result)
+    return m.seldom(~is_large, lambda: of_p + (_lgamma(m, q) - _lgamma(m, p + q)), result)
+
+
+def _betaln(m: Maths, a: Any, b: Any) -> Any:
+    """Each negative one of `p`, `q` and their sum is reflected, which leaves another beta."""
+    p, q = _in_order(m, a, b)
+    total, lost = two_sum(p, q)
+    first = m.select(p > 0, p, m.select((q > 0) & (total <= 0), 1 - total, 1 - p))
+    second = m.select(q <= 0, 1 - q, m.select((p > 0) | (total <= 0), q, total))
+    usual = _betaln_of_positives(m, first, second)
+
+    def reflected() -> Any:
+        of_p, of_q, of_total = (abs(_sine_over_pi(m, *x)) for x in ([p], [q], [total, lost]))
+        inverted = m.select(q > 0, 1 / q, of_total / (1 - total))
+        inverted = m.log(inverted) - m.log(of_p) - m.log(m.select(q > 0, 1, of_q)) - usual
+        result = m.select((q > 0) & (total <= 0), usual + (m.log(of_total) - m.log(of_p)), inverted)
+        # At a pole of `p`, the limit is finite if `q` is whole, and the sum is a pole.
+        has_limit = _is_pole(m, p) & (q > 0) & _is_pole(m, total) & (q == m.rint(q))
+        has_limit = has_limit & (p >= -(2.0**31))  # as in SciPy
+        is_infinite = _is_pole(m, p) | _is_pole(m, q) | ((q == math.inf) & (p < q))
+        return m.select(has_limit, usual, m.select(is_infinite, math.inf, result))
+
+    return m.seldom((a <= 0) | (b <= 0), reflected, usual)
 
 
 def _betaln_rule(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Any:

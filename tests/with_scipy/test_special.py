@@ -89,3 +89,13 @@ def test_a_weight_of_zero_keeps_the_gradient_finite():
         return np.sum(special.xlogy(y, p) + special.xlog1py(1 - y, -p))
 
     assert mg.grad(bernoulli)(np.array([0.0, 1.0])).tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_betaln_keeps_its_digits_where_large_terms_cancel(backend):
+    a = np.array([7.9, 6.3, -50.3, -1e6 - 0.3, -1e9 - 0.7, -90.25, -3e5 - 0.1])
+    b = np.array([0.1, 0.01, 52.5, 0.5, 1e-3, -0.4, 3e5 + 2.5])
+    with mpmath.workprec(200):
+        true = [float(mpmath.log(abs(mpmath.beta(*pair)))) for pair in zip(a, b, strict=True)]
+    got = mg.jit(lambda a, b: special.betaln(a, b), backend=backend)(a, b)
+    np.testing.assert_array_max_ulp(got, np.array(true), 4)

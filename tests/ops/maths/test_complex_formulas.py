@@ -119,3 +119,34 @@ def test_other_powers(dtype):
     odd = ~np.isfinite(z) | ~np.isfinite(w) | (z == 0) | (w == 0)
     got, expected = natively(lambda z, w: z**w, z[odd], w[odd]), z[odd] ** w[odd]
     np.testing.assert_array_equal(got.view(got.real.dtype), expected.view(got.real.dtype))
+
+
+def test_a_large_exponent_costs_a_power_no_digits(mode):
+    rng = np.random.default_rng(3)
+    z, exponent = rng.normal(size=(2, 1200)).view(complex)
+    z[::3] /= abs(z[::3])
+    z[1::3] *= 10.0 ** np.linspace(-300, 300, 200)
+    w = exponent / abs(exponent) * 10 ** rng.uniform(-1, 2.8, 600) / np.log(z)
+    with mpmath.workprec(200):
+        true = [mpmath.power(complex(a), complex(b)) for a, b in zip(z, w, strict=True)]
+        got = run_in(mode, lambda z, w: z**w, z, w)
+        errors = [abs(complex(a) - b) / abs(b) for a, b in zip(got, true, strict=True)]
+    assert max(errors) <= 4 * np.finfo(float).eps
+
+
+def test_the_modes_agree_on_a_power_with_a_huge_phase():
+    z = np.array([-1, 1j, -1j, 0.6 + 0.8j])[:, None]
+    w = 10 ** np.random.default_rng(4).uniform(3, 15, 50) + 0.5j
+    eager = run_in("eager", lambda z, w: z**w, z, w)
+    np.testing.assert_allclose(natively(lambda z, w: z**w, z, w), eager, rtol=1e-15)
+
+
+def test_multiply_at_rounds_as_numpy_does(mode):
+    z, w = np.random.default_rng(5).normal(size=(2, 40, 600)).view(complex)
+    places = np.arange(300) // 2
+
+    def multiplied(z, w):
+        np.multiply.at(z := z.copy(), (slice(None), places), w)
+        return z
+
+    assert_identical(run_in(mode, multiplied, z, w), multiplied(z, w))
