@@ -13,7 +13,7 @@ from minigraph.core.graph import dtypes as dt
 from minigraph.core.graph.dtypes import DType
 from minigraph.executor.llvm.function import Function, Word
 from minigraph.executor.llvm.memory import Memory
-from minigraph.executor.llvm.radix import key_of, rounds_of
+from minigraph.executor.llvm.radix import key_of
 from minigraph.executor.llvm.tasks import task_ranges
 from minigraph.executor.llvm.vectors import Vectors
 from minigraph.executor.loops.tiling import CACHE_LINE
@@ -67,8 +67,9 @@ class _NetworkWriter:
             rows = [f.least(f.add(first, n), last) for n in range(self.lanes)]
             sources = [f.advance(f.array(0), row, given.per_row) for row in rows]
             self._pad()
-            with f.loop(0, rounds_of(self.dtype)) as (number, _):
-                for each in range(rounds_of(self.dtype)):
+            rounds = -(-self.dtype.itemsize // 4)  # 32 bits of the key each
+            with f.loop(0, rounds) as (number, _):
+                for each in range(rounds):
                     with f.when(f.test("eq", number, each)):
                         self._fill(sources, each)
                 self._sort()

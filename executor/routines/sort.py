@@ -14,7 +14,7 @@ from minigraph.core.graph.ir import Node, Value
 from minigraph.core.graph.sizes import Dim, bounds, limited, product, symbol, unsimplified
 from minigraph.core.graph.spec import Spec
 from minigraph.executor.binding.binder import Binder
-from minigraph.executor.binding.nests import copied, run_nest, variables
+from minigraph.executor.binding.nests import clear, copied, run_nest, variables
 from minigraph.executor.commands.memory import ALIGNMENT, MemRef
 from minigraph.executor.commands.tree import For, If, Launch, Swap, Time, time_of
 from minigraph.executor.llvm import bitonic, radix
@@ -24,6 +24,7 @@ from minigraph.executor.loops.tiling import CACHE_LINE, parts_of, within
 
 _FEWEST_ELEMENTS = 1 << 13
 _PIECE = 1 << 15  # elements, whose words stay in the second-level cache
+_ROWS_PER_THREAD = 2
 _EACH = Time(5, 100)  # element
 
 
@@ -58,12 +59,14 @@ def bind(
         if by_network:
             _sort_short(w, rows, order, -descending)
         else:
+            is_many = w.guess(shape[0]) >= _ROWS_PER_THREAD * w.thread_limit
+            longest = _PIECE * (4 if is_many else 2)  # for one thread
             with w.collecting() as by_rows:
                 _sort_rows(w, rows, order, -descending)
             with w.collecting() as in_pieces:
-                if bounds(length)[1] > 2 * _PIECE:
+                if bounds(length)[1] > longest:
                     _sort_long(w, rows, order, -descending)
-            w.when(2 * _PIECE - length, by_rows, in_pieces)
+            w.when(longest - length, by_rows, in_pieces)
     w.release(rows)
     if w.scope.last_use[node.outputs[0]] == w.scope.now:
         return [None, indices]
@@ -105,7 +108,7 @@ def _sort_long(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
     words = radix.Words[Dim](tasks, length, _PIECE, length, per_row, per_element, flip)
     halves = [w.allocate((length,), dt.int64, movable=True) for _ in range(2)]
     halves[0].slot.may_swap_with(halves[1].slot)
-    counts, differ = w.allocate((words.tasks, radix.BUCKETS), dt.uint32), w.allocate((), dt.bool_)
+    counts, flag = w.allocate((words.tasks, radix.BUCKETS), dt.uint32), w.allocate((), dt.bool_)
     index = limited(f"?row.{len(w.arena.slots)}", bounds(count)[1])
     row, target = (each.part(0, symbol(index), 1) for each in (rows, order))
 
@@ -113,18 +116,29 @@ def _sort_long(w: Binder, rows: MemRef, order: MemRef, flip: int) -> None:
         given = words._replace(phase=which, step=step)
         _launch(w, radix.pieces_text, rows.dtype, given, [row, halves[0], into, counts], length)
 
+    def one_round(number: int) -> None:
+        for digit in range(radix.DIGITS):
+            phase(radix.COUNT if digit else radix.FILL, digit or number, target)
+            _launch(w, radix.offsets_text, None, [words.tasks, length], [counts, flag], 1)
+            with w.collecting() as scattering:
+                phase(radix.SCATTER, digit, halves[1])
+                w.emit(Swap(halves[0].slot, halves[1].slot))
+            w.emit(If(flag, scattering))
+
     with w.collecting() as body:
-        for number in range(radix.rounds_of(rows.dtype)):
-            for digit in range(radix.DIGITS):
-                phase(radix.COUNT if digit else radix.FILL, digit or number, target)
-                _launch(w, radix.offsets_text, None, [words.tasks, length], [counts, differ], 1)
-                with w.collecting() as scattering:
-                    phase(radix.SCATTER, digit, halves[1])
-                    w.emit(Swap(halves[0].slot, halves[1].slot))
-                w.emit(If(differ, scattering))
+        first, *others = radix.rounds_of(rows.dtype)
+        one_round(first)
+        with w.collecting() as later:
+            for number in others:
+                one_round(number)
+        if first == radix.HIGH_ALONE:
+            clear(w, flag)
+            phase(radix.SETTLE, 0, flag)
+            later = [If(flag, later)]
+        w.commands += later
         phase(radix.FINISH, 0, target)
     w.emit(For(index, 0, count, 1, body, w.time(count, time_of(body))))
-    w.release(*halves, counts, differ)
+    w.release(*halves, counts, flag)
 
 
 def _launch(

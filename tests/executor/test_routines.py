@@ -143,6 +143,17 @@ def test_digits_that_all_keys_share_change_nothing(length, distinct):
     assert_identical(mg.jit(mg.argsort)(x), np.argsort(x, kind="stable"))
 
 
+@pytest.mark.parametrize("shape", [(5, 9001), (140_001,)])
+@pytest.mark.parametrize("run", [2, 7, 32, 33, 34, 70_000])
+def test_floats_that_differ_in_their_low_halves(shape, run):
+    """Runs of them lie across the pieces that threads take, each in its worst order."""
+    count = np.arange(shape[-1])
+    for low in (-(count % run), RNG.integers(0, 9, shape), 0):
+        x = np.broadcast_to(1 + count // run * 2.0**-19 + (low + run) * 2.0**-52, shape)
+        assert_identical(mg.jit(mg.argsort)(x), np.argsort(x, kind="stable"))
+        assert_identical(mg.jit(lambda x: mg.argsort(-x))(x), np.argsort(-x, kind="stable"))
+
+
 @pytest.mark.parametrize("shape", [(20_001,), (70, 301), (45, 131, 3), (2, 33, 259)])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "uint64"])
 def test_running_totals_round_as_in_numpy(dtype, shape):

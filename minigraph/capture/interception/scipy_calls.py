@@ -15,6 +15,7 @@ from minigraph.capture.stand_ins import StandIn
 from minigraph.core.base.by_name import compat, scipy_compat
 from minigraph.core.base.errors import CallError, TraceError
 from minigraph.core.base.locations import located
+from minigraph.core.base.locks import cached_property
 from minigraph.core.base.mode import current_mode, is_tracing
 from minigraph.core.tensors.tensor import Tensor
 
@@ -59,12 +60,12 @@ class Frozen(StandIn):
             kwds = {name: _snapshot(x) if name == "cov" else x for name, x in kwds.items()}
         vars(self).update(_family=family, args=args, kwds=kwds, _make=make)
 
-    @functools.cached_property
+    @cached_property
     def _real(self) -> Any:
         title = "handing on a frozen distribution"
         return compat().calls.call_on_data(title, self._family, self.args, self.kwds)
 
-    @functools.cached_property
+    @cached_property
     def _substitute(self) -> Any:
         return self._make()
 
