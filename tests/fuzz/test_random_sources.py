@@ -18,6 +18,10 @@ def test_jit_does_what_the_plain_functions_do():
     assert len(slow) <= 3, "\n".join(slow)
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.2.2",
+    reason="this NumPy crashes when it compares a strided unsigned array with a negative int",
+)
 def test_some_programs_fail_and_only_in_the_ways_meant():
     failed = set()
     for seed in range(200):
