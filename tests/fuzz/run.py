@@ -21,7 +21,7 @@ from tests.fuzz import settings
 
 _ROOT = Path(__file__).parents[2]
 _MOST_SECONDS = 120  # for one graph
-_BATCH = 1000  # seeds
+_BATCH = 2000  # seeds
 _TURNS = ["host", "haswell", "host", "haswell", "host", "haswell", "nehalem"]
 
 
@@ -37,6 +37,7 @@ def work(processor, seeds):
 
     faulthandler.enable()
     warnings.simplefilter("error")
+    settings.keep_more_kernels()
     if processor != "host" and settings.can_imitate(processor):
         settings.imitate(processor)
     for seed in settings.with_a_huge_array(seeds):

@@ -30,7 +30,7 @@ from tests.fuzz.sources import generate
 
 _ROOT = Path(__file__).parents[2]
 _MOST_SECONDS = 60  # for one program
-_BATCH = 50  # seeds
+_BATCH = 250  # seeds
 
 
 class Outcome(NamedTuple):
@@ -200,6 +200,7 @@ def work(seeds, kind):
     """Print an outcome for each seed, as a line of JSON."""
     faulthandler.enable()
     warnings.simplefilter("error")
+    settings.keep_more_kernels()
     for seed in settings.with_a_huge_array(seeds):
         faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
         try:

@@ -72,6 +72,13 @@ def fenced_buffers(rng):
     return _replacing(dict.fromkeys(_ALLOCATORS, allocate) | no_arena)
 
 
+def keep_more_kernels():
+    """A long run meets most of its kernels again, and compiling them takes half of its time."""
+    from minigraph.executor.llvm import disk_cache
+
+    disk_cache.MOST_BYTES = 1 << 30
+
+
 def with_a_huge_array(seeds):
     """The seeds. From the middle on, 3 GiB lie between the code linked so far and what follows."""
     yield from seeds[: len(seeds) // 2 + 1]
