@@ -18,6 +18,7 @@ from minigraph.executor.passes.expansion import expand_lowerings
 from minigraph.executor.passes.hoisting import hoist_invariants
 from minigraph.executor.passes.opening import open_regions
 from minigraph.executor.passes.pruning import prune_regions
+from minigraph.executor.passes.row_products import hoist_row_products
 from minigraph.executor.passes.speculation import speculate
 from minigraph.executor.passes.transposes import join_transposes
 from minigraph.ops.indexing.writes import join_writes
@@ -50,7 +51,7 @@ def run_passes(block: Block, backend: str, *, in_region: bool) -> Block:
 
 def optimise_natively(block: Block) -> Block:
     """The native backend's pipeline: the control-flow passes, around `PASSES["native"]`."""
-    block = prune_regions(open_regions(tile_batches(block)))
+    block = prune_regions(open_regions(tile_batches(hoist_row_products(block))))
     return prune_regions(_innermost_first(block))
 
 
