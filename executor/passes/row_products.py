@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from minigraph.core.graph import dtypes as dt
+from minigraph.core.graph.attrs import sizes_in
 from minigraph.core.graph.ir import Block, Node, Value
 from minigraph.core.graph.sizes import Dim, is_affine, symbols_in
 from minigraph.core.graph.spec import spec_of
@@ -116,7 +117,7 @@ class _Loop:
         if not all(-height <= end < height for end in ends):
             return False
         [length] = node.outputs[0].shape
-        if symbols_in([length]) - {self.index} or depth * width < _SMALLEST_MATRIX:
+        if symbols_in(sizes_in(matrix.key)) - {self.index} or depth * width < _SMALLEST_MATRIX:
             return False
         samples = rounds[:: len(rounds) // _FEWEST_ROUNDS]
         usual = sum(self._at(length, i) for i in samples) / len(samples)

@@ -134,14 +134,15 @@ def _complex_kernel(z: dt.Array, w: dt.Array) -> dt.Array:
     """NumPy's power, recomputed wherever `exp` magnifies the rounding of `w * log(z)`."""
     result = np.asarray(np.power(z, w, dtype=np.complex128))
     is_multiplied_out = (w.imag == 0) & (abs(w.real) <= MOST_FACTORS) & (w.real % 1 == 0)
-    if z.dtype == dt.complex128 and not is_multiplied_out.all():
-        is_magnified = (abs(w * np.log(z)) > _MOST_MAGNIFIED) & ~is_multiplied_out
+    if z.dtype == dt.complex64 or is_multiplied_out.all():
+        return result.astype(z.dtype, copy=False)
+    if (is_magnified := (abs(w * np.log(z)) > _MOST_MAGNIFIED) & ~is_multiplied_out).any():
         z, w = (np.broadcast_to(each, result.shape)[is_magnified] for each in (z, w))
         applies, real, imag = long_exponent(ON_ARRAYS, z.real, z.imag, w.real, w.imag)
         power = np.exp(np.stack([real[0], imag[0]], -1).view(z.dtype)[:, 0])
         power.real, power.imag = corrected(ON_ARRAYS, power.real, power.imag, real[1], imag[1])
         result[is_magnified] = np.where(applies, power, result[is_magnified])
-    return result.astype(z.dtype, copy=False)
+    return result
 
 
 def _kernel(x: dt.Array, y: dt.Array) -> Any:

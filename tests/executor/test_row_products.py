@@ -59,6 +59,7 @@ def test_every_way_of_taking_a_row(product, rounds):
         (lambda a, b, i: a[i] @ b[::-1], range(N)),
         (lambda a, b, i: a[i * i % N] @ b, range(N)),
         (lambda a, b, i: a[::-1][i] @ b, range(N)),
+        (lambda a, b, i: a[i] @ b[:, (j := int(a[i, 0]) % 9) : j + 60], range(N)),
     ],
 )
 def test_what_is_not_that_product_or_would_waste_work_stays(product, rounds):
