@@ -1,7 +1,6 @@
 """The largest value and the mean of each window. They and their gradients fuse."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -86,8 +85,13 @@ def _over_taps(combine: Any, term: Callable[..., Tensor], rank: int, *operands: 
     def at(x: Tensor, tap: Sequence[int]) -> Tensor:
         return x[(..., *(k % size for k, size in zip(tap, x.shape[-rank:], strict=True)))]
 
-    taps = itertools.product(*map(range, kernel))
-    return functools.reduce(combine, (term(*(at(x, tap) for x in operands)) for tap in taps))
+    def combined(*tap: int) -> Tensor:
+        """Over the axes before `tap`, in the order of the NumPy kernel, to overflow as it does."""
+        if len(tap) == rank:
+            return term(*(at(x, tap) for x in operands))
+        return functools.reduce(combine, (combined(k, *tap) for k in range(kernel[-1 - len(tap)])))
+
+    return combined()
 
 
 def _array_over_taps(combine: np.ufunc, x: Array, sweeps: list[Sweep], value: Any) -> Array:

@@ -1,5 +1,6 @@
 """Searches: for places in a sorted array, and for the largest or smallest few values."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,16 @@ from minigraph.core.graph.spec import Spec
 from minigraph.core.tensors.dispatch import apply, dispatch
 from minigraph.core.tensors.functions import public
 from minigraph.core.tensors.tensor import Tensor
-from minigraph.ops.casts import astype
+from minigraph.ops.casts import asarray, astype
 from minigraph.ops.checks.assertions import guard
+from minigraph.ops.control.branches import cond, without_native_form
 from minigraph.ops.indexing.indirect_loads import is_small
 from minigraph.ops.indexing.taking import scatter_back
 from minigraph.ops.shapes import index_dtype, one_of
-from minigraph.ops.sorting.bisection import bisect, lookup
+from minigraph.ops.sorting.bisection import bisect, lookup, sorts_before
 from minigraph.ops.sorting.sort_kernel import order_keys
+
+_MOST_CHECKED_PER_VALUE = 256  # entries of a table, whose check takes as long as one search
 
 
 def _to_searchable(*kinds: dt.Kind) -> list[dt.DType]:
@@ -57,10 +61,19 @@ def _places_natively(x1: Tensor, x2: Tensor, *sorter: Tensor, side: str, repeate
         order = astype(given, dt.int64)
         guard((order >= 0) & (order < x1.size), _places, x1, x2, given, side=side)
         x1 = lookup(x1, order)
-    return bisect(x1, x2, side)
+    natively = partial(bisect, x1, x2, side)
+    if repeated:
+        return natively()
+    # In a table that is not sorted, the answer depends on the order of NumPy's probes.
+    otherwise = partial(apply, without_native_form(SEARCHSORTED), x1, x2, side=side)
+    return cond(
+        asarray(x1.size) <= asarray(x2.size) * _MOST_CHECKED_PER_VALUE,
+        lambda: cond(sorts_before(x1[1:], x1[:-1]).any(), otherwise, natively),
+        otherwise,
+    )
 
 
-SEARCHSORTED = register(
+SEARCHSORTED: Op = register(
     Op(
         name="searchsorted",
         doc="The int64 positions at which the values of `x2` would keep `x1` sorted, NaN last.",

@@ -43,11 +43,16 @@ def sort_kernel(
 
     threads = thread_pool.threads_for(x.size * _NANOSECONDS_PER_ELEMENT)
     thread_pool.for_each(sort_block, range(0, len(rows), step), threads)
-    values, indices = (
-        None if each is None else each.reshape(moved.shape).swapaxes(axis, -1)
-        for each in (values, indices)
-    )
-    return values, indices
+
+    def unmoved(each: Array) -> Array:
+        return each.reshape(moved.shape).swapaxes(axis, -1)
+
+    # NumPy's layouts, which decide whether a later reshape is a view.
+    if values is not None:
+        values, like = unmoved(values), np.empty_like(x)
+        if values.strides != like.strides:
+            like[...], values = values, like
+    return values, None if indices is None else np.ascontiguousarray(unmoved(indices))
 
 
 def _ties_are_identical(x: Array) -> bool:

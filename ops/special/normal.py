@@ -35,7 +35,7 @@ _EXCESS = (-8162.0, 706.0, -74.0, 10.0, -2.0, 1.0)
 
 def _scaled_erfc(m: Maths, z: Any, correction: Any = 0.0) -> Any:
     """`exp(z**2) * erfc(z) * (1 - correction)`, for a finite z >= 0 and a tiny correction."""
-    excess = m.polynomial((z - 4) / (z + 4), _SCALED)
+    excess = horner((z - 4) / (z + 4), _SCALED)  # unfused, so that only `exp` parts the modes
     divisor, lost = two_sum(z, 0.5)
     return (0.5 + 0.5 * (excess - (1 + excess) * (correction + lost / divisor))) / divisor
 

@@ -1,5 +1,7 @@
 """Searching and counting in native code give exactly what NumPy gives."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -30,17 +32,26 @@ def both_sides(table, x):
     return np.searchsorted(table, x), np.searchsorted(table, x, "right")
 
 
+def check_searches(table, x):
+    """The plan has NumPy's kernel too, but only for a table that is not sorted."""
+    compiled = mg.jit(both_sides, backend="native")
+    assert_all_identical(compiled(table, x), both_sides(table, x))
+    with mock.patch("minigraph.ops.sorting.searching.np") as numpy:
+        compiled(table, x)
+    numpy.searchsorted.assert_not_called()
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "uint64", "float16", "float64"])
 def test_searches_among_the_edge_values_of_a_dtype(dtype):
     values = edge_values(dtype)
-    check(both_sides, np.sort(np.repeat(values, 2)), np.resize(values, MANY))
+    check_searches(np.sort(np.repeat(values, 2)), np.resize(values, MANY))
 
 
 @pytest.mark.parametrize("size", [0, 1, 7, 8, 64, 1000])
 def test_searches_in_tables_of_any_size(size):
     table = np.sort(RNG.lognormal(0, 3, size).round(1))
     x = np.resize([*table, *np.nextafter(table, 0), -np.inf, np.inf, np.nan, 1e300], MANY)
-    check(both_sides, table, x)
+    check_searches(table, x)
     assert_all_identical(run_symbolic("native", both_sides, table, x), both_sides(table, x))
 
 

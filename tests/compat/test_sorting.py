@@ -69,3 +69,11 @@ def test_top_k(how):
 
     floats, integers = np.array([[1, np.nan, 3], [-2, 5, 0.5]]), np.uint8([[1, 9, 3], [0, 5, 7]])
     assert_all_identical(mg.jit(function)(floats, integers), function(floats, integers))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("function", [np.sort, np.argsort])
+def test_an_eager_sort_has_numpys_layout(function, order):
+    x = np.random.default_rng(0).normal(size=(19, 2, 3)).copy(order)
+    for axis in range(3):
+        assert np.asarray(function(mg.asarray(x), axis)).strides == function(x, axis).strides

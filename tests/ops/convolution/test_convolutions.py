@@ -217,3 +217,10 @@ def test_an_infinity_reaches_the_same_places_in_every_mode(infinite, sweep):
     for way in ("eager", "native", "symbolic"):
         got = WAYS[way](lambda x, w: transposed_convolution(x, w, [sweep]), *arrays.values())
         np.testing.assert_allclose(np.ravel(got), expected, rtol=1e-14)
+
+
+def test_an_average_overflows_alike_in_every_mode(mode):
+    """Summed row by row, the first two make -inf, and the infinity then a NaN."""
+    lowest = np.finfo(np.float32).min
+    x = np.float32([[[[lowest, lowest], [np.inf, lowest / 1e30]]]])
+    assert run_in(mode, lambda x: mg.nn.functional.avg_pool2d(x, 2), x).item() == np.inf

@@ -3,7 +3,7 @@ import pytest
 
 import minigraph as mg
 from minigraph.core.graph import dtypes as dt
-from tests.support import assert_all_identical, edge_values, run_in, widened
+from tests.support import assert_all_identical, assert_identical, edge_values, run_in, widened
 
 
 @pytest.mark.parametrize("name", dt.ORDERED)
@@ -55,3 +55,9 @@ def test_k_is_checked_against_a_symbolic_size_when_it_is_fed(backend):
 def test_bad_calls_name_their_cause(mode, call, cause):
     with pytest.raises(ValueError, match=cause):
         run_in(mode, call, np.ones(2))
+
+
+def test_a_table_that_is_not_sorted_gives_numpys_answer(mode):
+    table, x = np.random.default_rng(0).normal(size=(2, 50_000))
+    for each in (table[:49], np.sort(table[:49]), np.sort(table)[::-1]):
+        assert_identical(run_in(mode, mg.searchsorted, each, x), np.searchsorted(each, x))
