@@ -42,6 +42,8 @@ _MOST_COMBINED_INLINE = 1024
 LONGEST_ROW = 4 * TILE  # elements that stay in the cache
 _SHORTEST_BYPASS = 768  # bytes in a row, whose ends go through the cache anyway
 _COSTLY = 12  # instructions for each element
+_COSTLIEST_FOR_FOUR_CHAINS = 256
+_FEWEST_FOR_FOUR_CHAINS, _SHORTEST_FOR_FOUR_CHAINS = 1 << 19, 512  # elements in all, and in a row
 
 
 @cache
@@ -240,6 +242,8 @@ def launch_kernel(
         accesses.append(Access(ahead, 0, tuple(indirect_axes)))
     accesses[-1] = accesses[-1]._replace(per_piece=per_piece)
     structure = structure_of(nest, tiling)._replace(vector_bytes=host().vector_bytes)
+    if _is_bound_by_latency(w, nest, tiling):
+        structure = structure._replace(chains=4)
     if _bypasses_cache(w, nest, tiling, refs):
         structure = structure._replace(row_ends="aligned")
     elif _may_repeat(nest, tiling, refs):
@@ -250,6 +254,15 @@ def launch_kernel(
     pointers = _pointers(addresses_of(nest, refs), refs)
     usual, worst = w.time(product(nest.extents.values()), time_for_each(nest))
     w.emit(Launch(kernel, words, pointers, Time(usual + 30, worst + 30), threads))
+
+
+def _is_bound_by_latency(w: Writer, nest: Nest, tiling: Tiling) -> bool:
+    """Whether four chains repay their longer compilation. They would reorder a reduction."""
+    if nest.reduction or not tiling.loops or host().vector_bytes == 64:
+        return False
+    is_large = bounds(product(nest.extents.values()))[0] >= _FEWEST_FOR_FOUR_CHAINS
+    is_long = w.guess(tiling.tile[tiling.vector]) >= _SHORTEST_FOR_FOUR_CHAINS
+    return is_large and is_long and _COSTLY < nest.work <= _COSTLIEST_FOR_FOUR_CHAINS
 
 
 def _bypasses_cache(w: Writer, nest: Nest, tiling: Tiling, refs: Sequence[MemRef]) -> bool:

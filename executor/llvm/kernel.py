@@ -38,11 +38,11 @@ def kernel_text(structure: Structure) -> str:
 
 
 def kernel_lanes(structure: Structure) -> int:
-    return lanes_for(structure, 2 * structure.vector_bytes) if structure.rank else 1
+    return lanes_for(structure, structure.chains * structure.vector_bytes) if structure.rank else 1
 
 
 def lanes_for(structure: Structure, vector_bytes: int) -> int:
-    """How many of the widest element fit. Two registers let two chains of work overlap."""
+    """How many of the widest element fit."""
     dtypes = [write.dtype for write in structure.writes[: -1 if structure.reduction else None]]
     for statement in structure.statements:
         if isinstance(statement, Apply):

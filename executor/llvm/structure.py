@@ -49,6 +49,7 @@ class Structure(NamedTuple):
     # that the others are aligned, and the last write bypasses the cache with non-temporal stores.
     row_ends: Literal["partial", "overlapping", "aligned"] = "partial"
     vector_bytes: int = 0  # of a register; an inline nest has no use for it
+    chains: int = 2  # registers in a step, whose work is independent and so can overlap
 
 
 def structure_of(nest: Nest, tiling: Tiling) -> Structure:

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 _FOLDER = Path("/sys/devices/system/cpu/cpu0/cache")
+_LARGEST_FOR_FEW_CORES = 32 << 20  # a larger last level is a server's, which dozens of cores fill
 
 
 def _size(level: int, usual: int) -> int:
@@ -23,4 +24,5 @@ def second_level_bytes() -> int:
 @cache
 def largest_kept_bytes() -> int:
     """Of an array that the last level still holds when it is next read, beside all else there."""
-    return max(_size(3, 128 << 20) // 4, 4 << 20)
+    size = _size(3, 128 << 20)
+    return max(size // (2 if size <= _LARGEST_FOR_FEW_CORES else 4), 4 << 20)

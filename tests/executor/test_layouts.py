@@ -134,6 +134,25 @@ def test_stores_past_the_cache_at_every_alignment(dtype, vector_bytes, monkeypat
     assert all(bypasses)
 
 
+@pytest.mark.parametrize("width", [16, 32])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_four_chains_give_the_bits_of_two(dtype, width, monkeypatch):
+    def results():
+        wave = mg.jit(lambda x: np.sin(x[:, 1:]) * np.tanh(x[:, :0:-1].real))
+        return [wave(fenced_copy(x)) for x in inputs]
+
+    inputs = [noise((37, length), dtype) for length in (514, 544, 1001)]
+    inputs[0][3, -1], inputs[1][5, 17] = 1e30, np.nan  # these take the careful branches
+    chains, compile_ = set(), nests.compiled
+    monkeypatch.setattr(compiler._host(), "vector_bytes", width)
+    narrow = results()
+    monkeypatch.setattr(nests, "_FEWEST_FOR_FOUR_CHAINS", 0)
+    monkeypatch.setattr(nests, "compiled", lambda how: chains.add(how.chains) or compile_(how))
+    for wide, expected in zip(results(), narrow, strict=True):
+        assert_identical(wide, expected)
+    assert 4 in chains
+
+
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
 def test_many_transposed_operands_of_mixed_sizes(order):
     def program(a, b, c, d, e, f):

@@ -33,6 +33,8 @@ _LOWERED = {
     "executor.binding.nests.ROWS_JOINED": 48,
     "executor.binding.nests.largest_kept_bytes": lambda: 256,
     "executor.binding.nests._SHORTEST_BYPASS": 16,
+    "executor.binding.nests._FEWEST_FOR_FOUR_CHAINS": 512,
+    "executor.binding.nests._SHORTEST_FOR_FOUR_CHAINS": 8,
     "executor.passes.batch_tiling._FEWEST_BYTES": 1,
     "executor.passes.batch_tiling._FEWEST_MATRICES": 2,
     "executor.passes.batch_tiling._SMALLEST_MATRIX": 1,
