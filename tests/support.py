@@ -1,6 +1,7 @@
 """What tests share: running one function in each mode, and comparing results."""
 
 import collections
+from unittest import mock
 
 import numpy as np
 
@@ -131,3 +132,9 @@ def assert_same_world(got, expected, path="it"):
             assert_same_world(*pair, f"{path}[{i}]")
     else:
         np.testing.assert_array_equal(got, expected, err_msg=path, strict=True)
+
+
+def without_numpy_kernels():
+    """Meanwhile, native code fails if it takes a step that its plan labels `numpy`."""
+    step = "minigraph.executor.binding.python_calls.WaveCall.__call__"
+    return mock.patch(step, side_effect=AssertionError("a NumPy kernel was called"))

@@ -105,13 +105,13 @@ def qr_gradient(g: Any, y: Any, x: Tensor, *, mode: str, vectors: bool) -> Tenso
 _DEFINITE = np.array([[4.0, 1, 0], [1, 3, -1], [0, -1, 2]])
 SQUARES = (Sample((2, 3, 3)), Sample((0, 0)), Sample((0, 2, 2)))
 
-CHOLESKY = routine(
+CHOLESKY: Op = routine(
     "cholesky",
     "The triangular factor of a positive definite matrix, of which it reads the same triangle.",
     lambda x, upper: np.linalg.cholesky(x, upper=upper),
     lambda x, upper: [square_shape(x)],
     attrs={"upper": Attr(attrs.flag, False)},
-    native_form=elimination.cholesky_natively,
+    native_form=lambda x, **how: elimination.cholesky_natively(CHOLESKY, x, **how),
     can_fail=lambda **_: True,
     grad=cholesky_gradient,
     samples=[
@@ -151,13 +151,13 @@ def _solve(a: Array, b: Array) -> Array:
     return np.linalg.solve(a, b)
 
 
-SOLVE = routine(
+SOLVE: Op = routine(
     "solve",
     "The matrix X with `x1 @ X = x2`. A singular `x1` is a `LinAlgError`.",
     _solve,
     lambda a, b: [operands.solution_shape(a, b)],
     operands=("x1", "x2"),
-    native_form=elimination.solve_natively,
+    native_form=lambda a, b, **how: elimination.solve_natively(SOLVE, a, b, **how),
     can_fail=lambda **_: True,
     grad=solve_gradients,
     batch=batch_solve,

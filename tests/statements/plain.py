@@ -1,10 +1,12 @@
 """Comparing a `jit` function with the plain one."""
 
 import copy
+import re
 
 import numpy as np
 
 import minigraph as mg
+from tests.support import without_numpy_kernels
 
 
 def assert_same(got, expected):
@@ -26,6 +28,7 @@ def assert_like_plain(function, *arguments, backend="native"):
 
 
 def assert_compiled(function, *arguments):
-    plan = assert_like_plain(function, *arguments)
+    with without_numpy_kernels():
+        plan = assert_like_plain(function, *arguments)
     assert "unrolled" not in plan
-    assert ": numpy " not in plan
+    assert not re.search(": numpy +(?! |solve)", plan)  # that one is for a singular matrix

@@ -168,7 +168,7 @@ def test_the_kernels_do_not_copy_every_patch():
 def test_a_pool_and_its_gradient_are_native_code(pool):
     gradient = mg.grad(lambda x: (pool(x, [Sweep(3, 2, 1, 1, 1)] * 2) ** 2).sum())
     plan = str(mg.jit(gradient).plan(np.ones((2, 3, 16, 16), np.float32)))
-    assert "scatter" not in plan and "NumPy" not in plan
+    assert "scatter" not in plan and ": numpy" not in plan
 
 
 def test_float32_exports_as_one_operator_for_each_op():

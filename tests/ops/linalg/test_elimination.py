@@ -1,19 +1,21 @@
-"""Tiny matrices inside a loop need no call to Python."""
+"""Small matrices inside a loop need no call to Python, unless they are all but singular."""
 
 import numpy as np
 import pytest
 
 import minigraph as mg
+from tests.support import without_numpy_kernels
 
 RNG = np.random.default_rng(0)
 
 
+def in_a_loop(function):
+    return mg.jit(lambda *xs: mg.scan(lambda s, x: (s, function(*x)), 0, xs)[1], backend="native")
+
+
 def each(function, *stacks):
-    compiled = mg.jit(
-        lambda *xs: mg.scan(lambda s, x: (s, function(*x)), 0, xs)[1], backend="native"
-    )
-    assert ": numpy" not in str(compiled.plan(*stacks))
-    return compiled(*stacks)
+    with without_numpy_kernels():
+        return in_a_loop(function)(*stacks)
 
 
 def matrices(shape, dtype):
@@ -44,6 +46,13 @@ def test_results_are_lapacks(n, dtype):
         assert_close(got, np.array(wanted), np.linalg.cond(a))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+@pytest.mark.parametrize(("n", "columns"), [(9, 1), (33, 150), (64, 7)])
+def test_larger_systems(n, columns, dtype):
+    a, b = matrices((3, n, n), dtype), matrices((3, n, columns), dtype)
+    assert_close(each(np.linalg.solve, a, b), np.linalg.solve(a, b), np.linalg.cond(a))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("upper", [False, True])
 def test_cholesky_reads_one_triangle(dtype, upper):
@@ -65,8 +74,9 @@ def test_stacks_broadcast():
 
 def test_a_large_stack_needs_no_loop():
     a, inv = matrices((5000, 3, 3), "float64"), mg.jit(lambda a: np.linalg.inv(a), backend="native")
-    assert ": numpy" not in str(inv.plan(a))
-    assert_close(inv(a), np.linalg.inv(a), np.linalg.cond(a))
+    with without_numpy_kernels():
+        got = inv(a)
+    assert_close(got, np.linalg.inv(a), np.linalg.cond(a))
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -74,11 +84,47 @@ def test_a_singular_matrix(dtype):
     a = np.array([np.eye(3), [[1, 2, 3], [2, 4, 6], [1, 0, 1]]], dtype)
     assert each(np.linalg.det, a).tolist() == [1, 0]
     with pytest.raises(np.linalg.LinAlgError, match="Singular matrix"):
-        each(np.linalg.inv, a)
+        in_a_loop(np.linalg.inv)(a)
     with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
-        each(np.linalg.cholesky, a)
+        in_a_loop(np.linalg.cholesky)(a)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize(("function", "n"), [("inv", 8), ("inv", 20), ("cholesky", 6)])
+def test_lapack_decides_on_a_matrix_that_is_singular_but_for_rounding(function, n, dtype):
+    def outcome(function, a):
+        try:
+            return function(a).tobytes()
+        except np.linalg.LinAlgError:
+            return None
+
+    plain, rng = getattr(np.linalg, function), np.random.default_rng(n)
+    compiled, outcomes = in_a_loop(plain), []
+    for _ in range(60):
+        edges = np.triu(rng.random((n, n)) < 0.5, 1)
+        laplacian = np.diag((edges + edges.T).sum(1)) - edges - edges.T
+        a = np.stack([laplacian.astype(dtype)] * 2)
+        outcomes.append(outcome(plain, a))
+        assert outcome(compiled, a) == outcomes[-1]
+    assert any(outcomes)
+    assert not all(outcomes)
 
 
 @pytest.mark.parametrize("function", [np.linalg.inv, np.linalg.det, np.linalg.cholesky])
 def test_nan_spreads_without_an_error(function):
-    assert np.isnan(each(function, np.array([[[np.nan, 1], [1, 2]]]))).any()
+    assert np.isnan(in_a_loop(function)(np.array([[[np.nan, 1], [1, 2]]]))).any()
+
+
+@pytest.mark.parametrize("function", [np.linalg.inv, np.linalg.cholesky])
+def test_an_error_is_raised_though_the_result_is_unused(function):
+    @mg.jit
+    def check_all(stack):
+        for i in range(len(stack)):
+            function(stack[i])
+        return stack.sum()
+
+    stack = np.stack([np.eye(3)] * 40)
+    assert check_all(stack) == 120
+    stack[17] = 1
+    with pytest.raises(np.linalg.LinAlgError):
+        check_all(stack)

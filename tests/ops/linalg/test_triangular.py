@@ -46,7 +46,7 @@ def test_small_systems_in_a_loop_are_native(lower, unit_diagonal):
     for _ in range(20):
         expected = scipy.linalg.solve_triangular(a, expected, **form)
     np.testing.assert_allclose(repeat(a, b), expected, rtol=1e-13)
-    assert "NumPy" not in str(repeat.plan(a, b))
+    assert ": numpy" not in str(repeat.plan(a, b))
     if not unit_diagonal:
         a[2, 2] = 0
         with pytest.raises(np.linalg.LinAlgError, match="Singular"):
