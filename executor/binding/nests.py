@@ -15,7 +15,7 @@ from minigraph.core.graph.lowering import AsReducer, Index
 from minigraph.core.graph.registry import get_op
 from minigraph.core.graph.sizes import Dim, Shape, bounds, product, same, symbol, symbols_in
 from minigraph.core.graph.spec import spec_of
-from minigraph.executor.binding.writer import Writer
+from minigraph.executor.binding.writer import NANOSECONDS_PER_THREAD, Writer
 from minigraph.executor.commands.memory import MemRef
 from minigraph.executor.commands.tree import InlineNest, Launch, Pointer, Time
 from minigraph.executor.llvm.compiler import compiled, host
@@ -185,7 +185,12 @@ def _launch(w: Writer, nest: Nest, refs: Sequence[MemRef], count: Dim) -> None:
             temporaries.append(refs[i])
     addresses = addresses_of(nest, refs)
     tiling = tile_nest(nest, addresses, w.guess, whole=False)
-    threads = w.threads_for(product(nest.extents.values()), time_for_each(nest).usual)
+    elements, each = product(nest.extents.values()), time_for_each(nest).usual
+    threads = w.threads_for(elements, each)
+    # A small array is better left in the cache of one core, unless its work is long.
+    is_large = w.guess(elements) >= min(TILE / 2, 2 * NANOSECONDS_PER_THREAD / max(each, 1e-3))
+    if is_large and not nest.reduction:
+        tiling = tiling.shared_among(threads)
     if same(tiling.pieces, 1):
         launch_kernel(w, nest, tiling, refs, count, threads)
     else:

@@ -29,6 +29,8 @@ STEPS: dict[Motion, int] = {
 WITH_GAPS = ("second", "third", "fourth", "strided")
 
 TILE = 1 << 14  # elements that a thread takes at a time
+_FEW = 8  # tiles for each thread, beyond which one more or less hardly matters
+_MOST_LANES = 32
 CACHE_LINE = 64
 _PAGE = 4096
 # An operand that is read this many times over is worth copying into a better order first.
@@ -80,6 +82,20 @@ class Tiling(NamedTuple):
     def pieces(self) -> Dim:
         """Into how many tiles the reduced loops are cut."""
         return product(n for loop, n in zip(self.loops, self.tiles, strict=True) if loop.reduced)
+
+    def shared_among(self, threads: Dim) -> Tiling:
+        """With a few tiles cut anew, so that each thread gets as much. Not for a reduction."""
+        count = product(self.tiles)
+        if not (isinstance(threads, int) and isinstance(count, int) and count < _FEW * threads):
+            return self
+        axis = next((axis for axis, size in enumerate(self.tile) if not same(size, 1)), None)
+        if axis is None or not isinstance(parts := self.tiles[axis], int) or not count:
+            return self
+        step = threads // math.gcd(count // parts, threads)
+        multiple = _MOST_LANES if axis == self.vector else 1
+        size = parts_of(self.loops[axis].length, parts_of(parts, step) * step * multiple) * multiple
+        size = unsimplified("min", size, self.tile[axis])
+        return self._replace(tile=(*self.tile[:axis], size, *self.tile[axis + 1 :]))
 
     def prefetch_bytes(self, access: int, guess: Guesses) -> int:
         """How many bytes ahead of its present address an access should be prefetched."""

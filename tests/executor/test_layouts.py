@@ -134,6 +134,25 @@ def test_stores_past_the_cache_at_every_alignment(dtype, vector_bytes, monkeypat
     assert all(bypasses)
 
 
+@pytest.mark.parametrize("threads", [2, 3, 5])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=str)
+@pytest.mark.parametrize("shape", [(149, 151), (200, 219), (1, 43_781)], ids=str)
+def test_a_few_tiles_are_shared_evenly(shape, order, threads, monkeypatch):
+    counts, launch = [], nests.launch_kernel
+
+    def counting(w, nest, tiling, *rest):
+        counts.append(np.prod(tiling.tiles))
+        launch(w, nest, tiling, *rest)
+
+    monkeypatch.setattr(nests, "launch_kernel", counting)
+    monkeypatch.setattr(nests.Writer, "threads_for", lambda *_: threads)
+    x, y = noise(shape, "float64"), noise(shape, "float32")
+    assert_identical(
+        mg.jit(lambda x, y: x * y + x)(fenced_copy(x), fenced_copy(y, order)), x * y + x
+    )
+    assert [count % threads for count in counts] == [0]
+
+
 @pytest.mark.parametrize("width", [16, 32])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
 def test_four_chains_give_the_bits_of_two(dtype, width, monkeypatch):
