@@ -94,6 +94,9 @@ class Tiling(NamedTuple):
         step = threads // math.gcd(count // parts, threads)
         multiple = _MOST_LANES if axis == self.vector else 1
         size = parts_of(self.loops[axis].length, parts_of(parts, step) * step * multiple) * multiple
+        if "transposed" in self.motions and axis >= len(self.loops) - 2:
+            # Or the first tile's last block would begin before the array.
+            size = unsimplified("max", size, SMALLEST_TRANSPOSED)
         size = unsimplified("min", size, self.tile[axis])
         return self._replace(tile=(*self.tile[:axis], size, *self.tile[axis + 1 :]))
 

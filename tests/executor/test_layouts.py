@@ -9,7 +9,7 @@ import minigraph as mg
 from minigraph.executor.binding import nests
 from minigraph.executor.llvm import compiler
 from minigraph.executor.loops.addresses import address_of
-from tests.executor.fences import fenced_copy
+from tests.executor.fences import fenced, fenced_copy
 from tests.executor.graphs import graph_of
 from tests.support import assert_identical, layouts
 
@@ -277,3 +277,13 @@ def test_short_sums_do_not_depend_on_the_layout(shape, axis, dtype):
     np.testing.assert_allclose(total(x), x.astype("g").sum(axis), rtol=4 * np.finfo(dtype).eps)
     for held in layouts(x).values():
         assert_identical(total(held), total(x))
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("rows", [16, 18, 33])
+def test_sharing_leaves_a_transposed_tile_its_least_height(rows, at_end, monkeypatch):
+    monkeypatch.setattr(nests.Writer, "threads_for", lambda *_: 64)
+    x = noise((rows, 1100), "int8")
+    y = fenced(x.shape, x.dtype, (1, rows), at_end=at_end)
+    y[...] = x
+    assert_identical(mg.jit(lambda x, y: x + y)(x, y), x + x)
