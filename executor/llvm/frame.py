@@ -79,7 +79,7 @@ class Frame:
         self.module, self.table, self.f = module, table, Function()
         self.f.declarations = module.declarations
         self.scalars = Scalars(self.f)
-        self.memory = ScalarMemory(self.scalars)
+        self.memory = ScalarMemory(self.scalars, optimised=module.optimised)
         self._symbols: dict[Hashable, str] = {}
         self._slots: dict[Slot, str] = {}
 

@@ -52,14 +52,17 @@ class ScalarMemory:
 
     lanes = 1
 
-    def __init__(self, scalars: Scalars) -> None:
+    def __init__(self, scalars: Scalars, *, optimised: bool) -> None:
         self.vectors, self.function = scalars, scalars.function
+        # Unoptimised, LLVM folds a float's load into an AVX blend, which reads 16 bytes.
+        self._float_load = "load" if optimised else "load volatile"
 
     def load(self, stream: Stream) -> str:
         emit, dtype = self.function.value, stream.dtype
         if dtype == dt.bool_:
             return emit(f"icmp ne i8 {emit(f'load i8, ptr {stream.pointer}, align 1')}, 0")
-        return emit(f"load {self.vectors.type_of(dtype)}, ptr {stream.pointer}, align 1")
+        load = self._float_load if dtype.kind == "f" else "load"
+        return emit(f"{load} {self.vectors.type_of(dtype)}, ptr {stream.pointer}, align 1")
 
     def store(self, stream: Stream, value: str) -> None:
         type_ = self.vectors.type_of(stream.dtype)

@@ -287,3 +287,10 @@ def test_sharing_leaves_a_transposed_tile_its_least_height(rows, at_end, monkeyp
     y = fenced(x.shape, x.dtype, (1, rows), at_end=at_end)
     y[...] = x
     assert_identical(mg.jit(lambda x, y: x + y)(x, y), x + x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_choice_between_numbers_reads_only_their_bytes(dtype):
+    choose = mg.jit(lambda x, y, z: (mg.where(x != 0, y, x), mg.where(x < 0, x, z)))
+    numbers = [fenced_copy(np.array(number, dtype)) for number in (2, 3, 5)]
+    assert choose(*numbers) == (3, 5)
