@@ -18,7 +18,7 @@ from minigraph.executor.llvm.structure import NUMBER_BYTES, Apply, Number, Read,
 from minigraph.executor.llvm.tasks import stop_if_interrupted, tasks
 from minigraph.executor.llvm.transposing import transpose_onto_stack
 from minigraph.executor.llvm.vectors import Vectors
-from minigraph.executor.loops.tiling import STEPS, Motion
+from minigraph.executor.loops.tiling import MOST_LANES, STEPS, Motion
 
 _ROWS_AHEAD = 12
 _ROWS_PER_POLL = 64
@@ -51,7 +51,7 @@ def lanes_for(structure: Structure, vector_bytes: int) -> int:
             dtypes.append(statement.dtype)
     widest = max(dt.real_part(dtype).itemsize for dtype in dtypes)
     indirect = any(isinstance(each, Read) and each.indirect for each in structure.statements)
-    most = 8 if "strided" in structure.motions else 16 if indirect else 32
+    most = 8 if "strided" in structure.motions else 16 if indirect else MOST_LANES
     return min(vector_bytes // widest, most)
 
 

@@ -30,7 +30,7 @@ WITH_GAPS = ("second", "third", "fourth", "strided")
 
 TILE = 1 << 14  # elements that a thread takes at a time
 _FEW = 8  # tiles for each thread, beyond which one more or less hardly matters
-_MOST_LANES = 32
+MOST_LANES = 32  # of a kernel's vector
 CACHE_LINE = 64
 _PAGE = 4096
 # An operand that is read this many times over is worth copying into a better order first.
@@ -92,7 +92,7 @@ class Tiling(NamedTuple):
         if axis is None or not isinstance(parts := self.tiles[axis], int) or not count:
             return self
         step = threads // math.gcd(count // parts, threads)
-        multiple = _MOST_LANES if axis == self.vector else 1
+        multiple = MOST_LANES if axis == self.vector else 1
         size = parts_of(self.loops[axis].length, parts_of(parts, step) * step * multiple) * multiple
         if "transposed" in self.motions and axis >= len(self.loops) - 2:
             # Or the first tile's last block would begin before the array.

@@ -30,9 +30,8 @@ _MOST_COLUMNS = 16
 # In a loop, LAPACK costs a call to Python in each round, and wins only beyond these sizes.
 _MOST_ROWS_IN_LOOPS, _MOST_COLUMNS_IN_LOOPS = 64, 256
 _FEWEST_MATRICES = 1 << 12  # outside a loop, fewer are not worth compiling for
-_NOISE = (
-    2.0**-32
-)  # a pivot so far below the terms that it came from may be nothing but rounding error
+# A pivot so far below the terms that it came from may be nothing but rounding error.
+_NOISE = 2.0**-32
 
 
 def _is_tiny(stack: Shape, rows: Dim, repeated: bool) -> bool:

@@ -1,12 +1,16 @@
 """Searching and counting in native code give exactly what NumPy gives."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
 import minigraph as mg
-from tests.support import assert_all_identical, assert_identical, edge_values, run_symbolic
+from tests.support import (
+    assert_all_identical,
+    assert_identical,
+    edge_values,
+    run_symbolic,
+    without_numpy_kernels,
+)
 
 MANY = 20_000
 RNG = np.random.default_rng(0)
@@ -35,10 +39,8 @@ def both_sides(table, x):
 def check_searches(table, x):
     """The plan has NumPy's kernel too, but only for a table that is not sorted."""
     compiled = mg.jit(both_sides, backend="native")
-    assert_all_identical(compiled(table, x), both_sides(table, x))
-    with mock.patch("minigraph.ops.sorting.searching.np") as numpy:
-        compiled(table, x)
-    numpy.searchsorted.assert_not_called()
+    with without_numpy_kernels():
+        assert_all_identical(compiled(table, x), both_sides(table, x))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "uint64", "float16", "float64"])
